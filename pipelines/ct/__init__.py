@@ -1,0 +1,1 @@
+"""Rotator cuff measurements on CT."""

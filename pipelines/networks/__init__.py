@@ -1,0 +1,1 @@
+"""Network architectures, and the folders that hold their weights."""

@@ -1,0 +1,77 @@
+"""A model is a folder: `weights.safetensors`, and `model.json` with its settings and checksum."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from pipelines.errors import InputError
+from pipelines.findings import ModelId
+
+SHIPPED = Path(__file__).parent.parent / "weights"
+FORMAT = 1
+
+Settings = Mapping[str, Any]
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network ready to run, with the settings that it was trained with."""
+
+    id: ModelId
+    settings: Settings
+    network: nn.Module
+    device: torch.device
+
+    def __call__(self, batch: Tensor) -> Any:
+        with torch.inference_mode():
+            return self.network(batch.to(self.device))
+
+
+def _checksum(weights: bytes, settings: Settings) -> str:
+    return hashlib.sha256(weights + json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def save_model(folder: Path, network: nn.Module, settings: Settings) -> None:
+    """Store the weights in half precision. The folder's name is the model's name."""
+    weights = safetensors.torch.save(
+        {
+            name: (value.half() if value.is_floating_point() else value).cpu().contiguous()
+            for name, value in network.state_dict().items()
+        }
+    )
+    manifest = {"format": FORMAT, "sha256": _checksum(weights, settings), "settings": settings}
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "weights.safetensors").write_bytes(weights)
+    (folder / "model.json").write_text(json.dumps(manifest, indent=1) + "\n")
+
+
+def load_model(folder: Path, build: Callable[[Settings], nn.Module]) -> Model:
+    """Verify a model's folder, and load it into the network that `build` makes from its settings."""
+    try:
+        manifest = json.loads((folder / "model.json").read_bytes())
+        weights = (folder / "weights.safetensors").read_bytes()
+        version, settings, checksum = manifest["format"], manifest["settings"], manifest["sha256"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"The model in {folder} cannot be read: {error}") from error
+    if version != FORMAT:
+        raise InputError(f"The model in {folder} has format {version}; this release reads format {FORMAT}.")
+    if checksum != _checksum(weights, settings):
+        raise InputError(f"The model in {folder} is damaged: its checksum does not match.")
+    try:
+        network = build(settings)
+        network.load_state_dict(safetensors.torch.load(weights))
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"The model in {folder} is not a {folder.name} network.") from error
+    device = best_device()
+    return Model(ModelId(folder.name, checksum[:12]), settings, network.to(device).eval(), device)

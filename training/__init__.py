@@ -1,0 +1,1 @@
+"""Offline work: labels, synthesis, fitting and evaluation."""

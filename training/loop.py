@@ -1,0 +1,119 @@
+"""The one training loop: seeded, resumable, and in mixed precision where the hardware has it."""
+
+import copy
+import csv
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from pipelines.networks.store import Settings, best_device, save_model
+
+Batch = Mapping[str, Tensor]
+REPORT_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    learning_rate: float = 2e-3
+    weight_decay: float = 0.02
+    seed: int = 0
+
+    def rate_at(self, step: int) -> float:
+        warm_up = min(1.0, (step + 1) / (0.03 * self.steps))
+        return self.learning_rate * warm_up * (0.51 + 0.49 * math.cos(math.pi * step / self.steps))
+
+
+def fit(
+    network: nn.Module,
+    settings: Settings,
+    draw_batch: Callable[[np.random.Generator], Batch],
+    losses: Callable[[nn.Module, Batch], Mapping[str, Tensor]],
+    schedule: Schedule,
+    folder: Path,
+) -> None:
+    """Minimise the sum of `losses`, and keep a running average of the weights as a model in `folder`.
+
+    The folder also gets `curve.csv` and a checkpoint, from which a second call goes on.
+    """
+    device = best_device()
+    network.to(device).train()
+    average = copy.deepcopy(network)
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
+    checkpoint = folder / "checkpoint.safetensors"
+    both = nn.ModuleDict({"network": network, "average": average})
+    first = _resume(checkpoint, both, optimizer) if checkpoint.exists() else 0
+    started, recent = time.monotonic(), []
+    for step in range(first, schedule.steps):
+        rng = np.random.default_rng([schedule.seed, step])
+        torch.manual_seed(int(rng.integers(2**31)))
+        batch = {name: value.to(device) for name, value in draw_batch(rng).items()}
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+            parts = losses(network, batch)
+        optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
+        optimizer.zero_grad()
+        torch.stack(list(parts.values())).sum().backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        optimizer.step()
+        _follow(average, network, max(0.005, 10 / (step + 10)))
+        recent.append([part.item() for part in parts.values()])
+        done = step + 1
+        if done % REPORT_STEPS == 0 or done == schedule.steps:
+            save_model(folder, average, settings)
+            _save(checkpoint, both, optimizer, done)
+            minutes_left = (time.monotonic() - started) / (done - first) * (schedule.steps - done) / 60
+            _report(folder, done, dict(zip(parts, np.mean(recent, axis=0), strict=True)), minutes_left)
+            recent = []
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def _follow(average: nn.Module, network: nn.Module, weight: float) -> None:
+    for mean, value in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
+        if mean.is_floating_point():
+            mean.lerp_(value, weight)
+
+
+def _save(path: Path, networks: nn.Module, optimizer: torch.optim.Optimizer, step: int) -> None:
+    tensors = {"step": torch.tensor(step), **networks.state_dict()}
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer.{index}.{name}": value for name, value in state.items()}
+    partial = path.with_suffix(".partial")
+    safetensors.torch.save_file({name: value.contiguous() for name, value in tensors.items()}, partial)
+    partial.replace(path)
+
+
+def _resume(path: Path, networks: nn.Module, optimizer: torch.optim.Optimizer) -> int:
+    tensors = safetensors.torch.load_file(path)
+    networks.load_state_dict({name: tensors[name] for name in networks.state_dict()})
+    state = optimizer.state_dict()
+    parameters = optimizer.param_groups[0]["params"]
+    for key, value in tensors.items():
+        if key.startswith("optimizer."):
+            _, index, name = key.split(".")
+            # The fused optimizer needs its moments in the same memory layout as their parameter.
+            moment = value if name == "step" else torch.empty_like(parameters[int(index)]).copy_(value)
+            state["state"].setdefault(int(index), {})[name] = moment
+    optimizer.load_state_dict(state)
+    return int(tensors["step"])
+
+
+def _report(folder: Path, step: int, losses: Mapping[str, float], minutes_left: float) -> None:
+    with (folder / "curve.csv").open("a", newline="") as curve:
+        writer = csv.writer(curve)
+        if curve.tell() == 0:
+            writer.writerow(["step", *losses])
+        writer.writerow([step, *(f"{value:.5f}" for value in losses.values())])
+    shown = ", ".join(f"{name} {value:.4f}" for name, value in losses.items())
+    print(f"{folder.name} step {step}: {shown}; {minutes_left:.0f} min left", flush=True)
