@@ -1,0 +1,56 @@
+"""Labelled shoulders, and the CTs that they lie in."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pipelines.errors import InputError
+from pipelines.findings import Frame, Muscle, Points, Side
+
+LABELS = Path(__file__).parent.parent / "labels" / "ct"
+
+
+@dataclass(frozen=True, eq=False)
+class Shoulder:
+    """Outlines are (anterior, superior) millimetres from the notch. A muscle without one is unknown."""
+
+    case: str
+    side: Side
+    frame: Frame
+    outlines_mm: Mapping[Muscle, Points]
+
+    @property
+    def name(self) -> str:
+        return f"{self.case}_{self.side}"
+
+
+def read_shoulders(folder: Path = LABELS / "sections") -> list[Shoulder]:
+    paths = sorted(folder.glob("*.json"))
+    if not paths:
+        raise InputError(f"{folder} holds no section labels.")
+    return [_read_shoulder(json.loads(path.read_bytes())) for path in paths]
+
+
+def _read_shoulder(label: dict) -> Shoulder:
+    frame = Frame(*(np.array(label[key]) for key in ("notch_mm", "lateral", "anterior", "superior")))
+    outlines = {Muscle(name): np.array(points) for name, points in label["outlines_mm"].items()}
+    return Shoulder(label["case"], label["side"], frame, outlines)
+
+
+def read_landmarks(shoulder: Shoulder) -> dict[str, Points]:
+    """The shoulder's 3D landmarks in LPS; those that cannot be seen are left out."""
+    label = json.loads((LABELS / "landmarks" / f"{shoulder.name}.json").read_bytes())
+    return {key: np.array(value) for key, value in label.items() if not isinstance(value, str)}
+
+
+def image_path(folder: Path, case: str) -> Path:
+    """A case is a NIfTI file or a folder of DICOM files."""
+    return folder / case if (folder / case).is_dir() else folder / f"{case}.nii.gz"
+
+
+def bones_path(case: str) -> Path:
+    """1 is scapula, 2 humerus and 3 clavicle, on the CT's own grid."""
+    return LABELS / "bones" / f"{case}.nii.gz"
