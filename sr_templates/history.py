@@ -1,0 +1,64 @@
+"""Which report a new one replaces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.uids import derive_uid
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+REPORT_SERIES_NUMBERS = {"ct": 9001, "radiograph": 9051}
+_DATETIME = "%Y%m%d%H%M%S"
+
+
+@dataclass(frozen=True)
+class IssuedReport:
+    """What must be kept of a report for a later one to name it. `created` is YYYYMMDDHHMMSS."""
+
+    kind: str
+    series_uid: str
+    sop_instance_uid: str
+    created: str
+
+    @property
+    def created_at(self) -> datetime:
+        return datetime.strptime(self.created, _DATETIME)
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The UID and time of a report, and the report before it."""
+
+    uid: str
+    created_at: datetime
+    replaces: IssuedReport | None
+
+
+def issued_report(ds: "Dataset") -> IssuedReport | None:
+    if ds.SOPClassUID != SOP_CLASSES[ResultKind.REPORT]:
+        return None
+    kind = next(kind for kind, number in REPORT_SERIES_NUMBERS.items() if number == ds.SeriesNumber)
+    created = f"{ds.ContentDate}{ds.ContentTime}"[:14]
+    return IssuedReport(kind, str(ds.SeriesInstanceUID), str(ds.SOPInstanceUID), created)
+
+
+def next_revision(content_uid: str, history: Sequence[IssuedReport], now: datetime) -> Revision:
+    """The latest revision again if it has this content, or else a new one that replaces it.
+
+    A UID covers the predecessor too, so a result that changes and changes back is a third report, and not a
+    copy of the first that the PACS would drop.
+    """
+
+    def following(earlier: Sequence[IssuedReport], created_at: datetime) -> Revision:
+        last = earlier[-1] if earlier else None
+        return Revision(derive_uid(content_uid, last and last.sop_instance_uid), created_at, last)
+
+    if history:
+        latest = following(history[:-1], history[-1].created_at)
+        if latest.uid == history[-1].sop_instance_uid:
+            return latest
+    return following(history, now)

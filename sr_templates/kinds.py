@@ -1,0 +1,41 @@
+"""The kinds of result object, and how to know one that comes back."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from sr_templates.uids import is_own_uid
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+MODEL_NAME = "shoulder-node automatic measurement"
+
+
+class ResultKind(StrEnum):
+    SECTION = "section"
+    SEGMENTATION = "segmentation"
+    REPORT = "report"
+    KEY_IMAGE = "key_image"
+    PRESENTATION_STATE = "presentation_state"
+
+
+SOP_CLASSES: Mapping[ResultKind, str] = {
+    ResultKind.SECTION: "1.2.840.10008.5.1.4.1.1.2",
+    ResultKind.SEGMENTATION: "1.2.840.10008.5.1.4.1.1.66.4",
+    ResultKind.REPORT: "1.2.840.10008.5.1.4.1.1.88.34",
+    ResultKind.KEY_IMAGE: "1.2.840.10008.5.1.4.1.1.7",
+    ResultKind.PRESENTATION_STATE: "1.2.840.10008.5.1.4.1.1.11.1",
+}
+FALLBACK_REPORT_CLASS = "1.2.840.10008.5.1.4.1.1.88.33"
+
+_KINDS = {uid: kind for kind, uid in SOP_CLASSES.items()} | {FALLBACK_REPORT_CLASS: ResultKind.REPORT}
+
+
+def result_kind(ds: "Dataset") -> ResultKind:
+    return _KINDS[ds.SOPClassUID]
+
+
+def is_own_result(ds: "Dataset") -> bool:
+    """Either sign is enough, since an anonymiser may replace the UIDs or remove the equipment."""
+    return ds.get("ManufacturerModelName") == MODEL_NAME or is_own_uid(str(ds.get("SOPInstanceUID", "")))
