@@ -1,7 +1,7 @@
 """What the pipelines report. Millimetres are LPS; pixels are (column, row) from the first pixel's centre."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
@@ -29,6 +29,14 @@ class Muscle(StrEnum):
     @property
     def label(self) -> str:
         return self.value.replace("_", " ")
+
+
+class BoneAngle(StrEnum):
+    """Version is negative backwards, and inclination is positive upwards."""
+
+    GLENOID_VERSION = "glenoid_version"
+    GLENOID_INCLINATION = "glenoid_inclination"
+    CSA = "csa"
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,10 @@ class Frame:
     def axes(self) -> Points:
         """Rows: lateral, anterior, superior. A left shoulder's axes mirror a right one's."""
         return np.stack([self.lateral, self.anterior, self.superior])
+
+    @property
+    def side(self) -> Side:
+        return "R" if np.linalg.det(self.axes) > 0 else "L"
 
     def to_patient(self, points_las_mm: Points) -> Points:
         return self.notch_mm + points_las_mm @ self.axes
@@ -98,6 +110,16 @@ class Ratios:
         return self.atrophy + self.fatty_infiltration + self.secondary_bone
 
 
+@dataclass(frozen=True)
+class Margins:
+    """Half-widths of the ratios' 90% intervals."""
+
+    atrophy: float
+    fatty_infiltration: float
+    secondary_bone: float
+    degeneration: float
+
+
 @dataclass(frozen=True, eq=False)
 class Tissues:
     """Masks on the section. `fat` and `bone` lie within `remaining`, and that within `premorbid`."""
@@ -119,11 +141,51 @@ class MeasuredMuscle:
     ratios: Ratios | None
     mean_hu: float | None
     reason: str | None = None
+    margins: Margins | None = None
 
 
 @dataclass(frozen=True)
 class UnmeasuredMuscle:
     reason: str
+
+
+@dataclass(frozen=True)
+class WholeMuscle:
+    """A muscle in 3D, medial to the joint. Where the scan cuts it, `volume_ml` is None, `reason` says so,
+    and the other values are those of the part in the scan."""
+
+    volume_ml: float | None
+    fat_share: float
+    mean_hu: float
+    reason: str | None = None
+
+
+STRUCTURES = (*Muscle, "scapula", "humerus")
+
+
+@dataclass(frozen=True, eq=False)
+class VoxelLabels:
+    """A box of the CT's own voxels, indexed [slice, row, column]: 0, or 1 + an index into `STRUCTURES`.
+
+    `to_patient` is the 4 × 4 affine from the box's indices to LPS millimetres.
+    """
+
+    values: NDArray[np.uint8]
+    to_patient: Points
+
+
+@dataclass(frozen=True)
+class YView:
+    """Supraspinatus on the most lateral section where the spine joins the body.
+
+    `above_tangent_mm` is how far the muscle rises above the line from coracoid to spine. The tangent sign
+    is positive where it stays below, and None where it is too close to call.
+    """
+
+    medial_mm: float
+    occupation_ratio: float
+    above_tangent_mm: float | None
+    tangent_sign: bool | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +205,10 @@ class CuffFinding:
     thresholds: Thresholds
     models: tuple[ModelId, ...]
     cautions: tuple[str, ...] = ()
+    y_view: YView | None = None
+    whole_muscles: Mapping[Muscle, WholeMuscle] = field(default_factory=dict)
+    voxel_labels: VoxelLabels | None = None
+    bone_angles_deg: Mapping[BoneAngle, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
