@@ -1,0 +1,116 @@
+"""The one way from a study's files to its findings and result objects, for `serve`, `analyze` and `cohort`."""
+
+import time
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset
+
+from node.findings_json import entry_of
+from pipelines.dicom.instance import Instance, looks_like_dicom
+from pipelines.files import kind_of_file
+from pipelines.findings import Finding, Kind, ModelId, Thresholds
+from pipelines.routing import Choice, by_series, other_objects
+from pipelines.study import Measurer, Outcome, SlicesMissingError, measure_file, measure_study, read_studies
+from sr_templates.history import IssuedReport
+from sr_templates.kinds import is_own_result
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`files` has the files behind each source, and `unreadable` the fault of each damaged file."""
+
+    findings: tuple[Finding, ...] = ()
+    choices: tuple[Choice, ...] = ()
+    results: tuple[Dataset, ...] = ()
+    missing_slices: tuple[str, ...] = ()
+    files: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    unreadable: Mapping[Path, str] = field(default_factory=dict)
+    seconds: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def models(self) -> tuple[ModelId, ...]:
+        return tuple(dict.fromkeys(model for finding in self.findings for model in finding.models))
+
+    def findings_json(self) -> list[dict[str, Any]]:
+        return [entry_of(finding) for finding in self.findings]
+
+
+def analyze_study(
+    files: Iterable[Path],
+    models: Measurer,
+    thresholds: Thresholds = Thresholds(),  # noqa: B008 (it is frozen)
+    *,
+    kinds: Collection[Kind] = ("ct", "radiograph"),
+    predecessors: Sequence[IssuedReport] = (),
+    wait_for_slices: bool = False,
+    with_results: bool = True,
+) -> Analysis:
+    """Measure the images of these `kinds`. Damaged files raise nothing, and patients are never merged.
+
+    With `wait_for_slices`, a CT series that lacks slices gives `missing_slices` and nothing else.
+    `predecessors` are one patient's, so they are not used where the files hold several.
+    """
+    started = time.perf_counter()
+    pictures_and_scans, dicom = [], []
+    for path in sorted(files):
+        (pictures_and_scans if is_study_of_its_own(path) else dicom).append(path)
+    # pydicom's warnings quote the values that it dislikes, which may name a patient.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pydicom|highdicom")
+        studies, unreadable = read_studies(dicom)
+        try:
+            outcomes = [_measure(study, models, thresholds, kinds, wait_for_slices) for study in studies]
+        except SlicesMissingError as error:
+            return Analysis(missing_slices=error.gaps)
+        measured = time.perf_counter()
+        earlier = predecessors if len(studies) == 1 else ()
+        results = [ds for each in outcomes if with_results for ds in _results(each, earlier, thresholds)]
+        results_seconds = time.perf_counter() - measured
+    outcomes += [
+        measure_file(path, models, thresholds) for path in pictures_and_scans if kind_of_file(path) in kinds
+    ]
+
+    choices = [choice for outcome in outcomes for choice in outcome.choices]
+    choices += [Choice("", False, fault) for fault in unreadable.values()]
+    return Analysis(
+        findings=tuple(finding for outcome in outcomes for finding in outcome.findings),
+        choices=tuple(choices),
+        results=tuple(results),
+        files={
+            uid: [i.path for i in images] for outcome in outcomes for uid, images in outcome.sources.items()
+        },
+        unreadable=unreadable
+        | {path: fault for outcome in outcomes for path, fault in outcome.unreadable.items()},
+        seconds={"measure": time.perf_counter() - started - results_seconds, "results": results_seconds},
+    )
+
+
+def is_study_of_its_own(path: Path) -> bool:
+    """Whether this is a NIfTI, NRRD, PNG or JPEG file, and not DICOM under such a name."""
+    return kind_of_file(path) is not None and not looks_like_dicom(path)
+
+
+def _measure(
+    study: Sequence[Instance], models: Measurer, thresholds: Thresholds, kinds: Collection[Kind], wait: bool
+) -> Outcome:
+    own = {instance for instance in study if is_own_result(instance.header)}
+    others = [instance for instance in study if instance not in own]
+    outcome = measure_study([each for each in others if each.kind in kinds], models, thresholds, wait)
+    outcome.choices += other_objects(others)
+    outcome.choices += [
+        Choice(uid, False, "One of the node’s own results.") for uid in sorted(by_series(own))
+    ]
+    return outcome
+
+
+def _results(outcome: Outcome, predecessors: Sequence[IssuedReport], thresholds: Thresholds) -> list[Dataset]:
+    if not outcome.findings:
+        return []
+    from sr_templates.results import build_results  # highdicom is slow to load, and `cohort` needs none of it
+
+    headers = {source: [image.header for image in images] for source, images in outcome.sources.items()}
+    return build_results(outcome.findings, headers, predecessors, thresholds=thresholds)

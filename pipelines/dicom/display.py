@@ -1,0 +1,110 @@
+"""A radiograph's stored values as a viewer shows them: look-up tables, window, polarity and shutters."""
+
+from contextlib import suppress
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydicom.pixels import apply_modality_lut, apply_voi
+
+from pipelines.dicom.instance import Instance
+from pipelines.dicom.kinds import DX_FOR_PROCESSING
+from pipelines.dicom.pixels import padding_of
+from pipelines.dicom.tags import Tags
+from pipelines.errors import InputError
+from pipelines.findings import Mask
+
+_MOST_SATURATED = 0.75
+
+
+def is_for_processing(instance: Instance) -> bool:
+    stated = instance.tags.words("PresentationIntentType")
+    return instance.sop_class == DX_FOR_PROCESSING or "PROCESSING" in stated
+
+
+def displayed(instance: Instance, stored: NDArray) -> NDArray[np.float32]:
+    """From 0 to 1. What a shutter or padding hides is black."""
+    tags = instance.tags
+    if stored.ndim == 3:
+        stored = np.rint(stored.mean(axis=2)).astype(np.uint16)
+    if stored.dtype.itemsize > 2:
+        raise InputError("The radiograph has more than 16 bits to a pixel.")
+    shown = _within_shutters(tags, stored.shape)
+    if (padding := padding_of(tags, stored)) is not None:
+        shown &= ~padding
+
+    # Each step works on a table of the possible values, and the large image is passed over once.
+    values = np.arange(int(stored.min()), int(stored.max()) + 1)
+    sample = stored[::4, ::4][shown[::4, ::4]].astype(int) - values[0]
+    table = _brightness(instance, values, sample) if len(sample) else np.zeros(len(values))
+    by_bits = np.zeros(2**16, np.float32)
+    by_bits[values] = table  # negative values wrap round, here and below
+    pixels = by_bits[stored]
+    pixels *= shown
+    return pixels
+
+
+def _brightness(instance: Instance, values: NDArray, sample: NDArray) -> NDArray:
+    tags = instance.tags
+    inverted = (
+        tags.text("PhotometricInterpretation") == "MONOCHROME1"
+        or tags.text("PresentationLUTShape") == "INVERSE"
+    )
+    if is_for_processing(instance) and tags.text("PixelIntensityRelationship") == "LIN":
+        rising = (tags.number("PixelIntensityRelationshipSign") or 1) > 0
+        intensity = (
+            values - min(values[0], 0) if rising else 2 ** (tags.number("BitsStored") or 16) - 1 - values
+        )
+        return _stretched(-np.log1p(np.maximum(intensity, 0)), sample)
+
+    rescaled = values * (tags.number("RescaleSlope") or 1.0) + (tags.number("RescaleIntercept") or 0.0)
+    if tags.items("ModalityLUTSequence"):
+        rescaled = apply_modality_lut(values, instance.header).astype(float)
+    table = _through_voi(instance, rescaled)
+    if table is None or _hides_the_image(table[sample], sample):
+        table = _stretched(rescaled, sample)
+    return 1 - table if inverted else table
+
+
+def _through_voi(instance: Instance, values: NDArray) -> NDArray | None:
+    tags = instance.tags
+    if tags.items("VOILUTSequence"):
+        with suppress(Exception):  # a broken table leaves the window
+            table = apply_voi(np.rint(values).astype(np.int64), instance.header).astype(float)
+            bits = int(tags.items("VOILUTSequence")[0].LUTDescriptor[2])
+            return table / max(2**bits - 1, table.max())
+    centre, width = tags.number("WindowCenter"), tags.number("WindowWidth")
+    if centre is None or width is None or width <= 1:
+        return None
+    if tags.text("VOILUTFunction") == "SIGMOID":
+        return 0.5 + 0.5 * np.tanh(2 * (values - centre) / width)
+    return np.clip((values - centre + 0.5) / (width - 1) + 0.5, 0, 1)
+
+
+def _hides_the_image(brightness: NDArray, sample: NDArray) -> bool:
+    """A window left over from another bit depth clips nearly everything, or leaves it nearly flat."""
+    inner = brightness[(sample > sample.min()) & (sample < sample.max())]
+    return not len(inner) or np.mean((inner < 0.01) | (inner > 0.99)) > _MOST_SATURATED or np.ptp(inner) < 0.2
+
+
+def _stretched(table: NDArray, sample: NDArray) -> NDArray:
+    low, high = np.percentile(table[sample], [0.1, 99.9])
+    return np.clip((table - low) / max(high - low, 1e-6), 0, 1)
+
+
+def _within_shutters(tags: Tags, shape: tuple[int, ...]) -> Mask:
+    """Shutters count rows and columns from 1. One that would hide everything is ignored."""
+    shapes, shown = tags.words("ShutterShape"), np.ones(shape, bool)
+    rows, columns = np.ogrid[1 : shape[0] + 1, 1 : shape[1] + 1]
+    edges = ("LeftVertical", "RightVertical", "UpperHorizontal", "LowerHorizontal")
+    left, right, top, bottom = (tags.number(f"Shutter{edge}Edge") for edge in edges)
+    if "RECTANGULAR" in shapes and right and bottom:
+        shown &= (columns >= (left or 0)) & (columns <= right) & (rows >= (top or 0)) & (rows <= bottom)
+    centre, radius = tags.numbers("CenterOfCircularShutter", 2), tags.number("RadiusOfCircularShutter")
+    if "CIRCULAR" in shapes and centre and radius:
+        shown &= (rows - centre[0]) ** 2 <= radius**2 - (columns - centre[1]) ** 2
+    vertices = tags.numbers("VerticesOfThePolygonalShutter")
+    if "POLYGONAL" in shapes and len(vertices) >= 6 and len(vertices) % 2 == 0:
+        corners_px = np.reshape(vertices, (-1, 2))[:, ::-1].astype(np.int32) - 1
+        shown &= cv2.fillPoly(np.zeros(shape, np.uint8), [corners_px], 1).astype(bool)
+    return shown if shown.any() else ~shown

@@ -1,0 +1,57 @@
+"""A CR or DX image as a radiograph."""
+
+from contextlib import closing
+
+from pipelines.dicom.display import displayed, is_for_processing
+from pipelines.dicom.identity import age_years
+from pipelines.dicom.instance import Instance
+from pipelines.dicom.pixels import stored_frames
+from pipelines.dicom.tags import Tags
+from pipelines.findings import Side
+from pipelines.images import Radiograph
+from pipelines.reading import reading
+
+_SIDES: dict[str, Side] = {"L": "L", "LEFT": "L", "R": "R", "RIGHT": "R"}
+_CODED_SIDES: dict[str, Side] = {"7771000": "L", "G-A101": "L", "24028007": "R", "G-A100": "R"}
+
+
+def read_radiograph(instance: Instance) -> Radiograph:
+    tags = instance.tags
+    with reading("The image"), closing(stored_frames(instance)) as frames:
+        pixels = displayed(instance, next(frames))
+
+    stated, detector = tags.spacing("PixelSpacing"), tags.spacing("ImagerPixelSpacing")
+    spacing_mm = stated or detector or tags.spacing("NominalScannedPixelSpacing")
+    height, width = spacing_mm or tags.spacing("PixelAspectRatio") or (1.0, 1.0)
+    corrected = bool(tags.text("PixelSpacingCalibrationType") or detector not in ((), stated))
+
+    sides, cautions = tagged_sides(tags), []
+    if len(sides) > 1:
+        cautions.append("The image’s tags name both the left and the right side, so neither was used.")
+    if is_for_processing(instance):
+        cautions.append("The image is the detector’s unprocessed copy, because the study has no other.")
+    if instance.is_lossy:
+        cautions.append("The image went through lossy compression.")
+    return Radiograph(
+        source=instance.uid,
+        pixels=pixels,
+        pixel_aspect=height / width,
+        column_mm=width if spacing_mm else None,
+        calibrated=bool(stated) and corrected,
+        side=next(iter(sides)) if len(sides) == 1 else None,
+        age_years=age_years(tags),
+        cautions=tuple(cautions),
+    )
+
+
+def tagged_sides(tags: Tags) -> set[Side]:
+    """The sides that the laterality attributes name. An image marked as showing both has no side."""
+    if tags.text("ImageLaterality") == "B":
+        return set()
+    codes = [
+        Tags(modifier).text("CodeValue")
+        for region in tags.items("AnatomicRegionSequence")
+        for modifier in Tags(region).items("AnatomicRegionModifierSequence")
+    ]
+    named = {_SIDES[word] for word in tags.words("ImageLaterality", "Laterality") if word in _SIDES}
+    return named | {_CODED_SIDES[code] for code in codes if code in _CODED_SIDES}

@@ -1,0 +1,56 @@
+"""Attributes as plain values. One that is missing, empty or malformed reads as unknown."""
+
+import math
+import re
+from collections.abc import MutableSequence
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.tag import Tag
+
+
+class Tags:
+    """Looks in each dataset in turn, so that a frame's attributes can stand before its file's."""
+
+    def __init__(self, *datasets: Dataset) -> None:
+        self.datasets = datasets
+
+    def values(self, keyword: str) -> list[Any]:
+        tag = Tag(keyword)
+        for dataset in self.datasets:
+            if tag not in dataset:
+                continue
+            try:
+                value = dataset[tag].value
+            except Exception:  # pydicom parses a value on first use, and each VR fails in its own way
+                continue
+            values = list(value) if isinstance(value, MutableSequence) else [value]
+            if values and values[0] is not None and (isinstance(values[0], Dataset) or values != [""]):
+                return values
+        return []
+
+    def text(self, keyword: str) -> str:
+        return "\\".join(map(str, self.values(keyword))).strip(" \0")
+
+    def words(self, *keywords: str) -> list[str]:
+        """The runs of letters and digits in these attributes, in capitals."""
+        return re.findall(r"[A-Z0-9]+", " ".join(map(self.text, keywords)).upper())
+
+    def numbers(self, keyword: str, count: int | None = None) -> tuple[float, ...]:
+        """Empty unless all are finite and there are `count` of them. A decimal comma is understood."""
+        try:
+            numbers = tuple(float(str(value).replace(",", ".")) for value in self.values(keyword))
+        except ValueError:
+            return ()
+        return numbers if count in (None, len(numbers)) and all(map(math.isfinite, numbers)) else ()
+
+    def number(self, keyword: str) -> float | None:
+        return next(iter(self.numbers(keyword)), None)
+
+    def spacing(self, keyword: str) -> tuple[float, ...]:
+        """Two positive numbers, or none."""
+        pair = self.numbers(keyword, 2)
+        return pair if pair and min(pair) > 0 else ()
+
+    def items(self, keyword: str) -> list[Dataset]:
+        return [item for item in self.values(keyword) if isinstance(item, Dataset)]

@@ -1,0 +1,48 @@
+"""All the trained networks, loaded once."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pipelines.ct.pipeline import CtModels, measure_ct
+from pipelines.errors import InputError
+from pipelines.findings import Finding, ModelId, Thresholds
+from pipelines.images import Radiograph, Volume
+from pipelines.networks.store import SHIPPED
+from pipelines.radiograph.pipeline import RadiographModels, measure_radiographs
+
+
+@dataclass(frozen=True)
+class Models:
+    ct: CtModels
+    radiograph: RadiographModels
+
+    @property
+    def ids(self) -> tuple[ModelId, ...]:
+        return (*self.ct.ids, *self.radiograph.ids)
+
+    def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
+        return measure_ct(volume, self.ct, thresholds)
+
+    def measure_radiographs(self, images: Sequence[Radiograph]) -> list[Finding]:
+        return measure_radiographs(images, self.radiograph)
+
+    @classmethod
+    def load(cls, folder: Path | None = None) -> "Models":
+        """Each model that `folder` holds takes the place of the shipped one of that name."""
+        if folder is None:
+            return cls(CtModels.load(), RadiographModels.load())
+        names = sorted(model.name for model in SHIPPED.iterdir() if model.is_dir())
+        if not any((folder / name).is_dir() for name in names):
+            raise InputError(f"{folder} holds none of the models {', '.join(names)}.")
+        with TemporaryDirectory() as merged:
+            for name in names:
+                shutil.copytree(
+                    folder / name if (folder / name).is_dir() else SHIPPED / name, Path(merged, name)
+                )
+            try:
+                return cls(CtModels.load(Path(merged)), RadiographModels.load(Path(merged)))
+            except InputError as error:
+                raise InputError(str(error).replace(merged, str(folder))) from error
