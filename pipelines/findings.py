@@ -219,6 +219,7 @@ class AngleFinding:
     tuberosity, in the stored image's pixels. `picture` is that image on its own grid, from 0 to 1 with bone
     bright, and `pixel_aspect` is a pixel's height over its width. `side_assumed` means that no tag gave the
     side. `reason` says why `acromion_index` is None. Uncertainties are half-widths of 90% intervals.
+    `obliquity_deg` estimates the angle between the beam and the glenoid's face, which is 0 on a true AP.
     """
 
     source: str
@@ -234,6 +235,7 @@ class AngleFinding:
     acromion_index_uncertainty: float | None = None
     reason: str | None = None
     cautions: tuple[str, ...] = ()
+    obliquity_deg: float | None = None
 
 
 @dataclass(frozen=True)
