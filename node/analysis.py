@@ -1,4 +1,4 @@
-"""The one way from a study's files to its findings and result objects, for `serve`, `analyze` and `cohort`."""
+"""The one way from a study's files to its findings and results, for `serve`, `analyze` and `cohort`."""
 
 import time
 import warnings
@@ -52,10 +52,10 @@ def analyze_study(
     """Measure the images of these `kinds`. Damaged files raise nothing, and patients are never merged.
 
     With `wait_for_slices`, a CT series that lacks slices gives `missing_slices` and nothing else.
-    `predecessors` are one patient's, so they are not used where the files hold several.
     """
     started = time.perf_counter()
-    pictures_and_scans, dicom = [], []
+    pictures_and_scans: list[Path] = []
+    dicom: list[Path] = []
     for path in sorted(files):
         (pictures_and_scans if is_study_of_its_own(path) else dicom).append(path)
     # pydicom's warnings quote the values that it dislikes, which may name a patient.
@@ -67,8 +67,7 @@ def analyze_study(
         except SlicesMissingError as error:
             return Analysis(missing_slices=error.gaps)
         measured = time.perf_counter()
-        earlier = predecessors if len(studies) == 1 else ()
-        results = [ds for each in outcomes if with_results for ds in _results(each, earlier, thresholds)]
+        results = [ds for each in outcomes if with_results for ds in _results(each, predecessors, thresholds)]
         results_seconds = time.perf_counter() - measured
     outcomes += [
         measure_file(path, models, thresholds) for path in pictures_and_scans if kind_of_file(path) in kinds

@@ -63,6 +63,7 @@ def _angles(finding: AngleFinding) -> Entry:
         "status": "measured",
         "cautions": finding.cautions,
         "view": "ap",
+        "obliquity_deg": finding.obliquity_deg,
         "landmarks_px": finding.landmarks_px,
         "csa_deg": finding.csa_deg,
         "csa_uncertainty_deg": finding.csa_uncertainty_deg,

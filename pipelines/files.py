@@ -41,7 +41,7 @@ def read_picture(path: Path) -> Radiograph:
             image.info.get("dpi") or image.info.get("aspect") or image.info.get("jfif_density", (1, 1))
         )
     return Radiograph(
-        str(path), pixels, pixel_aspect=float(across / down) if across > 0 and down > 0 else 1.0
+        str(path), pixels, pixel_aspect=float(across) / float(down) if across > 0 and down > 0 else 1.0
     )
 
 

@@ -96,7 +96,7 @@ def describe(stack: Stack) -> str:
 
 
 def radiographs_by_preference(instances: Sequence[Instance]) -> list[list[Instance]]:
-    """Tiers of images. Later tiers are copies of the first, as a rule, and stand in only where it is empty."""
+    """Tiers of images. Later tiers are mostly copies of the first, and only stand in for it."""
     tiers = defaultdict(list)
     for instance in instances:
         tiers[instance.sop_class == SECONDARY_CAPTURE, is_for_processing(instance)].append(instance)
@@ -125,6 +125,6 @@ def hinted_side(tags: Tags) -> Side | None:
 
 
 def unseen(kind: Kind, source: str, tags: Tags, reason: str) -> Declined:
-    """Declines what the networks never saw. It is reported unless its tags name a part far from the shoulder."""
+    """Declines what the networks never saw. It is reported unless its tags name another part of the body."""
     part = tags.text("BodyPartExamined").upper()
     return Declined(kind, source, reason, not part or any(region in part for region in _SHOULDER_REGIONS))

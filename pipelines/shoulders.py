@@ -34,7 +34,9 @@ class Shoulders:
             for finding, source in self._best.values()
             if isinstance(finding, CuffFinding) and _worth(finding)[0] == len(Muscle)
         ]
-        return len(done) < 2 and not any(_shows_only(stack, finding, source) for finding, source in done)
+        if len(done) < len(self._best) or not done:
+            return True
+        return len(done) == 1 and not _shows_only(stack, *done[0])
 
     def findings(self) -> list[tuple[Finding, Stack]]:
         """One for each shoulder. A series that was declined whole counts only if nothing else covers it."""

@@ -1,11 +1,8 @@
 """A radiograph's stored values as a viewer shows them: look-up tables, window, polarity and shutters."""
 
-from contextlib import suppress
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydicom.pixels import apply_modality_lut, apply_voi
 
 from pipelines.dicom.instance import Instance
 from pipelines.dicom.kinds import DX_FOR_PROCESSING
@@ -35,7 +32,8 @@ def displayed(instance: Instance, stored: NDArray) -> NDArray[np.float32]:
 
     # Each step works on a table of the possible values, and the large image is passed over once.
     values = np.arange(int(stored.min()), int(stored.max()) + 1)
-    sample = stored[::4, ::4][shown[::4, ::4]].astype(int) - values[0]
+    stride = max(1, min(stored.shape) // 256)
+    sample = stored[::stride, ::stride][shown[::stride, ::stride]].astype(int) - values[0]
     table = _brightness(instance, values, sample) if len(sample) else np.zeros(len(values))
     by_bits = np.zeros(2**16, np.float32)
     by_bits[values] = table  # negative values wrap round, here and below
@@ -58,21 +56,37 @@ def _brightness(instance: Instance, values: NDArray, sample: NDArray) -> NDArray
         return _stretched(-np.log1p(np.maximum(intensity, 0)), sample)
 
     rescaled = values * (tags.number("RescaleSlope") or 1.0) + (tags.number("RescaleIntercept") or 0.0)
-    if tags.items("ModalityLUTSequence"):
-        rescaled = apply_modality_lut(values, instance.header).astype(float)
-    table = _through_voi(instance, rescaled)
+    if (looked_up := _look_up(tags, "ModalityLUTSequence", values)) is not None:
+        rescaled = looked_up[0]
+    table = _through_voi(tags, rescaled)
     if table is None or _hides_the_image(table[sample], sample):
         table = _stretched(rescaled, sample)
     return 1 - table if inverted else table
 
 
-def _through_voi(instance: Instance, values: NDArray) -> NDArray | None:
-    tags = instance.tags
-    if tags.items("VOILUTSequence"):
-        with suppress(Exception):  # a broken table leaves the window
-            table = apply_voi(np.rint(values).astype(np.int64), instance.header).astype(float)
-            bits = int(tags.items("VOILUTSequence")[0].LUTDescriptor[2])
-            return table / max(2**bits - 1, table.max())
+def _look_up(tags: Tags, sequence: str, values: NDArray) -> tuple[NDArray, float] | None:
+    """The values through the sequence's first table, and its highest output. None without a sound table."""
+    lut = Tags(*tags.items(sequence)[:1])
+    descriptor, data = lut.numbers("LUTDescriptor", 3), lut.values("LUTData")
+    if not (descriptor and data):
+        return None
+    count, first, bits = int(descriptor[0]) % 2**16 or 2**16, descriptor[1], descriptor[2]
+    if isinstance(data[0], bytes):
+        order = "<" if tags.datasets[0].original_encoding[1] is not False else ">"
+        entries = np.frombuffer(data[0], f"{order}u{1 if len(data[0]) < 2 * count else 2}")
+    else:
+        entries = np.array(data)
+    if len(entries) < count:
+        return None
+    if first >= 2**15 and values.min() < 0:
+        first -= 2**16
+    indices = np.clip(np.rint(values - first), 0, count - 1).astype(int)
+    return entries[indices].astype(float), max(2**bits - 1, float(entries.max()))
+
+
+def _through_voi(tags: Tags, values: NDArray) -> NDArray | None:
+    if (looked_up := _look_up(tags, "VOILUTSequence", values)) is not None:
+        return looked_up[0] / looked_up[1]
     centre, width = tags.number("WindowCenter"), tags.number("WindowWidth")
     if centre is None or width is None or width <= 1:
         return None

@@ -23,10 +23,14 @@ def stored_frames(instance: Instance) -> Generator[NDArray, None, None]:
         name = syntax.name if syntax.is_valid else "of this file"
         raise InputError(f"The transfer syntax {name} cannot be decoded.")
     check_size(*instance.shape)
-    options = as_pixel_options(instance.header, pixel_keyword="PixelData", pixel_vr="OW")
+    options = as_pixel_options(instance.header, pixel_keyword="PixelData")
     plugin = PLUGIN if syntax.is_compressed and options["samples_per_pixel"] == 1 else ""
     with instance.path.open("rb") as file:
-        file.seek(instance.pixels_at or 0)
+        start = instance.pixels_at or 0
+        if not syntax.is_little_endian:  # only here does it matter whether the bytes come in pairs
+            file.seek(start - 8)
+            options["pixel_vr"] = file.read(2).decode()
+        file.seek(start)
         source = dcmread(instance.path, force=True) if syntax.is_deflated else file
         for frame, _ in get_decoder(syntax).iter_array(source, decoding_plugin=plugin, **options):
             yield frame

@@ -1,0 +1,1 @@
+"""Measuring files on disk, with no PACS: what `analyze` and `cohort` do."""

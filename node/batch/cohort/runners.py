@@ -1,0 +1,125 @@
+"""Running a task over many items, on local cores or a Dask cluster. An item that crashes fails alone."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+from node.text import cause
+from node.work.worker import _end_with_parent as end_with_parent
+from pipelines.errors import InputError
+
+_BYTES_PER_WORKER = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class Crash:
+    reason: str
+
+
+class Runner(Protocol):
+    def run(self, task: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+        """Each item with its result or its `Crash`, as they finish."""
+
+    def close(self) -> None: ...
+
+
+class LocalRunner:
+    """Each process has an executor of its own, because one that dies breaks its executor."""
+
+    def __init__(self, workers: int | None, timeout_seconds: int) -> None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        workers = workers or max(1, min(cores, memory // _BYTES_PER_WORKER))
+        self._threads_each = max(1, cores // workers)
+        self._timeout_seconds = timeout_seconds
+        self._drivers = ThreadPoolExecutor(workers)
+        self._idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
+        for _ in range(workers):
+            self._idle.put(self._new_process())
+
+    def run(self, task: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+        pending = {self._drivers.submit(self._run_one, task, item): item for item in items}
+        for future in as_completed(pending):
+            yield pending.pop(future), future.result()
+
+    def close(self) -> None:
+        self._drivers.shutdown(cancel_futures=True)
+        while not self._idle.empty():
+            self._idle.get().shutdown()
+
+    def _new_process(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (self._threads_each,))
+
+    def _run_one(self, task: Callable[[Any], Any], item: Any) -> Any:
+        process = self._idle.get()
+        try:
+            return process.submit(_within, self._timeout_seconds, task, item).result()
+        except BrokenExecutor:
+            process.shutdown()
+            process = self._new_process()
+            return Crash(
+                f"The worker crashed, ran out of memory, or took over {self._timeout_seconds} seconds."
+            )
+        except Exception as error:
+            return _crash(error)
+        finally:
+            self._idle.put(process)
+
+
+class DaskRunner:
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise InputError("--scheduler needs Dask: pip install 'shoulder-node[cluster]'") from error
+        try:
+            self._client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise InputError(f"No Dask scheduler answers at {address}.") from error
+
+    def run(self, task: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
+        from distributed import KilledWorker, as_completed
+
+        pending = dict(zip(self._client.map(task, items, pure=False), items, strict=True))
+        suspects = []
+        for future in as_completed(pending, loop=self._client.loop):
+            try:
+                result = future.result()
+            except KilledWorker:
+                if len(items) > 1:
+                    suspects.append(pending.pop(future))
+                    continue
+                result = Crash("The study crashed every worker that tried it.")
+            except Exception as error:
+                result = _crash(error)
+            yield pending.pop(future), result
+        # Dask blames a worker's death on all that it had queued, so each gets a try on its own.
+        for item in suspects:
+            yield from self.run(task, [item])
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _crash(error: Exception) -> Crash:
+    return Crash(f"The worker failed: {cause(error).rstrip('.')}.")
+
+
+def _prepare(threads: int) -> None:
+    os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _within(seconds: int, task: Callable[[Any], Any], item: Any) -> Any:
+    signal.alarm(seconds)  # with no handler this ends the process, even inside compiled code
+    try:
+        return task(item)
+    finally:
+        signal.alarm(0)

@@ -1,0 +1,27 @@
+"""The options that `analyze` and `cohort` share. Imports nothing heavy."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pipelines.errors import InputError
+
+if TYPE_CHECKING:
+    from pipelines.findings import Thresholds
+
+ModelsDir = Annotated[
+    Path | None, typer.Option("--models", help="A folder of models to use in place of the shipped ones.")
+]
+FatBelow = Annotated[float | None, typer.Option(help="CT values below this are fat.  [default: -29]")]
+BoneAbove = Annotated[float | None, typer.Option(help="CT values above this are bone.  [default: 166]")]
+
+
+def thresholds_from(fat_below_hu: float | None, bone_above_hu: float | None) -> "Thresholds":
+    from pipelines.findings import Thresholds
+
+    given = {"fat_below_hu": fat_below_hu, "bone_above_hu": bone_above_hu}
+    thresholds = Thresholds(**{name: value for name, value in given.items() if value is not None})
+    if not -1000 <= thresholds.fat_below_hu < thresholds.bone_above_hu <= 3000:
+        raise InputError("--fat-below-hu must be less than --bone-above-hu, and both from -1000 to 3000.")
+    return thresholds

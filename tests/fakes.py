@@ -1,0 +1,74 @@
+"""Stand-ins for the networks, for tests of what surrounds them."""
+
+import os
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pipelines.findings import (
+    AngleFinding,
+    CuffFinding,
+    Declined,
+    Frame,
+    MeasuredMuscle,
+    ModelId,
+    Muscle,
+    Plane,
+    Ratios,
+    Thresholds,
+    Tissues,
+    UnmeasuredMuscle,
+)
+
+MODELS = (ModelId("fake", "0123456789ab"),)
+CRASHING_ROWS, RAISING_ROWS = 31, 33
+
+
+def cuff(source, side="R", muscles=4, notch_mm=(0, 0, 110)):
+    """A finding with the first so many muscles measured."""
+    anterior, superior = np.array([0, -1.0, 0]), np.array([0, 0, 1.0])
+    frame = Frame(
+        np.array(notch_mm, float), np.array([-1.0 if side == "R" else 1.0, 0, 0]), anterior, superior
+    )
+    plane = Plane(np.zeros((48, 48), np.float32), 0.5, frame.notch_mm, -anterior, -superior)
+    found = {muscle: UnmeasuredMuscle("The scan cuts it.") for muscle in Muscle}
+    for index, muscle in enumerate(list(Muscle)[:muscles]):
+        mask, top = np.zeros((48, 48), bool), 10 * index + 2
+        mask[top : top + 8, 4:20] = True
+        outline = np.array([[4.0, top], [19, top], [19, top + 7], [4, top + 7]])
+        tissues = Tissues(mask, mask, ~mask & mask, ~mask & mask)
+        found[muscle] = MeasuredMuscle(outline, tissues, 32.0, Ratios(0.25, 0.125, 0.0), -5.0)
+    return CuffFinding(source, side, frame, plane, plane, found, Thresholds(), MODELS)
+
+
+def no_shoulder(source):
+    return Declined("ct", source, "No scapula was found.", shows_shoulder=False, models=MODELS)
+
+
+@dataclass
+class FakeModels:
+    """`answers` maps a series UID to its findings. Any other CT shows a right shoulder, and so does any
+    radiograph, except that some heights of image make the measuring go wrong."""
+
+    answers: dict = field(default_factory=dict)
+    seen: list = field(default_factory=list)
+    ids: tuple = MODELS
+
+    def measure_ct(self, volume, thresholds):
+        self.seen.append(volume)
+        return self.answers.get(volume.source) or [cuff(volume.source)]
+
+    def measure_radiographs(self, images):
+        self.seen += images
+        return [_angles(image) for image in images]
+
+
+def _angles(image):
+    rows = len(image.pixels)
+    if rows == CRASHING_ROWS:
+        os._exit(1)
+    if rows == RAISING_ROWS:
+        raise ZeroDivisionError("Doe^Jane")
+    points = np.array([[30.0, 40], [30, 20], [17, 18], [10, 30]])
+    side = image.side or "R"
+    return AngleFinding(image.source, side, not image.side, points, 33.0, 0.65, image.pixels, 1.0, MODELS)

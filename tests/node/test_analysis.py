@@ -1,0 +1,239 @@
+import json
+
+import pytest
+from pydicom import uid
+
+from node.analysis import analyze_study
+from pipelines.findings import Declined
+from tests.builders import AXIAL, changed, ct_series, phantom, radiograph, write
+from tests.fakes import MODELS, FakeModels, cuff, no_shoulder
+
+DERIVED = ["DERIVED", "SECONDARY", "MPR"]
+
+
+@pytest.fixture
+def analyze(tmp_path):
+    def analyze(images, models=None, with_results=False, **options):
+        files = write(images, tmp_path)
+        return analyze_study(files, models or FakeModels(), with_results=with_results, **options)
+
+    return analyze
+
+
+def uid_of(series):
+    return series[0].SeriesInstanceUID
+
+
+def shoulders(analysis):
+    return sorted((finding.side, finding.source) for finding in analysis.findings)
+
+
+def both(series):
+    return [cuff(uid_of(series), side) for side in "RL"]
+
+
+@pytest.mark.parametrize(
+    "worse",
+    [
+        {"SliceThickness": 3},
+        {"ConvolutionKernel": "BONE"},
+        {"ImageType": DERIVED},
+        {"LossyImageCompression": "01"},
+        {"ContrastBolusAgent": "Iohexol"},
+        {"PixelSpacing": [1.2, 1.2]},
+        {"SeriesDescription": "MIP"},
+    ],
+    ids=str,
+)
+def test_only_the_best_series_is_examined(analyze, worse):
+    best = ct_series(series=2, BodyPartExamined="KNEE")
+    models = FakeModels({uid_of(best): both(best)})
+    analysis = analyze(ct_series(**worse) + best, models)
+    assert [volume.source for volume in models.seen] == [uid_of(best)]
+    assert [(choice.source == uid_of(best), choice.used) for choice in analysis.choices] == [
+        (True,) * 2,
+        (False,) * 2,
+    ]
+    assert analysis.models == MODELS
+
+
+def test_pixels_overrule_the_ranking(analyze):
+    abdomen, chest = ct_series(), ct_series(series=2, SliceThickness=3)
+    analysis = analyze(abdomen + chest, FakeModels({uid_of(abdomen): [no_shoulder(uid_of(abdomen))]}))
+    assert shoulders(analysis) == [("R", uid_of(chest))]
+    assert "No scapula" in analysis.choices[0].reason
+
+
+def test_separate_series_for_right_and_left(analyze):
+    moved = AXIAL.copy()
+    moved[0, 3] += 250
+    right, left, left_again = (
+        ct_series(),
+        ct_series(None, moved, 2),
+        ct_series(None, moved, 3, SliceThickness=3),
+    )
+    models = FakeModels({uid_of(each): [cuff(uid_of(each), "L")] for each in (left, left_again)})
+    analysis = analyze(right + left + left_again, models)
+    assert shoulders(analysis) == [("L", uid_of(left)), ("R", uid_of(right))]
+
+
+@pytest.mark.parametrize(
+    ("other", "examined"),
+    [
+        ({"ConvolutionKernel": "BONE"}, 1),
+        ({"ImageType": DERIVED, "AcquisitionNumber": None}, 1),
+        ({"SliceThickness": 3, "AcquisitionNumber": 2}, 2),
+        ({"SliceThickness": 3, "SeriesDescription": "Shoulder LT"}, 2),
+        ({"SliceThickness": 3, "PixelSpacing": [1, 6]}, 2),
+    ],
+    ids=str,
+)
+def test_one_shoulder_is_reported_once(analyze, other, examined):
+    best, models = ct_series(), FakeModels()
+    assert shoulders(analyze(best + ct_series(series=2, **other), models)) == [("R", uid_of(best))]
+    assert len(models.seen) == examined
+
+
+@pytest.mark.parametrize(
+    "first",
+    [lambda source: Declined("ct", source, "A gap.", side="R"), lambda source: cuff(source, muscles=3)],
+)
+def test_a_later_series_wins_the_shoulder_that_it_measures_better(analyze, first):
+    thin, thick = ct_series(), ct_series(series=2, SliceThickness=3)
+    answers = {uid_of(thin): [first(uid_of(thin)), cuff(uid_of(thin), "L")], uid_of(thick): both(thick)}
+    assert shoulders(analyze(thin + thick, FakeModels(answers))) == [
+        ("L", uid_of(thin)),
+        ("R", uid_of(thick)),
+    ]
+
+
+def test_a_study_without_a_shoulder_sends_nothing(analyze):
+    knee = ct_series()
+    models = FakeModels({uid_of(knee): [no_shoulder(uid_of(knee))]})
+    analysis = analyze(knee + ct_series(series=2, SeriesDescription="MIP"), models, with_results=True)
+    assert [finding.shows_shoulder for finding in analysis.findings] == [False]
+    assert analysis.results == ()
+
+
+@pytest.mark.parametrize(("part", "reported"), [("SHOULDER", True), ("", True), ("HEAD", False)])
+def test_a_study_with_nothing_in_hu_is_declined(analyze, part, reported):
+    analysis = analyze(ct_series(RescaleType="MGML", BodyPartExamined=part), with_results=True)
+    assert ["Hounsfield" in finding.reason for finding in analysis.findings] == [True]
+    assert bool(analysis.results) == reported
+
+
+def test_other_objects_are_accounted_for(analyze):
+    localizer = ct_series(series=2, ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"])[:1]
+    dose = radiograph(SOPClassUID=uid.XRayRadiationDoseSRStorage, Modality="SR", PixelData=None)
+    mr = ct_series(series=3, SOPClassUID=uid.MRImageStorage, Modality="MR")
+    analysis = analyze([*ct_series(), *localizer, dose, *mr])
+    assert len(analysis.findings) == 1
+    for choice, word in zip(analysis.choices, ["Measured", "localizer", "Dose", "MR Image"], strict=True):
+        assert word in choice.reason
+
+
+def test_waiting_for_missing_slices(analyze):
+    series, models = ct_series(), FakeModels()
+    waiting = analyze(series[:6] + series[11:], models, wait_for_slices=True)
+    assert (len(waiting.missing_slices), waiting.findings, models.seen) == (1, (), [])
+    assert analyze(series[:6] + series[11:], models).findings
+    assert len(models.seen[0].gaps) == 1
+    assert analyze(series, wait_for_slices=True).missing_slices == ()
+
+
+def test_radiographs_run_apart_from_ct(analyze):
+    images = [*ct_series(), radiograph()]
+    for kind in ("ct", "radiograph"):
+        assert [entry["kind"] for entry in analyze(images, kinds=[kind]).findings_json()] == [kind]
+
+
+def test_damaged_slices_are_missing_slices(tmp_path):
+    files, models = write(ct_series(), tmp_path), FakeModels()
+    for path, length in zip(files[5:8], (-100, -100, 300), strict=True):
+        path.write_bytes(path.read_bytes()[:length])
+    analysis = analyze_study(files, models, with_results=False)
+    assert sorted(analysis.unreadable) == files[5:8]
+    assert [(gap.first_slice, gap.last_slice) for gap in models.seen[0].gaps] == [(5, 7)]
+    assert not any(tmp_path.name in choice.reason for choice in analysis.choices)
+
+
+def test_a_damaged_series_of_the_other_side_is_reported(analyze):
+    right, left = ct_series(), ct_series(series=2, SliceThickness=3, Laterality="L", PixelData=b"\0\0")
+    measured, declined = analyze(right + left).findings
+    assert (measured.source, declined.source) == (uid_of(right), uid_of(left))
+    assert "damaged" in declined.reason
+
+
+def test_an_unprocessed_copy_counts_only_when_alone(analyze):
+    shown = radiograph()
+    raw = radiograph(number=2, SOPClassUID=uid.DigitalXRayImageStorageForProcessing)
+    assert [finding.source for finding in analyze([raw, shown]).findings] == [shown.SOPInstanceUID]
+    assert [finding.source for finding in analyze([raw]).findings] == [raw.SOPInstanceUID]
+
+
+def test_a_copied_file_counts_once_and_a_reused_uid_twice(analyze):
+    assert len(analyze([radiograph(), radiograph()]).findings) == 1
+    assert (
+        len({finding.source for finding in analyze([radiograph(), radiograph(Laterality="L")]).findings}) == 2
+    )
+
+
+@pytest.mark.parametrize("other", [{"PatientID": "P2"}, {"PatientName": "Roe^Ann"}])
+def test_two_patients_under_one_study_uid(analyze, other):
+    models = FakeModels()
+    analysis = analyze(ct_series() + ct_series(phantom() + 20, **other), models, with_results=True)
+    assert [(volume.hu - phantom()).mean() for volume in models.seen] == [0, 20]
+    assert len({(result.PatientID, str(result.PatientName)) for result in analysis.results}) == 2
+    assert len({result.SOPInstanceUID for result in analysis.results}) == len(analysis.results)
+
+
+def test_our_own_results_coming_back(analyze):
+    images = [*ct_series(), radiograph()]
+    first = analyze(images, with_results=True)
+    alone = analyze(first.results, with_results=True)
+    assert (alone.findings, alone.results) == ((), ())
+    assert all("own results" in choice.reason for choice in alone.choices)
+    again = analyze([*images, *first.results], with_results=True)
+    assert [result.SOPInstanceUID for result in again.results] == [
+        result.SOPInstanceUID for result in first.results
+    ]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_an_anonymisers_leavings_give_results_and_no_warning(analyze):
+    blank = dict.fromkeys(
+        ["StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "FrameOfReferenceUID"], ""
+    )
+    series = [
+        changed(each, PatientAge="ANON", PatientSex="U", StudyDate="REMOVED", **blank) for each in ct_series()
+    ]
+    analysis = analyze(series, with_results=True)
+    assert len(analysis.findings) == 1
+    assert len({result.StudyInstanceUID for result in analysis.results}) == 1
+
+
+def test_findings_json_leaves_out_what_was_not_measured(analyze):
+    series = ct_series()
+    answers = {
+        uid_of(series): [cuff(uid_of(series), muscles=3), Declined("ct", uid_of(series), "Metal.", side="L")]
+    }
+    entries = analyze(series, FakeModels(answers)).findings_json()
+    measured, declined = json.loads(json.dumps(entries, allow_nan=False))
+    assert measured["section"] == {
+        "notch_mm": [0, 0, 110],
+        "lateral": [-1, 0, 0],
+        "anterior": [0, -1, 0],
+        "superior": [0, 0, 1],
+    }
+    assert measured["muscles"]["teres_minor"] == {"reason": "The scan cuts it."}
+    assert measured["muscles"]["supraspinatus"] == {
+        "premorbid_area_mm2": 32,
+        "atrophy": 0.25,
+        "fatty_infiltration": 0.125,
+        "secondary_bone": 0,
+        "degeneration": 0.375,
+        "mean_hu": -5,
+        "outline_mm": [[0, 2, 109], [0, 9.5, 109], [0, 9.5, 105.5], [0, 2, 105.5]],
+    }
+    assert (declined["status"], declined["side"], declined["reason"]) == ("declined", "L", "Metal.")
+    assert "muscles" not in declined
