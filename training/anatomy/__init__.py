@@ -1,0 +1,1 @@
+"""Learns the mean shoulder that the demo study shows."""
