@@ -4,7 +4,7 @@ import copy
 import csv
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,10 @@ class Schedule:
     def rate_at(self, step: int) -> float:
         warm_up = min(1.0, (step + 1) / (0.03 * self.steps))
         return self.learning_rate * warm_up * (0.51 + 0.49 * math.cos(math.pi * step / self.steps))
+
+
+def stacked(samples: Sequence[Batch]) -> Batch:
+    return {name: torch.stack([sample[name] for sample in samples]) for name in samples[0]}
 
 
 def fit(

@@ -1,8 +1,8 @@
 """Atrophy, fatty infiltration and secondary bone within a premorbid outline."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from pipelines.findings import Mask, Ratios, Thresholds, Tissues
 
@@ -10,9 +10,15 @@ from pipelines.findings import Mask, Ratios, Thresholds, Tissues
 def largest_island(mask: Mask) -> Mask:
     """The largest 4-connected piece once holes are filled."""
     result = np.zeros_like(mask)
-    if mask.any():
-        box = ndimage.find_objects(mask.view(np.uint8))[0]
-        islands, _ = ndimage.label(ndimage.binary_fill_holes(mask[box]))
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    if width:
+        box = np.s_[top : top + height, left : left + width]
+        _, spaces = cv2.connectedComponents(
+            np.pad(~mask[box], 1, constant_values=True).view(np.uint8), connectivity=4
+        )
+        _, islands = cv2.connectedComponents(
+            (spaces != spaces[0, 0])[1:-1, 1:-1].astype(np.uint8), connectivity=4
+        )
         result[box] = islands == 1 + np.bincount(islands.ravel())[1:].argmax()
     return result
 
@@ -28,9 +34,9 @@ def classify_tissues(hu: NDArray[np.float32], premorbid: Mask, thresholds: Thres
 
 
 def tissue_ratios(tissues: Tissues) -> Ratios:
-    total = int(tissues.premorbid.sum())
+    total = int(np.count_nonzero(tissues.premorbid))
     return Ratios(
-        atrophy=(total - int(tissues.remaining.sum())) / total,
-        fatty_infiltration=int(tissues.fat.sum()) / total,
-        secondary_bone=int(tissues.bone.sum()) / total,
+        atrophy=(total - int(np.count_nonzero(tissues.remaining))) / total,
+        fatty_infiltration=int(np.count_nonzero(tissues.fat)) / total,
+        secondary_bone=int(np.count_nonzero(tissues.bone)) / total,
     )

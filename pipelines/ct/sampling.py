@@ -1,7 +1,9 @@
 """Linear interpolation of a CT at any points in the patient."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,13 +24,27 @@ class Grid:
     shape: tuple[int, int, int]
     voxel_mm: float
 
+    @staticmethod
+    def of(settings: Mapping[str, Any]) -> "Grid":
+        return Grid(tuple(settings["first_mm"]), tuple(settings["shape"]), settings["voxel_mm"])
+
+    @property
+    def to_mm(self) -> Points:
+        """The affine from indices to the grid's own millimetres."""
+        affine = np.diag([self.voxel_mm] * 3 + [1.0])
+        affine[:3, 3] = self.first_mm
+        return affine
+
+    def corners(self) -> Points:
+        return transform(self.to_mm, corners(np.zeros(3), np.array(self.shape) - 1))
+
     def points(self) -> Tensor:
         steps = [a + self.voxel_mm * torch.arange(n) for a, n in zip(self.first_mm, self.shape, strict=True)]
         return torch.stack(torch.meshgrid(*steps, indexing="ij"), dim=-1)
 
-    def coarser(self, factor: int) -> "Grid":
+    def coarser(self, factor: float) -> "Grid":
         x, y, z = (first + (factor - 1) / 2 * self.voxel_mm for first in self.first_mm)
-        i, j, k = (count // factor for count in self.shape)
+        i, j, k = (int(count / factor) for count in self.shape)
         return Grid((x, y, z), (i, j, k), self.voxel_mm * factor)
 
 
@@ -38,6 +54,10 @@ def corners(low: Points, high: Points) -> Points:
 
 def transform(affine: Points, points: Points) -> Points:
     return points @ affine[:3, :3].T + affine[:3, 3]
+
+
+def in_frame(frame: Frame, points_mm: Tensor) -> Tensor:
+    return (points_mm - points_mm.new_tensor(frame.notch_mm)) @ points_mm.new_tensor(frame.axes.T)
 
 
 def in_patient(frame: Frame, points_las_mm: Tensor) -> Tensor:
@@ -77,6 +97,15 @@ class Scan:
         to_volume = np.diag([*block, 1.0])
         to_volume[:3, 3] = low + (block - 1) / 2 - block
         return Scan(values, volume.to_patient @ to_volume)
+
+    def points(self) -> Tensor:
+        """Where the voxels lie in the patient."""
+        affine = torch.tensor(self.to_patient[:3], dtype=torch.float32)
+        return (
+            Grid.of({"first_mm": (0, 0, 0), "shape": self.values.shape, "voxel_mm": 1.0}).points()
+            @ affine[:, :3].T
+            + affine[:, 3]
+        )
 
     def sample(self, points_mm: Tensor) -> Tensor:
         """Values at an array of points of any shape (..., 3)."""

@@ -1,14 +1,17 @@
 """Labelled shoulders, and the CTs that they lie in."""
 
+import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from pipelines.errors import InputError
+from pipelines.files import read_ct
 from pipelines.findings import Frame, Muscle, Points, Side
+from pipelines.images import Volume
 
 LABELS = Path(__file__).parent.parent / "labels" / "ct"
 
@@ -40,9 +43,9 @@ def _read_shoulder(label: dict) -> Shoulder:
     return Shoulder(label["case"], label["side"], frame, outlines)
 
 
-def read_landmarks(shoulder: Shoulder) -> dict[str, Points]:
+def read_landmarks(shoulder: Shoulder, folder: Path = LABELS / "landmarks") -> dict[str, Points]:
     """The shoulder's 3D landmarks in LPS; those that cannot be seen are left out."""
-    label = json.loads((LABELS / "landmarks" / f"{shoulder.name}.json").read_bytes())
+    label = json.loads((folder / f"{shoulder.name}.json").read_bytes())
     return {key: np.array(value) for key, value in label.items() if not isinstance(value, str)}
 
 
@@ -54,3 +57,9 @@ def image_path(folder: Path, case: str) -> Path:
 def bones_path(case: str) -> Path:
     """1 is scapula, 2 humerus and 3 clavicle, on the CT's own grid."""
     return LABELS / "bones" / f"{case}.nii.gz"
+
+
+def with_volumes(shoulders: Sequence[Shoulder], folder: Path) -> Iterator[tuple[Volume, list[Shoulder]]]:
+    """Each CT in turn, with its shoulders."""
+    for case, group in itertools.groupby(shoulders, lambda shoulder: shoulder.case):
+        yield read_ct(image_path(folder, case)), list(group)

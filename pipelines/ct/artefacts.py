@@ -1,0 +1,93 @@
+"""Metal, contrast and the scan's edge, where they falsify a muscle's CT values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from pipelines.ct.anatomy import AIR_HU, Anatomy, dilated
+from pipelines.ct.outlines import Image, grown
+from pipelines.ct.posture import Head
+from pipelines.ct.section import PIXEL_MM, section_points
+from pipelines.findings import Mask, Points
+
+# On the 2 mm grid the densest cortex stays below this.
+METAL_HU = 2300.0
+IMPLANT_ML = 1.0
+STREAK_REACH_MM = 10.0
+CONTRAST_HU = 350.0
+ARTHROGRAM_ML = 2.5
+VESSEL_HU = 110.0
+VESSEL_LENGTH_MM = 16.0
+# No tissue of the shoulder is this dark: it is a streak, or gas.
+STREAK_HU = -220.0
+SPOILT_SHARE = 0.02
+LARGEST_VESSEL_SHARE = 0.04
+LARGEST_BONE_SHARE = 0.35
+
+
+@dataclass(frozen=True, eq=False)
+class Artefacts:
+    """`metal_mm` is in the scapular frame. `enhanced` is on the section: dense, long and not bone."""
+
+    metal_mm: Points
+    implant: bool
+    arthrogram: bool
+    enhanced: Mask
+
+
+def find_artefacts(anatomy: Anatomy, head: Head | None) -> Artefacts:
+    bones = dilated(anatomy.masks["scapula"] | anatomy.masks["humerus"])
+    metal_mm = anatomy.points_mm(anatomy.hu > METAL_HU)
+    joint_mm = head.centre_mm if head else np.array([42.0, 9.0, -2.0])
+    voxel_ml = anatomy.grid.voxel_mm**3 / 1000
+    implant = (np.linalg.norm(metal_mm - joint_mm, axis=1) < 32).sum() * voxel_ml > IMPLANT_ML
+    # The clavicle lies above the joint, and is not among the labelled bones.
+    loose = anatomy.points_mm((anatomy.hu > CONTRAST_HU) & ~bones) - joint_mm
+    in_capsule = (np.linalg.norm(loose, axis=1) < 36) & (loose[:, 2] < 15)
+    return Artefacts(
+        metal_mm, bool(implant), bool(in_capsule.sum() * voxel_ml > ARTHROGRAM_ML), _enhanced(anatomy, bones)
+    )
+
+
+def _enhanced(anatomy: Anatomy, bones: Mask) -> Mask:
+    points = section_points(2.0).numpy()
+    middle = round(-anatomy.grid.first_mm[0] / anatomy.grid.voxel_mm)
+    slab = np.s_[middle - 10 : middle + 11]
+    pieces, _ = ndimage.label((anatomy.hu[slab] > VESSEL_HU) & ~bones[slab], np.ones((3, 3, 3)))
+    lengths = [0, *(max(side.stop - side.start for side in box) for box in ndimage.find_objects(pieces))]
+    long = np.zeros(bones.shape, np.float32)
+    long[slab] = (np.array(lengths) * anatomy.grid.voxel_mm >= VESSEL_LENGTH_MM)[pieces]
+    factor = round(2.0 / PIXEL_MM)
+    return (anatomy.sample(long, points) > 0.05).repeat(factor, axis=0).repeat(factor, axis=1)
+
+
+def reaches_edge(hu: Image, outline: Mask) -> bool:
+    """Air counts as an edge, because some scanners and tools fill what they did not image with it."""
+    near = grown(outline, 1.5)
+    return bool((~(hu[near] > AIR_HU)).any() or near[[0, -1]].any() or near[:, [0, -1]].any())
+
+
+def lies_by_metal(points_las_mm: Points, artefacts: Artefacts, reach_mm: float) -> bool:
+    distances, _ = KDTree(artefacts.metal_mm).query(points_las_mm, distance_upper_bound=reach_mm)
+    return bool(np.isfinite(distances).any())
+
+
+def spoiler(hu: Image, outline: Mask, artefacts: Artefacts, bone_above_hu: float) -> str | None:
+    """What makes the CT values within an outline untrustworthy, if anything does."""
+    inside = hu[outline]
+    if inside.max() > METAL_HU or lies_by_metal(section_points(PIXEL_MM).numpy()[outline], artefacts, 2.0):
+        return "Metal or dense contrast reaches the muscle."
+    if (inside < STREAK_HU).mean() > SPOILT_SHARE:
+        return "Streak artefacts or gas cross the muscle."
+    dense = hu > bone_above_hu
+    if artefacts.arthrogram and (
+        dense[outline].mean() > 0.003 or (dense & artefacts.enhanced & grown(outline, 3)).any()
+    ):
+        return "Contrast from an arthrogram reaches the muscle."
+    if (dense & artefacts.enhanced)[outline].mean() > LARGEST_VESSEL_SHARE or dense[
+        outline
+    ].mean() > LARGEST_BONE_SHARE:
+        return "Contrast or other dense material fills part of the muscle."
+    return None

@@ -1,0 +1,124 @@
+"""The four muscles on the section."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pipelines.ct.artefacts import STREAK_REACH_MM, Artefacts, lies_by_metal, reaches_edge, spoiler
+from pipelines.ct.composition import classify_tissues, tissue_ratios
+from pipelines.ct.margins import estimate_margins
+from pipelines.ct.noise import smoothed
+from pipelines.ct.outlines import Belief, Image, premorbid_outlines, read_sections, trace
+from pipelines.ct.posture import Arm
+from pipelines.ct.sampling import Scan
+from pipelines.ct.section import PIXEL_MM, cut_section, section_points
+from pipelines.findings import (
+    Frame,
+    Mask,
+    MeasuredMuscle,
+    Muscle,
+    Plane,
+    Thresholds,
+    Tissues,
+    UnmeasuredMuscle,
+)
+from pipelines.networks.store import Model
+
+NEIGHBOUR_MM = 1.5
+LOOSE, TIGHT = 0.2, 0.8
+WIDEST_MARGIN = 0.3
+NOTCH_FAT_MM = 14.0
+# From about half the smallest labelled area to about twice the largest.
+AREAS_MM2 = {
+    Muscle.SUPRASPINATUS: (200, 1800),
+    Muscle.SUBSCAPULARIS: (450, 5000),
+    Muscle.INFRASPINATUS: (200, 2200),
+    Muscle.TERES_MINOR: (80, 1400),
+}
+MOVED_BY_ARM = (Muscle.SUPRASPINATUS, Muscle.INFRASPINATUS)
+POSTURE_REASONS = {
+    Arm.RAISED: "The arm is raised, which draws this muscle off the section and mimics atrophy.",
+    Arm.UNSEEN: "The scan shows too little of the humerus to tell that the arm is down, and a raised arm mimics atrophy.",
+}
+
+Muscles = Mapping[Muscle, MeasuredMuscle | UnmeasuredMuscle]
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions:
+    """What is known about a shoulder before its section is read."""
+
+    thresholds: Thresholds
+    arm: Arm
+    artefacts: Artefacts
+    voxel_mm: float
+    filter_mm: float
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One way to outline one section."""
+
+    hu: Image
+    outlines: Mapping[Muscle, Mask]
+
+    def tissues(self, muscle: Muscle, conditions: Conditions) -> Tissues:
+        tissues = classify_tissues(self.hu, self.outlines[muscle], conditions.thresholds)
+        return replace(tissues, bone=tissues.bone & ~conditions.artefacts.enhanced)
+
+
+def measure_cuff(scan: Scan, frame: Frame, outliner: Model, conditions: Conditions) -> tuple[Plane, Muscles]:
+    planes = [cut_section(scan, frame, offset) for offset in (0, -NEIGHBOUR_MM, NEIGHBOUR_MM)]
+    hu, *beside = images = [smoothed(plane.hu, conditions.filter_mm) for plane in planes]
+    beliefs = read_sections(images, outliner)
+    mean = Belief(np.mean([belief.probabilities for belief in beliefs], axis=0))
+    best, *others = (
+        Reading(image, premorbid_outlines(image, belief, conditions.thresholds, sureness))
+        for image, belief, sureness in [
+            (hu, mean, None),
+            (hu, mean, LOOSE),
+            (hu, mean, TIGHT),
+            (beside[0], beliefs[1], None),
+            (beside[1], beliefs[2], None),
+        ]
+    )
+    return replace(planes[0], hu=hu), {
+        muscle: _measure(muscle, best, others, conditions) for muscle in Muscle
+    }
+
+
+def _measure(
+    muscle: Muscle, best: Reading, others: list[Reading], conditions: Conditions
+) -> MeasuredMuscle | UnmeasuredMuscle:
+    outline = best.outlines[muscle]
+    area_mm2 = np.count_nonzero(outline) * PIXEL_MM**2
+    smallest, largest = AREAS_MM2[muscle]
+    if reaches_edge(best.hu, outline):
+        return UnmeasuredMuscle("The muscle reaches the edge of the scan.")
+    if not smallest <= area_mm2 <= largest or not all(other.outlines[muscle].any() for other in others):
+        return UnmeasuredMuscle("No plausible outline was found.")
+    if reason := spoiler(best.hu, outline, conditions.artefacts, conditions.thresholds.bone_above_hu):
+        return UnmeasuredMuscle(reason)
+    tissues = best.tissues(muscle, conditions)
+    outlined = MeasuredMuscle(trace(outline), tissues, area_mm2, ratios=None, mean_hu=None)
+    if muscle in MOVED_BY_ARM and conditions.arm in POSTURE_REASONS:
+        return replace(outlined, reason=POSTURE_REASONS[conditions.arm])
+    if lies_by_metal(section_points(PIXEL_MM).numpy()[outline], conditions.artefacts, STREAK_REACH_MM):
+        return replace(
+            outlined, reason="Metal or dense contrast lies beside the muscle, and its streaks mimic fat."
+        )
+    ratios = tissue_ratios(tissues)
+    alternatives = [tissue_ratios(other.tissues(muscle, conditions)) for other in others]
+    margins = estimate_margins(ratios, alternatives, conditions.voxel_mm, conditions.filter_mm)
+    if margins.degeneration > WIDEST_MARGIN:
+        return replace(outlined, reason="The outline is too uncertain for the ratios.")
+    return replace(outlined, ratios=ratios, margins=margins, mean_hu=float(best.hu[outline].mean()))
+
+
+def notch_fat_share(infraspinatus: MeasuredMuscle) -> float:
+    """The share of the outline that is fat round the nerve at the notch, which healthy shoulders have."""
+    tissues = infraspinatus.tissues
+    fat = (tissues.premorbid & ~tissues.remaining) | tissues.fat
+    near = np.linalg.norm(section_points(PIXEL_MM).numpy()[fat], axis=1) < NOTCH_FAT_MM
+    return np.count_nonzero(near) / np.count_nonzero(tissues.premorbid)

@@ -1,0 +1,65 @@
+"""Finds each scapula in a scan, with its side and a rough frame."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from pipelines.ct.alignment import fit_frame
+from pipelines.ct.channels import windows
+from pipelines.ct.sampling import Grid, Scan, corners, transform
+from pipelines.findings import Frame, Points, Side
+from pipelines.images import Volume
+from pipelines.networks.store import Model
+
+SIDES: tuple[Side, Side] = ("R", "L")
+COORDINATE_MM = 50.0
+INLIER_MM = 12.0
+FEWEST_VOXELS = 40
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """`support` counts the voxels that agree with the frame, and `agreement` is their share."""
+
+    frame: Frame
+    support: int
+    agreement: float
+
+
+def find_scapulae(volume: Volume, locator: Model) -> list[Sighting]:
+    """The best sighting of each side, right first."""
+    grid = _covering_grid(volume, locator.settings["voxel_mm"])
+    scan = Scan.of(volume, voxel_mm=grid.voxel_mm, device=locator.device)
+    output = locator(windows(scan.sample(grid.points())[None]))[0].cpu()
+    logits, coordinates = output.split([1 + len(SIDES), 3])
+    classes = logits.argmax(dim=0).numpy()
+    points_mm = grid.coarser(2).points().double().numpy()
+    coordinates_mm = COORDINATE_MM * coordinates.movedim(0, -1).to(torch.float64).numpy()
+    sightings = []
+    for index, side in enumerate(SIDES, 1):
+        pieces, _ = ndimage.label(classes == index, np.ones((3, 3, 3)))
+        large = 1 + np.flatnonzero(np.bincount(pieces.ravel())[1:] >= FEWEST_VOXELS)
+        found = [
+            _sighting(points_mm[pieces == piece], coordinates_mm[pieces == piece], side) for piece in large
+        ]
+        sightings += sorted(found, key=lambda sighting: sighting.support)[-1:]
+    return sightings
+
+
+def _covering_grid(volume: Volume, voxel_mm: float) -> Grid:
+    """A grid along the patient's axes, so that the order in which a scan is stored does not matter."""
+    ends = transform(volume.to_patient, corners(np.zeros(3), np.array(volume.hu.shape) - 1))
+    shape = 8 * np.maximum(2, np.ceil((np.ptp(ends, axis=0) / voxel_mm + 2) / 8).astype(int))
+    first = ends.mean(axis=0) - (shape - 1) * voxel_mm / 2
+    return Grid(tuple(first.tolist()), tuple(shape.tolist()), voxel_mm)
+
+
+def _sighting(points_mm: Points, coordinates_mm: Points, side: Side) -> Sighting:
+    weights = np.ones(len(points_mm))
+    for _ in range(5):
+        frame = fit_frame(points_mm, coordinates_mm, weights, side)
+        miss_mm = np.linalg.norm(frame.from_patient(points_mm) - coordinates_mm, axis=1)
+        weights = 1 / (1 + (miss_mm / INLIER_MM) ** 2) ** 2
+    return Sighting(frame, int((miss_mm < INLIER_MM).sum()), float((miss_mm < INLIER_MM).mean()))

@@ -1,0 +1,85 @@
+"""The four premorbid outlines on a section."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from skimage import measure
+from torch import Tensor
+
+from pipelines.ct.channels import windows, with_positions
+from pipelines.ct.composition import largest_island
+from pipelines.ct.section import PIXEL_MM, section_points
+from pipelines.findings import Mask, Muscle, Points, Thresholds
+from pipelines.networks.store import Model
+
+# The outliner's classes are the background, the muscles in their order, and normal bone.
+BONE = len(Muscle) + 1
+BONE_REACH_MM = 0.8
+BONE_EDGE_MM = 0.6
+RIM_MM = 1.3
+
+Image = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """The outliner's probabilities for one section, indexed [class, row, column] on the outliner's grid."""
+
+    probabilities: Image
+
+    def region(self, index: int, shape: tuple[int, ...], sureness: float | None = None) -> Mask:
+        """Where a class is the likeliest, or else where it reaches `sureness`, on a grid of `shape`."""
+        bar = sureness or np.delete(self.probabilities, index, axis=0).max(axis=0)
+        return cv2.resize(self.probabilities[index] - bar, shape[::-1], interpolation=cv2.INTER_LINEAR) > 0
+
+
+def outliner_input(hu: Tensor, pixel_mm: float) -> Tensor:
+    return with_positions(windows(hu), section_points(pixel_mm)[..., 1:])
+
+
+def read_sections(sections: Sequence[Image], outliner: Model) -> list[Belief]:
+    pixel_mm = outliner.settings["pixel_mm"]
+    scale = PIXEL_MM / pixel_mm
+    hu = np.stack([cv2.resize(hu, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for hu in sections])
+    logits = outliner(outliner_input(torch.from_numpy(hu), pixel_mm))
+    return [Belief(values) for values in logits.contiguous().softmax(dim=1).cpu().numpy()]
+
+
+def grown(mask: Mask, distance_mm: float) -> Mask:
+    """A mask on the section, with all that lies within a distance of it."""
+    reach = int(distance_mm / PIXEL_MM)
+    disc = np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]) * PIXEL_MM <= distance_mm
+    return cv2.dilate(mask.view(np.uint8), disc.view(np.uint8)).view(bool)
+
+
+def premorbid_outlines(
+    hu: Image, belief: Belief, thresholds: Thresholds, sureness: float | None = None
+) -> dict[Muscle, Mask]:
+    """Each muscle's largest piece, kept clear of normal bone and of the blurred edges of its neighbours."""
+    dense = hu > thresholds.bone_above_hu
+    bone = dense & grown(belief.region(BONE, hu.shape), BONE_REACH_MM)
+    allowed = ~bone & (dense | ~grown(bone, BONE_EDGE_MM))
+    solid = hu >= thresholds.fat_below_hu
+    return {
+        muscle: largest_island(_without_rim(belief.region(index, hu.shape, sureness) & allowed, solid))
+        for index, muscle in enumerate(Muscle, 1)
+    }
+
+
+def _without_rim(outline: Mask, solid: Mask) -> Mask:
+    """Drop the film of solid pixels that a neighbour leaves along an outline, where only fat lies within.
+
+    It would close a ring round that fat, and turn atrophy into fatty infiltration.
+    """
+    rim = grown(~outline, RIM_MM)
+    return outline & ~(rim & solid & ~grown(solid & ~rim, 1.5 * RIM_MM))
+
+
+def trace(outline: Mask) -> Points:
+    """The polygon round a mask, as (column, row), with the first point not repeated."""
+    contour = max(measure.find_contours(np.pad(outline, 1), 0.5), key=len) - 1
+    return measure.approximate_polygon(contour, 0.45)[:-1, ::-1]

@@ -1,0 +1,92 @@
+"""Training of the network that corrects a rough scapular frame."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pipelines.ct.alignment import heat_moments
+from pipelines.ct.channels import windows
+from pipelines.ct.sampling import Grid, in_patient
+from pipelines.findings import Points
+from pipelines.networks.unet import build_unet
+from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
+from training.ct.bodies import Body, read_bodies
+from training.ct.cases import Shoulder
+from training.ct.posing import with_lowered_arms
+from training.loop import Batch, Schedule, fit, stacked
+
+# Fixed points of the frame, on or close to the bone: the network draws a heatmap for each.
+ANCHORS_MM = [
+    [0, 0, 0], [-15, 5, 0], [-30, 5, 0], [-45, 5, 0], [-65, 5, 0], [0, 18, 14], [0, -14, 14],
+    [0, 8, -25], [15, 8, -4], [-30, -8, 8], [-25, 8, -40], [-50, 5, -35],
+]  # fmt: skip
+SIGMA_MM = 4.0
+SETTINGS: dict[str, Any] = {
+    "anchors_mm": ANCHORS_MM,
+    "grid": {"first_mm": [-90.0, -38.0, -68.0], "shape": [56, 32, 48], "voxel_mm": 2.25},
+    "unet": {
+        "dimensions": 3,
+        "inputs": 3,
+        "outputs": len(ANCHORS_MM),
+        "widths": [16, 32, 48, 64],
+        "convolutions": [1, 1, 2, 2],
+        "output_level": 1,
+    },
+}
+GRID = Grid.of(SETTINGS["grid"])
+BATCH = 4
+
+
+def fit_aligner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
+    bodies = read_bodies(shoulders, images, GRID.voxel_mm)
+    bodies += with_lowered_arms(bodies, 3, np.random.default_rng(schedule.seed))
+
+    def draw_batch(rng: np.random.Generator) -> Batch:
+        return stacked([_sample(bodies[index], rng) for index in rng.integers(len(bodies), size=BATCH)])
+
+    fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
+
+
+def _frame_preserving(linear: Points) -> Points:
+    """Drop the shears that would move the scapular axis or the scapular plane."""
+    return linear * [[1, 1, 1], [0, 1, 0], [0, 1, 1]]
+
+
+def _sample(body: Body, rng: np.random.Generator) -> Batch:
+    frame = body.shoulders[rng.integers(len(body.shoulders))].frame
+    roughness = rng.choice([0.5, 1.0, 1.6], p=[0.45, 0.45, 0.1])
+    grid = GRID.points()
+    turn, shift = (
+        grid.new_tensor(random_turn(rng, 5 * roughness)),
+        grid.new_tensor(rng.normal(0, 3 * roughness, 3)),
+    )
+    true = grid @ turn + shift
+    source = bend(true @ grid.new_tensor(_frame_preserving(random_build(rng)).T), 0.9)
+    if rng.random() < 0.35:
+        source = wear_glenoid(source, rng)
+    points = in_patient(frame, source)
+    hu = body.scan.sample(points)
+    if rng.random() < 0.3:
+        hu = waste(hu, true[..., 1].abs() < 30, rng)
+    hu = rescan(cut_field(hu, true, rng, 25), rng)
+    return {"hu": hu, "anchors": (grid.new_tensor(ANCHORS_MM) - shift) @ turn.T}
+
+
+def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    logits, anchors, grid = (
+        network(windows(batch["hu"])).float().contiguous(),
+        batch["anchors"],
+        GRID.coarser(2),
+    )
+    with torch.autocast(logits.device.type, enabled=False):
+        distances = torch.cdist(anchors, grid.points().reshape(1, -1, 3).to(anchors))
+        heat = (-(distances.clamp(max=30) ** 2) / (2 * SIGMA_MM**2)).softmax(dim=-1)
+        found, _ = heat_moments(logits, grid)
+    return {
+        "heat": -(heat * logits.flatten(2).log_softmax(dim=-1)).sum(dim=-1).mean(),
+        "distance": (found - anchors).norm(dim=-1).mean() / SIGMA_MM,
+    }

@@ -1,0 +1,59 @@
+"""Variations of shape, field and image quality for the 3D networks."""
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+from torch.nn import functional
+
+from pipelines.findings import Points
+
+
+def random_turn(rng: np.random.Generator, degrees: float) -> Points:
+    return Rotation.from_rotvec(rng.normal(0, degrees, 3), degrees=True).as_matrix()
+
+
+def random_build(rng: np.random.Generator) -> Points:
+    """Another patient's size and proportions, as a linear map."""
+    return np.diag(np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.05, 3))) + rng.normal(0, 0.025, (3, 3))
+
+
+def smooth_field(channels: int, cells: int, shape: torch.Size) -> Tensor:
+    coarse = torch.randn(1, channels, cells, cells, cells)
+    return functional.interpolate(coarse, size=shape, mode="trilinear", align_corners=True)[0]
+
+
+def bend(points: Tensor, amplitude_mm: float) -> Tensor:
+    return points + amplitude_mm * smooth_field(3, 4, points.shape[:3]).movedim(0, -1)
+
+
+def wear_glenoid(points_las_mm: Tensor, rng: np.random.Generator) -> Tensor:
+    """Where to sample a healthy shoulder so that its glenoid looks worn and turned, mostly backwards."""
+    lateral, anterior, superior = points_las_mm.unbind(dim=-1)
+    reach = torch.exp(-((anterior - 8) ** 2 + (superior + 5) ** 2) / (2 * 26**2))
+    wear = (
+        rng.uniform(0, 3) - rng.uniform(-0.1, 0.35) * (anterior - 12) + rng.normal(0, 0.08) * (superior + 5)
+    )
+    shift = wear * reach * (lateral / 14).clamp(0, 1) * ((75 - lateral) / 40).clamp(0, 1)
+    return torch.stack([lateral + shift, anterior, superior], dim=-1)
+
+
+def waste(hu: Tensor, region: Tensor, rng: np.random.Generator) -> Tensor:
+    """Turn part of the muscle within a region to fat."""
+    fat = (2 * smooth_field(1, 9, hu.shape)[0] + rng.uniform(-1, 2.5)).clamp(0, 1)
+    return hu.lerp(torch.tensor(rng.uniform(-110, -60)), fat * region * (hu > -60) * (hu < 120))
+
+
+def cut_field(hu: Tensor, offsets_mm: Tensor, rng: np.random.Generator, nearest_mm: float) -> Tensor:
+    """End the scan at a few planes, none nearer than `nearest_mm` to where the offsets are zero."""
+    for _ in range(rng.choice(4, p=[0.45, 0.25, 0.2, 0.1])):
+        normal = rng.normal(size=3)
+        beyond = offsets_mm @ hu.new_tensor(normal / np.linalg.norm(normal)) > nearest_mm + rng.uniform(0, 55)
+        hu = hu.masked_fill(beyond, torch.nan if rng.random() < 0.8 else -1000.0)
+    return hu
+
+
+def rescan(hu: Tensor, rng: np.random.Generator) -> Tensor:
+    """Another bone density, calibration and dose."""
+    hu = hu + rng.uniform(-0.35, 0.45) * (hu - 80).clamp(min=0)
+    return hu * rng.uniform(0.92, 1.08) + rng.normal(0, 8) + rng.exponential(8) * torch.randn(hu.shape)

@@ -1,0 +1,53 @@
+"""Degeneration painted into healthy muscles, whose outlines then are the premorbid ones."""
+
+import numpy as np
+
+from pipelines.findings import Mask
+from training.ct.painting import Canvas
+
+
+def degenerate(canvas: Canvas) -> None:
+    """Give each muscle, by chance, atrophy, fatty streaks and osteophytes of any degree."""
+    rng = canvas.rng
+    share = rng.choice([0.0, 0.4, 0.9], p=[0.35, 0.4, 0.25])
+    for outline in canvas.muscles.values():
+        if not outline.any() or rng.random() >= share:
+            continue
+        fat_hu = canvas.fat_hu + rng.uniform(-5, 35)
+        if rng.random() < 0.7:
+            _streak(canvas, outline, fat_hu)
+        if rng.random() < 0.8:
+            _shrink(canvas, outline, fat_hu)
+        if rng.random() < 0.25:
+            _grow_osteophyte(canvas, outline)
+
+
+def _shrink(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
+    rng = canvas.rng
+    depth = canvas.distance_mm(~outline)
+    rows, columns = np.indices(outline.shape) * canvas.pixel_mm
+    drift = rng.normal(0, 0.25) * rows + rng.normal(0, 0.3) * columns
+    keep = depth + drift + rng.uniform(0.3, 2.5) * canvas.noise(rng.uniform(5, 14))
+    lost = outline & (keep <= np.quantile(keep[outline], min(1.0, rng.uniform(0.05, 1.1))))
+    if rng.random() < 0.25:
+        fascia = (depth <= 1.0) & (canvas.noise(10) > 0)
+        lost &= ~fascia
+    canvas.paint(lost, fat_hu + rng.uniform(0, 15) * np.abs(canvas.noise(3)))
+
+
+def _streak(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
+    rng = canvas.rng
+    field = canvas.noise(rng.uniform(2, 7))
+    field = np.abs(field) if rng.random() < 0.5 else field
+    field += 0.3 * canvas.noise(15)
+    canvas.paint(outline & (field < np.quantile(field[outline], rng.uniform(0.03, 0.55))), fat_hu)
+
+
+def _grow_osteophyte(canvas: Canvas, outline: Mask) -> None:
+    rng = canvas.rng
+    sites = np.argwhere(outline & (canvas.distance_mm(canvas.bone) < rng.choice([3, 9])))
+    if len(sites):
+        site = np.zeros_like(outline)
+        site[tuple(rng.choice(sites))] = True
+        lump = canvas.distance_mm(site) + canvas.noise(4) < rng.uniform(2, 6)
+        canvas.paint(lump & outline, rng.uniform(250, 700) + 80 * canvas.noise(3))

@@ -1,0 +1,135 @@
+"""Training of the network that draws the premorbid outlines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+from torch import Tensor, nn
+
+from pipelines.ct.outlines import BONE, outliner_input
+from pipelines.ct.sampling import Scan, in_patient
+from pipelines.ct.section import section_pixels, section_points
+from pipelines.findings import Mask, Muscle, Thresholds
+from pipelines.networks.unet import build_unet
+from training.ct.cases import Shoulder, with_volumes
+from training.ct.disease import degenerate
+from training.ct.losses import segmentation_loss
+from training.ct.neighbours import lower_arm
+from training.ct.painting import Canvas, Image, rasterise, smooth_noise
+from training.loop import Batch, Schedule, fit, stacked
+
+PIXEL_MM = 1.0
+SETTINGS = {
+    "pixel_mm": PIXEL_MM,
+    "unet": {
+        "dimensions": 2,
+        "inputs": 5,
+        "outputs": BONE + 1,
+        "widths": [16, 32, 48, 64, 96],
+        "convolutions": [1, 2, 2, 2, 2],
+    },
+}
+BATCH = 8
+CUTS_PER_SHOULDER = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A section close to the labelled one, with the labels carried over."""
+
+    hu: Image
+    muscles: dict[Muscle, Mask]
+    bone: Mask
+
+
+def fit_outliner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
+    rng = np.random.default_rng(schedule.seed)
+    cuts = []
+    for volume, group in with_volumes(shoulders, images):
+        scan = Scan.of(volume)
+        cuts += [_cut(scan, shoulder, rng) for shoulder in group for _ in range(CUTS_PER_SHOULDER)]
+    fit(build_unet(SETTINGS), SETTINGS, lambda rng: draw_batch(cuts, rng), _losses, schedule, folder)
+
+
+def _cut(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
+    tilt = Rotation.from_rotvec(rng.normal(0, [0, 1.8, 2.5]), degrees=True).as_matrix()
+    points = section_points(PIXEL_MM) @ torch.tensor(tilt).float() + torch.tensor([rng.normal(0, 1.3), 0, 0])
+    slab = torch.linspace(-1, 1, 3)[:, None, None, None] * torch.tensor([0, 0, rng.choice([0, 0, 1.2])])
+    hu = scan.sample(in_patient(shoulder.frame, points) + slab.float()).mean(dim=0).numpy()
+    muscles = {muscle: rasterise(line, hu.shape, PIXEL_MM) for muscle, line in shoulder.outlines_mm.items()}
+    cuff = np.any(list(muscles.values()), axis=0)
+    dense = cv2.GaussianBlur(hu, (0, 0), 0.5) > Thresholds().bone_above_hu
+    bone = ndimage.binary_fill_holes(dense & ~ndimage.binary_erosion(cuff, iterations=3))
+    # Off the labelled section the bone is a little thinner or thicker, and the muscles follow it.
+    gap = ndimage.binary_closing(cuff | bone, iterations=2) & ndimage.binary_dilation(bone, iterations=3)
+    for muscle, mask in muscles.items():
+        muscles[muscle] = (mask | ndimage.binary_dilation(mask) & gap & ~cuff & (hu < 110)) & ~bone
+    return Cut(hu, muscles, bone)
+
+
+def draw_batch(cuts: Sequence[Cut], rng: np.random.Generator) -> Batch:
+    return stacked([_sample(cuts[index], rng) for index in rng.integers(len(cuts), size=BATCH)])
+
+
+def _sample(cut: Cut, rng: np.random.Generator) -> Batch:
+    muscles = {muscle: mask.copy() for muscle, mask in cut.muscles.items()}
+    canvas = Canvas(cut.hu.copy(), muscles, cut.bone.copy(), PIXEL_MM, rng)
+    if rng.random() < 0.7:
+        lower_arm(canvas)
+    degenerate(canvas)
+    classes = canvas.bone * np.int16(BONE)
+    for index, muscle in enumerate(Muscle, 1):
+        if muscle in muscles:
+            classes[muscles[muscle]] = index
+        else:
+            classes[(classes == 0) & _may_hold(muscle)] = -1
+    columns, rows = _warp(rng, classes.shape)
+    hu = cv2.remap(canvas.hu, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    classes = cv2.remap(classes, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_CONSTANT)
+    hu = _rescan(hu, rng)
+    return {"hu": torch.from_numpy(hu), "classes": torch.from_numpy(classes).long()}
+
+
+def _may_hold(muscle: Muscle) -> Mask:
+    """Where a muscle that has no label might lie."""
+    _, anterior, superior = section_points(PIXEL_MM).numpy().transpose(2, 0, 1)
+    if muscle == Muscle.SUPRASPINATUS:
+        return superior > -2
+    return (superior < 20) & (anterior > -5 if muscle == Muscle.SUBSCAPULARIS else anterior < 12)
+
+
+def _warp(rng: np.random.Generator, shape: tuple[int, ...]) -> tuple[Image, Image]:
+    centre = section_pixels(np.array([5.0, -15.0]), PIXEL_MM)
+    turn = rng.normal(0, 0.08)
+    linear = np.array([[1, rng.normal(turn, 0.04)], [rng.normal(-turn, 0.1), 1]])
+    linear *= np.exp(rng.normal(-0.02, 0.07) + rng.normal(0, 0.06, 2))
+    points = (np.indices(shape)[::-1].transpose(1, 2, 0) - centre) @ linear + centre + rng.normal(0, 2, 2)
+    bend = rng.uniform(0.5, 3)
+    columns, rows = (
+        points[..., axis] + bend * smooth_noise(rng, shape, 35) + 0.6 * smooth_noise(rng, shape, 12)
+        for axis in (0, 1)
+    )
+    return columns.astype(np.float32), rows.astype(np.float32)
+
+
+def _rescan(hu: Image, rng: np.random.Generator) -> Image:
+    """Another scanner, kernel and dose, and now and then a field that ends early."""
+    blurred = cv2.GaussianBlur(hu, (0, 0), rng.uniform(0.6, 1.3))
+    hu = hu + rng.uniform(-0.9, 1.2) * (hu - blurred)
+    hu = hu * rng.uniform(0.88, 1.15) + rng.normal(0, 7)
+    hu += min(50, rng.exponential(10)) * smooth_noise(rng, hu.shape, rng.uniform(1, 2.2))
+    hu += rng.uniform(0, 8) * smooth_noise(rng, hu.shape, 25)
+    if rng.random() < 0.3:
+        angle = rng.uniform(0, 2 * np.pi)
+        rows, columns = np.indices(hu.shape) - np.array(hu.shape)[:, None, None] * 0.47
+        hu[rows * np.cos(angle) / 1.4 + columns * np.sin(angle) > rng.uniform(22, 55)] = np.nan
+    return hu.astype(np.float32)
+
+
+def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    return segmentation_loss(network(outliner_input(batch["hu"], PIXEL_MM)), batch["classes"])

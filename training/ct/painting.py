@@ -1,0 +1,62 @@
+"""A labelled section that simulations can paint tissue on."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.ct.section import section_pixels
+from pipelines.findings import Mask, Muscle, Points
+
+Image = NDArray[np.float32]
+
+
+def rasterise(polygon_as_mm: Points, shape: tuple[int, ...], pixel_mm: float) -> Mask:
+    """The pixels whose centres a polygon holds."""
+    # OpenCV also fills the pixels that the edge touches; on a finer grid that surplus is negligible.
+    fine = np.zeros((shape[0] * 5, shape[1] * 5), np.uint8)
+    cv2.fillPoly(fine, [np.round(section_pixels(polygon_as_mm, pixel_mm / 5)).astype(np.int32)], 1)
+    return fine[2::5, 2::5] > 0
+
+
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], cell_px: float) -> Image:
+    """Noise of about unit variance that changes over `cell_px` pixels."""
+    cells = rng.standard_normal([int(size / cell_px) + 2 for size in shape], dtype=np.float32)
+    return cv2.resize(cells, shape[::-1], interpolation=cv2.INTER_CUBIC) * 1.15
+
+
+@dataclass(eq=False)
+class Canvas:
+    """`hu` is NaN outside the scan. `bone` is normal bone, which nothing is painted over."""
+
+    hu: Image
+    muscles: dict[Muscle, Mask]
+    bone: Mask
+    pixel_mm: float
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        cuff = self.hu[np.any(list(self.muscles.values()), axis=0)]
+        cuff = cuff[(cuff > 0) & (cuff < 130)]
+        fat = self.hu[(self.hu > -150) & (self.hu < -50)]
+        self.muscle_hu, self.noise_hu = float(np.median(cuff)), 0.8 * float(cuff.std())
+        self.fat_hu = float(np.median(fat)) if fat.size else -95.0
+        self.blur_mm = self.rng.uniform(0.45, 1.0)
+        self.paintable = ~self.bone & ~(self.hu > 166)
+
+    def noise(self, cell_mm: float) -> Image:
+        return smooth_noise(self.rng, self.hu.shape, cell_mm / self.pixel_mm)
+
+    def distance_mm(self, mask: Mask) -> Image:
+        """How far each pixel lies from the mask."""
+        return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5) * self.pixel_mm
+
+    def polygon(self, points_as_mm: Points) -> Mask:
+        return rasterise(points_as_mm, self.hu.shape, self.pixel_mm)
+
+    def paint(self, mask: Mask, hu: float | Image) -> None:
+        """Blend in tissue with the scan's own noise and a scanner's soft edges."""
+        weight = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), self.blur_mm / self.pixel_mm)
+        tissue = hu + self.noise_hu * self.noise(self.rng.uniform(1.2, 2.2))
+        self.hu += weight * self.paintable * (tissue - self.hu)

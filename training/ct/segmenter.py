@@ -1,0 +1,113 @@
+"""Training of the network that labels muscles, bones and landmarks in 3D."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipelines.ct.anatomy import HEADS, LANDMARKS
+from pipelines.ct.channels import windows, with_positions
+from pipelines.ct.sampling import Grid, in_patient
+from pipelines.networks.unet import build_unet
+from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
+from training.ct.bodies import Body, read_bodies
+from training.ct.cases import Shoulder, read_landmarks
+from training.ct.losses import segmentation_loss
+from training.ct.posing import drape_deltoid, with_lowered_arms
+from training.ct.stacks import Stack, read_sections
+from training.loop import Batch, Schedule, fit, stacked
+
+SETTINGS: dict[str, Any] = {
+    "grid": {"first_mm": [-131.0, -59.0, -167.0], "shape": [112, 64, 112], "voxel_mm": 2.0},
+    "unet": {
+        "dimensions": 3,
+        "inputs": 6,
+        "outputs": sum(HEADS),
+        "widths": [16, 32, 48, 64],
+        "convolutions": [1, 1, 2, 2],
+    },
+}
+GRID = Grid.of(SETTINGS["grid"])
+PATCH = (40, 40, 40)
+BATCH = 3
+LANDMARK_SIGMA_MM = 3.5
+
+
+def fit_segmenter(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
+    bodies = read_bodies(shoulders, images, GRID.voxel_mm)
+    bodies += with_lowered_arms(bodies, 2, np.random.default_rng(schedule.seed))
+    stacks = {shoulder: Stack.of(read_sections(shoulder)) for shoulder in shoulders}
+    landmarks = {shoulder: _landmarks(shoulder) for shoulder in shoulders}
+
+    def draw(rng: np.random.Generator) -> Batch:
+        body = bodies[rng.integers(len(bodies))]
+        shoulder = body.shoulders[rng.integers(len(body.shoulders))]
+        return _sample(body, shoulder, stacks[shoulder], landmarks[shoulder], rng)
+
+    network = build_unet(SETTINGS)
+    # Bones and landmarks are rare; starting from that saves the first few hundred steps.
+    network.head.bias.data[HEADS[0] :] = -4
+    fit(network, SETTINGS, lambda rng: stacked([draw(rng) for _ in range(BATCH)]), _losses, schedule, folder)
+
+
+def _landmarks(shoulder: Shoulder) -> Tensor:
+    """In the scapular frame, with NaN for those that the scan does not show."""
+    marks = read_landmarks(shoulder)
+    points = np.array([marks.get(f"{name}_mm", np.full(3, np.nan)) for name in LANDMARKS])
+    return torch.tensor(shoulder.frame.from_patient(points)).float()
+
+
+def _patch(rng: np.random.Generator) -> Tensor:
+    """Near the joint, on the blade, or anywhere."""
+    centre, spread = (((28, 3, 0), (12, 8, 14)), ((-45, 5, -45), (28, 10, 38)), ((0, 5, -55), (70, 30, 70)))[
+        rng.choice(3, p=[0.4, 0.42, 0.18])
+    ]
+    first = (rng.normal(centre, spread) - GRID.first_mm) / GRID.voxel_mm - np.array(PATCH) / 2
+    first = np.clip(first, 0, np.subtract(GRID.shape, PATCH))
+    return Grid(tuple(GRID.first_mm + first * GRID.voxel_mm), PATCH, GRID.voxel_mm).points()
+
+
+def _sample(
+    body: Body, shoulder: Shoulder, stack: Stack, landmarks: Tensor, rng: np.random.Generator
+) -> Batch:
+    grid = _patch(rng)
+    linear = random_turn(rng, 3.5) @ random_build(rng)
+    source = bend(
+        grid @ grid.new_tensor(linear.T) + grid.new_tensor(rng.normal(0, 1.5, 3)), rng.uniform(0.5, 2.5)
+    )
+    if rng.random() < 0.4:
+        source = wear_glenoid(source, rng)
+    points = in_patient(shoulder.frame, source)
+    hu, share = body.scan.sample(points), body.bones.sample(points)
+    nearest, muscles = stack.look_up(source)
+    if rng.random() < 0.55:
+        hu, deltoid = drape_deltoid(hu, source, (nearest > 0) | (share.abs() > 0.1), rng)
+        muscles = muscles.masked_fill(deltoid, 0)
+    if rng.random() < 0.3:
+        hu = waste(hu, (nearest > 0) & torch.tensor(rng.random(HEADS[0]) < 0.6)[nearest.long()], rng)
+    hu = cut_field(hu, source, rng, 30) if rng.random() < 0.4 else hu
+    inside = hu > -900
+    muscles = muscles.masked_fill((share.abs() > 0.5) | ~inside, 0).masked_fill(hu.isnan(), -1)
+    distances = torch.cdist(landmarks, source.reshape(-1, 3)).reshape(-1, *PATCH)
+    return {
+        "input": with_positions(windows(rescan(hu, rng)[None]), grid)[0],
+        "muscles": muscles.long(),
+        "bones": torch.stack([share, -share]).clamp(0, 1) * inside,
+        "landmarks": torch.exp(-(distances.clamp(max=25) ** 2) / (2 * LANDMARK_SIGMA_MM**2)),
+    }
+
+
+def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    muscles, bones, landmarks = network(batch["input"]).split(HEADS, dim=1)
+    bones, landmarks = bones.float().contiguous(), landmarks.float().contiguous()
+    heat = batch["landmarks"]
+    missed = functional.binary_cross_entropy_with_logits(landmarks, heat.nan_to_num(), reduction="none")
+    return {
+        **segmentation_loss(muscles, batch["muscles"]),
+        "bones": 12 * functional.binary_cross_entropy_with_logits(bones, batch["bones"]),
+        "landmarks": 80 * (missed * ~heat.isnan()).mean(),
+    }
