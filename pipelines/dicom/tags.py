@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import MutableSequence
+from functools import cache
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.tag import Tag
+from pydicom.datadict import dictionary_VR
+from pydicom.tag import BaseTag, Tag
 
 
 class Tags:
@@ -16,14 +18,19 @@ class Tags:
         self.datasets = datasets
 
     def values(self, keyword: str) -> list[Any]:
-        tag = Tag(keyword)
+        tag, is_ascii = _look_up(keyword)
         for dataset in self.datasets:
-            if tag not in dataset:
+            element = dataset.get_item(tag, keep_deferred=True)
+            if element is None:
                 continue
-            try:
-                value = dataset[tag].value
-            except Exception:  # pydicom parses a value on first use, and each VR fails in its own way
-                continue
+            if is_ascii and isinstance(element.value, bytes):
+                # Splitting the bytes takes a tenth of the time that pydicom's checked types do.
+                value: Any = element.value.decode("latin-1").strip(" \0").split("\\")
+            else:
+                try:
+                    value = dataset[tag].value
+                except Exception:  # pydicom parses a value on first use, and each VR fails in its own way
+                    continue
             values = list(value) if isinstance(value, MutableSequence) else [value]
             if values and values[0] is not None and (isinstance(values[0], Dataset) or values != [""]):
                 return values
@@ -54,3 +61,8 @@ class Tags:
 
     def items(self, keyword: str) -> list[Dataset]:
         return [item for item in self.values(keyword) if isinstance(item, Dataset)]
+
+
+@cache
+def _look_up(keyword: str) -> tuple[BaseTag, bool]:
+    return Tag(keyword), dictionary_VR(keyword) in ("AS", "CS", "DA", "DS", "IS", "TM", "UI")
