@@ -69,7 +69,7 @@ def rank_ct(instances: Sequence[Instance]) -> tuple[list[Stack], list[Declined]]
 
 def _rank(stack: Stack) -> tuple[float, float, int, str]:
     """Each drawback counts as so many millimetres of slice thickness."""
-    made, slice_mm = stack.middle.reconstruction, stack.grid.slice_mm
+    made, slice_mm = stack.middle.reconstruction, stack.slice_mm
     drawbacks = (
         max(slice_mm, 1.25)
         + 10 * (slice_mm > LONGEST_BRIDGE_MM)
@@ -91,7 +91,7 @@ def describe(stack: Stack) -> str:
         "contrast": made.contrast,
         "lossy": stack.middle.instance.is_lossy,
     }
-    size = f"{len(stack.slices)} slices of {stack.grid.slice_mm:g} mm, pixels of {stack.pixel_mm:.2f} mm"
+    size = f"{len(stack.slices)} slices of {stack.slice_mm:g} mm, pixels of {stack.pixel_mm:.2f} mm"
     return ", ".join([size, *(mark for mark, holds in marks.items() if holds)])
 
 

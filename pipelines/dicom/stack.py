@@ -49,6 +49,11 @@ class Stack:
     def pixel_mm(self) -> float:
         return float(np.linalg.norm(self.middle.steps_mm, axis=1).max())
 
+    @property
+    def slice_mm(self) -> float:
+        """In a coronal copy of thick axial slices, their thickness is the pixels' height."""
+        return max(self.grid.slice_mm, round(self.pixel_mm, 3))
+
     @cached_property
     def to_patient(self) -> Points:
         """The step between slices comes from their positions, which is what carries a gantry tilt."""

@@ -44,7 +44,7 @@ def read_volume(stack: Stack) -> Volume:
             source=stack.series_uid,
             hu=hu,
             to_patient=stack.to_patient,
-            slice_mm=grid.slice_mm,
+            slice_mm=stack.slice_mm,
             gaps=grid.gaps(),
             age_years=age_years(stack.middle.tags),
             kvp=stack.middle.tags.number("KVP") or None,
