@@ -19,7 +19,7 @@ STREAK_REACH_MM = 10.0
 CONTRAST_HU = 350.0
 ARTHROGRAM_ML = 2.5
 VESSEL_HU = 110.0
-VESSEL_LENGTH_MM = 16.0
+VESSEL_LENGTH_MM = 28.0
 # No tissue of the shoulder is this dark: it is a streak, or gas.
 STREAK_HU = -220.0
 SPOILT_SHARE = 0.02

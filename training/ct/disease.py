@@ -18,7 +18,7 @@ def degenerate(canvas: Canvas) -> None:
             _streak(canvas, outline, fat_hu)
         if rng.random() < 0.8:
             _shrink(canvas, outline, fat_hu)
-        if rng.random() < 0.25:
+        if rng.random() < 0.3:
             _grow_osteophyte(canvas, outline)
 
 
@@ -45,9 +45,9 @@ def _streak(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
 
 def _grow_osteophyte(canvas: Canvas, outline: Mask) -> None:
     rng = canvas.rng
-    sites = np.argwhere(outline & (canvas.distance_mm(canvas.bone) < rng.choice([3, 9])))
+    sites = np.argwhere(outline & (canvas.distance_mm(canvas.bone) < rng.choice([3, 7, 15])))
     if len(sites):
         site = np.zeros_like(outline)
         site[tuple(rng.choice(sites))] = True
-        lump = canvas.distance_mm(site) + canvas.noise(4) < rng.uniform(2, 6)
+        lump = canvas.distance_mm(site) + canvas.noise(4) < rng.uniform(2, 7.5)
         canvas.paint(lump & outline, rng.uniform(250, 700) + 80 * canvas.noise(3))

@@ -13,10 +13,10 @@ def lower_arm(canvas: Canvas) -> None:
         return
     for change, chance in (
         (_clear_roof, 0.6),
-        (_fill_supraspinatus, 0.6),
+        (_fill_supraspinatus, 0.75),
         (_drape_deltoid, 0.65),
         (_move_teres_major, 0.45),
-        (_lay_clavicle, 0.55),
+        (_lay_clavicle, 0.6),
     ):
         if rng.random() < chance:
             change(canvas)
@@ -60,11 +60,18 @@ def _fill_supraspinatus(canvas: Canvas) -> None:
     fossa = canvas.muscles[Muscle.SUPRASPINATUS]
     points = _positions(canvas)[fossa]
     width, height = np.ptp(points, axis=0) / 2
-    centre = points.mean(axis=0) + canvas.rng.normal([2, 3], [2, 1.5])
+    centre = points.mean(axis=0) + canvas.rng.normal([2, 4], [2, 1.5])
     radii = (width * canvas.rng.uniform(0.6, 0.9), height * canvas.rng.uniform(0.7, 1.0))
     others = [mask for muscle, mask in canvas.muscles.items() if muscle != Muscle.SUPRASPINATUS]
     belly = _ellipse(canvas, centre, radii, canvas.rng.normal(0.2, 0.2)) & ~np.any(others, axis=0)
     fossa |= belly & (canvas.distance_mm(canvas.bone) > 1) & (_positions(canvas)[..., 1] > centre[1] - 3)
+    if canvas.rng.random() < 0.75:
+        # A full belly is round, and the fat in the fossa's upper corners is not part of it.
+        core = canvas.distance_mm(~fossa) > (radius := min(width, height) * canvas.rng.uniform(0.55, 0.8))
+        corners = fossa & (canvas.distance_mm(core) > radius + 0.5) & (_positions(canvas)[..., 1] > centre[1] - 4)
+        if core.any():
+            canvas.paint(corners, canvas.fat_hu)
+            fossa &= ~corners
     canvas.paint(fossa, canvas.muscle_hu + canvas.rng.normal(0, 6))
 
 

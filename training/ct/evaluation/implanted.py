@@ -32,7 +32,7 @@ def implant_disease(
     indices = np.indices(hu[box].shape).reshape(3, -1).T + low
     points = shoulder.frame.from_patient(transform(volume.to_patient, indices))
     slab = np.abs(points[:, 0]) < REACH_MM
-    voxels, points = tuple(indices[slab].T), points[slab, 1:]
+    voxels, points = tuple(indices[slab].T), points[slab]
     values = hu[voxels].astype(np.float32)
     fat = values[
         (np.abs(ndimage.uniform_filter(hu[box], 3).ravel()[slab] + 105) < 20) & (np.abs(values + 105) < 60)
@@ -58,6 +58,7 @@ def _degenerate(
     severity: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
+    lateral, points = points[:, 0], points[:, 1:]
     depth = PIXEL_MM * (ndimage.distance_transform_edt(outline) - ndimage.distance_transform_edt(~outline))
 
     def inside(places: Points, margin_mm: float = 0.0) -> np.ndarray:
@@ -66,19 +67,19 @@ def _degenerate(
 
     grid = section_points(PIXEL_MM)[..., 1:].numpy()
     anchor = rng.choice(grid[depth > 0.5 * depth.max()])
-    infiltration = severity * rng.uniform(0, 0.6) * (severity < 1)
+    infiltration = min(0.45, severity * rng.uniform(0, 1)) * (severity < 1)
     scale = np.sqrt(max(1e-4, (1 - severity) / (1 - infiltration)))
     belly = inside(anchor + (points - anchor) / scale) if scale < 0.98 else np.ones(len(points))
-    angle, period_mm = rng.uniform(0, np.pi), rng.uniform(5, 9)
+    angle, period_mm = rng.uniform(0, np.pi), rng.uniform(7, 12)
     phase_mm = np.abs((points @ [np.cos(angle), np.sin(angle)]) % period_mm - period_mm / 2)
     # The sheets stop short of the belly's surface, so that it stays in one piece.
-    core = inside(anchor + (points - anchor) / scale, -2.2 / scale)
-    sheets = np.clip(infiltration * period_mm * 0.7 - phase_mm + 0.5, 0, 1) * core * (infiltration > 0.03)
+    core = inside(anchor + (points - anchor) / scale, -2.5 / scale)
+    sheets = np.clip(infiltration * period_mm * 0.85 - phase_mm + 0.5, 0, 1) * core * (infiltration > 0.03)
     lost = inside(points, 0.3) * (hu < Thresholds().bone_above_hu) * (1 - belly * (1 - sheets))
     hu = hu + lost * (rng.choice(fat, len(hu)) - hu)
     if 0 < severity < 0.8 and rng.random() < 0.4:
         centre = anchor + scale * (rng.choice(grid[depth > 3]) - anchor)
         radii = rng.uniform(2, 7, 2)
-        lump = np.clip((1 - np.linalg.norm((points - centre) / radii, axis=1)) * radii.min() + 0.5, 0, 1)
+        lump = np.clip((1 - np.hypot(np.linalg.norm((points - centre) / radii, axis=1), lateral / 9)) * radii.min() + 0.5, 0, 1)
         hu = hu + lump * inside(points) * (rng.uniform(350, 650) - hu)
     return hu
