@@ -2,6 +2,7 @@
 
 import typer
 
+from node.commands import analyze, audit, check, cohort, discard, pull, resend, retry, serve, status, studies
 from pipelines.errors import InputError
 
 app = typer.Typer(
@@ -13,9 +14,17 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _group() -> None:
-    pass
+app.command()(serve.serve)
+app.command()(analyze.analyze)
+app.command()(cohort.cohort)
+app.command()(check.check)
+app.command()(status.status)
+app.command()(studies.studies)
+app.command()(retry.retry)
+app.command()(resend.resend)
+app.command()(discard.discard)
+app.command()(pull.pull)
+app.command()(audit.audit)
 
 
 def main() -> None:

@@ -1,0 +1,49 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from node.commands.common import DEFAULT_CONFIG, Config, local_time, open_site, print_table
+from node.text import counted
+
+
+class Task(StrEnum):
+    SEARCH = "search"
+    VERIFY = "verify"
+    EXPORT = "export"
+
+
+def audit(
+    task: Annotated[Task, typer.Argument(help="Export prints whole rows as lines of JSON.")] = Task.SEARCH,
+    config: Config = DEFAULT_CONFIG,
+    study: Annotated[str | None, typer.Option(help="A study UID, patient ID or accession number.")] = None,
+    action: Annotated[str | None, typer.Option(help="Such as received, measured or delivered.")] = None,
+    text: Annotated[str | None, typer.Option(help="Words or a UID, anywhere in a row.")] = None,
+    since: Annotated[datetime | None, typer.Option(help="Local time.")] = None,
+    until: Annotated[datetime | None, typer.Option(help="Local time, not included.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many of the latest rows to show.")] = 100,
+    head: Annotated[str | None, typer.Option(help="For verify: the head that it printed earlier.")] = None,
+) -> None:
+    """Show, verify or export the audit log."""
+    from node.records import audit as log
+
+    database = open_site(config).database
+    search = log.Search(study=study, action=action, text=text, since=since, until=until)
+    if task is Task.VERIFY:
+        verdict = log.verify(database, head)
+        if verdict.fault:
+            typer.echo(f"The audit log is not intact. {verdict.fault}", err=True)
+            raise typer.Exit(1)
+        typer.echo(f"The audit log is intact: {counted(verdict.rows, 'row')}, head {verdict.head}")
+    elif task is Task.EXPORT:
+        for line in log.export(database, search):
+            print(line)
+    else:
+        print_table(
+            ("Time", "Who", "Action", "Study UID", "What"),
+            (
+                (local_time(event.at), event.actor, event.action, event.study_uid or "", event.summary)
+                for event in reversed(log.latest(database, search, limit))
+            ),
+        )

@@ -1,0 +1,51 @@
+"""What the commands that work on a node share."""
+
+import getpass
+import os
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from node.text import printable
+
+if TYPE_CHECKING:
+    from node.site import Site
+
+DEFAULT_CONFIG = Path("/etc/shoulder-node/settings.toml")
+Config = Annotated[
+    Path,
+    typer.Option("--config", "-c", envvar="SHOULDER_NODE_CONFIG", metavar="FILE", help="The settings file."),
+]
+StudyNumbers = Annotated[
+    list[int] | None, typer.Argument(metavar="[STUDY]...", help="Numbers, as `studies` lists them.")
+]
+
+
+def open_site(config: Path) -> "Site":
+    from node.settings import load_settings
+    from node.site import Site
+
+    return Site.open(load_settings(config))
+
+
+def actor() -> str:
+    """Who is at the keyboard, for the audit log."""
+    try:
+        return f"user {os.environ.get('SUDO_USER') or getpass.getuser()}"
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"
+
+
+def local_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
+
+
+def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain columns that are never wrapped or cut, so that grep finds a UID."""
+    lines = [[printable(str(cell)) for cell in row] for row in (heads, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
+
+
+def status(
+    config: Config = DEFAULT_CONFIG,
+    health: Annotated[
+        bool, typer.Option("--health", help="Exit 1 if the node is down or its disk full.")
+    ] = False,
+) -> None:
+    """Show the node, its disk, its studies and its destinations."""
+    from node import admin
+    from node.records.tables import DeliveryState
+
+    found = admin.status(open_site(config))
+    typer.echo(" ".join(found.faults) or "The node is running.")
+    typer.echo(f"Disk: {found.free_bytes / 2**30:.1f} GB free")
+    counts = ", ".join(f"{number} {state}" for state, number in found.studies.items() if number)
+    typer.echo(f"Studies: {counts or 'none'}\n")
+    states = [state for state in DeliveryState if any(each.deliveries[state] for each in found.destinations)]
+    print_table(
+        ("Destination", "Address", *(state.capitalize() for state in states), "Fault"),
+        (
+            (each.name, each.address or "", *(each.deliveries[state] for state in states), each.fault or "")
+            for each in found.destinations
+        ),
+    )
+    if health and found.faults:
+        raise typer.Exit(1)

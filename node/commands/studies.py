@@ -1,0 +1,59 @@
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from node.commands.common import DEFAULT_CONFIG, Config, local_time, open_site, print_table
+from pipelines.errors import InputError
+
+if TYPE_CHECKING:
+    from node.records.tables import Study
+
+
+def studies(
+    query: Annotated[str | None, typer.Argument(help="A study UID, patient ID or accession number.")] = None,
+    config: Config = DEFAULT_CONFIG,
+    state: Annotated[str | None, typer.Option(help="Only those in this state, such as failed.")] = None,
+    undelivered: Annotated[
+        bool, typer.Option("--undelivered", help="Only those with results left over.")
+    ] = False,
+    limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
+) -> None:
+    """List studies, newest first, with their state and the reason for it."""
+    from node import admin
+    from node.records.tables import StudyState
+
+    if state and state not in tuple(StudyState):
+        raise InputError(f"{state} is not a state. The states are {', '.join(StudyState)}.")
+    found = admin.list_studies(
+        open_site(config), state=state, query=query, undelivered=undelivered, limit=limit
+    )
+    heads = (
+        "Study",
+        "Received",
+        "Accession",
+        "Study UID",
+        "Images",
+        "Seconds",
+        "State",
+        "Deliveries",
+        "Reason",
+    )
+    print_table(heads, map(_row, found))
+
+
+def _row(study: "Study") -> tuple[object, ...]:
+    deliveries = [delivery for result in study.results for delivery in result.deliveries]
+    counts = Counter(delivery.state for delivery in deliveries)
+    reasons = dict.fromkeys([study.reason, *(f"{d.destination}: {d.reason}" for d in deliveries if d.reason)])
+    return (
+        study.id,
+        local_time(study.received_at),
+        study.identity.accession_number if study.identity else "",
+        study.study_uid,
+        study.images,
+        f"{sum(study.seconds.values()):.1f}" if study.seconds else "",
+        study.state,
+        ", ".join(f"{number} {state}" for state, number in counts.items()),
+        " ".join(reasons).strip(),
+    )

@@ -1,0 +1,1 @@
+"""Getting results to their destinations."""

@@ -1,0 +1,82 @@
+"""Storage commitment: asking a PACS whether it keeps our results, and hearing its answer."""
+
+import time
+from collections.abc import Collection, Sequence
+
+from pydicom import Dataset
+from pydicom.uid import generate_uid
+from pynetdicom import build_context, evt
+from sqlalchemy import select, update
+
+from node.delivery import queue
+from node.delivery.attempt import Refused
+from node.network.calling import associate
+from node.network.contexts import COMMITMENT, UNCOMPRESSED
+from node.records.tables import Delivery, DeliveryState
+from node.settings import DicomDestination
+from node.site import Site
+from pipelines.errors import InputError
+
+ASK_AGAIN_SECONDS = 600
+_INSTANCE = "1.2.840.10008.1.20.1.1"
+_RESULTS_AT_ONCE = 500
+# Some answer on the association that asked. Most call back.
+_LINGER_SECONDS = 1
+
+
+def ask(site: Site, name: str, destination: DicomDestination) -> None:
+    """Ask about the results that are sent and not yet confirmed."""
+    unconfirmed = (Delivery.state == DeliveryState.UNCONFIRMED, Delivery.destination == name)
+    with site.database.reading() as session:
+        due = select(Delivery).where(*unconfirmed, Delivery.due_at <= time.time()).limit(_RESULTS_AT_ONCE)
+        deliveries = session.scalars(due).all()
+    if not deliveries:
+        return
+    try:
+        _request(site, name, destination, deliveries)
+        reason, wait_seconds = "", ASK_AGAIN_SECONDS
+    except InputError as error:
+        reason, wait_seconds = str(error), queue.LONGEST_WAIT_SECONDS
+    with site.database.writing() as session:
+        asked = update(Delivery).where(*unconfirmed, Delivery.id.in_([each.id for each in deliveries]))
+        session.execute(asked.values(reason=reason, due_at=time.time() + wait_seconds))
+
+
+def answer_report(event: evt.Event, site: Site, destinations: Collection[str]) -> tuple[int, None]:
+    """Results are matched by UID, not by transaction, so a late answer to an earlier request counts."""
+    report = event.event_information
+    kept = [item.ReferencedSOPInstanceUID for item in report.get("ReferencedSOPSequence", ())]
+    lost = [item.ReferencedSOPInstanceUID for item in report.get("FailedSOPSequence", ())]
+    unconfirmed = select(Delivery).where(
+        Delivery.state == DeliveryState.UNCONFIRMED, Delivery.destination.in_(destinations)
+    )
+    with site.database.writing() as session:
+        missing = session.scalars(unconfirmed.where(Delivery.sent_uid.in_(lost))).all()
+        for delivery in missing:
+            queue.apply(delivery, Refused("It took the result, but does not commit to keeping it."))
+        queue.record(session, missing)
+        confirmed = session.scalars(unconfirmed.where(Delivery.sent_uid.in_(kept))).all()
+        for delivery in confirmed:
+            delivery.state, delivery.reason = DeliveryState.DELIVERED, ""
+        queue.record_confirmed(session, confirmed)
+    return 0, None
+
+
+def _request(site: Site, name: str, destination: DicomDestination, deliveries: Sequence[Delivery]) -> None:
+    request = Dataset()
+    request.TransactionUID = generate_uid(prefix=None)
+    request.ReferencedSOPSequence = [Dataset() for _ in deliveries]
+    for item, delivery in zip(request.ReferencedSOPSequence, deliveries, strict=True):
+        item.ReferencedSOPClassUID, item.ReferencedSOPInstanceUID = delivery.sent_class_uid, delivery.sent_uid
+    with associate(
+        site.settings.listener.ae_title,
+        destination,
+        [build_context(COMMITMENT, UNCOMPRESSED)],
+        evt_handlers=[(evt.EVT_N_EVENT_REPORT, answer_report, [site, [name]])],
+    ) as assoc:
+        if not assoc.is_established:
+            raise InputError(f"{destination.address} does not offer storage commitment.")
+        answer, _ = assoc.send_n_action(request, 1, COMMITMENT, _INSTANCE)
+        if answer.get("Status") != 0:
+            raise InputError(f"{destination.address} did not accept the request for storage commitment.")
+        time.sleep(_LINGER_SECONDS)

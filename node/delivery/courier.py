@@ -1,0 +1,95 @@
+"""Emptying the outbox of one destination."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from pydicom import Dataset, dcmread
+from pydicom.errors import InvalidDicomError
+from sqlalchemy import select, update
+
+from node.delivery import commitment, dicom, dicomweb, folder, queue
+from node.delivery.attempt import Attempt, NotNow, Refused
+from node.records.tables import UNSENT, Delivery, Result
+from node.settings import Destination, DicomDestination, WebDestination
+from node.site import Site
+from node.text import cause
+from pipelines.errors import InputError
+
+
+class Courier:
+    """Each destination has its own, so that one which never answers holds up no other."""
+
+    def __init__(self, site: Site, name: str, destination: Destination) -> None:
+        self._site = site
+        self._name = name
+        self._destination = destination
+        self._to_confirm = isinstance(destination, DicomDestination) and destination.storage_commitment
+        self._unsent = (Delivery.state.in_(UNSENT), Delivery.destination == name)
+
+    def deliver(self) -> None:
+        """Send all that is due, a study at a time."""
+        while deliveries := self._next_study():
+            self._deliver(deliveries)
+        if self._to_confirm and isinstance(self._destination, DicomDestination):
+            commitment.ask(self._site, self._name, self._destination)
+
+    def start_afresh(self) -> None:
+        with self._site.database.writing() as session:
+            session.execute(update(Delivery).where(*self._unsent).values(due_at=0.0))
+
+    def _next_study(self) -> dict[int, Dataset | None]:
+        due = select(Delivery).where(*self._unsent, Delivery.due_at <= time.time())
+        with self._site.database.reading() as session:
+            first = session.scalar(due.order_by(Delivery.due_at, Delivery.id).limit(1))
+            if not first:
+                return {}
+            same_study = due.join(Result).where(Result.study_id == first.result.study_id).order_by(Result.id)
+            return {each.id: self._read(each.result) for each in session.scalars(same_study)}
+
+    def _read(self, result: Result) -> Dataset | None:
+        try:
+            return dcmread(self._site.folder.result(result.study.key, result.sop_instance_uid))
+        except (OSError, InvalidDicomError):
+            return None
+
+    def _send(self, results: Sequence[Dataset]) -> Iterator[Attempt]:
+        if isinstance(self._destination, DicomDestination):
+            return dicom.send(self._site.settings.listener.ae_title, self._destination, results)
+        if isinstance(self._destination, WebDestination):
+            return dicomweb.send(self._destination, results)
+        return folder.send(self._destination, results)
+
+    def _deliver(self, deliveries: dict[int, Dataset | None]) -> None:
+        readable = {number: result for number, result in deliveries.items() if result is not None}
+        lost = Refused("The result's file cannot be read. Retry the study, and then resend it.")
+        attempts: dict[int, Attempt] = dict.fromkeys(deliveries.keys() - readable.keys(), lost)
+        outage = None
+        try:
+            # The sender comes first, so that it runs to its end and releases its association.
+            for attempt, number in zip(
+                self._send(list(readable.values())) if readable else (), readable, strict=False
+            ):
+                attempts[number] = attempt
+        except InputError as error:
+            outage = NotNow(str(error))
+        except Exception as error:
+            untried = [number for number in readable if number not in attempts]
+            attempts.update(dict.fromkeys(untried[:1], NotNow(f"Sending failed: {cause(error)}.")))
+        self._record(attempts, outage)
+
+    def _record(self, attempts: dict[int, Attempt], outage: NotNow | None) -> None:
+        with self._site.database.writing() as session:
+            unsent = select(Delivery).where(*self._unsent)
+            if outage:
+                # One failed call stands for every study that is waiting.
+                due = session.scalars(unsent.where(Delivery.due_at <= time.time()))
+                moves = [(each, attempts.get(each.id, outage)) for each in due]
+            else:
+                moves = [
+                    (each, attempts[each.id])
+                    for each in session.scalars(unsent.where(Delivery.id.in_(attempts)))
+                ]
+            queue.record(
+                session,
+                [each for each, move in moves if queue.apply(each, move, to_confirm=self._to_confirm)],
+            )

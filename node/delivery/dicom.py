@@ -1,0 +1,49 @@
+"""Sending by C-STORE."""
+
+from collections.abc import Iterator, Sequence
+
+from pydicom import Dataset
+from pydicom.uid import UID
+from pynetdicom import Association, build_context
+from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
+
+from node.delivery.attempt import Attempt, NotNow, Refused, Stored
+from node.network.calling import associate
+from node.network.contexts import UNCOMPRESSED
+from node.settings import DicomDestination
+from sr_templates.fallback import as_comprehensive_sr
+from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
+
+_REPORT_CLASS = SOP_CLASSES[ResultKind.REPORT]
+_ALREADY_THERE = 0x0111
+# Processing failure, not authorised, resource limitation: these are about the PACS, not about the object.
+_PASSING = (0x0110, 0x0124, 0x0213)
+
+
+def send(ae_title: str, destination: DicomDestination, results: Sequence[Dataset]) -> Iterator[Attempt]:
+    """On one association. If that breaks, the results that were not tried are left out."""
+    classes = dict.fromkeys(result.SOPClassUID for result in results)
+    if _REPORT_CLASS in classes:
+        classes[FALLBACK_REPORT_CLASS] = None
+    with associate(ae_title, destination, [build_context(uid, UNCOMPRESSED) for uid in classes]) as assoc:
+        for result in results:
+            attempt = _store(assoc, result)
+            if isinstance(attempt, Refused) and result.SOPClassUID == _REPORT_CLASS:
+                attempt = _store(assoc, as_comprehensive_sr(result))
+            yield attempt
+            if assoc.accepted_contexts and not assoc.is_established:
+                return
+
+
+def _store(assoc: Association, result: Dataset) -> Attempt:
+    if all(context.abstract_syntax != result.SOPClassUID for context in assoc.accepted_contexts):
+        return Refused(f"It does not accept {UID(result.SOPClassUID).name}.")
+    status = assoc.send_c_store(result).get("Status") if assoc.is_established else None
+    if status is None:
+        # Its own thread may not have noticed yet, and the next request would wait out its whole time.
+        assoc.abort()
+        return NotNow("It broke off, or did not answer in time.")
+    if status == _ALREADY_THERE or code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
+        return Stored.of(result)
+    reason = f"It answered with status 0x{status:04X}."
+    return NotNow(reason) if status >> 8 == 0xA7 or status in _PASSING else Refused(reason)

@@ -1,0 +1,99 @@
+"""/health and /metrics. They hold counts, and nothing about a patient."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from node import admin
+from node.network.listener import Listener
+from node.network.ports import Port
+from node.records.tables import IN_PROGRESS, Study
+from node.site import Site
+from node.work.dispatcher import Dispatcher
+
+
+class _Node(Collector):
+    def __init__(self, site: Site, listener: Listener, dispatcher: Dispatcher) -> None:
+        self._site = site
+        self._listener = listener
+        self._dispatcher = dispatcher
+
+    def faults(self, status: admin.Status) -> list[str]:
+        return status.faults + ([self._dispatcher.fault] if self._dispatcher.fault else [])
+
+    def collect(self) -> Iterator[Metric]:
+        status = admin.status(self._site)
+        studies = GaugeMetricFamily("shoulder_studies", "Studies in each state.", labels=["state"])
+        for state, number in status.studies.items():
+            studies.add_metric([state], number)
+        deliveries = GaugeMetricFamily(
+            "shoulder_deliveries", "Results in each state of delivery.", labels=["destination", "state"]
+        )
+        for destination in status.destinations:
+            for state, number in destination.deliveries.items():
+                deliveries.add_metric([destination.name, state], number)
+        yield from (studies, deliveries)
+        with self._site.database.reading() as session:
+            oldest = session.scalar(select(func.min(Study.quiet_since)).where(Study.state.in_(IN_PROGRESS)))
+        for name, meaning, value in (
+            ("healthy", "1 if /health answers 200.", not self.faults(status)),
+            ("associations", "Open incoming associations.", self._listener.associations),
+            ("disk_free_bytes", "Free space for the data folder.", status.free_bytes),
+            (
+                "longest_wait_seconds",
+                "The wait of the oldest unfinished study.",
+                time.time() - (oldest or time.time()),
+            ),
+        ):
+            yield GaugeMetricFamily(f"shoulder_{name}", meaning, value=float(value))
+
+
+@contextmanager
+def monitoring(site: Site, listener: Listener, dispatcher: Dispatcher) -> Iterator[None]:
+    node = _Node(site, listener, dispatcher)
+    registry = CollectorRegistry()
+    registry.register(node)
+    ProcessCollector(registry=registry)
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            path = self.path.partition("?")[0]
+            if path == "/metrics":
+                self._answer(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(registry))
+            elif path == "/health":
+                faults = node.faults(admin.status(site))
+                body = json.dumps({"healthy": not faults, "faults": faults}).encode()
+                self._answer(
+                    HTTPStatus.SERVICE_UNAVAILABLE if faults else HTTPStatus.OK, "application/json", body
+                )
+            else:
+                self.send_error(HTTPStatus.NOT_FOUND)
+
+        def _answer(self, code: HTTPStatus, content_type: str, body: bytes) -> None:
+            self.send_response(code)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    assert site.settings.monitoring
+    port = Port(site.settings.monitoring.host, site.settings.monitoring.port, Handler)
+    port.start()
+    try:
+        yield
+    finally:
+        port.close()

@@ -1,0 +1,80 @@
+"""Transactions on the SQLite file, shared by the node's threads and by commands in other processes."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, create_engine, event, inspect, text
+from sqlalchemy.exc import DatabaseError
+from sqlalchemy.orm import Session
+
+from node.records.tables import SCHEMA_VERSION
+from pipelines.errors import InputError
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._writing = threading.Lock()
+        self.engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": 30},
+            max_overflow=-1,
+            hide_parameters=True,
+        )
+        event.listen(self.engine, "connect", _configure)
+        try:
+            if self._version() != SCHEMA_VERSION:
+                self._upgrade(path)
+        except DatabaseError as error:
+            raise InputError(f"The database {path} cannot be opened: {error.orig}.") from error
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """A consistent snapshot. What it loads stays readable afterwards."""
+        with Session(self.engine) as session:
+            session.execute(text("BEGIN"))
+            yield session
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """The only writer for its duration, and on disk when it ends."""
+        # SQLite's own waiting polls; the lock hands over at once.
+        with self._writing, Session(self.engine, expire_on_commit=False) as session:
+            session.execute(text("BEGIN IMMEDIATE"))
+            yield session
+            session.commit()
+
+    def erase_deleted(self) -> None:
+        """Empty the write-ahead log, which still holds copies of deleted rows."""
+        with self._writing, self.engine.connect() as connection:
+            connection.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _version(self) -> str | None:
+        with self.reading() as session:
+            if not inspect(session.connection()).has_table("alembic_version"):
+                return None
+            return session.scalar(text("SELECT version_num FROM alembic_version"))
+
+    def _upgrade(self, path: Path) -> None:
+        from alembic import command, config, util
+
+        with self.writing() as session:
+            migrations = config.Config(attributes={"connection": session.connection()})
+            migrations.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            try:
+                command.upgrade(migrations, "head")
+            except util.CommandError as error:
+                raise InputError(f"The database {path} was written by a later release.") from error

@@ -1,0 +1,153 @@
+"""The schema. Times are seconds since the epoch. A change here needs a migration."""
+
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+SCHEMA_VERSION = "0001"
+
+
+class StudyState(StrEnum):
+    RECEIVING = "receiving"
+    WAITING = "waiting"
+    MEASURING = "measuring"
+    MEASURED = "measured"
+    DECLINED = "declined"
+    NO_SHOULDER = "no_shoulder"
+    FAILED = "failed"
+    DISCARDED = "discarded"
+
+
+class DeliveryState(StrEnum):
+    """A failed delivery is still retried. A refused one is not."""
+
+    PENDING = "pending"
+    FAILED = "failed"
+    UNCONFIRMED = "unconfirmed"
+    DELIVERED = "delivered"
+    REFUSED = "refused"
+    CANCELLED = "cancelled"
+
+
+IN_PROGRESS = (StudyState.RECEIVING, StudyState.WAITING, StudyState.MEASURING)
+COMPLETED = (StudyState.MEASURED, StudyState.DECLINED, StudyState.NO_SHOULDER)
+UNSENT = (DeliveryState.PENDING, DeliveryState.FAILED)
+OUTSTANDING = (*UNSENT, DeliveryState.UNCONFIRMED)
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Study(Base):
+    """One patient's images under one study UID.
+
+    `key` names its folder. `revision` rises whenever its images may have changed, which voids a measurement
+    under way. `cut_short` means that the sender may not have finished.
+    """
+
+    __tablename__ = "studies"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(unique=True)
+    study_uid: Mapped[str] = mapped_column(index=True)
+    state: Mapped[str] = mapped_column(index=True)
+    reason: Mapped[str] = mapped_column(default="")
+    caller: Mapped[str]
+    images: Mapped[int] = mapped_column(default=0)
+    has_ct: Mapped[bool] = mapped_column(default=False)
+    revision: Mapped[int] = mapped_column(default=0)
+    cut_short: Mapped[bool] = mapped_column(default=False)
+    received_at: Mapped[float]
+    quiet_since: Mapped[float]
+    finished_at: Mapped[float | None]
+    purged: Mapped[bool] = mapped_column(default=False, index=True)
+    findings: Mapped[list[dict[str, Any]]] = mapped_column(JSON, default=list)
+    seconds: Mapped[dict[str, float]] = mapped_column(JSON, default=dict)
+
+    identity: Mapped["Identity | None"] = relationship(lazy="joined", cascade="all, delete-orphan")
+    results: Mapped[list["Result"]] = relationship(back_populates="study", order_by="Result.id")
+
+
+class Identity(Base):
+    """Who a study is about. No other table holds a name or an ID, so retention can purge them."""
+
+    __tablename__ = "identities"
+
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), primary_key=True)
+    patient_name: Mapped[str]
+    patient_id: Mapped[str] = mapped_column(index=True)
+    accession_number: Mapped[str] = mapped_column(index=True)
+
+
+class Transfer(Base):
+    """An open association that is adding images to a study."""
+
+    __tablename__ = "transfers"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
+    caller: Mapped[str]
+    process_id: Mapped[int]
+
+
+class Result(Base):
+    """A DICOM object that we made. `report` holds what a later report needs in order to name this one."""
+
+    __tablename__ = "results"
+    __table_args__ = (UniqueConstraint("study_id", "sop_instance_uid"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
+    sop_instance_uid: Mapped[str] = mapped_column(index=True)
+    kind: Mapped[str]
+    created_at: Mapped[float]
+    current: Mapped[bool] = mapped_column(default=True)
+    report: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
+
+    study: Mapped[Study] = relationship(back_populates="results")
+    deliveries: Mapped[list["Delivery"]] = relationship(back_populates="result", lazy="selectin")
+
+
+class Delivery(Base):
+    """One result on its way to one destination. `sent_uid` differs from the result's after a fallback."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (
+        UniqueConstraint("result_id", "destination"),
+        Index("ix_deliveries_due", "state", "destination", "due_at"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    result_id: Mapped[int] = mapped_column(ForeignKey("results.id"))
+    destination: Mapped[str]
+    state: Mapped[str] = mapped_column(default=DeliveryState.PENDING)
+    reason: Mapped[str] = mapped_column(default="")
+    attempts: Mapped[int] = mapped_column(default=0)
+    refusals: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[float] = mapped_column(default=0.0)
+    sent_class_uid: Mapped[str | None]
+    sent_uid: Mapped[str | None] = mapped_column(index=True)
+    delivered_at: Mapped[float | None]
+
+    result: Mapped[Result] = relationship(back_populates="deliveries")
+
+
+class Event(Base):
+    """A row of the audit log. `detail` is JSON, kept as the text that was hashed."""
+
+    __tablename__ = "events"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[float] = mapped_column(index=True)
+    actor: Mapped[str]
+    action: Mapped[str] = mapped_column(index=True)
+    study_id: Mapped[int | None] = mapped_column(index=True)
+    study_uid: Mapped[str | None] = mapped_column(index=True)
+    summary: Mapped[str]
+    detail: Mapped[str]
+    hash: Mapped[str]

@@ -1,0 +1,106 @@
+"""The running node."""
+
+import logging
+import signal
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from sqlalchemy.exc import OperationalError
+
+from node.chores import Chores
+from node.network import tls
+from node.network.listener import Listener
+from node.records import audit
+from node.settings import Settings
+from node.site import Site
+from node.spool.folder import DataFolder
+from node.work.dispatcher import Dispatcher
+from node.work.job import AnalyzerLoader, load_analyzer
+from node.work.worker import Worker
+from pipelines import __version__
+from pipelines.errors import InputError
+
+_LEAST_SECONDS = 1.0
+
+
+def serve(settings: Settings, load: AnalyzerLoader = load_analyzer) -> None:
+    """Run a node until SIGTERM or SIGINT. A second signal ends it at once, which loses nothing either."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("node").setLevel(logging.INFO)
+    # pydicom's warnings quote attribute values.
+    warnings.simplefilter("ignore")
+    signals: list[int] = []
+
+    def on_signal(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        signals.append(number)
+
+    with running(settings, load):
+        signal.signal(signal.SIGTERM, on_signal)
+        signal.signal(signal.SIGINT, on_signal)
+        # A signal that the system hands to another thread would not end a wait without a time limit.
+        while not signals:
+            time.sleep(0.2)
+
+
+@contextmanager
+def running(settings: Settings, load: AnalyzerLoader = load_analyzer) -> Iterator[Site]:
+    """A node that listens when the block begins, and drains when it ends."""
+    for peer in (settings.listener, *settings.destinations):
+        if files := getattr(peer, "tls", None):
+            tls.client_context(files)
+    folder = DataFolder(settings.data_dir)
+    folder.create()
+    with folder.locked(), ExitStack() as stack:
+        folder.clear_scratch()
+        site = Site.open(settings)
+        stack.callback(site.database.close)
+        worker = Worker(settings.measurement, load)
+        stack.callback(worker.stop)
+        worker.start()
+        try:
+            chores = Chores(site)
+            dispatcher = Dispatcher(site, worker, chores.deliver_now)
+            dispatcher.recover()
+            listener = Listener(site, dispatcher.wake)
+            stack.callback(listener.server_close)
+            _open_other_ports(stack, site, listener, dispatcher)
+            _record_start(site)
+        except OperationalError as error:
+            raise InputError(f"The database in {folder.root} cannot be written: {error.orig}.") from error
+        chores.start()
+        dispatcher.start()
+        listener.start()
+        try:
+            yield site
+        finally:
+            deadline = time.monotonic() + settings.listener.drain_seconds
+            for drain in (listener.drain, dispatcher.drain, chores.drain):
+                drain(max(_LEAST_SECONDS, deadline - time.monotonic()))
+            with suppress(OperationalError), site.database.writing() as session:
+                audit.record(session, "stopped", "The node stopped.")
+
+
+def _open_other_ports(stack: ExitStack, site: Site, listener: Listener, dispatcher: Dispatcher) -> None:
+    """Each opens only if the settings ask for it."""
+    if site.settings.monitoring:
+        from node.monitoring import monitoring
+
+        stack.enter_context(monitoring(site, listener, dispatcher))
+
+
+def _record_start(site: Site) -> None:
+    settings = site.settings
+    listener = settings.listener
+    detail = {
+        "callers": [f"{caller.ae_title}@{caller.host}" for caller in settings.callers],
+        "destinations": {name: each.address for name, each in settings.named_destinations.items()},
+        "measurement": settings.measurement.model_dump(mode="json", exclude_none=True),
+    }
+    summary = (
+        f"shoulder-node {__version__} is listening as {listener.ae_title} on {listener.host}:{listener.port}."
+    )
+    with site.database.writing() as session:
+        audit.record(session, "started", summary, detail=detail)

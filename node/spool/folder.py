@@ -1,0 +1,105 @@
+"""The data folder. No name in it comes from a sender: they are hashes, or UIDs that we made."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pipelines.errors import InputError
+
+_OWN_NAMES = {"spool", "node.lock", "node.sqlite", "node.sqlite-wal", "node.sqlite-shm", "lost+found"}
+
+
+def key_of(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+class DataFolder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.database = root / "node.sqlite"
+        self._lock = root / "node.lock"
+        self._studies = root / "spool" / "studies"
+        self._scratch = root / "spool" / "scratch"
+
+    def create(self) -> None:
+        """Make what is missing, for this user alone."""
+        try:
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
+            # A folder that also serves something else keeps its mode; all that is ours is private anyway.
+            if self._is_ours(self.root) and {path.name for path in self.root.iterdir()} <= _OWN_NAMES:
+                self.root.chmod(0o700)
+            if not self._is_ours(self.database):
+                raise InputError(f"The data folder {self.root} is another user's: run this as that user.")
+            for folder in (self._studies.parent, self._studies, self._scratch):
+                folder.mkdir(0o700, exist_ok=True)
+                folder.chmod(0o700)
+            for file in (self.database, self._lock):
+                if not file.exists():
+                    file.touch(0o600)
+                file.chmod(0o600)
+        except OSError as error:
+            raise InputError(f"The data folder {self.root} cannot be used: {error.strerror}.") from error
+
+    def study(self, key: str) -> Path:
+        return self._studies / key
+
+    def images(self, key: str) -> Path:
+        return self.study(key) / "images"
+
+    def results(self, key: str) -> Path:
+        return self.study(key) / "results"
+
+    def result(self, key: str, sop_instance_uid: str) -> Path:
+        return self.results(key) / f"{sop_instance_uid}.dcm"
+
+    def image_files(self, key: str) -> list[Path]:
+        return sorted(self.images(key).glob("*.dcm"))
+
+    def scratch(self) -> Path:
+        """An unused name on the spool's file system."""
+        return self._scratch / uuid.uuid4().hex
+
+    def clear_scratch(self) -> None:
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.mkdir(0o700, exist_ok=True)
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.root).free
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the one node on this folder. The system lets go however the process ends."""
+        with self._lock.open("rb") as file:
+            # `is_served` holds the lock for an instant.
+            for _ in range(20):
+                if _try_lock(file.fileno(), fcntl.LOCK_EX):
+                    yield
+                    return
+                time.sleep(0.05)
+        raise InputError(f"Another node is already running on the data folder {self.root}.")
+
+    def is_served(self) -> bool:
+        try:
+            with self._lock.open("rb") as file:
+                return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+        except FileNotFoundError:
+            return False
+
+    @staticmethod
+    def _is_ours(path: Path) -> bool:
+        return not path.exists() or path.stat().st_uid == os.geteuid()
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,131 @@
+"""One instance on its way from the network to a file."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from io import BytesIO
+from math import prod
+from typing import Any, BinaryIO
+
+from pydicom import Dataset
+from pydicom.filereader import read_dataset
+from pydicom.tag import Tag
+from pydicom.uid import UID, ExplicitVRLittleEndian
+from pynetdicom.dsutils import create_file_meta, encode_file_meta
+
+from node.site import MEGABYTE, Site
+from node.text import cause
+
+OUT_OF_RESOURCES = 0xA700
+DOES_NOT_MATCH_CLASS = 0xA900
+CANNOT_UNDERSTAND = 0xC000
+
+_HEADER_BYTES = 8 * MEGABYTE
+_LAST_TAG = int(Tag("BitsAllocated"))
+
+
+@dataclass
+class Refusal(Exception):
+    """An instance that we do not take, with the C-STORE status that says so."""
+
+    status: int
+    reason: str
+
+
+class Instance(BytesIO):
+    """Takes a data set in pieces and writes it to scratch. Only its beginning stays in memory.
+
+    After a fault it drops what follows, so that the sender can finish and hear the refusal.
+    """
+
+    def __init__(self, site: Site, sop_class: UID, sop_instance: UID, syntax: UID) -> None:
+        super().__init__()
+        self.path = site.folder.scratch()
+        self._site = site
+        self.sop_class = sop_class
+        self.sop_instance = sop_instance
+        self._syntax = syntax
+        self._file: BinaryIO | None = None
+        self._inflater: Any = None
+        self._size = 0
+        self._refusal: Refusal | None = None
+
+    def write(self, piece: Any) -> int:
+        if not self._refusal:
+            try:
+                self._write(piece)
+            except (Refusal, OSError, zlib.error, ValueError) as error:
+                self._refusal = refusal_for(error)
+                self.discard()
+        return len(piece)
+
+    def finish(self) -> Dataset:
+        """Close the file, and read what is needed to file it."""
+        if self._refusal or not self._file:
+            raise self._refusal or Refusal(CANNOT_UNDERSTAND, "The data set is empty.")
+        self._file.close()
+        self.seek(0)
+        header = read_dataset(
+            self,
+            self._syntax.is_implicit_VR,
+            self._syntax.is_little_endian,
+            stop_when=lambda tag, *_: int(tag) > _LAST_TAG,
+        )
+        limit_mb = self._site.settings.limits.decoded_mb
+        if _decoded_bytes(header) > limit_mb * MEGABYTE:
+            raise Refusal(OUT_OF_RESOURCES, f"The pixels exceed the limit of {limit_mb:g} MB once decoded.")
+        return header
+
+    def discard(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+            self.path.unlink(missing_ok=True)
+
+    def _write(self, piece: bytes) -> None:
+        file = self._file or self._begin()
+        limit_mb = self._site.settings.limits.instance_mb
+        for data in self._inflate(piece) if self._inflater else (piece,):
+            if self._size < _HEADER_BYTES:
+                super().write(data)
+            self._size += len(data)
+            if self._size > limit_mb * MEGABYTE:
+                raise Refusal(OUT_OF_RESOURCES, f"The instance exceeds the limit of {limit_mb:g} MB.")
+            file.write(data)
+
+    def _begin(self) -> BinaryIO:
+        if not self._site.has_room():
+            raise Refusal(OUT_OF_RESOURCES, "The disk is full.")
+        # Inflated here, against the limit, so that no later reader meets an unbounded stream.
+        if self._syntax.is_deflated:
+            self._syntax, self._inflater = ExplicitVRLittleEndian, zlib.decompressobj(-zlib.MAX_WBITS)
+        meta = create_file_meta(
+            sop_class_uid=self.sop_class, sop_instance_uid=self.sop_instance, transfer_syntax=self._syntax
+        )
+        self._file = self.path.open("wb")
+        self._file.write(bytes(128) + b"DICM" + encode_file_meta(meta))
+        return self._file
+
+    def _inflate(self, piece: bytes) -> Iterator[bytes]:
+        while not self._inflater.eof and (data := self._inflater.decompress(piece, MEGABYTE)):
+            yield data
+            piece = self._inflater.unconsumed_tail
+
+
+def refusal_for(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    # pydicom also reports a cut-off sequence as an OSError, but gives it no number.
+    if isinstance(error, OSError) and error.errno:
+        return Refusal(OUT_OF_RESOURCES, f"The disk cannot be written: {cause(error)}.")
+    return Refusal(CANNOT_UNDERSTAND, "The data set cannot be read.")
+
+
+def _decoded_bytes(header: Dataset) -> int:
+    factors = ("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "BitsAllocated")
+    try:
+        return prod(int(header.get(keyword) or 1) for keyword in factors) // 8
+    except (TypeError, ValueError):
+        # Such an image is declined, with a reason, when its study is read.
+        return 0

@@ -1,0 +1,26 @@
+"""Words for logs and the terminal."""
+
+import traceback
+from pathlib import Path
+
+from pipelines.errors import InputError
+
+
+def printable(text: str) -> str:
+    """Keep a sender's text from starting a new line or steering a terminal."""
+    return text if text.isprintable() else "".join(each if each.isprintable() else "?" for each in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def cause(error: BaseException) -> str:
+    """Name a fault without its message, unless that is known to hold nothing about a patient."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
+    return type(error).__name__ + place

@@ -1,0 +1,1 @@
+"""Measuring studies, in a process of its own."""

@@ -1,0 +1,170 @@
+"""Deciding which study to measure next, and when its results may leave.
+
+A study is measured during its quiet period, and the outcome is held until that ends. An image that arrives
+in the meantime raises the study's revision, and the outcome is thrown away.
+"""
+
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import case, select, update
+
+from node.records.tables import Study, StudyState
+from node.site import Site
+from node.spool.receiver import end_abandoned_transfers
+from node.text import cause
+from node.work.job import Failure, Job, Outcome
+from node.work.publish import publish
+from node.work.worker import Worker
+from sr_templates.history import IssuedReport
+
+# Commands in other processes change the database without waking us.
+_POLL_SECONDS = 1.0
+# Long enough for a sender that opens an association for every image to open its next.
+_SETTLE_SECONDS = 0.3
+_PAUSE_SECONDS = 5.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class _Run:
+    study_id: int
+    revision: int
+    job: Job
+    outcome: Future[Outcome | Failure]
+    held_until: float = 0.0
+
+
+class Dispatcher:
+    def __init__(self, site: Site, worker: Worker, on_published: Callable[[], None]) -> None:
+        self._site = site
+        self._worker = worker
+        self._on_published = on_published
+        self._timing = site.settings.listener
+        self._waiting_for_worker = ThreadPoolExecutor(1)
+        self._runs: list[_Run] = []
+        self._wake = threading.Event()
+        self._draining = False
+        self._stopped = False
+        self._paused_until = 0.0
+        self._thread = threading.Thread(target=self._loop, daemon=True)
+        self.fault: str | None = None
+
+    def recover(self) -> None:
+        """Pick up where an earlier node stopped. Every quiet period starts afresh."""
+        end_abandoned_transfers(self._site, starting=True)
+        self._reopen(quiet_since=time.time())
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def drain(self, seconds: float) -> None:
+        """Finish the study under way. Those that still wait are left for the next start."""
+        self._draining = True
+        self.wake()
+        self._thread.join(seconds)
+        self._stopped = True
+        self.wake()
+        self._thread.join()
+        while any(not run.outcome.done() for run in self._runs):
+            self._worker.dismiss()
+            time.sleep(0.02)
+        self._waiting_for_worker.shutdown()
+        with suppress(Exception):
+            self._reopen()
+
+    def _reopen(self, **changes: float) -> None:
+        unfinished = Study.state.in_((StudyState.WAITING, StudyState.MEASURING))
+        with self._site.database.writing() as session:
+            session.execute(update(Study).where(unfinished).values(state=StudyState.WAITING, **changes))
+
+    def _loop(self) -> None:
+        while not self._stopped:
+            self._wake.clear()
+            try:
+                idle = all(run.outcome.done() for run in self._runs)
+                times = [self._release(run) for run in list(self._runs) if run.outcome.done()]
+                if idle and self._draining:
+                    return
+                times.append(self._start_next() if idle else None)
+            except Exception as error:
+                self._pause(cause(error))
+                times = []
+            self._wake.wait(min([_POLL_SECONDS, *(at - time.time() for at in times if at)]))
+
+    def _pause(self, reason: str) -> None:
+        if reason != self.fault:
+            log.error("Measuring is held up: %s", reason)
+        self.fault, self._paused_until = reason, time.time() + _PAUSE_SECONDS
+
+    def _start_next(self) -> float | None:
+        """Hand a study to the worker, or say when one will be ready."""
+        now = time.time()
+        if now < self._paused_until:
+            return self._paused_until
+        quiet = self._timing.quiet_seconds
+        ready_at = Study.quiet_since + case(
+            (Study.cut_short, self._patience), else_=min(quiet, _SETTLE_SECONDS)
+        )
+        # Those that are due, and among them radiographs, which take a fraction of a CT's time.
+        order = (Study.quiet_since + quiet > now, Study.has_ct, Study.quiet_since)
+        waiting = Study.state == StudyState.WAITING
+        with self._site.database.reading() as session:
+            study = session.scalar(select(Study).where(waiting, ready_at <= now).order_by(*order).limit(1))
+            if not study:
+                return session.scalar(select(ready_at).where(waiting).order_by(ready_at).limit(1))
+            predecessors = [IssuedReport(**result.report) for result in study.results if result.report]
+        job = Job(self._site.folder.image_files(study.key), predecessors, self._site.folder.scratch())
+        with self._site.database.writing() as session:
+            current = session.get_one(Study, study.id)
+            if current.revision != study.revision:
+                return now
+            current.state = StudyState.MEASURING
+        run = _Run(study.id, study.revision, job, self._waiting_for_worker.submit(self._worker.run, job))
+        self._runs.append(run)
+        run.outcome.add_done_callback(lambda _: self.wake())
+        return None
+
+    @property
+    def _patience(self) -> float:
+        return max(self._timing.quiet_seconds, self._timing.incomplete_seconds)
+
+    def _release(self, run: _Run) -> float | None:
+        """Publish an outcome or throw it away, or say until when it is held."""
+        if time.time() < run.held_until:
+            return run.held_until
+        error = run.outcome.exception()
+        outcome = Failure(f"The worker could not be used: {cause(error)}.") if error else run.outcome.result()
+        if isinstance(outcome, Outcome) and not all(each.path.exists() for each in outcome.results):
+            outcome = Failure("The results could not be stored.", passing=True)
+        lacks_slices = isinstance(outcome, Outcome) and outcome.lacks_slices
+        with self._site.database.writing() as session:
+            study = session.get_one(Study, run.study_id)
+            if study.revision != run.revision:
+                pass
+            elif isinstance(outcome, Failure) and outcome.passing:
+                study.state, study.reason = StudyState.WAITING, outcome.reason
+                self._pause(outcome.reason)
+            else:
+                run.held_until = study.quiet_since + (
+                    self._patience if lacks_slices else self._timing.quiet_seconds
+                )
+                if time.time() < run.held_until:
+                    study.reason = "Waiting for missing slices." if lacks_slices else ""
+                    return run.held_until
+                publish(self._site, session, study, outcome)
+                self.fault = None
+        self._runs.remove(run)
+        self._on_published()
+        shutil.rmtree(run.job.output, ignore_errors=True)
+        return None

@@ -1,0 +1,126 @@
+"""The process that keeps the models loaded. Whatever happens to it costs one study at most."""
+
+import errno
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import warnings
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+
+from node.settings import Measurement
+from node.text import cause
+from node.work.job import AnalyzerLoader, Failure, Job, Outcome, run_job
+from pipelines.errors import InputError
+
+_LOADING_SECONDS = 600
+
+
+class _Died(Failure):
+    pass
+
+
+class Worker:
+    def __init__(self, settings: Measurement, load: AnalyzerLoader) -> None:
+        self._settings = settings
+        self._load = load
+        self._process: BaseProcess | None = None
+        self._pipe: Connection
+        self._dismissed = False
+
+    def start(self) -> None:
+        """Return once the models are loaded."""
+        # A fork would copy the listener's threads and sockets, and cannot use a GPU.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        with theirs:
+            self._process = context.Process(
+                target=_work, args=(theirs, self._load, self._settings), daemon=True
+            )
+            self._process.start()
+        failure = self._answer(_LOADING_SECONDS)
+        if isinstance(failure, Failure):
+            self.stop()
+            raise InputError(failure.reason)
+
+    def run(self, job: Job) -> Outcome | Failure:
+        answer = self._try(job)
+        # The system or an operator may have killed the process through no fault of this study.
+        return self._try(job) if isinstance(answer, _Died) and not self._dismissed else answer
+
+    def _try(self, job: Job) -> Outcome | Failure:
+        try:
+            if not (self._process and self._process.is_alive()):
+                self.stop()
+                self.start()
+            self._pipe.send(job)
+        except (InputError, OSError) as error:
+            return Failure(cause(error), passing=True)
+        answer = self._answer(self._settings.timeout_seconds)
+        if isinstance(answer, Failure):
+            # After a fault the process may hold on to memory, or to a GPU in an error state.
+            self.stop()
+        return answer
+
+    def dismiss(self) -> None:
+        """End the study under way, for good. Any thread may call this."""
+        self._dismissed = True
+        if process := self._process:
+            process.kill()
+
+    def stop(self) -> None:
+        if process := self._process:
+            process.kill()
+            process.join()
+            self._pipe.close()
+            self._process = None
+
+    def _answer(self, seconds: float) -> Outcome | Failure:
+        assert self._process
+        try:
+            if self._pipe.poll(seconds):
+                return self._pipe.recv()
+            return Failure(f"The worker did not finish within {seconds:g} seconds.")
+        except (EOFError, OSError):
+            self._process.join(5)
+            code = self._process.exitcode or 0
+            how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+            hint = " It may have run out of memory." if code == -signal.SIGKILL else ""
+            return _Died(f"The worker stopped: {how}.{hint}")
+
+
+def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None:
+    # A terminal and systemd signal the whole group. The node decides when this process ends.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # The libraries' complaints quote attribute values.
+    warnings.simplefilter("ignore")
+    logging.disable()
+    os.umask(0o077)
+    try:
+        analyze = load(settings)
+    except Exception as error:
+        pipe.send(
+            Failure(cause(error) if isinstance(error, InputError) else f"The models did not load: {error}")
+        )
+        return
+    pipe.send(Outcome())
+    while True:
+        try:
+            job = pipe.recv()
+        except (EOFError, OSError):
+            return
+        try:
+            pipe.send(run_job(analyze, job))
+        except Exception as error:
+            disk_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+            pipe.send(Failure(f"The measurement failed: {cause(error).rstrip('.')}.", passing=disk_full))
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)

@@ -1,0 +1,35 @@
+import pytest
+
+from node.delivery import queue
+from tests.node.harness import Pacs, Rig
+from tests.peers import make_certificates
+
+
+@pytest.fixture
+def pacs():
+    with Pacs() as running:
+        yield running
+
+
+@pytest.fixture
+def rig(tmp_path, pacs):
+    """A node that is set up to deliver to `pacs`, and is not yet running."""
+    return Rig(tmp_path, pacs.destination)
+
+
+@pytest.fixture
+def served(rig):
+    with rig.running():
+        yield rig
+
+
+@pytest.fixture
+def hasty(monkeypatch):
+    """Deliveries are retried without the growing pause."""
+    monkeypatch.setattr(queue, "LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("node.chores._OUTBOX_SECONDS", 0.05)
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return make_certificates(tmp_path_factory.mktemp("certificates"))

@@ -1,0 +1,88 @@
+import hashlib
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import datetime, timedelta
+
+import pytest
+
+from node.records import audit
+from node.records.database import Database
+
+
+@pytest.fixture
+def database(tmp_path):
+    database = Database(tmp_path / "node.sqlite")
+    for number in range(1, 6):
+        add(database, f"Row {number}: 100%.", "odd" if number % 2 else "even")
+    return database
+
+
+def add(database, summary, action="noted"):
+    with database.writing() as session:
+        audit.record(session, action, summary, detail={"uid": f"1.2.{summary[4:5]}"})
+
+
+def tamper(database, statement):
+    with closing(sqlite3.connect(database.engine.url.database)) as connection:
+        connection.executescript(statement)
+
+
+def found(database, **search):
+    return [event.id for event in audit.latest(database, audit.Search(**search))]
+
+
+@pytest.mark.parametrize("statement", ["UPDATE events SET actor = 'x'", "DELETE FROM events"])
+def test_the_log_is_append_only(database, statement):
+    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+        tamper(database, statement)
+
+
+@pytest.mark.parametrize(
+    ("statement", "fault"),
+    [
+        ("UPDATE events SET summary = 'x' WHERE id = 3", "Row 3 has been changed."),
+        ("UPDATE events SET at = at + 0.001 WHERE id = 5", "Row 5 has been changed."),
+        ("DELETE FROM events WHERE id = 1", "Row 1 is missing."),
+        ("DELETE FROM events WHERE id > 3", "The rows after row 3 are missing."),
+        (
+            "DELETE FROM events WHERE id > 3; UPDATE sqlite_sequence SET seq = 3",
+            "The given head is not in the log.",
+        ),
+    ],
+)
+def test_verify_finds_what_was_done(database, statement, fault):
+    head = audit.verify(database).head
+    assert audit.verify(database, head) == audit.Verdict(5, head)
+    tamper(database, f"DROP TRIGGER events_no_update; DROP TRIGGER events_no_delete; {statement}")
+    assert audit.verify(database, head).fault == fault
+    add(database, "Later rows hide nothing.")
+    assert audit.verify(database, head).fault
+
+
+def test_writers_on_separate_connections_keep_one_chain(database, tmp_path):
+    writers = [Database(tmp_path / "node.sqlite") for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, writers * 10, ["Zoë\n\x1b[2J\udc80"] * 40))
+    verdict = audit.verify(database)
+    assert (verdict.rows, verdict.fault) == (45, None)
+    assert audit.latest(database, audit.Search())[0].summary == "Zoë??[2J?"
+
+
+def test_search(database):
+    assert found(database, action="even") == [4, 2]
+    assert found(database, text="1.2.3") == [3]
+    assert found(database, text="Row%100") == found(database, text="' OR 1=1 --") == []
+    assert found(database, since=datetime.now() + timedelta(hours=1)) == []
+    assert found(database, until=datetime.now() + timedelta(hours=1)) == [5, 4, 3, 2, 1]
+    assert [event.id for event in audit.latest(database, audit.Search(), limit=2, before=4)] == [3, 2]
+
+
+def test_an_export_can_be_checked_as_the_manual_says(database):
+    previous = "0" * 64
+    for row in map(json.loads, audit.export(database, audit.Search())):
+        names = ("id", "at", "actor", "action", "study_id", "study_uid", "summary", "detail")
+        previous = hashlib.sha256(json.dumps([previous, *(row[name] for name in names)]).encode()).hexdigest()
+        assert row["hash"] == previous
+    assert previous == audit.verify(database).head

@@ -1,0 +1,168 @@
+"""Real peers: Orthanc and dcmtk. Tests that start them are skipped, except under tests/offline."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+
+import psutil
+import pytest
+import requests
+from pydicom import dcmread
+
+PATIENCE_SECONDS = float(os.environ.get("PATIENCE_SECONDS", 120))
+_DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
+_ENVIRONMENT = os.environ | {"TCP_NODELAY": "1"}
+_handed_out = set()
+
+
+def wait_for(condition, seconds=PATIENCE_SECONDS):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Nothing within {seconds} seconds."
+        time.sleep(0.03)
+    return value
+
+
+def free_port():
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            port = server.getsockname()[1]
+        if port not in _handed_out:
+            _handed_out.add(port)
+            return port
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        # A call to a closed port can, rarely, be given that same port and reach itself.
+        return probe.connect_ex(("127.0.0.1", port)) == 0 and probe.getsockname()[1] != port
+
+
+def unavailable(reason):
+    """Skip the test, unless REQUIRE_PEERS says that it must run."""
+    (pytest.fail if os.environ.get("REQUIRE_PEERS") else pytest.skip)(reason)
+
+
+def program(name):
+    """A system program. pynetdicom puts some of the same names in the environment, so PATH will not do."""
+    return shutil.which(name, path=f"{os.defpath}:/usr/sbin:/usr/local/bin") or unavailable(
+        f"{name} is missing"
+    )
+
+
+def run(name, *arguments, check=True):
+    command = [program(name), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=_ENVIRONMENT, timeout=300)
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def storescu(port, called, paths, *options, calling="PACS", check=True):
+    return run("storescu", "-aet", calling, "-aec", called, *options, "127.0.0.1", port, *paths, check=check)
+
+
+@contextmanager
+def server(name, port, *arguments):
+    """A program that listens on every address, for the length of the block."""
+    if any(interface != "lo" for _, interface in socket.if_nameindex() if _is_up(interface)):
+        unavailable(f"{name} listens on every address: run the tests through tests/offline")
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([program(name), *map(str, arguments)], env=_ENVIRONMENT, **quiet)
+    try:
+        wait_for(lambda: process.poll() is not None or is_listening(port))
+        assert process.poll() is None, f"{name} did not start."
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _is_up(interface):
+    return psutil.net_if_stats()[interface].isup
+
+
+class Orthanc:
+    """Called PACS. It knows the node as SHOULDER on `node_port`, and with `forward` sends it everything."""
+
+    def __init__(self, folder, node_port=11112, *, forward=False, **configuration):
+        self.dicom_port, self.http_port = free_port(), free_port()
+        self.url = f"http://127.0.0.1:{self.http_port}"
+        self._session = requests.Session()
+        self._session.trust_env = False
+        folder.mkdir(parents=True, exist_ok=True)
+        script = folder / "forward.lua"
+        script.write_text(
+            "function OnStableStudy(study)\n"
+            "  RestApiPost('/modalities/node/store', DumpJson({Resources = {study}, Synchronous = false}))\n"
+            "end\n"
+        )
+        self._configuration = folder / "orthanc.json"
+        usual = {
+            "StorageDirectory": str(folder / "storage"),
+            "IndexDirectory": str(folder / "storage"),
+            "DicomAet": "PACS",
+            "DicomPort": self.dicom_port,
+            "HttpPort": self.http_port,
+            "DicomModalities": {"node": ["SHOULDER", "127.0.0.1", node_port]},
+            "Plugins": [str(_DICOMWEB_PLUGIN)] if _DICOMWEB_PLUGIN.exists() else [],
+            "LuaScripts": [str(script)] if forward else [],
+            "StableAge": 2,
+            "SyncStorageArea": False,
+        }
+        self._configuration.write_text(json.dumps(usual | configuration))
+
+    def __enter__(self):
+        self._server = server("Orthanc", self.http_port, self._configuration)
+        self._server.__enter__()
+        return self
+
+    def __exit__(self, *error):
+        self._session.close()
+        return self._server.__exit__(*error)
+
+    @property
+    def dicomweb_url(self):
+        return (
+            f"{self.url}/dicom-web"
+            if _DICOMWEB_PLUGIN.exists()
+            else unavailable("orthanc-dicomweb is missing")
+        )
+
+    def request(self, method, path, **options):
+        response = self._session.request(method, self.url + path, timeout=PATIENCE_SECONDS, **options)
+        response.raise_for_status()
+        return response
+
+    def upload(self, paths):
+        for path in paths:
+            self.request("POST", "/instances", data=path.read_bytes())
+
+    def find(self, level="Instance", **query):
+        """Orthanc's own identifiers."""
+        return self.request("POST", "/tools/find", json={"Level": level, "Query": query}).json()
+
+    def file(self, instance):
+        return self.request("GET", f"/instances/{instance}/file").content
+
+    def instances(self, **query):
+        return [dcmread(BytesIO(self.file(instance))) for instance in self.find(**query)]
+
+
+def make_certificates(folder):
+    """An authority, certificates from it for `node` and `pacs` at 127.0.0.1, and a self-signed `stranger`."""
+    for name in ("authority", "stranger", "node", "pacs"):
+        signed = ["-CA", folder / "authority.pem", "-CAkey", folder / "authority.key"]
+        leaf = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+        extra = {"authority": [], "stranger": leaf}.get(name, signed + leaf)
+        files = ["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem"]
+        run(
+            "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}", *files, *extra
+        )
+    return folder
