@@ -1,5 +1,7 @@
 """Stored CT values to Hounsfield units, with everything outside the scanned field marked as no data."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from pipelines.images import NO_DATA, Volume
 
 PADDING_HU = -2000
 _SAMPLED_SLICES = 24
+_ALONG_THE_TABLE = np.cos(np.radians(1))
 
 
 class UnsuitableError(InputError):
@@ -26,33 +29,51 @@ def to_hu(stored: NDArray, slope: float = 1.0, intercept: float = 0.0) -> NDArra
 
 
 def mark_filling(volume: Volume) -> None:
-    """Mark, in place, the constant with which a scanner filled the corners outside its circular field."""
-    bore_axis = int(np.argmax(np.abs(volume.to_patient[2, :3]) / volume.spacing_mm))
-    slices = np.moveaxis(volume.hu, bore_axis, 0)
-    sample = slices[:: max(1, len(slices) // _SAMPLED_SLICES)]
-    corners = sample[:, [0, 0, -1, -1], [0, -1, 0, -1]]
+    """Mark, in place, the constant with which a scanner filled the image outside the scanned field."""
+    sample = volume.hu[:: max(1, len(volume.hu) // _SAMPLED_SLICES)]
+    ends = (slice(3), slice(-3, None))
+    patches = np.concatenate([sample[:, rows, columns] for rows in ends for columns in ends])
+    corners = patches[patches.min(axis=(1, 2)) == patches.max(axis=(1, 2)), 0, 0]
     values, counts = np.unique(corners[corners != NO_DATA], return_counts=True)
     if not len(values):
         return
     filling = values[np.argmax(counts)]
-    scanned = ((sample != filling) & (sample != NO_DATA)).any(axis=0)
-    if scanned.all() or not scanned.any():
-        return
-    outside = ~_field_round(scanned)
-    for image in slices:
-        image[outside & (image == filling)] = NO_DATA
+    # The field is a cylinder. Its section is the same in all slices only if they follow the table.
+    follows_table = abs(volume.to_patient[2, 0]) > _ALONG_THE_TABLE * volume.spacing_mm[0]
+    field = _field_round(_is_scanned(sample, filling).any(axis=0)) if follows_table else None
+    for image in volume.hu:
+        filled = image == filling
+        if field is None:
+            filled &= ~_hull(_is_scanned(image, filling))
+        elif not filled.all():
+            filled &= ~field
+        image[filled] = NO_DATA
+
+
+def _is_scanned(hu: NDArray[np.int16], filling: int) -> Mask:
+    return (hu != filling) & (hu != NO_DATA)
+
+
+def _outlines(mask: Mask) -> Sequence[NDArray]:
+    return cv2.findContours(mask.astype(np.uint8, order="C"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+
+
+def _hull(mask: Mask) -> Mask:
+    if not mask.any():
+        return mask
+    corners = cv2.convexHull(np.concatenate(_outlines(mask)))
+    return cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, 1).astype(bool)
 
 
 def _field_round(scanned: Mask) -> Mask:
     """Noise in the air shows the field's shape, which is convex. Where the air is constant too, only the
     body shows, and the smallest circle round it stands in for the field."""
-    contours, _ = cv2.findContours(
-        scanned.astype(np.uint8, order="C"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )
-    hull = cv2.convexHull(np.concatenate(contours))
-    if max(map(cv2.contourArea, contours)) >= 0.97 * cv2.contourArea(hull):
-        return cv2.fillConvexPoly(np.zeros(scanned.shape, np.uint8), hull, 1).astype(bool) | scanned
-    (column, row), radius = cv2.minEnclosingCircle(hull)
+    if not (outlines := _outlines(scanned)):
+        return scanned
+    corners = cv2.convexHull(np.concatenate(outlines))
+    if max(map(cv2.contourArea, outlines)) >= 0.97 * cv2.contourArea(corners):
+        return _hull(scanned)
+    (column, row), radius = cv2.minEnclosingCircle(corners)
     rows, columns = np.ogrid[: scanned.shape[0], : scanned.shape[1]]
     return np.hypot(rows - row, columns - column) <= radius + 0.5
 

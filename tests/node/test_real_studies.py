@@ -1,14 +1,17 @@
 """However a real image is stored, the shipped networks give the result of the clean copy."""
 
+import csv
+
 import numpy as np
 import pytest
+from PIL import Image
 from pydicom import uid
 from scipy import ndimage
 
 from node.analysis import analyze_study
-from pipelines.files import read_ct
+from pipelines.files import read_ct, read_picture
 from pipelines.images import NO_DATA
-from tests.builders import changed, ct_series, enhanced, write
+from tests.builders import changed, ct_series, enhanced, radiograph, write
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +102,30 @@ def test_a_gap_through_the_shoulder_is_named(analyze, scan, clean):
     (entry,) = analyze(series[: notch - 4] + series[notch + 4 :])
     assert (entry["status"], entry["side"]) == ("declined", "R")
     assert "8 slices are missing" in entry["reason"]
+
+
+def test_a_radiograph_however_it_is_stored(analyze, data_dir):
+    with (data_dir / "radiographs/index.csv").open() as index:
+        rows = [row for row in csv.DictReader(index) if row["true_ap"] == "yes" and "test/" in row["file"]]
+    pictures = [read_picture(data_dir / "radiographs" / row["file"]).pixels for row in rows]
+    plain = [(analyze([radiograph(np.uint8(np.rint(255 * each)))])[0], each) for each in pictures]
+    clean, pixels = next(pair for pair in plain if pair[0]["status"] == "measured")
+
+    rows, columns = pixels.shape
+    squat = np.asarray(
+        Image.fromarray(pixels).resize((columns, round(rows * 1.25)), Image.Resampling.BILINEAR)
+    )
+    image = radiograph(
+        np.uint16(1000 + 2000 * (1 - squat)),
+        PhotometricInterpretation="MONOCHROME1",
+        PresentationLUTShape="INVERSE",
+        WindowCenter=2000,
+        WindowWidth=2000,
+        ImagerPixelSpacing=[0.16, 0.2],
+        ImageLaterality=clean["side"],
+    )
+    image.compress(uid.JPEGLSLossless)
+    (entry,) = analyze([image])
+    assert entry["csa_deg"] == pytest.approx(clean["csa_deg"], abs=0.7)
+    assert np.allclose(np.divide(entry["landmarks_px"], [1, 1.25]), clean["landmarks_px"], atol=0.01 * rows)
+    assert (clean["side_assumed"], entry["side_assumed"]) == (True, False)

@@ -177,6 +177,20 @@ def test_padding_is_never_tissue(read, filling_hu, tag, centre, radius):
     assert np.array_equal(volume.hu[:, distance <= radius], hu[:, distance <= radius])
 
 
+@pytest.mark.parametrize("axes", [[1, 0, 2, 3], [2, 1, 0, 3]], ids=["coronal", "sagittal"])
+def test_filling_round_a_reformat_is_never_tissue(read, axes):
+    slices, rows, _ = np.indices(HU.shape)
+    beyond = rows > 16 + slices  # where the scan ended, slanting through the reformat
+    volume = read(ct_series(np.where(beyond, -1024, HU), AXIAL[:, axes]))
+    assert np.array_equal(volume.hu[::-1] == NO_DATA, beyond)
+
+
+def test_slices_of_nothing_but_filling(read):
+    hu = HU.copy()
+    hu[:4] = -1024
+    assert np.array_equal(read(ct_series(hu)).hu == NO_DATA, hu == -1024)
+
+
 def test_a_padding_value_written_unsigned(read):
     hu = HU.copy()
     hu[:5, 10:20, 10:20] = -1524
