@@ -1,0 +1,40 @@
+"""The `shoulder-train` command."""
+
+from typing import NoReturn
+
+import typer
+
+from pipelines.errors import InputError
+from training import commands
+from training.radiograph.commands import app as radiograph
+
+_TRAIN_EXTRA = ("matplotlib", "openpyxl", "trimesh")
+
+app = typer.Typer(
+    help="Validate the models on your own labels, improve them, and reproduce the papers.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+app.command()(commands.agreement)
+app.add_typer(radiograph, name="radiograph")
+
+
+def main() -> None:
+    try:
+        app(prog_name="shoulder-train")
+    except InputError as error:
+        _stop(str(error))
+    except OSError as error:
+        _stop(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        if (package := str(error.name).partition(".")[0]) not in _TRAIN_EXTRA:
+            raise
+        _stop(f"This command needs {package}. Install it with: pip install 'shoulder-node[train]'")
+
+
+def _stop(message: str) -> NoReturn:
+    typer.echo(" ".join(message.splitlines()), err=True)
+    raise SystemExit(2)

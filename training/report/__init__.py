@@ -1,0 +1,1 @@
+"""Models against a set's labels, and measurements against each other."""

@@ -1,0 +1,97 @@
+"""How well two series of measurements agree."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+RESAMPLES = 2000
+
+Values = NDArray[np.float64]
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Differences are the first series less the second. Intervals are 95%, and what is undefined is NaN.
+
+    `icc` is ICC(2,1): two-way, absolute agreement, single measurements. The line predicts the first series.
+    """
+
+    n: int
+    mae: float
+    mae_ci: Interval
+    rmse: float
+    rmse_ci: Interval
+    bias: float
+    bias_ci: Interval
+    limits_of_agreement: Interval
+    icc: float
+    slope: float
+    intercept: float
+    r2: float
+
+
+def bootstrap(statistic: Callable[[NDArray[np.intp]], ArrayLike], groups: Sequence[object]) -> Values:
+    """The 2.5th and 97.5th percentiles of a statistic of row indices. A group's rows are drawn together."""
+    names, group = np.unique(np.asarray(groups), return_inverse=True)
+    rng, rows = np.random.default_rng(0), np.arange(len(group))
+    if len(names) < 2:
+        return np.full((2, *np.shape(statistic(rows))), np.nan)
+    counts = (
+        np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names)) for _ in range(RESAMPLES)
+    )
+    return np.percentile(
+        np.array([statistic(rows.repeat(count[group])) for count in counts]), [2.5, 97.5], axis=0
+    )
+
+
+def agreement(first: ArrayLike, second: ArrayLike, patients: Sequence[object] | None = None) -> Agreement:
+    y, x = np.asarray(first, float), np.asarray(second, float)
+    differences = y - x
+    mae, rmse, bias = _errors(differences)
+    low, high = bootstrap(lambda rows: _errors(differences[rows]), patients or range(len(x))).tolist()
+    mae_ci, rmse_ci, bias_ci = zip(low, high, strict=True)
+    reach = 1.96 * deviation(differences)
+    limits = (bias - reach, bias + reach)
+    return Agreement(len(x), mae, mae_ci, rmse, rmse_ci, bias, bias_ci, limits, icc(y, x), *regression(x, y))
+
+
+def _errors(differences: Values) -> tuple[float, float, float]:
+    return (
+        float(np.abs(differences).mean()),
+        float(np.sqrt(np.square(differences).mean())),
+        float(differences.mean()),
+    )
+
+
+def deviation(values: ArrayLike) -> float:
+    return float(np.std(np.asarray(values), ddof=1)) if np.size(values) > 1 else np.nan
+
+
+def icc(first: Values, second: Values) -> float:
+    cases, residual = deviation(first + second) ** 2 / 2, deviation(first - second) ** 2 / 2
+    total = cases + residual + float((first - second).mean()) ** 2 - 2 * residual / len(first)
+    return (cases - residual) / total if total > 0 else np.nan
+
+
+def regression(x: Values, y: Values) -> tuple[float, float, float]:
+    """Slope, intercept and R² of the least-squares line."""
+    if len(x) < 3 or np.ptp(x) == 0:
+        return np.nan, np.nan, np.nan
+    slope, intercept = np.polyfit(x, y, 1).tolist()
+    return slope, intercept, float(np.corrcoef(x, y)[0, 1] ** 2) if np.ptp(y) else np.nan
+
+
+def paired_t_test(differences: ArrayLike, patients: Sequence[object]) -> tuple[float, Interval, float]:
+    """The mean difference, its interval and the two-sided p. Each patient counts once, by their mean."""
+    from scipy import stats
+
+    _, patient = np.unique(np.asarray(patients), return_inverse=True)
+    means = np.bincount(patient, np.asarray(differences)) / np.bincount(patient)
+    if not deviation(means) > 0:
+        return float(means.mean()), (np.nan, np.nan), np.nan
+    test = stats.ttest_1samp(means, 0)
+    low, high = test.confidence_interval()
+    return float(means.mean()), (float(low), float(high)), float(test.pvalue)
