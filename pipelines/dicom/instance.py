@@ -16,6 +16,7 @@ from pydicom.uid import (
     ExplicitVRLittleEndian,
     ImplicitVRLittleEndian,
 )
+from pydicom.valuerep import VR
 
 from pipelines.dicom.identity import repair_uids
 from pipelines.dicom.kinds import LOSSY_SYNTAXES, SECONDARY_CAPTURE, kind_of
@@ -26,6 +27,7 @@ from pipelines.limits import MAX_INFLATED_BYTES
 from pipelines.reading import reading
 
 _KIND_OF_MODALITY: dict[str, Kind] = {"CT": "ct", "CR": "radiograph", "DX": "radiograph"}
+_KNOWN_VRS = {vr.value for vr in VR}
 _BARE_SYNTAXES = {
     (True, True): ImplicitVRLittleEndian,
     (False, True): ExplicitVRLittleEndian,
@@ -95,6 +97,8 @@ def read_instance(path: Path) -> Instance:
         header = dcmread(file, stop_before_pixels=True, force=True)
         if not header.file_meta.get("TransferSyntaxUID"):
             header.file_meta.TransferSyntaxUID = _BARE_SYNTAXES[header.original_encoding]  # type: ignore[index]
+        for garbled in [tag for tag, raw in header.items() if raw.VR and raw.VR not in _KNOWN_VRS]:
+            del header[garbled]  # pydicom would raise wherever it was first used
         header.buffer = None  # of a deflated file, this holds all the pixels
         instance = Instance(path, header, 0 if deflated else _find_pixels(file))
         if not (instance.sop_class or instance.kind):

@@ -24,6 +24,7 @@ _FUNCTIONAL_GROUPS = (
     "UnassignedPerFrameConvertedAttributesSequence",
     "UnassignedSharedConvertedAttributesSequence",
 )
+_FURTHEST_MM = 100_000
 _PASS_MARKS = (
     "AcquisitionNumber",
     "TemporalPositionIdentifier",
@@ -71,7 +72,11 @@ def slices_of(instance: Instance) -> Iterator[Slice]:
         position = tags.numbers("ImagePositionPatient", 3)
         orientation = tags.numbers("ImageOrientationPatient", 6)
         spacing = tags.spacing("PixelSpacing")
-        if not (position and orientation and spacing) or is_localizer(tags):
+        if (
+            not (position and orientation and spacing)
+            or max(map(abs, position)) > _FURTHEST_MM
+            or is_localizer(tags)
+        ):
             continue
         down_right = np.reshape(orientation, (2, 3))[::-1]
         if np.abs(down_right @ down_right.T - np.eye(2)).max() < 0.02:

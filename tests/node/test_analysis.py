@@ -157,6 +157,15 @@ def test_damaged_slices_are_missing_slices(tmp_path):
     assert not any(tmp_path.name in choice.reason for choice in analysis.choices)
 
 
+def test_a_garbled_attribute_is_a_missing_one(tmp_path):
+    (path,) = write([radiograph(ManufacturerModelName="X")], tmp_path)
+    garbled = (
+        path.read_bytes().replace(b"\x20\0\x0e\0UI", b"\x20\0\x0e\0UK").replace(b"\x90\x10LO", b"\x90\x10LK")
+    )
+    path.write_bytes(garbled)
+    assert [finding.csa_deg for finding in analyze_study([path], FakeModels()).findings] == [33]
+
+
 def test_a_damaged_series_of_the_other_side_is_reported(analyze):
     right, left = ct_series(), ct_series(series=2, SliceThickness=3, Laterality="L", PixelData=b"\0\0")
     measured, declined = analyze(right + left).findings

@@ -82,6 +82,7 @@ def test_enhanced_multi_frame(read, parts):
         {"ConvolutionKernel": "BONE"},
         {"ImagePositionPatient": None},
         {"ImagePositionPatient": [40, 0, 111]},
+        {"ImagePositionPatient": [-24, -20, 1e300]},
         {"ImageOrientationPatient": [0] * 6},
         {"ImageOrientationPatient": [1, 0, 0, 0, 0, -1]},
         {"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"], "ImagePositionPatient": [-24, -20, 111]},
