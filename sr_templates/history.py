@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.series import RADIOGRAPH_REPORT
 from sr_templates.uids import derive_uid
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-REPORT_SERIES_NUMBERS = {"ct": 9001, "radiograph": 9051}
 _DATETIME = "%Y%m%d%H%M%S"
 
 
@@ -31,9 +31,10 @@ class IssuedReport:
 
 @dataclass(frozen=True)
 class Revision:
-    """The UID and time of a report, and the report before it."""
+    """The UIDs and time of a report, and the report before it."""
 
     uid: str
+    series_uid: str
     created_at: datetime
     replaces: IssuedReport | None
 
@@ -41,21 +42,26 @@ class Revision:
 def issued_report(ds: "Dataset") -> IssuedReport | None:
     if ds.SOPClassUID != SOP_CLASSES[ResultKind.REPORT]:
         return None
-    kind = next(kind for kind, number in REPORT_SERIES_NUMBERS.items() if number == ds.SeriesNumber)
+    kind = "radiograph" if ds.SeriesNumber == RADIOGRAPH_REPORT.number else "ct"
     created = f"{ds.ContentDate}{ds.ContentTime}"[:14]
     return IssuedReport(kind, str(ds.SeriesInstanceUID), str(ds.SOPInstanceUID), created)
 
 
-def next_revision(content_uid: str, history: Sequence[IssuedReport], now: datetime) -> Revision:
-    """The latest revision again if it has this content, or else a new one that replaces it.
+def next_revision(
+    subject: object, content: object, issued: Sequence[IssuedReport], now: datetime
+) -> Revision:
+    """The subject's latest revision again if it has this content, or else a new one that replaces it.
 
     A UID covers the predecessor too, so a result that changes and changes back is a third report, and not a
-    copy of the first that the PACS would drop.
+    copy of the first that the PACS would drop. A series UID covers the subject, which tells its reports from
+    those of another patient or modality without anything about the patient being stored.
     """
+    history = [r for r in issued if r.series_uid == derive_uid(subject, r.sop_instance_uid)]
 
     def following(earlier: Sequence[IssuedReport], created_at: datetime) -> Revision:
         last = earlier[-1] if earlier else None
-        return Revision(derive_uid(content_uid, last and last.sop_instance_uid), created_at, last)
+        uid = derive_uid(subject, content, last and last.sop_instance_uid)
+        return Revision(uid, derive_uid(subject, uid), created_at, last)
 
     if history:
         latest = following(history[:-1], history[-1].created_at)

@@ -9,8 +9,6 @@ from sr_templates.uids import is_own_uid
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-MODEL_NAME = "shoulder-node automatic measurement"
-
 
 class ResultKind(StrEnum):
     SECTION = "section"
@@ -38,4 +36,6 @@ def result_kind(ds: "Dataset") -> ResultKind:
 
 def is_own_result(ds: "Dataset") -> bool:
     """Either sign is enough, since an anonymiser may replace the UIDs or remove the equipment."""
-    return ds.get("ManufacturerModelName") == MODEL_NAME or is_own_uid(str(ds.get("SOPInstanceUID", "")))
+    from pipelines.findings import SOFTWARE_NAME  # Loads numpy, which reading the settings does not need.
+
+    return ds.get("ManufacturerModelName") == SOFTWARE_NAME or is_own_uid(str(ds.get("SOPInstanceUID", "")))

@@ -9,6 +9,8 @@ from typing import Any
 _UUID_ROOT = "2.25."
 # Results already in archives are recognised by these bytes: they must never change.
 _MARK = bytes.fromhex("5c0d1e8a47")
+# Only a radiograph or a box of labels is larger. The numbers taken from it are hashed too, so a part will do.
+_HASHED_WHOLE = 1_000_000
 
 
 def derive_uid(*parts: object) -> str:
@@ -38,5 +40,8 @@ def _chunks(value: Any) -> Iterator[bytes]:
         yield b"%d items" % len(value)
         for item in value:
             yield from _chunks(item)
+    elif getattr(value, "ndim", 0):
+        step = 1 if value.size <= _HASHED_WHOLE else 8
+        yield str(value.shape).encode() + value[::step].tobytes()
     else:
         yield str(value).encode()

@@ -1,0 +1,86 @@
+"""Coded concepts. They are spelt out because pydicom's dictionary is slow to search."""
+
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
+from pydicom.sr.coding import Code
+
+from pipelines.findings import SOFTWARE_NAME, BoneAngle, Muscle
+
+PRIVATE_SCHEME = "99SHOULDERNODE"
+
+# Private: no standard scheme has these. A code keeps its meaning for good.
+PREMORBID_AREA = Code("PREMORBID_AREA", PRIVATE_SCHEME, "Premorbid area")
+RATIOS = {
+    "degeneration": Code("DEGENERATION", PRIVATE_SCHEME, "Degeneration"),
+    "atrophy": Code("ATROPHY", PRIVATE_SCHEME, "Atrophy"),
+    "fatty_infiltration": Code("FATTY_INFIL", PRIVATE_SCHEME, "Fatty infiltration"),
+    "secondary_bone": Code("SECONDARY_BONE", PRIVATE_SCHEME, "Secondary bone"),
+}
+OCCUPATION_RATIO = Code("OCCUPATION", PRIVATE_SCHEME, "Occupation ratio on the Y view")
+TANGENT_SIGN = Code("TANGENT_SIGN", PRIVATE_SCHEME, "Tangent sign on the Y view")
+WHOLE_FAT_SHARE = Code("FAT_3D", PRIVATE_SCHEME, "Fat share in 3D")
+WHOLE_ATTENUATION = Code("MEAN_HU_3D", PRIVATE_SCHEME, "Mean attenuation in 3D")
+BONE_ANGLES = {
+    BoneAngle.GLENOID_VERSION: Code("GLENOID_VERSION", PRIVATE_SCHEME, "Glenoid version"),
+    BoneAngle.GLENOID_INCLINATION: Code("GLENOID_INCLIN", PRIVATE_SCHEME, "Glenoid inclination"),
+    BoneAngle.CSA: Code("CSA_CT", PRIVATE_SCHEME, "Critical shoulder angle on CT"),
+}
+CSA = Code("CSA", PRIVATE_SCHEME, "Critical shoulder angle")
+ACROMION_INDEX = Code("ACROMION_INDEX", PRIVATE_SCHEME, "Acromion index")
+CAUTION = Code("CAUTION", PRIVATE_SCHEME, "Caution")
+NOT_MEASURED = Code("NOT_MEASURED", PRIVATE_SCHEME, "Not measured")
+REPLACES = Code("REPLACES", PRIVATE_SCHEME, "Replaces")
+INTENDED_USE = Code("INTENDED_USE", PRIVATE_SCHEME, "Intended use")
+
+SHOULDER = Code("16982005", "SCT", "Shoulder")
+LATERALITIES = {"R": Code("24028007", "SCT", "Right"), "L": Code("7771000", "SCT", "Left")}
+STRUCTURES: dict[str, Code] = {
+    Muscle.SUPRASPINATUS: Code("6423006", "SCT", "Supraspinatus muscle"),
+    Muscle.SUBSCAPULARIS: Code("90588001", "SCT", "Subscapularis muscle"),
+    Muscle.INFRASPINATUS: Code("72573008", "SCT", "Infraspinatus muscle"),
+    Muscle.TERES_MINOR: Code("51159009", "SCT", "Teres minor muscle"),
+    "scapula": Code("79601000", "SCT", "Scapula"),
+    "humerus": Code("85050009", "SCT", "Humerus"),
+}
+SIGNS = {
+    True: Code("10828004", "SCT", "Positive"),
+    False: Code("260385009", "SCT", "Negative"),
+    None: Code("82334004", "SCT", "Indeterminate"),
+}
+VOLUME = Code("118565006", "SCT", "Volume")
+UNCERTAINTY = Code("371884006", "SCT", "+/-, range of measurement uncertainty")
+ANATOMICAL_STRUCTURE = Code("91723000", "SCT", "Anatomical Structure")
+TISSUE = Code("85756007", "SCT", "Tissue")
+MUSCLE_TISSUE = Code("91727004", "SCT", "Muscle tissue")
+ADIPOSE_TISSUE = Code("55603005", "SCT", "Adipose tissue")
+BONE_TISSUE = Code("3138006", "SCT", "Bone tissue")
+
+PROCEDURES = {
+    "ct": Code("36062-8", "LN", "CT Shoulder"),
+    "radiograph": Code("24909-4", "LN", "XR Shoulder Views"),
+}
+MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
+PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")
+IMAGING_MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")
+QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
+SUMMARY = Code("121111", "DCM", "Summary")
+COMMENT = Code("121106", "DCM", "Comment")
+ENGLISH = Code("en", "RFC5646", "English")
+DEVICE = Code("121007", "DCM", "Device")
+MEAN_ATTENUATION = Code("112181", "DCM", "Mean Attenuation Coefficient")
+REFORMATTING = Code("113072", "DCM", "Multiplanar reformatting")
+SEGMENTATION = Code("113076", "DCM", "Segmentation")
+SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
+ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
+
+PERCENT = Code("%", "UCUM", "%")
+SQUARE_MILLIMETRE = Code("mm2", "UCUM", "mm2")
+MILLILITRE = Code("ml", "UCUM", "ml")
+HOUNSFIELD_UNIT = Code("[hnsf'U]", "UCUM", "HU")
+DEGREE = Code("deg", "UCUM", "deg")
+RATIO = Code("{ratio}", "UCUM", "ratio")
+
+
+def private_scheme() -> CodingSchemeIdentificationItem:
+    return CodingSchemeIdentificationItem(
+        PRIVATE_SCHEME, name=f"{SOFTWARE_NAME} measurements", responsible_organization=SOFTWARE_NAME
+    )

@@ -1,0 +1,80 @@
+"""What every result object has: patient, study, series, equipment and time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.uid import ExplicitVRLittleEndian
+
+from pipelines.findings import SOFTWARE_NAME, Finding
+from sr_templates import wording
+from sr_templates.series import Series
+from sr_templates.source import Instance, Source
+
+
+@dataclass(frozen=True)
+class Header:
+    """One object's place in the study, and the findings that it shows."""
+
+    source: Source
+    findings: tuple[Finding, ...]
+    series: Series
+    series_uid: str
+    uid: str
+    created_at: datetime
+    instance_number: int = 1
+
+    @property
+    def versions(self) -> list[str]:
+        models = (model for finding in self.findings for model in finding.models)
+        return [wording.to_ascii(version).replace("\\", "/")[:64] for version in wording.versions(models)]
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What all of highdicom's constructors take."""
+        return {
+            "series_instance_uid": self.series_uid,
+            "series_number": self.series.number,
+            "series_description": self.series.description,
+            "sop_instance_uid": self.uid,
+            "instance_number": self.instance_number,
+            "manufacturer": SOFTWARE_NAME,
+            "manufacturer_model_name": SOFTWARE_NAME,
+            "software_versions": tuple(self.versions),
+            "device_serial_number": "0",
+            "transfer_syntax_uid": ExplicitVRLittleEndian,
+        }
+
+    def stamp(self, built: Dataset) -> Dataset:
+        """The object under its patient and study, as a plain dataset that any process can unpickle.
+
+        highdicom is never told who the patient is, because it logs or refuses the values that it doubts.
+        """
+        ds = Dataset(built)
+        ds.file_meta, ds.preamble = built.file_meta, built.preamble
+        ds.update(self.source.patient_and_study)
+        day, time = f"{self.created_at:%Y%m%d}", f"{self.created_at:%H%M%S}"
+        ds.SeriesDate, ds.SeriesTime = day, time
+        for event in ("InstanceCreation", "Content", "PresentationCreation"):
+            if f"{event}Date" in ds:
+                ds.update({f"{event}Date": day, f"{event}Time": time})
+        # Lets pydicom write the sequences that are already encoded without parsing them.
+        ds.set_original_encoding(False, True, ds._character_set)
+        return ds
+
+
+def item(**attributes: Any) -> Dataset:
+    ds = Dataset()
+    ds.update(attributes)
+    return ds
+
+
+def instance_of(ds: Dataset) -> Instance:
+    return Instance(ds.SOPClassUID, ds.SOPInstanceUID, ds.SeriesInstanceUID)
+
+
+def decimals(values: Iterable[float]) -> list[str]:
+    """A decimal string holds 16 characters."""
+    return [f"{round(float(value), 8) + 0.0:.10g}" for value in values]

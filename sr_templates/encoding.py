@@ -1,0 +1,52 @@
+"""Long sequences of small items, written straight as Explicit VR Little Endian.
+
+A scan has hundreds of slices, and building and writing a dataset for each costs more than all the rest of
+a result set. pydicom writes these bytes as they are, and parses them if anyone looks inside.
+"""
+
+import struct
+from collections.abc import Iterable
+from functools import cache
+
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import BaseTag, Tag
+
+from sr_templates.source import Instance
+
+_ITEM = b"\xfe\xff\x00\xe0"
+
+
+@cache
+def _start(keyword: str) -> tuple[bytes, str]:
+    tag, vr = Tag(keyword), dictionary_VR(keyword)
+    return struct.pack("<HH2s", tag.group, tag.element, vr.encode()), vr
+
+
+def element(keyword: str, value: str | bytes) -> bytes:
+    """For value representations with a two-byte length. An item's elements go in tag order."""
+    start, vr = _start(keyword)
+    data = value.encode("ascii") if isinstance(value, str) else value
+    data += (b"\0" if vr == "UI" else b" ") * (len(data) % 2)
+    return start + struct.pack("<H", len(data)) + data
+
+
+def sequence(keyword: str, *items: bytes) -> bytes:
+    data = _items(items)
+    return _start(keyword)[0] + struct.pack("<HI", 0, len(data)) + data
+
+
+def reference(instance: Instance) -> bytes:
+    return element("ReferencedSOPClassUID", instance.sop_class_uid) + element(
+        "ReferencedSOPInstanceUID", instance.sop_instance_uid
+    )
+
+
+def raw_sequence(keyword: str, items: Iterable[bytes]) -> dict[BaseTag, RawDataElement]:
+    """To update a dataset with."""
+    data = _items(items)
+    return {Tag(keyword): RawDataElement(Tag(keyword), "SQ", len(data), data, 0, False, True)}
+
+
+def _items(items: Iterable[bytes]) -> bytes:
+    return b"".join(_ITEM + struct.pack("<I", len(item)) + item for item in items)

@@ -1,0 +1,33 @@
+"""A finding's picture as a secondary capture, which every PACS can show."""
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset
+
+from pipelines.findings import Finding
+from sr_templates import wording
+from sr_templates.common import Header
+from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.pictures import render
+
+
+def key_image(finding: Finding, header: Header, replaces: str | None) -> Dataset:
+    ds = hd.SOPClass(
+        study_instance_uid=header.source.study_uid,
+        sop_class_uid=SOP_CLASSES[ResultKind.KEY_IMAGE],
+        modality="OT",
+        **header.arguments,
+    )
+    ds.set_pixel_data(np.asarray(render(finding, replaces)), "RGB", 8, generate_instance_uid=False)
+    ds.ImageType = ["DERIVED", "SECONDARY"]
+    ds.ConversionType = "WSD"
+    ds.ImageComments = " ".join(filter(None, [wording.NOTICE, replaces]))
+    ds.PatientOrientation = None
+    if side := wording.known_side(finding):
+        ds.ImageLaterality = side
+    else:
+        ds.Laterality = None
+    # We draw no name, but part of a radiograph is shown with whatever was burnt into it.
+    if header.source.kind == "ct" or header.source.text("BurnedInAnnotation") == "NO":
+        ds.BurnedInAnnotation = "NO"
+    return header.stamp(ds)

@@ -1,0 +1,40 @@
+"""A finding as a figure. It shows no name or ID."""
+
+from PIL.Image import Image
+
+from pipelines.findings import AngleFinding, CuffFinding, Finding
+from sr_templates import palette, wording
+from sr_templates.pictures.angle import draw_angle
+from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
+from sr_templates.pictures.cuff import draw_cuff
+
+_TOPICS = {"ct": "Rotator cuff on CT", "radiograph": "Critical shoulder angle"}
+
+
+def render(finding: Finding, replaces: str | None = None) -> Image:
+    """`replaces` is a sentence that names an earlier picture."""
+    page = Canvas()
+    page.text((MARGIN, 62), wording.shoulder_name(finding), 42, bold=True)
+    page.text((WIDTH - MARGIN, 62), _TOPICS[wording.kind_of(finding)], 28, palette.QUIET_TEXT, anchor="rs")
+    page.y = 84
+    for warning in [*(f"Caution: {caution}" for caution in wording.cautions(finding)), replaces]:
+        if warning:
+            page.paragraph(warning, 25, palette.CAUTION)
+    page.y += 12
+
+    if isinstance(finding, CuffFinding):
+        draw_cuff(page, finding)
+    elif isinstance(finding, AngleFinding):
+        draw_angle(page, finding)
+    else:
+        page.rule()
+        page.y += 90
+        page.paragraph("Not measured", 60, palette.CAUTION, bold=True)
+        page.y += 10
+        page.paragraph(finding.reason, 38)
+        page.y += 110
+
+    page.rule()
+    page.paragraph(wording.NOTICE, 22)
+    page.paragraph("  ·  ".join(wording.versions(finding.models)), 18, palette.QUIET_TEXT)
+    return page.finish()

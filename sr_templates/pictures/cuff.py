@@ -1,0 +1,111 @@
+"""The section with its outlines, the same with its tissues, where it lies, and the table."""
+
+import numpy as np
+from PIL import Image
+
+from pipelines.findings import CuffFinding, MeasuredMuscle, Plane, Points
+from sr_templates import palette, wording
+from sr_templates.lines import closed
+from sr_templates.pictures.canvas import MARGIN, Canvas, grey
+from sr_templates.pictures.table import SHORT_NAMES, draw_table
+from sr_templates.pictures.viewport import Viewport
+
+_PANEL, _OVERVIEW, _GAP = (452, 600), (288, 256), 12
+_BONE_WINDOW_HU = (60, 1200)
+_TINT = 0.62
+_LEGEND = {
+    "Muscle": palette.MUSCLE,
+    "Atrophy": palette.ATROPHY,
+    "Fatty infiltration": palette.FAT,
+    "Secondary bone": palette.BONE,
+}
+
+
+def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
+    page.make_room(_PANEL[1])
+    measured = {m: result for m, result in finding.muscles.items() if isinstance(result, MeasuredMuscle)}
+    outlines = [result.outline_px for result in measured.values()] or [_corners(finding.section)]
+    view = Viewport.around(np.concatenate(outlines), _PANEL, fill=0.84)
+    plain = view.show(grey(finding.section.hu, *palette.SOFT_TISSUE_WINDOW_HU)).convert("RGB")
+    left, right = Canvas(plain), Canvas(plain.copy())
+
+    tint = view.show(_tissue_colours(finding.section, list(measured.values())), smooth=False)
+    right.image.paste(tint, mask=tint)
+    for result in measured.values():
+        outline = view.to_panel(closed(result.outline_px))
+        left.line(outline, palette.OUTLINE, 1.7)
+        right.line(outline, palette.OUTLINE, 1.7)
+    for muscle, result in measured.items():
+        if result.tissues.premorbid.any():
+            at = view.to_panel(_middle(result))
+            left.text(at, SHORT_NAMES[muscle], 22, bold=True, anchor="mm", halo=True)
+    left.text((_PANEL[0] / 2, 28), "Superior", 20, anchor="ms", halo=True)
+    left.text((12, 28), "Anterior", 20, halo=True)
+    left.text((_PANEL[0] - 12, 28), "Posterior", 20, anchor="rs", halo=True)
+    left.scale_bar(view.zoom / finding.section.pixel_mm)
+
+    top, side = page.y, MARGIN + 2 * (_PANEL[0] + _GAP)
+    page.image.paste(left.image, (MARGIN, top))
+    page.image.paste(right.image, (MARGIN + _PANEL[0] + _GAP, top))
+    page.image.paste(_overview(finding), (side, top))
+    page.y = top + _OVERVIEW[1] + 6
+    page.paragraph("Where the section lies, seen from the front", 20, palette.QUIET_TEXT, left=side)
+    _legend(page, side, top + _PANEL[1])
+    page.y = top + _PANEL[1] + 16
+    draw_table(page, finding)
+    for sentence in wording.further_values(finding):
+        page.paragraph(sentence, 23)
+    for what, reason in wording.omissions(finding):
+        page.paragraph(f"{what[0].upper()}{what[1:]}: {reason}", 21, palette.CAUTION)
+    notes = [
+        wording.RATIOS,
+        wording.thresholds(finding.thresholds),
+        wording.MARGINS * wording.has_margins(finding),
+    ]
+    page.paragraph(" ".join(notes), 19, palette.QUIET_TEXT)
+    page.y += 8
+
+
+def _corners(plane: Plane) -> Points:
+    return np.array([(0, 0), plane.hu.shape[::-1]]) - 0.5
+
+
+def _middle(result: MeasuredMuscle) -> Points:
+    """Within the outline even where that is a crescent: the middle of its median row."""
+    rows, columns = np.nonzero(result.tissues.premorbid)
+    row = rows[len(rows) // 2]
+    return np.array([np.median(columns[rows == row]), row])
+
+
+def _tissue_colours(section: Plane, results: list[MeasuredMuscle]) -> Image.Image:
+    rgba = np.zeros((*section.hu.shape, 4), np.uint8)
+    for result in results:
+        if result.ratios is not None:
+            rgba[result.tissues.premorbid] = (*palette.ATROPHY, 235)
+            rgba[result.tissues.remaining] = (*palette.MUSCLE, round(255 * _TINT))
+            rgba[result.tissues.fat] = (*palette.FAT, 255)
+            rgba[result.tissues.bone] = (*palette.BONE, 255)
+    return Image.fromarray(rgba)
+
+
+def _overview(finding: CuffFinding) -> Image.Image:
+    plane = finding.overview
+    view = Viewport.around(_corners(plane), _OVERVIEW, fill=1.0)
+    panel = Canvas(view.show(grey(plane.hu, *_BONE_WINDOW_HU)).convert("RGB"))
+    x, _ = view.to_panel(plane.from_patient(finding.frame.notch_mm))
+    panel.line([(x, 0), (x, _OVERVIEW[1])], palette.INDEX, 3)
+    names = ["Medial", "Lateral"] if plane.rightward @ finding.frame.lateral > 0 else ["Lateral", "Medial"]
+    panel.text((8, _OVERVIEW[1] - 10), names[0], 18, halo=True)
+    panel.text((_OVERVIEW[0] - 8, _OVERVIEW[1] - 10), names[1], 18, anchor="rs", halo=True)
+    return panel.image
+
+
+def _legend(page: Canvas, left: int, bottom: int) -> None:
+    y = bottom - 40 * len(_LEGEND) - 8
+    page.box(left, y - 22, 26, 26, palette.OUTLINE)
+    page.box(left + 2, y - 20, 22, 22, palette.BACKGROUND)
+    page.text((left + 40, y), "Premorbid outline", 24)
+    for name, colour in _LEGEND.items():
+        y += 40
+        page.box(left, y - 22, 26, 26, colour)
+        page.text((left + 40, y), name, 24)

@@ -1,0 +1,116 @@
+"""A presentation state that draws the CSA and acromion index on the original radiograph."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from fractions import Fraction
+
+import highdicom as hd
+from pydicom import Dataset
+
+from pipelines.findings import AngleFinding
+from sr_templates import palette, wording
+from sr_templates.common import Header, decimals, item
+from sr_templates.lines import Lines, to_graphic
+from sr_templates.source import Source
+
+_LEFT_TO_STAMP = [
+    "PatientName",
+    "PatientID",
+    "PatientBirthDate",
+    "PatientSex",
+    "StudyDate",
+    "StudyTime",
+    "StudyID",
+    "AccessionNumber",
+]
+
+
+def presentation_state(findings: Sequence[AngleFinding], header: Header) -> Dataset | None:
+    """For the findings of one image. None for a colour image, to which this kind of state cannot apply."""
+    source = header.source
+    if (source.number("SamplesPerPixel") or 1) != 1:
+        return None
+    rows, columns = findings[0].picture.shape
+    sop_class, sop_instance, series = source.instances[0]
+    image = item(
+        **dict.fromkeys(_LEFT_TO_STAMP),
+        StudyInstanceUID=source.study_uid,
+        SeriesInstanceUID=series,
+        SOPClassUID=sop_class,
+        SOPInstanceUID=sop_instance,
+        Rows=rows,
+        Columns=columns,
+        SamplesPerPixel=1,
+    )
+    layer = hd.pr.GraphicLayer("CSA", 1, display_color=hd.color.CIELabColor.from_rgb(*palette.ANGLE))
+    ds = hd.pr.GrayscaleSoftcopyPresentationState(
+        referenced_images=[image],
+        content_label="CSA",
+        content_description=wording.SHORT_NOTICE,
+        graphic_layers=[layer],
+        graphic_annotations=[_annotation(finding, image, layer) for finding in findings],
+        **header.arguments,
+    )
+    aspect = Fraction(findings[0].pixel_aspect).limit_denominator(10_000)
+    area = ds.DisplayedAreaSelectionSequence[0]
+    area.PresentationPixelAspectRatio = [aspect.numerator, aspect.denominator]
+    del area.PixelOriginInterpretation
+    sides = {wording.known_side(finding) for finding in findings}
+    ds.Laterality = sides.pop() if len(sides) == 1 else None
+    ds.update(_grey_scale(source))
+    return header.stamp(ds)
+
+
+def _annotation(finding: AngleFinding, image: Dataset, layer: hd.pr.GraphicLayer) -> hd.pr.GraphicAnnotation:
+    lines, shape = Lines.of(finding), finding.picture.shape
+    drawn = [lines.angle]
+    if finding.acromion_index is not None:
+        drawn += [lines.glenoid, lines.to_acromion, lines.to_tuberosity]
+    words = [
+        *(["Caution: see the key image"] if wording.cautions(finding) else []),
+        f"CSA {wording.csa(finding)}",
+        f"Acromion index {wording.acromion_index(finding)}",
+        wording.SHORT_NOTICE,
+    ]
+    inferior, superior = finding.landmarks_px[:2]
+    x, y = to_graphic(inferior + 0.3 * (inferior - superior), shape).tolist()
+    return hd.pr.GraphicAnnotation(
+        referenced_images=[image],
+        graphic_layer=layer,
+        graphic_objects=[hd.pr.GraphicObject("POLYLINE", to_graphic(line, shape), "PIXEL") for line in drawn],
+        text_objects=[
+            hd.pr.TextObject(
+                wording.to_ascii("\r\n".join(words)), "PIXEL", anchor_point=(x, y), anchor_point_visible=False
+            )
+        ],
+    )
+
+
+def _grey_scale(source: Source) -> Dataset:
+    """A state overrides the image's own rescale, window and polarity, so it has to repeat them."""
+    shape = source.text("PresentationLUTShape")
+    inverted = shape == "INVERSE" or source.text("PhotometricInterpretation") == "MONOCHROME1"
+    ds = item(PresentationLUTShape="INVERSE" if inverted else "IDENTITY")
+    slope, intercept = source.number("RescaleSlope"), source.number("RescaleIntercept")
+    if table := _table(source, "ModalityLUTSequence"):
+        table.ModalityLUTType = "US"
+        ds.ModalityLUTSequence = [table]
+    elif slope and intercept is not None:
+        ds.RescaleSlope, ds.RescaleIntercept = decimals([slope, intercept])
+        ds.RescaleType = "US"
+    centre, width = source.number("WindowCenter"), source.number("WindowWidth")
+    if table := _table(source, "VOILUTSequence"):
+        ds.SoftcopyVOILUTSequence = [item(VOILUTSequence=[table])]
+    elif centre is not None and width is not None and width >= 1:
+        window = item(WindowCenter=decimals([centre]), WindowWidth=decimals([width]))
+        if source.text("VOILUTFunction") in ("SIGMOID", "LINEAR_EXACT"):
+            window.VOILUTFunction = source.text("VOILUTFunction")
+        ds.SoftcopyVOILUTSequence = [window]
+    return ds
+
+
+def _table(source: Source, keyword: str) -> Dataset | None:
+    for table in source.headers[0].get(keyword) or ():
+        if table.get("LUTDescriptor") and table.get("LUTData"):
+            return Dataset({e.tag: deepcopy(e) for e in (table["LUTDescriptor"], table["LUTData"])})
+    return None

@@ -1,0 +1,118 @@
+"""From a study's findings to the objects that go back to the PACS."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from pydicom import Dataset, config
+
+from pipelines.findings import SOFTWARE_VERSION, AngleFinding, CuffFinding, Declined, Finding, Thresholds
+from sr_templates import series, wording
+from sr_templates.common import Header, instance_of
+from sr_templates.history import IssuedReport, next_revision
+from sr_templates.key_image import key_image
+from sr_templates.measurements import angle_groups, section_groups, volume_groups
+from sr_templates.presentation import presentation_state
+from sr_templates.report import measurement_report
+from sr_templates.section import section_image
+from sr_templates.segmentation import section_segmentation, volume_segmentation
+from sr_templates.source import Source
+from sr_templates.uids import derive_uid
+
+
+def build_results(
+    findings: Sequence[Finding],
+    sources: Mapping[str, Sequence[Dataset]],
+    predecessors: Sequence[IssuedReport] = (),
+    now: datetime | None = None,
+    thresholds: Thresholds | None = None,
+) -> list[Dataset]:
+    """The whole result set, in the order to send it.
+
+    `sources` maps a finding's source to its headers; a finding without any gives no object. `predecessors`
+    are all the reports issued for the study so far, oldest first. A result that has not changed since the
+    last of them has the same UIDs again. `thresholds` are for the report of a CT that was declined.
+    """
+    now = now or datetime.now()
+    known: dict[str, Source] = {}
+    subjects: dict[object, list[tuple[Finding, Source]]] = {}
+    # pydicom's complaints about a value quote it, and would put a patient's details in the log.
+    with config.disable_value_validation():
+        for finding in findings:
+            if sources.get(finding.source) and (not isinstance(finding, Declined) or finding.shows_shoulder):
+                source = known.setdefault(
+                    finding.source, Source(wording.kind_of(finding), sources[finding.source])
+                )
+                subjects.setdefault(source.subject, []).append((replace(finding, source=source.uid), source))
+        return [ds for pairs in subjects.values() for ds in _result_set(pairs, predecessors, now, thresholds)]
+
+
+def _result_set(
+    pairs: Sequence[tuple[Finding, Source]],
+    predecessors: Sequence[IssuedReport],
+    now: datetime,
+    thresholds: Thresholds | None,
+) -> list[Dataset]:
+    """For one patient, study and kind of image."""
+    sources = {finding.source: source for finding, source in pairs}
+    findings = tuple(sorted((finding for finding, _ in pairs), key=_reading_order))
+    first = sources[findings[0].source]
+    thresholds = thresholds if first.kind == "ct" else None
+    contents = [derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study, f) for f in findings]
+    revision = next_revision(first.subject, (contents, thresholds), predecessors, now)
+
+    def header(shown: Sequence[Finding], place: series.Series) -> Header:
+        """Of an object that depends on these findings alone, and so outlives a change to the others."""
+        uid = derive_uid(place.number, [c for f, c in zip(findings, contents, strict=True) if f in shown])
+        source = sources[shown[0].source]
+        return Header(source, tuple(shown), place, derive_uid(uid, "series"), uid, revision.created_at)
+
+    objects: list[Dataset | None] = []
+    groups = []
+    for finding in findings:
+        if isinstance(finding, CuffFinding):
+            section = section_image(finding, header([finding], series.SECTIONS[finding.side]))
+            tissues = header([finding], series.SECTION_TISSUES[finding.side])
+            objects += [section, section_segmentation(finding, section, tissues)]
+            groups += section_groups(finding, instance_of(section))
+            if volume := volume_segmentation(finding, header([finding], series.VOLUMES[finding.side])):
+                objects.append(volume)
+                groups += volume_groups(finding, volume, sources[finding.source].series_uid)
+        elif isinstance(finding, AngleFinding):
+            groups += angle_groups(finding, sources[finding.source].instances[0])
+    for uid in sources:
+        if angles := [f for f in findings if isinstance(f, AngleFinding) and f.source == uid]:
+            objects.append(presentation_state(angles, header(angles, series.RADIOGRAPH_LINES)))
+
+    derived = [ds for ds in objects if ds is not None]
+    evidence = [*(i for source in sources.values() for i in source.instances), *map(instance_of, derived)]
+    report = Header(
+        first, findings, series.REPORTS[first.kind], revision.series_uid, revision.uid, revision.created_at
+    )
+    return [
+        *derived,
+        *_key_images(report, sources, revision.replaces),
+        measurement_report(report, groups, evidence, revision.replaces, thresholds),
+    ]
+
+
+def _key_images(
+    report: Header, sources: Mapping[str, Source], replaces: IssuedReport | None
+) -> Iterator[Dataset]:
+    """One series for each revision of the report."""
+    note = f"Replaces the key images of {wording.moment(replaces.created_at)}." if replaces else None
+    for number, finding in enumerate(report.findings, start=1):
+        header = replace(
+            report,
+            source=sources[finding.source],
+            series=series.KEY_IMAGES[report.source.kind],
+            series_uid=derive_uid(report.uid, "key images"),
+            uid=derive_uid(report.uid, "key image", number),
+            instance_number=number,
+        )
+        yield key_image(finding, header, note)
+
+
+def _reading_order(finding: Finding) -> tuple[bool, bool, str]:
+    """Measured before declined and right before left, in whatever order the images arrived."""
+    return isinstance(finding, Declined), finding.side != "R", finding.source

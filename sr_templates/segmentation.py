@@ -1,0 +1,51 @@
+"""The two segmentations: tissues on the section, and whole muscles and bones on the CT's own grid."""
+
+import numpy as np
+from pydicom import Dataset
+
+from pipelines.findings import STRUCTURES, CuffFinding, MeasuredMuscle
+from sr_templates import codes, palette
+from sr_templates.common import Header, instance_of
+from sr_templates.segments import Grid, Segment, segmentation
+from sr_templates.slices import Slice, slices_through
+
+
+def section_segmentation(finding: CuffFinding, section: Dataset, header: Header) -> Dataset | None:
+    """None where no muscle has an outline."""
+    segments = []
+    for muscle, result in finding.muscles.items():
+        if isinstance(result, MeasuredMuscle):
+            tissues = result.tissues
+            parts = [
+                ("premorbid", None, palette.ATROPHY, tissues.premorbid),
+                ("remaining", codes.MUSCLE_TISSUE, palette.MUSCLE, tissues.remaining),
+                ("fat", codes.ADIPOSE_TISSUE, palette.FAT, tissues.fat),
+                ("bone", codes.BONE_TISSUE, palette.BONE, tissues.bone),
+            ]
+            segments += [
+                Segment(f"{muscle.label}, {part}", muscle, tissue, colour, {0: mask})
+                for part, tissue, colour, mask in (parts if result.ratios else parts[:1])
+                if mask.any()
+            ]
+    plane, shape = finding.section, (section.Rows, section.Columns)
+    image = Slice(instance_of(section), None, plane.first_pixel_mm, (0, 0, 0), shape, plane.pixel_mm)
+    grid = Grid([image], plane.pixel_mm * plane.rightward, plane.pixel_mm * plane.downward, plane.pixel_mm)
+    return segmentation(finding, segments, grid, header) if segments else None
+
+
+def volume_segmentation(finding: CuffFinding, header: Header) -> Dataset | None:
+    """None where the finding has no voxels. Each slice of the source takes the nearest slice of labels."""
+    labels = finding.voxel_labels
+    if labels is None:
+        return None
+    slices = slices_through(labels, header.source)
+    segments = []
+    for value, structure in enumerate(STRUCTURES, start=1):
+        planes = (labels.values[each.first_voxel[0]] == value for each in slices)
+        if masks := {index: mask for index, mask in enumerate(planes) if mask.any()}:
+            colour = palette.STRUCTURES[value - 1]
+            segments.append(Segment(structure.replace("_", " "), structure, None, colour, masks))
+    step, down, right = labels.to_patient[:3, :3].T
+    normal = np.cross(right, down)
+    grid = Grid(slices, right, down, float(abs(step @ normal) / np.linalg.norm(normal)))
+    return segmentation(finding, segments, grid, header) if segments else None

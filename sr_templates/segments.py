@@ -1,0 +1,191 @@
+"""What the two segmentations share: how a segment is described, and the object round its frames."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.coding import Code
+from pydicom.tag import Tag
+
+from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, CuffFinding, Mask, Points
+from sr_templates import codes, palette, wording
+from sr_templates.common import Header, decimals, item
+from sr_templates.encoding import element, raw_sequence, reference, sequence
+from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.slices import Slice
+from sr_templates.uids import derive_uid
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """`masks` maps indices into the slices to what the segment covers there. `tissue` is None for a whole
+    structure, which the report can name by its tracking UID."""
+
+    label: str
+    structure: str
+    tissue: Code | None
+    colour: palette.Colour
+    masks: dict[int, Mask]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The slices that a segmentation lies on, and the steps from one pixel to the next."""
+
+    slices: Sequence[Slice]
+    right_mm: Points
+    down_mm: Points
+    spacing_mm: float
+
+
+def tracking(finding: CuffFinding, structure: str) -> tuple[str, str]:
+    """The identifier and UID by which the report and both segmentations name a muscle or bone."""
+    name = f"{wording.SIDES[finding.side].capitalize()} {structure.replace('_', ' ')}"
+    return name, derive_uid(finding.source, finding.frame, name)
+
+
+def segmentation(finding: CuffFinding, segments: Sequence[Segment], grid: Grid, header: Header) -> Dataset:
+    """A binary segmentation without empty frames. Its frames are written here and not by highdicom, which
+    takes a millisecond for each."""
+    source, first = header.source, grid.slices[0]
+    ds = hd.SOPClass(
+        study_instance_uid=source.study_uid,
+        sop_class_uid=SOP_CLASSES[ResultKind.SEGMENTATION],
+        modality="SEG",
+        **header.arguments,
+    )
+    ds.update(
+        {
+            "ImageType": ["DERIVED", "PRIMARY"],
+            "ContentLabel": "ROTATOR_CUFF",
+            "ContentDescription": wording.SHORT_NOTICE,
+            "ContentCreatorName": None,
+            "SegmentationType": "BINARY",
+            "SegmentsOverlap": "YES" if any(segment.tissue for segment in segments) else "NO",
+            "SegmentSequence": [_description(finding, each, n) for n, each in enumerate(segments, start=1)],
+            "FrameOfReferenceUID": source.frame_of_reference_uid,
+            "PositionReferenceIndicator": None,
+            "SharedFunctionalGroupsSequence": [_shared_groups(grid)],
+            "LossyImageCompression": "01" if source.is_lossy else "00",
+            "SamplesPerPixel": 1,
+            "PhotometricInterpretation": "MONOCHROME2",
+            "NumberOfFrames": sum(len(segment.masks) for segment in segments),
+            "Rows": first.shape[0],
+            "Columns": first.shape[1],
+            "BitsAllocated": 1,
+            "BitsStored": 1,
+            "HighBit": 0,
+            "PixelRepresentation": 0,
+        }
+    )
+    ds.update(_dimensions(derive_uid(header.uid, "dimensions")))
+    ds.update(raw_sequence("PerFrameFunctionalGroupsSequence", _frame_groups(segments, grid.slices)))
+    images = sequence(
+        "ReferencedInstanceSequence", *map(reference, dict.fromkeys(s.instance for s in grid.slices))
+    )
+    ds.update(
+        raw_sequence(
+            "ReferencedSeriesSequence", [images + element("SeriesInstanceUID", first.instance.series_uid)]
+        )
+    )
+    ds.add_new("PixelData", "OB", _packed(segments, grid.slices))
+    return header.stamp(ds)
+
+
+def _description(finding: CuffFinding, segment: Segment, number: int) -> Dataset:
+    name, uid = (None, None) if segment.tissue else tracking(finding, segment.structure)
+    description = hd.seg.SegmentDescription(
+        segment_number=number,
+        segment_label=f"{finding.side} {segment.label}",
+        segmented_property_category=codes.TISSUE if segment.tissue else codes.ANATOMICAL_STRUCTURE,
+        segmented_property_type=segment.tissue or codes.STRUCTURES[segment.structure],
+        algorithm_type="AUTOMATIC",
+        algorithm_identification=hd.AlgorithmIdentificationSequence(
+            SOFTWARE_NAME, codes.ARTIFICIAL_INTELLIGENCE, SOFTWARE_VERSION
+        ),
+        tracking_id=name,
+        tracking_uid=uid,
+        anatomic_regions=[codes.STRUCTURES[segment.structure] if segment.tissue else codes.SHOULDER],
+        display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
+    )
+    side = hd.sr.CodedConcept.from_code(codes.LATERALITIES[finding.side])
+    description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [side]
+    return description
+
+
+def _shared_groups(grid: Grid) -> Dataset:
+    right, down = np.linalg.norm([grid.right_mm, grid.down_mm], axis=1)
+    thickness = grid.slices[0].thickness_mm
+    measures = item(
+        PixelSpacing=decimals([down, right]),
+        SliceThickness=decimals([thickness if thickness > 0 else grid.spacing_mm]),
+        SpacingBetweenSlices=decimals([grid.spacing_mm]),
+    )
+    orientation = item(ImageOrientationPatient=decimals([*grid.right_mm / right, *grid.down_mm / down]))
+    return item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
+
+
+def _dimensions(uid: str) -> Dataset:
+    indices = [
+        item(
+            DimensionOrganizationUID=uid, DimensionIndexPointer=Tag(index), FunctionalGroupPointer=Tag(group)
+        )
+        for index, group in [
+            ("ReferencedSegmentNumber", "SegmentIdentificationSequence"),
+            ("ImagePositionPatient", "PlanePositionSequence"),
+        ]
+    ]
+    return item(
+        DimensionOrganizationSequence=[item(DimensionOrganizationUID=uid)], DimensionIndexSequence=indices
+    )
+
+
+def _frame_groups(segments: Sequence[Segment], slices: Sequence[Slice]) -> Iterable[bytes]:
+    ranks = dict(zip(sorted({index for segment in segments for index in segment.masks}), count(1)))
+    derivations = {index: _derivation(slices[index]) for index in ranks}
+    positions = {index: "\\".join(decimals(slices[index].position_mm)) for index in ranks}
+    for number, segment in enumerate(segments, start=1):
+        which = sequence(
+            "SegmentIdentificationSequence", element("ReferencedSegmentNumber", struct.pack("<H", number))
+        )
+        for index in segment.masks:
+            order = element("DimensionIndexValues", struct.pack("<II", number, ranks[index]))
+            place = sequence("PlanePositionSequence", element("ImagePositionPatient", positions[index]))
+            yield derivations[index] + sequence("FrameContentSequence", order) + place + which
+
+
+def _derivation(image: Slice) -> bytes:
+    frame = element("ReferencedFrameNumber", str(image.frame_number)) if image.frame_number else b""
+    source = reference(image.instance) + frame + element("SpatialLocationsPreserved", "YES") + _PURPOSE
+    return sequence("DerivationImageSequence", sequence("SourceImageSequence", source) + _DERIVED_BY)
+
+
+def _coded(keyword: str, code: Code) -> bytes:
+    parts = {
+        "CodeValue": code.value,
+        "CodingSchemeDesignator": code.scheme_designator,
+        "CodeMeaning": code.meaning,
+    }
+    return sequence(keyword, b"".join(map(element, parts, parts.values())))
+
+
+_PURPOSE = _coded("PurposeOfReferenceCodeSequence", codes.SOURCE_IMAGE)
+_DERIVED_BY = _coded("DerivationCodeSequence", codes.SEGMENTATION)
+
+
+def _packed(segments: Sequence[Segment], slices: Sequence[Slice]) -> bytes:
+    """Frames follow each other without padding, so any eight of them end on a byte."""
+    frames = [(slices[index], mask) for segment in segments for index, mask in segment.masks.items()]
+    chunks = []
+    for start in range(0, len(frames), 8):
+        eight = frames[start : start + 8]
+        planes = np.zeros((len(eight), *slices[0].shape), bool)
+        for plane, (image, mask) in zip(planes, eight, strict=True):
+            _, row, column = image.first_voxel
+            plane[-row : mask.shape[0] - row, -column : mask.shape[1] - column] = mask
+        chunks.append(np.packbits(planes, axis=None, bitorder="little").tobytes())
+    return b"".join([*chunks, bytes(sum(map(len, chunks)) % 2)])
