@@ -32,6 +32,7 @@ _NEIGHBOUR_GROWTH_MM = {
     "levator": 4.0,
 }
 _CHEST_WALL_MM, _FAT_MM, _SKIN_MM = 11.0, 9.0, 1.5
+_GAP_MM = 7.5
 _COARSE = 4
 
 
@@ -43,14 +44,17 @@ def soft_tissues(
     cuff = {muscle: _cuff_muscle(atlas, muscle, outlines[muscle], scapula_mm) for muscle in Muscle}
     cuff = {muscle: np.minimum(own, -chest - 1) for muscle, own in cuff.items()}
     in_cuff = np.max(list(cuff.values()), axis=0) > 0
-    neighbours = [depth(solid(atlas.points(word)), 1.5) + mm for word, mm in _NEIGHBOUR_GROWTH_MM.items()]
-    neighbours += [chest, neck]
+    cuff_mm = depth(in_cuff)
+    others = {word: depth(solid(atlas.points(word)), 1.5) + mm for word, mm in _NEIGHBOUR_GROWTH_MM.items()}
+    # Deltoid lies on a healthy cuff, so fat left between them would be atrophy.
+    others["deltoid"] = np.maximum(others["deltoid"], (others["deltoid"] + cuff_mm + _GAP_MM).clip(max=1))
+    neighbours = [*others.values(), chest, neck]
 
     flesh = depth(in_cuff | (np.max([*neighbours, scapula_mm + 2, humerus_mm], axis=0) > 0), 9.0)
     tissues = np.zeros(GRID.shape, np.uint8)
     tissues[flesh > -_FAT_MM - _SKIN_MM] = Tissue.SKIN
     tissues[flesh > -_FAT_MM] = Tissue.FAT
-    tissues[(_parted(neighbours) > 0) & (depth(in_cuff) < -1.1)] = Tissue.OTHER_MUSCLE
+    tissues[(_parted(neighbours) > 0) & (cuff_mm < -1.1)] = Tissue.OTHER_MUSCLE
     # Cartilage, capsule and tendon.
     tissues[humerus_mm > -4] = Tissue.OTHER_MUSCLE
     owners = _parted(list(cuff.values()))

@@ -9,7 +9,7 @@ from training.demo.mean_shoulder import SECTION, Floats, MeanShoulder, Tissue
 AIR_HU, FAT_HU, MUSCLE_HU = -1000.0, -102.0, 52.0
 _OTHER_HU = {Tissue.AIR: AIR_HU, Tissue.LUNG: -830.0, Tissue.FAT: FAT_HU, Tissue.SKIN: 25.0}
 _CORTEX_MM, _CORTEX_HU = 0.9, 800.0
-_WASTED_SHARE, _STREAK_SHARE = 0.3, 0.16
+_WASTED_SHARE, _STREAK_SHARE = 0.34, 0.16
 _BELLY_MM = 22
 
 

@@ -10,7 +10,9 @@ from scipy import ndimage
 from pipelines.ct.sampling import Scan
 from pipelines.ct.section import cut_section, section_pixels
 from pipelines.files import read_ct
-from pipelines.findings import Muscle
+from pipelines.findings import AngleFinding, CuffFinding, Muscle, Thresholds
+from pipelines.models import Models
+from pipelines.study import measure_study, read_studies
 from training.demo import generate_study
 
 
@@ -44,7 +46,7 @@ def test_images_are_valid(truth, index):
 
 
 def test_disease_is_where_it_was_put(truth):
-    assert truth.ratios[Muscle.SUPRASPINATUS].atrophy == pytest.approx(0.28, abs=0.05)
+    assert truth.ratios[Muscle.SUPRASPINATUS].atrophy == pytest.approx(0.3, abs=0.04)
     assert truth.ratios[Muscle.INFRASPINATUS].fatty_infiltration == pytest.approx(0.15, abs=0.03)
     assert truth.ratios[Muscle.SUBSCAPULARIS].degeneration < 0.02
     assert truth.ratios[Muscle.TERES_MINOR].degeneration < 0.02
@@ -79,3 +81,16 @@ def test_a_seed_repeats_the_pixels_but_not_the_uids(truth, tmp_path):
 def test_needs_no_extras():
     code = "import sys, training.demo; print(sorted({'trimesh', 'matplotlib'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_the_shipped_models_measure_both_images(truth):
+    (instances,), _ = read_studies(truth.files)
+    findings = measure_study(instances, Models.load(), Thresholds()).findings
+    (cuff,) = (finding for finding in findings if isinstance(finding, CuffFinding))
+    (angles,) = (finding for finding in findings if isinstance(finding, AngleFinding))
+    assert (cuff.side, angles.side) == ("R", "R")
+    assert np.linalg.norm(cuff.frame.notch_mm - truth.frame.notch_mm) < 3
+    for muscle, ratios in truth.ratios.items():
+        assert cuff.muscles[muscle].ratios.degeneration == pytest.approx(ratios.degeneration, abs=0.12)
+    assert angles.csa_deg == pytest.approx(truth.csa_deg, abs=3)
+    assert angles.acromion_index == pytest.approx(truth.acromion_index, abs=0.05)
