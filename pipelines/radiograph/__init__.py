@@ -1,0 +1,1 @@
+"""Radiographs in, the critical shoulder angle and the acromion index out."""

@@ -1,0 +1,117 @@
+"""The finder network: from a whole radiograph its view, which way up it is, and where its shoulders lie."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipelines.findings import Points, View
+from pipelines.images import Radiograph
+from pipelines.networks.store import Model
+from pipelines.radiograph.crops import Picture, cut, network_input, similarity, whole
+from pipelines.radiograph.landmarks import VIEWS, cell_positions
+
+SIGNS = ("prosthesis", "turned", "inverted")
+# Maps: the head of a shoulder that points right, of one that points left, the offset to it, its log radius.
+MAPS = 5
+
+_LONGEST_PX = 1024
+_FAINTEST_JOINT = 0.15
+_CLEAR_JOINT = 0.5
+# Most images arrive upright and with bone bright, so another reading must be clearly better.
+_DOUBT_LOGITS = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """`picture` has square pixels and bright bone, and `to_stored` maps it to the stored image.
+
+    Each of `joints` is the affine from joint space to `picture`, the clearest first.
+    """
+
+    picture: Picture
+    to_stored: Points
+    inverted: bool
+    views: dict[View, float]
+    prosthesis: float
+    joints: list[Points]
+
+
+class Vote(NamedTuple):
+    heat: float
+    joint: Points
+
+
+def split_scores(scores: Tensor) -> tuple[Tensor, ...]:
+    """The logits of `VIEWS` and of `SIGNS`."""
+    return scores.split([len(VIEWS), len(SIGNS)], dim=-1)
+
+
+def survey(image: Radiograph, model: Model) -> Survey:
+    picture, to_stored = _in_true_aspect(image)
+    size, stride = model.settings["size"], model.settings["network"]["stride"]
+    middle = ((size - 1) / 2,) * 2
+    centring = np.linalg.inv(similarity(middle))
+    to_picture = whole(picture.shape, size)
+    squares = [cut(shown, to_picture, size) for shown in (picture, 1 - picture)]
+
+    _, scores = model(network_input([np.rot90(square, turns) for square in squares for turns in range(4)]))
+    _, turned, negative = split_scores(scores.cpu().reshape(2, 4, -1))[1].unbind(dim=2)
+    inverted = bool(negative[0].mean() - negative[1].mean() > _DOUBT_LOGITS)
+    turns = int((turned[int(inverted)] - _DOUBT_LOGITS * torch.eye(4)[0]).argmin())
+
+    square = np.rot90(squares[inverted], turns)
+    maps, scores = (part.cpu() for part in model(network_input([square, square[:, ::-1]])))
+    views, signs = split_scores(scores.mean(dim=0))
+    places = [
+        to_picture @ similarity(middle, 1, 90 * turns, mirrored) @ centring for mirrored in (False, True)
+    ]
+    return Survey(
+        1 - picture if inverted else picture,
+        to_stored,
+        inverted,
+        dict(zip(VIEWS, views.softmax(dim=0).tolist(), strict=True)),
+        signs[0].sigmoid().item(),
+        _joints(
+            [vote for one, place in zip(maps, places, strict=True) for vote in _votes(one, place, stride)]
+        ),
+    )
+
+
+def _in_true_aspect(image: Radiograph) -> tuple[Picture, Points]:
+    rows, columns = image.pixels.shape
+    extent = np.array([columns, rows * image.pixel_aspect])
+    shape = np.rint(extent * min(1, _LONGEST_PX / extent.max())).clip(1).astype(int)
+    picture = cv2.resize(image.pixels, shape.tolist(), interpolation=cv2.INTER_AREA)
+    low, high = np.percentile(picture[::2, ::2], [0.2, 99.8])
+    x, y = np.array([columns, rows]) / shape
+    to_stored = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+    return ((picture - low) / max(high - low, 1e-6)).clip(-0.25, 1.25).astype(np.float32), to_stored
+
+
+def _votes(maps: Tensor, to_picture: Points, stride: int) -> Iterator[Vote]:
+    cells, heats = cell_positions(maps), maps[:2].flatten(1).sigmoid()
+    offsets, radii = maps[2:4].flatten(1).T, maps[4].flatten().exp()
+    for side, cell in (heats > _FAINTEST_JOINT / 2).nonzero().tolist():
+        centre = stride * (cells[cell] + offsets[cell]).numpy()
+        joint = similarity(centre, stride * float(radii[cell]), mirrored=bool(side))
+        yield Vote(float(heats[side, cell]), to_picture @ joint)
+
+
+def _joints(votes: list[Vote]) -> list[Points]:
+    """Up to two joints, each the mean of the votes round the strongest one left."""
+    votes = sorted(votes, key=lambda vote: -vote.heat)
+    joints: list[Points] = []
+    while votes and len(joints) < 2 and votes[0].heat > (_CLEAR_JOINT if joints else _FAINTEST_JOINT):
+        heats, affines = map(np.array, zip(*votes, strict=True))
+        relative = np.linalg.inv(votes[0].joint) @ affines
+        near = np.linalg.norm(relative[:, :2, 2], axis=1) < 2.5
+        same_side = relative[:, 0, 0] > 0
+        joints.append(np.average(affines, axis=0, weights=heats**2 * near * same_side))
+        votes = list(itertools.compress(votes, ~near))
+    return joints

@@ -1,0 +1,70 @@
+"""The architecture of both radiograph models: most of a ResNet-18, with maps and whole-image scores."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipelines.networks.store import Settings
+
+_WIDTH = 48
+
+
+def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
+    )
+
+
+class _Residual(nn.Module):
+    """Its parts are named as in timm, whose weights load into it. Importing timm would take seconds."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = outputs // inputs
+        self.conv1, self.bn1, self.act = _convolution(inputs, outputs, stride)
+        self.conv2, self.bn2, _ = _convolution(outputs, outputs)
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.extend(
+                [nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)]
+            )
+
+    def forward(self, features: Tensor) -> Tensor:
+        change = self.bn2(self.conv2(self.act(self.bn1(self.conv1(features)))))
+        return self.act(change + self.downsample(features))
+
+
+class MapNetwork(nn.Module):
+    """Cell (i, j) of a map lies on pixel (i, j) times `stride`, which is 4 or 8."""
+
+    def __init__(self, maps: int, scores: int, stride: int) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(2, 64, 7, 2, 3, bias=False)
+        self.bn1 = nn.BatchNorm2d(64)
+        self.layer1, self.layer2, self.layer3 = (
+            nn.Sequential(_Residual(inputs, outputs), _Residual(outputs, outputs))
+            for inputs, outputs in [(64, 64), (64, 128), (128, 256)]
+        )
+        self.context = nn.Sequential(_convolution(256, 128, 2), _convolution(128, 128))
+        widths = [128, 256, 128, 64][: 4 if stride == 4 else 3]
+        self.narrow = nn.ModuleList(nn.Conv2d(width, _WIDTH, 1) for width in widths)
+        self.merge = nn.ModuleList(_convolution(_WIDTH, _WIDTH) for _ in widths[1:])
+        self.maps = nn.Conv2d(_WIDTH, maps, 3, padding=1)
+        self.scores = nn.Linear(2 * 128, scores)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        stem = self.bn1(self.conv1(images.contiguous(memory_format=torch.channels_last)))
+        levels = [functional.max_pool2d(stem, 3, 2, 1).relu()]
+        for stage in (self.layer1, self.layer2, self.layer3, self.context):
+            levels.insert(0, stage(levels[0]))
+        features = self.narrow[0](levels[0])
+        for narrow, merge, level in zip(self.narrow[1:], self.merge, levels[1:], strict=False):
+            features = merge(narrow(level) + functional.interpolate(features, size=level.shape[2:]))
+        pooled = torch.cat([levels[0].mean(dim=(2, 3)), levels[0].amax(dim=(2, 3))], dim=1)
+        # Half precision is too coarse for sub-pixel positions.
+        with torch.autocast(images.device.type, enabled=False):
+            return self.maps(features.float()), self.scores(pooled.float())
+
+
+def build_network(settings: Settings) -> MapNetwork:
+    return MapNetwork(**settings["network"])

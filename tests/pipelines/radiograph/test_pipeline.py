@@ -1,0 +1,127 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from pipelines.files import read_picture
+from pipelines.findings import AngleFinding, Declined
+from pipelines.images import Radiograph
+from pipelines.radiograph.geometry import glenoid_height
+from pipelines.radiograph.pipeline import RadiographModels, measure_radiographs
+from training.radiograph.examples import read_rows, row_landmarks
+from training.radiograph.variants import VARIANTS
+
+
+@pytest.fixture(scope="module")
+def models():
+    return RadiographModels.load()
+
+
+@pytest.fixture(scope="module")
+def measure(models):
+    return lambda *images: measure_radiographs(images, models)
+
+
+@pytest.fixture(scope="module")
+def real(data_dir):
+    """Test images and their rows in the index, chosen by the rows' columns."""
+    folder = data_dir / "radiographs"
+    rows = [row for row in read_rows(folder / "index.csv") if row["file"].startswith("test/")]
+    return lambda **columns: [
+        (read_picture(folder / row["file"]), row) for row in rows if columns.items() <= row.items()
+    ]
+
+
+@pytest.fixture(scope="module")
+def left(real):
+    return real(file="test/ap/roco_02491_PMC2856542.jpg")[0][0]
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [np.zeros((300, 200)), np.ones((1, 1)), np.ones((2, 5000)), np.random.default_rng(0).random((256, 256))],
+    ids=["black", "one pixel", "strip", "noise"],
+)
+def test_an_image_of_nothing_shows_no_shoulder(measure, pixels):
+    (finding,) = measure(Radiograph("nothing", pixels.astype(np.float32)))
+    assert isinstance(finding, Declined)
+    assert not finding.shows_shoulder
+
+
+def test_true_aps_are_measured_on_the_anatomy(measure, real):
+    errors = []
+    for image, row in real(kind="ap", true_ap="yes"):
+        (finding,) = measure(image)
+        assert (finding.side, finding.side_assumed) == (row["side"], True)
+        labels = row_landmarks(row)
+        errors += list(np.linalg.norm(finding.landmarks_px - labels, axis=1) / glenoid_height(labels))
+    assert len(errors) == 16
+    assert np.median(errors) < 0.05
+
+
+@pytest.mark.parametrize("kind", ["axillary", "y", "prosthesis", "negative"])
+def test_other_views_and_body_parts_are_never_measured(measure, real, kind):
+    findings = measure(*(image for image, _ in real(kind=kind)))
+    assert len(findings) >= 7
+    assert all(isinstance(finding, Declined) for finding in findings)
+
+
+def test_an_ordinary_ap_asks_for_a_true_one(measure, real):
+    (finding,) = measure(real(file="test/ap/unifesp_274af01887.png")[0][0])
+    assert (finding.view, finding.shows_shoulder) == ("ap", True)
+    assert "true AP (Grashey)" in finding.reason
+
+
+def test_an_abducted_arm_gives_no_acromion_index(measure, real):
+    for image, _ in real(kind="other_shoulder"):
+        assert all(getattr(finding, "acromion_index", None) is None for finding in measure(image))
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_storage_does_not_change_the_angle(measure, left, variant):
+    assert measure(VARIANTS[variant](left))[0].csa_deg == pytest.approx(measure(left)[0].csa_deg, abs=0.7)
+
+
+def test_landmarks_are_in_the_stored_pixels(measure, left):
+    rows, columns = left.pixels.shape
+    squeezed = cv2.resize(left.pixels, (columns, rows // 2), interpolation=cv2.INTER_AREA)
+    stored = replace(left, pixels=1 - np.rot90(squeezed), pixel_aspect=0.5)
+    (plain,), (turned,) = measure(left), measure(stored)
+    x, y = plain.landmarks_px.T
+    assert turned.landmarks_px == pytest.approx(np.stack([y / 2 - 0.25, columns - 1 - x], axis=1), abs=2)
+    assert turned.side == "L"
+    np.testing.assert_allclose(turned.picture, np.rot90(squeezed), atol=1e-6)
+
+
+def test_the_tag_gives_the_side_and_a_conflict_is_said_first(measure, left):
+    (agreeing,) = measure(replace(left, side="L"))
+    (conflicting,) = measure(replace(left, side="R", cautions=("Lossy.",)))
+    assert (agreeing.side, agreeing.side_assumed) == ("L", False)
+    assert not any("side" in caution for caution in agreeing.cautions)
+    assert (conflicting.side, conflicting.side_assumed) == ("R", False)
+    assert conflicting.cautions[0].startswith("Check the side")
+    assert conflicting.cautions[-1] == "Lossy."
+
+
+def test_a_child_is_declined(measure, left):
+    assert "child" in measure(replace(left, age_years=15))[0].reason
+
+
+def test_a_cut_off_acromion_is_declined(measure, left):
+    (finding,) = measure(replace(left, pixels=left.pixels[85:]))
+    assert "within the image" in finding.reason
+
+
+def test_two_shoulders_give_two_findings(measure, left):
+    findings = measure(replace(left, pixels=np.hstack([left.pixels[:, ::-1], left.pixels]), side="L"))
+    right_one, left_one = sorted(findings, key=lambda finding: finding.landmarks_px[0, 0])
+    assert [(one.side, one.side_assumed) for one in (right_one, left_one)] == [("R", True), ("L", True)]
+    assert right_one.csa_deg == pytest.approx(left_one.csa_deg, abs=0.7)
+
+
+def test_only_the_truest_view_of_each_shoulder_is_reported(measure, real, left):
+    less_true = real(file="test/ap/roco_63812_PMC2211480.png")[0][0]
+    findings = measure(less_true, left, VARIANTS["mirrored"](left), left)
+    assert [type(finding) for finding in findings] == [Declined, AngleFinding, AngleFinding, Declined]
+    assert "measured instead" in findings[3].reason

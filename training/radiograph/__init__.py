@@ -1,0 +1,1 @@
+"""Projections, data sets, fitting and evaluation for the radiograph models."""

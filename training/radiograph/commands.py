@@ -1,0 +1,64 @@
+"""`shoulder-train radiograph`. Heavy imports wait until a command runs."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Fit and evaluate the radiograph models.", no_args_is_help=True)
+
+Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help="Holds radiographs/, ct/ and atlas/.")]
+
+
+class Name(StrEnum):
+    FINDER = "finder"
+    LANDMARKS = "landmarks"
+
+
+_STEPS = {Name.FINDER: 4000, Name.LANDMARKS: 8000}
+
+
+@app.command()
+def fit(
+    name: Name,
+    data: Data,
+    out: Annotated[Path, typer.Option(file_okay=False, help="Gets the model's folder and the cast shadows.")],
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="By default as many as the shipped model had.")
+    ] = None,
+    seed: int = 0,
+) -> None:
+    """Train one model. An interrupted run goes on from its checkpoint."""
+    from training.loop import Schedule
+    from training.radiograph.examples import Source, real_examples
+    from training.radiograph.finder import fit_finder
+    from training.radiograph.landmarker import fit_landmarker
+    from training.radiograph.library import training_library
+
+    real = real_examples(data / "radiographs")
+    source = Source(training_library(data, out / "radiograph_shadows.npz"), real)
+    schedule = Schedule(steps or _STEPS[name], learning_rate=1.5e-3, seed=seed)
+    (fit_finder if name == Name.FINDER else fit_landmarker)(source, schedule, out / f"radiograph_{name}")
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    models: Annotated[
+        Path | None, typer.Option(help="A folder with both models; by default the shipped ones.")
+    ] = None,
+    projections: Annotated[int, typer.Option(min=20, help="How many projections of the test CTs.")] = 200,
+) -> None:
+    """Print the model card's figures, for real images and for projections apart."""
+    from pipelines.networks.store import SHIPPED
+    from pipelines.radiograph.pipeline import RadiographModels
+    from training.radiograph.evaluation import evaluate_projections, evaluate_real
+
+    loaded = RadiographModels.load(models or SHIPPED)
+    for lines in (
+        evaluate_real(data / "radiographs", loaded),
+        evaluate_projections(data, loaded, projections),
+    ):
+        for line in lines:
+            typer.echo(line)

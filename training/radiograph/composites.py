@@ -1,0 +1,39 @@
+"""Radiographs that the training images lack, made from those that they have."""
+
+import numpy as np
+
+from pipelines.findings import Points
+from pipelines.radiograph.crops import Picture, similarity
+from training.radiograph.examples import Example
+from training.radiograph.exposure import box
+
+# The spine lies about this many head radii medial to the head.
+MIDLINE = -7.3
+TO_OTHER_SIDE = similarity((2 * MIDLINE, 0), mirrored=True)
+
+
+def reaches_spine(example: Example) -> bool:
+    if not example.located or example.extent is None:
+        return False
+    return example.extent[:, 0].min() < MIDLINE and example.extent[:, 1].max() > 9
+
+
+def beside_shoulder(example: Example, rng: np.random.Generator) -> Example:
+    """The neck, chest or abdomen in a wide radiograph, with the shoulder left out."""
+    assert example.extent is not None
+    (left, top), (_, bottom) = example.extent.min(axis=0), example.extent.max(axis=0)
+    rows = (top, 2) if top < -6 and rng.random() < 0.5 else (0, max(bottom, 5))
+    return Example(example.draw, "other", extent=box(max(left, -12), rows[0], -2.5, rows[1]))
+
+
+def both_sides(first: Example, second: Example, rng: np.random.Generator, chest: bool) -> Example:
+    """Two halves joined at the spine: a chest radiograph, or the short view that compares two shoulders."""
+
+    def draw(to_joint: Points, size: int) -> Picture:
+        x = np.tensordot(to_joint[0, 1::-1], np.indices((size, size)), 1) + to_joint[0, 2]
+        share = np.clip(x - MIDLINE + 0.5, 0, 1).astype(np.float32)
+        return share * first.draw(to_joint, size) + (1 - share) * second.draw(TO_OTHER_SIDE @ to_joint, size)
+
+    low, high = ([-2, -5, 9], [3, 0, 15]) if chest else ([2, -5, 3], [4, -2.5, 6])
+    side, top, bottom = rng.uniform(low, high)
+    return Example(draw, "ap", extent=box(2 * MIDLINE - side, top, side, bottom))

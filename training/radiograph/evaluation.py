@@ -1,0 +1,136 @@
+"""The model card's figures, as lines of text. Brackets hold 95% bootstrap intervals over images."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from pipelines.files import read_picture
+from pipelines.findings import AngleFinding, Finding, Points
+from pipelines.images import Radiograph
+from pipelines.radiograph.crops import apply
+from pipelines.radiograph.geometry import glenoid_height
+from pipelines.radiograph.pipeline import RadiographModels, examine, measure_radiographs
+from pipelines.radiograph.validity import TRUE_AP_TOLERANCE_DEG
+from training.radiograph.examples import Row, read_rows, row_landmarks
+from training.radiograph.projection_study import held_out_specimens, measures, projections, shifts
+from training.radiograph.variants import VARIANTS
+
+_VIEWS = {"ap": "ap", "axillary": "axillary", "y": "y", "negative": "other"}
+_TURNS_DEG = [(yaw, 0) for yaw in (-15, -5, 5, 10, 15, 20, 30, 40)] + [(0, -20), (0, 20)]
+
+
+def _figure(values: Points, statistic: Callable = np.mean, digits: int = 2) -> str:
+    if not len(values):
+        return "none"
+    draws = np.random.default_rng(0).integers(len(values), size=(2000, len(values)))
+    low, high = np.percentile([statistic(values[draw]) for draw in draws], [2.5, 97.5])
+    return f"{statistic(values):.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
+
+
+def _landmarks(image: Radiograph, models: RadiographModels) -> Points:
+    """Before any declining; NaN where no joint is found."""
+    seen, joints = examine(image, models)
+    return apply(seen.to_stored, joints[0].reading.landmarks_px) if joints else np.full((4, 2), np.nan)
+
+
+def _accuracy(name: str, found: Sequence[Points], true: Sequence[Points]) -> str:
+    pairs = list(zip(found, true, strict=True))
+    distances = np.array([100 * np.linalg.norm(a - b, axis=1) / glenoid_height(b) for a, b in pairs])
+    errors = np.abs([measures(a) - measures(b) for a, b in pairs if np.isfinite(a).all()]).reshape(-1, 2)
+    return (
+        f"{name}, n = {len(pairs)}, {len(pairs) - len(errors)} not found: median landmark error "
+        f"{_figure(np.nan_to_num(distances, nan=1000), np.median, 1)}% of the glenoid's height, "
+        f"CSA MAE {_figure(errors[:, 0])}°, AI MAE {_figure(errors[:, 1], digits=3)}"
+    )
+
+
+def _coverage(findings: Sequence[Finding], true: Sequence[Points]) -> str:
+    pairs = [(f, measures(t)) for f, t in zip(findings, true, strict=True) if isinstance(f, AngleFinding)]
+    csa = np.array([(abs(f.csa_deg - t[0]), f.csa_uncertainty_deg) for f, t in pairs]).reshape(-1, 2)
+    index = np.array(
+        [(abs(f.acromion_index - t[1]), f.acromion_index_uncertainty) for f, t in pairs if f.acromion_index]
+    ).reshape(-1, 2)
+    return "; ".join(
+        f"{name} within its interval in {np.sum(rows[:, 0] <= rows[:, 1])} of {len(rows)}, "
+        f"mean half-width {_figure(rows[:, 1], digits=3)}"
+        for name, rows in (("CSA", csa), ("AI", index))
+    )
+
+
+def _view(finding: Finding) -> str | None:
+    return getattr(finding, "view", "ap")
+
+
+def evaluate_real(folder: Path, models: RadiographModels) -> Iterator[str]:
+    rows = [row for row in read_rows(folder / "index.csv") if row["file"].startswith("test/")]
+    images = {row["file"]: read_picture(folder / row["file"]) for row in rows}
+    findings = {file: measure_radiographs([image], models) for file, image in images.items()}
+    yield "Real test images"
+    for kind, projection in sorted({(row["kind"], row["true_ap"]) for row in rows}):
+        group = [findings[row["file"]] for row in rows if (row["kind"], row["true_ap"]) == (kind, projection)]
+        measured = sum(any(isinstance(finding, AngleFinding) for finding in some) for some in group)
+        views = dict(Counter(_view(some[0]) for some in group))
+        yield f"{kind} {projection}".strip() + f": {measured} of {len(group)} measured; views {views}"
+    yield _view_scores(
+        [(_VIEWS[row["kind"]], _view(findings[row["file"]][0])) for row in rows if row["kind"] in _VIEWS]
+    )
+
+    labelled = [row for row in rows if row["kind"] == "ap" and row["x0"]]
+    found = {row["file"]: _landmarks(images[row["file"]], models) for row in labelled}
+    near = [row for row in labelled if row["true_ap"] in ("yes", "near")]
+    groups: dict[str, Sequence[Row]] = {"True AP": [row for row in near if row["true_ap"] == "yes"]}
+    for name, some in (groups | {"True and near AP": near, "All labelled": labelled}).items():
+        yield _accuracy(name, [found[row["file"]] for row in some], list(map(row_landmarks, some)))
+    yield _coverage([findings[row["file"]][0] for row in labelled], list(map(row_landmarks, labelled)))
+    for name, vary in VARIANTS.items():
+        changes = []
+        for row in near:
+            image = vary(images[row["file"]])
+            again = _landmarks(image, models) * [1, image.pixel_aspect]
+            changes.append(abs(measures(again) - measures(found[row["file"]]))[0])
+        yield (
+            f"{name}: CSA changes by {np.mean(changes):.2f}° on average "
+            f"and {np.max(changes):.2f}° at most, n = {len(near)}"
+        )
+
+
+def _view_scores(pairs: Sequence[tuple[str, str | None]]) -> str:
+    true, found = np.array(pairs).T
+    scores = {
+        view: 2 * np.sum((true == view) & (found == view)) / (np.sum(true == view) + np.sum(found == view))
+        for view in _VIEWS.values()
+    }
+    listed = ", ".join(f"{view} {score:.2f}" for view, score in scores.items())
+    return f"View F1, n = {len(pairs)}: {listed}; mean {np.mean(list(scores.values())):.2f}"
+
+
+def evaluate_projections(data: Path, models: RadiographModels, count: int) -> Iterator[str]:
+    specimens, rng = held_out_specimens(data), np.random.default_rng(0)
+    yield f"Projections of {len({scapula.name for scapula in specimens.scapulae})} test scapulae, reshaped"
+    for (yaw, pitch), (csa, index) in zip(
+        _TURNS_DEG, shifts(specimens, _TURNS_DEG, 30).mean(axis=0), strict=True
+    ):
+        yield f"Tube {yaw}° lateral and {pitch}° higher: exact CSA {csa:+.1f}°, AI {index:+.3f}, n = 30"
+
+    cases = list(projections(specimens, rng.uniform(-5, 5, count // 2), rng))
+    found, true = [_landmarks(case.image, models) for case in cases], [case.landmarks_px for case in cases]
+    yield _accuracy("Within 5° of true AP", found, true)
+    angles = np.array([(measures(b)[0], measures(a)[0]) for a, b in zip(found, true, strict=True)])
+    angles = angles[np.isfinite(angles[:, 1])]
+    slope = _figure(angles, lambda pairs: np.polyfit(*pairs.T, 1)[0])
+    yield f"Slope {slope} over CSA {angles[:, 0].min():.0f}° to {angles[:, 0].max():.0f}°"
+
+    cases += projections(specimens, rng.uniform(-20, 45, count - len(cases)), rng)
+    findings = [measure_radiographs([case.image], models)[0] for case in cases]
+    obliquity = np.abs([case.yaw_deg for case in cases])
+    accepted = np.array([isinstance(finding, AngleFinding) for finding in findings])
+    edges = (0, 5, 10, TRUE_AP_TOLERANCE_DEG, 20, 25, 45)
+    for low, high in pairwise(edges):
+        within = (obliquity >= low) & (obliquity < high)
+        yield f"{low:.0f}° to {high:.0f}° from true AP: {accepted[within].sum()} of {within.sum()} measured"
+    yield "Against the same shoulder's true AP: " + _coverage(
+        findings, [case.true_ap_landmarks_mm for case in cases]
+    )

@@ -1,0 +1,149 @@
+"""Fitting the landmark network, on crops round one joint."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipelines.findings import Points
+from pipelines.radiograph.crops import Picture, apply, similarity
+from pipelines.radiograph.landmarks import (
+    OBLIQUITY_UNIT_DEG,
+    SIGNS,
+    VIEWS,
+    cell_positions,
+    crop_to_joint,
+    peaks,
+    split_scores,
+)
+from training.loop import Batch, Schedule, fit
+from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
+from training.radiograph.examples import Example, Source
+from training.radiograph.exposure import box, collimate, mark, process
+from training.radiograph.pretrained import pretrained_network
+
+SIZE, STRIDE = 160, 4
+SETTINGS = {
+    "network": {"maps": 4, "scores": len(VIEWS) + len(SIGNS) + 1, "stride": STRIDE},
+    "size": SIZE,
+    "width_radii": 4.8,
+}
+BATCH = 16
+SHARES = {
+    "ap": 50,
+    "real ap": 25,
+    "abducted": 3.5,
+    "real abducted": 2.5,
+    "dislocated": 2.5,
+    "child": 2.5,
+    "prosthesis": 1.5,
+    "real prosthesis": 2,
+    "y": 3.5,
+    "real y": 0.7,
+    "axillary": 3,
+    "real axillary": 0.8,
+    "real negative": 4,
+}
+_HEATMAP_SIGMA_CELLS = 0.7
+
+
+def fit_landmarker(source: Source, schedule: Schedule, folder: Path) -> None:
+    def draw_batch(rng: np.random.Generator) -> Batch:
+        return collate([sample(source.draw(SHARES, rng), rng) for _ in range(BATCH)])
+
+    fit(pretrained_network(SETTINGS, schedule.seed), SETTINGS, draw_batch, losses, schedule, folder)
+
+
+def sample(example: Example, rng: np.random.Generator) -> Sample:
+    place = similarity(rng.normal(0, 0.16, 2), np.exp(rng.normal(0, 0.1)), rng.normal(0, 10))
+    place[:2, :2] += rng.normal(0, 0.025, (2, 2))
+    if not example.located:
+        reach = 1.3 if example.view == "other" else 0.3
+        turn = rng.normal(0, 90 if example.view in ("axillary", "other") else 12)
+        place = (
+            similarity(rng.normal(0, reach, 2), np.exp(rng.normal(0, reach / 3)), turn, rng.random() < 0.5)
+            @ place
+        )
+    elif rng.random() < 0.045:
+        # A joint that the finder has missed, or taken the wrong way round, is not to be measured.
+        turn = rng.choice([0, 110, 180, -110])
+        place = place @ similarity(degrees=turn, mirrored=turn == 0 or rng.random() < 0.5)
+        if rng.random() < 0.5:
+            place = similarity(rng.uniform([-9, -4], [-4, 7]), 1, rng.normal(0, 40), rng.random() < 0.5)
+        example = Example(example.draw, "other", extent=example.extent)
+    to_joint = place @ crop_to_joint(SETTINGS)
+    from_joint = np.linalg.inv(to_joint)
+    picture, points = example.draw(to_joint, SIZE), apply(from_joint, example.landmarks)
+    if example.extent is not None and example.located:
+        picture, points = _distort(picture, points, rng)
+    picture = process(picture, rng, blur_px=1.3 if example.extent is None else 0.6)
+    if rng.random() < 0.4:
+        picture = mark(picture, rng)
+    if rng.random() < 0.4:
+        field = apply(from_joint @ similarity(degrees=rng.normal(0, 10)), _field(rng))
+        picture = collimate(picture, field, rng)
+        example = _with_cut_off(example, points, field)
+    return picture, {
+        "points": points / STRIDE,
+        "weights": example.weights,
+        "view": one_hot(example.view, VIEWS),
+        "signs": [example.signs.get(sign, np.nan) for sign in SIGNS],
+        "obliquity": [example.obliquity_deg / OBLIQUITY_UNIT_DEG],
+    }
+
+
+def _field(rng: np.random.Generator) -> Points:
+    margins = np.array([1.3, 1.5, 1.3, 1.2]) + rng.uniform(0, 2.2, 4)
+    if rng.random() < 0.15:
+        margins[rng.integers(4)] = rng.uniform(0.3, 1.2)
+    return box(*(margins * [-1, -1, 1, 1]))
+
+
+def _with_cut_off(example: Example, points: Points, field: Points) -> Example:
+    """Within a few pixels of the field's edge it is left open whether a landmark is cut off."""
+    outline = field.astype(np.float32)
+    margins = [
+        cv2.pointPolygonTest(outline, point.tolist(), True) for point in points if np.isfinite(point[0])
+    ]
+    if len(margins) == len(points) and min(margins) > 3:
+        return example
+    signs = {sign: value for sign, value in example.signs.items() if sign != "cut_off"}
+    return replace(example, signs=signs | ({"cut_off": True} if min(margins, default=0) < -1 else {}))
+
+
+def _distort(picture: Picture, points: Points, rng: np.random.Generator) -> tuple[Picture, Points]:
+    """A smooth warp, so that the few real shoulders cannot be learnt by heart."""
+    coarse = rng.normal(0, 2.6, (5, 5, 2)).astype(np.float32)
+    shift = cv2.resize(coarse, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC)
+    moved = points
+    for _ in range(4):
+        columns, rows = np.rint(np.nan_to_num(moved)).clip(0, SIZE - 1).astype(int).T
+        moved = points - shift[rows, columns]
+    grid = np.indices((SIZE, SIZE), np.float32)[::-1].transpose(1, 2, 0)
+    return cv2.remap(picture, grid + shift, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), moved
+
+
+def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    maps, scores = network(batch["image"])
+    with torch.autocast(maps.device.type, enabled=False):
+        views, signs, obliquity = split_scores(scores)
+        known = ((batch["points"] > 0) & (batch["points"] < maps.shape[-1] - 1)).all(dim=2)
+        weights, points = batch["weights"] * known, batch["points"].nan_to_num()
+        squares = (cell_positions(maps) - points[:, :, None]).square().sum(dim=3)
+        wanted = (squares / (-2 * _HEATMAP_SIGMA_CELLS**2)).softmax(dim=2)
+        surprise = functional.kl_div(maps.flatten(2).log_softmax(dim=2), wanted, reduction="none").sum(dim=2)
+        errors = (peaks(maps)[0] - points).clamp(-3, 3)
+        # Sideways errors move the angle most, and the glenoid's two count by their difference.
+        distance = (errors.abs() * errors.new_tensor([1.0, 0.6])).sum(dim=2)
+        slant = (errors[:, 0, 0] - errors[:, 1, 0]).abs() * weights[:, :2].amin(dim=1)
+        return {
+            "heatmaps": (surprise * weights).mean(),
+            "points": (distance * weights).mean() + 0.5 * slant.mean(),
+            "view": 0.5 * functional.cross_entropy(views, batch["view"]),
+            "signs": 2 * sign_loss(signs, batch["signs"]),
+            "obliquity": 0.7 * known_mean(functional.l1_loss, obliquity, batch["obliquity"]),
+        }

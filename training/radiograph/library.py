@@ -1,0 +1,128 @@
+"""A stock of shadows, cast once and kept on disk, so that drawing a training scene is cheap."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from training.ct.cases import LABELS, Shoulder, bones_path, read_landmarks, read_shoulders, with_volumes
+from training.radiograph.bones import Bone
+from training.radiograph.shadows import (
+    HumerusShadow,
+    ScapulaShadow,
+    Stored,
+    cast_chests,
+    cast_humerus,
+    cast_scapula,
+)
+from training.radiograph.specimens import Atlas, Scapula, Segmented, cut_humerus, cut_scapula
+
+THICKEST_SLICE_MM = 4.5
+CHEST_YAWS_DEG = (-68, -60, -52, -44, -35, -20, -8, 0, 8, 18, 26, 33, 40, 48, 85, 95)
+_GROUPS: dict[str, Any] = dict.fromkeys(["ap", "y", "axillary"], ScapulaShadow)
+_GROUPS |= dict.fromkeys(["humeri", "prostheses", "children"], HumerusShadow)
+
+
+@dataclass(frozen=True, eq=False)
+class Specimens:
+    scapulae: list[Scapula]
+    humeri: list[Bone]
+    clavicle: Bone
+    chests: list[list[Stored]]
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """`chests` is indexed [patient, entry of `CHEST_YAWS_DEG`]."""
+
+    ap: Sequence[ScapulaShadow]
+    y: Sequence[ScapulaShadow]
+    axillary: Sequence[ScapulaShadow]
+    humeri: Sequence[HumerusShadow]
+    prostheses: Sequence[HumerusShadow]
+    children: Sequence[HumerusShadow]
+    chests: Stored
+
+
+def collect(shoulders: Sequence[Shoulder], images: Path, labels: Path, atlas: Atlas) -> Specimens:
+    """The bones that are whole and sharp enough. Those from thin slices are listed twice."""
+    specimens = Specimens([], [], atlas.clavicle(), [])
+    for volume, group in with_volumes(shoulders, images):
+        if volume.slice_mm > THICKEST_SLICE_MM:
+            continue
+        ct = Segmented(
+            volume, sitk.GetArrayFromImage(sitk.ReadImage(labels / "bones" / bones_path(group[0].case).name))
+        )
+        copies = 2 if volume.slice_mm < 2 else 1
+        specimens.chests.append(cast_chests(ct, list(CHEST_YAWS_DEG)))
+        for shoulder in group:
+            landmarks = read_landmarks(shoulder, labels / "landmarks")
+            if landmarks.get("acromion_complete"):
+                specimens.scapulae.extend(
+                    [cut_scapula(shoulder.name, ct, shoulder.frame, landmarks)] * copies
+                )
+            if "shaft_direction" in landmarks and "tuberosity_direction" in landmarks:
+                specimens.humeri.extend([cut_humerus(ct, shoulder.frame, landmarks, atlas)] * copies)
+    return specimens
+
+
+def _views(rng: np.random.Generator) -> Iterator[tuple[float, float]]:
+    """Two true APs, one looser AP, and a Y or an axillary view."""
+    loose = rng.uniform(8, 52) if rng.random() < 0.8 else rng.uniform(-35, -8)
+    for yaw in (rng.normal(0, 5), rng.normal(4, 11), loose):
+        yield yaw, float(np.clip(rng.normal(11, 13), -18, 42))
+    if rng.random() < 0.55:
+        yield rng.uniform(66, 115), rng.normal(10, 10)
+    else:
+        yield rng.normal(0, 14), rng.choice([-1, 1]) * rng.uniform(62, 115)
+
+
+def cast(specimens: Specimens, shapes: int, rng: np.random.Generator) -> Library:
+    ap, y, axillary = [], [], []
+    for index in range(shapes):
+        scapula = specimens.scapulae[index % len(specimens.scapulae)]
+        *frontal, other = cast_scapula(scapula, specimens.clavicle, list(_views(rng)), rng)
+        ap += frontal
+        (y if other.yaw_deg > 60 else axillary).append(other)
+
+    def humeri(count: int, prosthesis: bool = False, child: bool = False) -> list[HumerusShadow]:
+        bones = rng.integers(len(specimens.humeri), size=count)
+        return [cast_humerus(specimens.humeri[index], rng, prosthesis, child) for index in bones]
+
+    few = max(1, shapes // 12)
+    arms = humeri(shapes // 2), humeri(few, prosthesis=True), humeri(few, child=True)
+    return Library(ap, y, axillary, *arms, np.array(specimens.chests))
+
+
+def training_library(data: Path, cache: Path, shapes: int = 1500) -> Library:
+    """Cast from the training CTs and the atlas, unless the file `cache` holds a library already."""
+    if not cache.exists():
+        atlas = Atlas(data / "atlas")
+        specimens = collect(read_shoulders(), data / "ct" / "train", LABELS, atlas)
+        specimens.scapulae.extend([atlas.scapula()] * 2)
+        specimens.humeri.extend([atlas.humerus()] * 3)
+        save(cast(specimens, shapes, np.random.default_rng(0)), cache)
+    return load(cache)
+
+
+def save(library: Library, path: Path) -> None:
+    arrays: dict = {"chests": library.chests}
+    for group in _GROUPS:
+        columns = zip(*getattr(library, group), strict=True)
+        arrays |= {f"{group}.{index}": np.array(column) for index, column in enumerate(columns)}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial.npz")
+    np.savez(partial, **arrays)
+    partial.replace(path)
+
+
+def load(path: Path) -> Library:
+    with np.load(path) as arrays:
+        groups = {
+            group: list(map(kind, *(arrays[f"{group}.{index}"] for index in range(len(kind._fields)))))
+            for group, kind in _GROUPS.items()
+        }
+        return Library(**groups, chests=arrays["chests"])

@@ -1,0 +1,60 @@
+"""Parallel projection of point clouds. A shadow's pixels hold the millimetres of water that a bone adds."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pipelines.findings import Points
+from pipelines.radiograph.crops import Picture, similarity
+from training.radiograph.bones import POINT_MM, Floats
+
+
+@dataclass(frozen=True)
+class Film:
+    """Where a shadow lies: millimetres run laterally and downwards."""
+
+    first_mm: tuple[float, float]
+    shape: tuple[int, int]
+    pixel_mm: float = 0.6
+
+    @property
+    def from_mm(self) -> Points:
+        return np.linalg.inv(similarity(self.first_mm, self.pixel_mm))
+
+    def shadow(self, points_mm: Floats, density: Floats) -> Picture:
+        """Points are binned at half the pixel size, which keeps edges where they belong."""
+        rows, columns = (2 * size for size in self.shape)
+        x, y = ((points_mm[:, axis] - self.first_mm[axis]) * (2 / self.pixel_mm) + 1 for axis in (0, 1))
+        cells = y.clip(0, rows - 1).astype(np.int32) * columns + x.clip(0, columns - 1).astype(np.int32)
+        fine = np.bincount(cells, density, rows * columns).astype(np.float32).reshape(rows, columns)
+        fine[[0, -1]] = fine[:, [0, -1]] = 0
+        coarse = cv2.resize(cv2.GaussianBlur(fine, None, 0.9), self.shape[::-1], interpolation=cv2.INTER_AREA)
+        return coarse * (4 * POINT_MM**3 / self.pixel_mm**2)
+
+
+def beam(yaw_deg: float, pitch_deg: float) -> Floats:
+    """The 3 × 2 matrix from (lateral, anterior, superior) to the film.
+
+    With both angles zero the tube is in front. Pitch raises it, and yaw then swings it laterally.
+    """
+    yaw, pitch = np.radians([yaw_deg, pitch_deg])
+    to_tube = np.array([0, np.cos(pitch), np.sin(pitch)])
+    across = np.cos(yaw) * np.array([1, 0, 0]) - np.sin(yaw) * to_tube
+    return np.stack([across, [0, np.sin(pitch), -np.cos(pitch)]], axis=1).astype(np.float32)
+
+
+def lateral_edge(points_mm: Floats, first_mm: float, count: int) -> Points:
+    """The most lateral point in each of `count` rows of 1 mm; an empty row's lies far medially."""
+    rows = np.rint(points_mm[:, 1] - first_mm).astype(int)
+    inside = (rows >= 0) & (rows < count)
+    lateral = np.full(count, -500, np.float32)
+    np.maximum.at(lateral, rows[inside], points_mm[inside, 0])
+    return np.stack([lateral, first_mm + np.arange(count)], axis=1)
+
+
+def outermost(edge: Points, direction: Points) -> Points:
+    """Where a line square to `direction` touches an edge: the middle of the stretch of near contact."""
+    reach = edge @ direction
+    middle = np.average(edge, axis=0, weights=np.exp((reach - reach.max()) / 0.6))
+    return middle + (reach.max() - middle @ direction) * direction

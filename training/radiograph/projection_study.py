@@ -1,0 +1,71 @@
+"""Projections of the test CTs, where the landmarks and the beam's angle are known."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from pipelines.findings import Points
+from pipelines.images import Radiograph
+from pipelines.radiograph.crops import apply, centred, similarity
+from pipelines.radiograph.geometry import acromion_index, critical_shoulder_angle
+from training.ct.cases import LABELS, read_shoulders
+from training.radiograph.exposure import mark, process
+from training.radiograph.library import Library, Specimens, collect
+from training.radiograph.scene import Scene, arrange, pick, render
+from training.radiograph.shadows import cast_humerus, cast_scapula
+from training.radiograph.specimens import Atlas
+
+_SIZE = 512
+_USUAL_PITCH_DEG = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    image: Radiograph
+    landmarks_px: Points
+    yaw_deg: float
+    true_ap_landmarks_mm: Points
+
+
+def held_out_specimens(data: Path) -> Specimens:
+    labels = LABELS / "test"
+    shoulders = read_shoulders(data / "ct" / "test" / "labels")
+    labelled = [one for one in shoulders if (labels / "landmarks" / f"{one.name}.json").exists()]
+    return collect(labelled, data / "ct" / "test", labels, Atlas(data / "atlas"))
+
+
+def _scenes(specimens: Specimens, views: list[tuple[float, float]], rng: np.random.Generator) -> list[Scene]:
+    """One new shoulder, from each (yaw, pitch)."""
+    humeri = [cast_humerus(pick(specimens.humeri, rng), rng, prosthesis=False, child=False)]
+    shadows = cast_scapula(pick(specimens.scapulae, rng), specimens.clavicle, views, rng)
+    empty = Library([], [], [], humeri, [], [], np.array(specimens.chests))
+    pose = rng.integers(2**31)
+    return [arrange(replace(empty, ap=[shadow]), "ap", np.random.default_rng(pose)) for shadow in shadows]
+
+
+def projections(specimens: Specimens, yaws_deg: Points, rng: np.random.Generator) -> Iterator[Projection]:
+    """A newly bent shoulder at each yaw, exposed as the training images are."""
+    for yaw in yaws_deg:
+        pitch = rng.normal(_USUAL_PITCH_DEG, 10)
+        scene, true_ap = _scenes(specimens, [(yaw, pitch), (0, pitch)], rng)
+        place = similarity(rng.normal([-25, 25], 8), 1, rng.normal(0, 5), rng.random() < 0.5)
+        to_scene = place @ centred(_SIZE, rng.uniform(200, 280))
+        picture = mark(process(render(scene, to_scene, _SIZE, rng), rng, blur_px=1.0), rng).clip(0, 1)
+        landmarks = apply(np.linalg.inv(to_scene), scene.landmarks_mm)
+        yield Projection(Radiograph("projection", picture), landmarks, float(yaw), true_ap.landmarks_mm)
+
+
+def measures(landmarks: Points) -> Points:
+    return np.array([critical_shoulder_angle(landmarks), acromion_index(landmarks)])
+
+
+def shifts(specimens: Specimens, turns_deg: list[tuple[int, int]], count: int) -> Points:
+    """How the exact CSA and AI move as the tube leaves a true AP by (yaw, pitch): [shoulder, turn, 2]."""
+    rng = np.random.default_rng(0)
+    views = [(float(yaw), _USUAL_PITCH_DEG + pitch) for yaw, pitch in [(0, 0), *turns_deg]]
+    values = np.array(
+        [[measures(scene.landmarks_mm) for scene in _scenes(specimens, views, rng)] for _ in range(count)]
+    )
+    return values[:, 1:] - values[:, :1]
