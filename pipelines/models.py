@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipelines.ct.pipeline import CtModels, measure_ct
+from pipelines.ct.models import CtModels
+from pipelines.ct.pipeline import measure_ct
 from pipelines.errors import InputError
 from pipelines.findings import Finding, ModelId, Thresholds
 from pipelines.images import Radiograph, Volume

@@ -2,10 +2,9 @@
 
 import numpy as np
 from scipy.spatial.transform import Rotation
-from torch import Tensor
 
-from pipelines.ct.channels import windows
-from pipelines.ct.sampling import Grid, Scan, in_patient
+from pipelines.ct.keypoints import find_keypoints
+from pipelines.ct.sampling import Scan
 from pipelines.findings import Frame, Points, Side
 from pipelines.networks.store import Model
 
@@ -38,21 +37,10 @@ def align(scan: Scan, frame: Frame, aligner: Model) -> Frame | None:
     return None
 
 
-def heat_moments(logits: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
-    """The mean position of each heatmap, and its variance."""
-    points = grid.points().reshape(-1, 3).to(logits.device)
-    heat = logits.flatten(-3).softmax(dim=-1)
-    mean = heat @ points
-    return mean, heat @ points.square().sum(dim=1) - mean.square().sum(dim=-1)
-
-
 def _align_once(scan: Scan, frame: Frame, aligner: Model) -> Frame:
-    grid = Grid.of(aligner.settings["grid"])
-    logits = aligner(windows(scan.sample(in_patient(frame, grid.points()))[None]))[0]
-    found_mm, variance = (values.cpu().double().numpy() for values in heat_moments(logits, grid.coarser(2)))
-    return fit_frame(
-        frame.to_patient(found_mm), np.array(aligner.settings["anchors_mm"]), variance**-2, frame.side
-    )
+    found_mm, variance = find_keypoints(scan, frame, aligner)
+    anchors_mm = np.array(aligner.settings["anchors_mm"])
+    return fit_frame(frame.to_patient(found_mm), anchors_mm, variance**-2, frame.side)
 
 
 def frame_difference(first: Frame, second: Frame) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The muscles, bones and landmarks of one shoulder in 3D."""
+"""The muscles and bones of one shoulder in 3D."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,18 +13,10 @@ from pipelines.ct.sampling import Grid, Scan, in_patient, transform
 from pipelines.findings import STRUCTURES, Frame, Mask, Muscle, Points
 from pipelines.networks.store import Model
 
-LANDMARKS = (
-    "glenoid_superior",
-    "glenoid_inferior",
-    "glenoid_anterior",
-    "glenoid_posterior",
-    "acromion_lateral",
-)
-# The segmenter's channels: background and muscles, scapula and humerus, landmarks.
-HEADS = (1 + len(Muscle), 2, len(LANDMARKS))
+# The segmenter's channels: background and muscles; scapula and humerus.
+HEADS = (1 + len(Muscle), 2)
 # The labels end here, at about the joint line.
 MUSCLES_END_MM = 16.0
-SURE_PEAK = 0.3
 AIR_HU = -600.0
 
 Field = NDArray[np.float32]
@@ -35,7 +27,7 @@ class Anatomy:
     """Arrays on `grid`, whose millimetres are lateral, anterior and superior in `frame`.
 
     `shares` says how much of each voxel each of the `STRUCTURES` fills, and `masks` holds each one's
-    largest piece. Landmarks that the network did not find are left out.
+    largest piece.
     """
 
     frame: Frame
@@ -43,7 +35,6 @@ class Anatomy:
     hu: Field
     shares: Mapping[str, Field]
     masks: Mapping[str, Mask]
-    landmarks_mm: Mapping[str, Points]
 
     def points_mm(self, mask: Mask) -> Points:
         return transform(self.grid.to_mm, np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)))
@@ -71,7 +62,7 @@ def segment(scan: Scan, frame: Frame, segmenter: Model) -> Anatomy:
     grid = Grid.of(segmenter.settings["grid"])
     points = grid.points()
     hu = scan.sample(in_patient(frame, points))
-    muscles, bones, heat = segmenter(with_positions(windows(hu[None]), points))[0].contiguous().split(HEADS)
+    muscles, bones = segmenter(with_positions(windows(hu[None]), points))[0].contiguous().split(HEADS)
     bones = bones.sigmoid()
     muscles = (
         muscles.softmax(dim=0)[1:] * (points[..., 0].to(hu.device) < MUSCLES_END_MM) * (1 - bones.amax(dim=0))
@@ -80,9 +71,7 @@ def segment(scan: Scan, frame: Frame, segmenter: Model) -> Anatomy:
     shares = dict(zip(STRUCTURES, fields, strict=True))
     occupied, strongest = fields.sum(axis=0) > 0.5, fields.max(axis=0)
     masks = {name: _largest_piece(occupied & (share == strongest)) for name, share in shares.items()}
-    peaks = {name: _peak(field) for name, field in zip(LANDMARKS, heat.sigmoid().cpu().numpy(), strict=True)}
-    landmarks = {name: transform(grid.to_mm, peak) for name, peak in peaks.items() if peak is not None}
-    return Anatomy(frame, grid, hu.cpu().numpy(), shares, masks, landmarks)
+    return Anatomy(frame, grid, hu.cpu().numpy(), shares, masks)
 
 
 def _largest_piece(mask: Mask) -> Mask:
@@ -91,12 +80,3 @@ def _largest_piece(mask: Mask) -> Mask:
         pieces, _ = ndimage.label(mask[box], np.ones((3, 3, 3)))
         mask[box] = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
     return mask
-
-
-def _peak(heat: Field) -> Points | None:
-    top = np.array(np.unravel_index(heat.argmax(), heat.shape))
-    if heat.max() < SURE_PEAK:
-        return None
-    first = np.maximum(top - 4, 0)
-    around = heat[tuple(map(slice, first, top + 5))]
-    return first + ndimage.center_of_mass(np.maximum(around - 0.3 * heat.max(), 0))

@@ -4,15 +4,35 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from pipelines.ct.anatomy import AIR_HU, Anatomy
+from pipelines.ct.keypoints import find_keypoints
+from pipelines.ct.sampling import Scan, corners
 from pipelines.findings import BoneAngle, Points
+from pipelines.networks.store import Model
+
+RIM = ("glenoid_superior", "glenoid_inferior", "glenoid_anterior", "glenoid_posterior")
+LANDMARKS = (*RIM, "acromion_lateral")
+WIDEST_SPREAD_MM = 7.0
+_AROUND_MM = corners(np.full(3, -1.0), np.full(3, 1.0))
+
+
+def find_landmarks(scan: Scan, anatomy: Anatomy, landmarker: Model) -> dict[str, Points]:
+    """Those that the network is sure of, and that lie on the scapula and clear of the scan's edge."""
+    points_mm, variances = find_keypoints(scan, anatomy.frame, landmarker)
+    return {
+        name: point
+        for name, point, variance in zip(LANDMARKS, points_mm, variances, strict=True)
+        if variance < WIDEST_SPREAD_MM**2
+        and anatomy.sample(anatomy.shares["scapula"], point + 2 * _AROUND_MM).max() > 0.3
+        and (anatomy.sample(anatomy.hu, point + 2 * _AROUND_MM) > AIR_HU).all()
+    }
 
 
 def bone_angles_deg(landmarks_mm: Mapping[str, Points]) -> dict[BoneAngle, float]:
     """Landmarks are (lateral, anterior, superior). An angle is left out if one of its landmarks is."""
-    rims = [landmarks_mm.get(f"glenoid_{rim}") for rim in ("superior", "inferior", "anterior", "posterior")]
-    top, bottom, front, back = rims
-    if top is None or bottom is None or front is None or back is None:
+    if not landmarks_mm.keys() >= set(RIM):
         return {}
+    top, bottom, front, back = (landmarks_mm[name] for name in RIM)
     upward, forward = top - bottom, front - back
     face = np.cross(forward, upward)
     angles = {

@@ -39,7 +39,7 @@ AREAS_MM2 = {
 MOVED_BY_ARM = (Muscle.SUPRASPINATUS, Muscle.INFRASPINATUS)
 POSTURE_REASONS = {
     Arm.RAISED: "The arm is raised, which draws this muscle off the section and mimics atrophy.",
-    Arm.UNSEEN: "The scan shows too little of the humerus to tell that the arm is down, and a raised arm mimics atrophy.",
+    Arm.UNSEEN: "Too little of the humerus is in the scan to rule out a raised arm, which mimics atrophy.",
 }
 
 Muscles = Mapping[Muscle, MeasuredMuscle | UnmeasuredMuscle]

@@ -1,46 +1,56 @@
-"""The scans that the method does not hold for, and those that it holds for with a caution."""
+"""The scans and shoulders that the method does not hold for."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from pipelines.ct.sampling import corners, transform
-from pipelines.findings import Frame
+from pipelines.ct.anatomy import Anatomy
+from pipelines.ct.sampling import Grid, corners, transform
+from pipelines.findings import Frame, Points
 from pipelines.images import ADULT_YEARS, Volume
 
 THICKEST_MM = 4.0
 WIDEST_PIXEL_MM = 1.45
-THIN_MM = 1.25
-USUAL_KVP = (110, 140)
-_TOLERANCE_MM = 0.01
+SMALLEST_GLENOID_MM = 27.5
+LEAST_NECK_ML = 6.0
+LEAST_NECK_HU = 120.0
+POOR_FIT = "The scapula could not be aligned. It may be cut off, broken, deformed or hidden by artefacts."
 _SHOULDER_MM = corners(np.array([-50, -30, -80]), np.array([45, 40, 35]))
+_NECK = Grid((-16.0, -10.0, -24.0), (16, 18, 18), 2.0)
 
 
-def refusal(volume: Volume) -> str | None:
+class Refusal(Exception):
+    """The whole shoulder gets no number. The message is for a radiologist."""
+
+
+def check_scan(volume: Volume) -> None:
     if volume.age_years is not None and volume.age_years < ADULT_YEARS:
-        return "The patient is a child, and the method holds only for adults."
-    if volume.slice_mm > THICKEST_MM + _TOLERANCE_MM:
-        return f"The slices are {volume.slice_mm:.3g} mm thick or apart; at most {THICKEST_MM:g} mm can be measured."
-    pixel_mm = volume.spacing_mm[1:].max()
-    if pixel_mm > WIDEST_PIXEL_MM + _TOLERANCE_MM:
-        return f"The pixels are {pixel_mm:.3g} mm wide; at most {WIDEST_PIXEL_MM:g} mm can be measured."
-    return None
+        raise Refusal("The patient is a child, and the method holds only for adults.")
+    for what, size_mm, limit_mm in (
+        ("slices are {:.3g} mm thick or apart", volume.slice_mm, THICKEST_MM),
+        ("pixels are {:.3g} mm wide", np.sort(volume.spacing_mm)[1], WIDEST_PIXEL_MM),
+    ):
+        if round(size_mm, 2) > limit_mm:
+            raise Refusal(f"The {what.format(size_mm)}; at most {limit_mm:g} mm can be measured.")
 
 
-def gap_in_shoulder(volume: Volume, frame: Frame) -> str | None:
+def check_gaps(volume: Volume, frame: Frame) -> None:
     slices = transform(np.linalg.inv(volume.to_patient), frame.to_patient(_SHOULDER_MM))[:, 0]
     for gap in volume.gaps:
         if gap.first_slice <= slices.max() and gap.last_slice >= slices.min():
-            return f"Slices through the shoulder are missing: {gap.description.rstrip('.')}."
-    return None
+            raise Refusal(f"Slices through the shoulder are missing: {gap.description.rstrip('.')}.")
 
 
-def scan_cautions(volume: Volume) -> list[str]:
-    cautions = list(volume.cautions)
-    if volume.slice_mm > THIN_MM + _TOLERANCE_MM:
-        cautions.append(
-            f"Slices of {volume.slice_mm:.3g} mm blur fine streaks of fat; the margins are wider for it."
-        )
-    if volume.kvp is not None and not USUAL_KVP[0] <= volume.kvp <= USUAL_KVP[1]:
-        cautions.append(
-            f"Scanned at {volume.kvp:g} kV, which shifts fat and bone against the fixed HU thresholds."
-        )
-    return cautions
+def check_scapula(anatomy: Anatomy, landmarks_mm: Mapping[str, Points], age_years: float | None) -> None:
+    """A frame can settle on something else, so the segmenter must find a neck of bone in it too."""
+    points = _NECK.points().numpy()
+    neck = anatomy.sample(anatomy.shares["scapula"], points) > 0.5
+    if (
+        anatomy.volume_ml(neck) < LEAST_NECK_ML
+        or np.nanmean(anatomy.sample(anatomy.hu, points[neck])) < LEAST_NECK_HU
+    ):
+        raise Refusal(POOR_FIT)
+    if age_years is None and landmarks_mm.keys() >= {"glenoid_superior", "glenoid_inferior"}:
+        height_mm = np.linalg.norm(landmarks_mm["glenoid_superior"] - landmarks_mm["glenoid_inferior"])
+        if height_mm < SMALLEST_GLENOID_MM:
+            raise Refusal("No age is given, and the scapula is as small as a child's.")

@@ -1,7 +1,5 @@
 """Carries the 3D labels back to the CT's own voxels."""
 
-from collections.abc import Collection
-
 import numpy as np
 import SimpleITK as sitk
 import torch
@@ -16,8 +14,8 @@ from pipelines.images import Volume
 FINER = 2
 
 
-def label_voxels(volume: Volume, anatomy: Anatomy, structures: Collection[str]) -> VoxelLabels:
-    fine = _fine_labels(anatomy, structures)
+def label_voxels(volume: Volume, anatomy: Anatomy) -> VoxelLabels:
+    fine = _fine_labels(anatomy)
     from_frame = np.eye(4)
     from_frame[:3] = np.column_stack([anatomy.frame.axes.T, anatomy.frame.notch_mm])
     fine_to_volume = np.linalg.inv(volume.to_patient) @ from_frame @ anatomy.grid.coarser(1 / FINER).to_mm
@@ -38,12 +36,12 @@ def label_voxels(volume: Volume, anatomy: Anatomy, structures: Collection[str]) 
     return VoxelLabels(sitk.GetArrayFromImage(labels), volume.to_patient @ box_to_volume)
 
 
-def _fine_labels(anatomy: Anatomy, structures: Collection[str]) -> np.ndarray:
+def _fine_labels(anatomy: Anatomy) -> np.ndarray:
     """Interpolating the shares, and not the masks, puts the borders between the coarse voxels."""
     shape = [FINER * size for size in anatomy.grid.shape]
     labels, strongest, total = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
     for index, name in enumerate(STRUCTURES, 1):
-        if name not in structures or not anatomy.masks[name].any():
+        if not anatomy.masks[name].any():
             continue
         near = dilated(anatomy.masks[name])
         box = ndimage.find_objects(near.view(np.uint8))[0]

@@ -60,7 +60,7 @@ def _joined_scapula(hu: Image, points_mm: Points, anatomy: Anatomy, bone_above_h
 
 
 def height_above_tangent(bone_mm: Points, muscle_mm: Points, fossa_anterior_mm: float) -> float:
-    """The tangent is the edge of the bone's convex hull that roofs the fossa. Points are (anterior, superior)."""
+    """The tangent is the edge of the bone's hull that roofs the fossa. Points are (anterior, superior)."""
     edges = ConvexHull(bone_mm).equations
     roofs = edges[edges[:, 1] > 0]
     tangent = roofs[np.argmin(-(roofs[:, 0] * fossa_anterior_mm + roofs[:, 2]) / roofs[:, 1])]

@@ -5,10 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
-from pipelines.ct.alignment import heat_moments
 from pipelines.ct.channels import windows
 from pipelines.ct.sampling import Grid, in_patient
 from pipelines.findings import Points
@@ -16,6 +14,7 @@ from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
 from training.ct.bodies import Body, read_bodies
 from training.ct.cases import Shoulder
+from training.ct.losses import keypoint_loss
 from training.ct.posing import with_lowered_arms
 from training.loop import Batch, Schedule, fit, stacked
 
@@ -77,16 +76,4 @@ def _sample(body: Body, rng: np.random.Generator) -> Batch:
 
 
 def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    logits, anchors, grid = (
-        network(windows(batch["hu"])).float().contiguous(),
-        batch["anchors"],
-        GRID.coarser(2),
-    )
-    with torch.autocast(logits.device.type, enabled=False):
-        distances = torch.cdist(anchors, grid.points().reshape(1, -1, 3).to(anchors))
-        heat = (-(distances.clamp(max=30) ** 2) / (2 * SIGMA_MM**2)).softmax(dim=-1)
-        found, _ = heat_moments(logits, grid)
-    return {
-        "heat": -(heat * logits.flatten(2).log_softmax(dim=-1)).sum(dim=-1).mean(),
-        "distance": (found - anchors).norm(dim=-1).mean() / SIGMA_MM,
-    }
+    return keypoint_loss(network(windows(batch["hu"])), batch["anchors"], GRID.coarser(2), SIGMA_MM)

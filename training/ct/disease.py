@@ -1,5 +1,6 @@
 """Degeneration painted into healthy muscles, whose outlines then are the premorbid ones."""
 
+import cv2
 import numpy as np
 
 from pipelines.findings import Mask
@@ -16,7 +17,7 @@ def degenerate(canvas: Canvas) -> None:
         fat_hu = canvas.fat_hu + rng.uniform(-5, 35)
         if rng.random() < 0.7:
             _streak(canvas, outline, fat_hu)
-        if rng.random() < 0.8:
+        if rng.random() < 0.7:
             _shrink(canvas, outline, fat_hu)
         if rng.random() < 0.3:
             _grow_osteophyte(canvas, outline)
@@ -36,11 +37,18 @@ def _shrink(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
 
 
 def _streak(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
+    """Lobules or winding septa of fat, drawn out in one direction, and often sparing the muscle's surface."""
     rng = canvas.rng
-    field = canvas.noise(rng.uniform(2, 7))
-    field = np.abs(field) if rng.random() < 0.5 else field
-    field += 0.3 * canvas.noise(15)
-    canvas.paint(outline & (field < np.quantile(field[outline], rng.uniform(0.03, 0.55))), fat_hu)
+    rows, columns = outline.shape
+    stretch = np.diag([rng.choice([1, 2, 4.5]), 1])
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), 1)
+    turn[:, :2] = turn[:, :2] @ stretch
+    field = cv2.warpAffine(
+        canvas.noise(rng.uniform(2, 7)), turn, (columns, rows), borderMode=cv2.BORDER_REFLECT
+    )
+    field = (np.abs(field) if rng.random() < 0.4 else field) + 0.2 * canvas.noise(15)
+    deep = canvas.distance_mm(~outline) > rng.choice([0, 2, 3.5])
+    canvas.paint(deep & (field < np.quantile(field[outline], rng.uniform(0.03, 0.65))), fat_hu)
 
 
 def _grow_osteophyte(canvas: Canvas, outline: Mask) -> None:

@@ -1,7 +1,11 @@
 """Losses that the CT networks share."""
 
+import torch
 from torch import Tensor
 from torch.nn import functional
+
+from pipelines.ct.keypoints import heat_moments
+from pipelines.ct.sampling import Grid
 
 
 def segmentation_loss(logits: Tensor, classes: Tensor) -> dict[str, Tensor]:
@@ -12,3 +16,17 @@ def segmentation_loss(logits: Tensor, classes: Tensor) -> dict[str, Tensor]:
     probability = log_probability.exp()
     dice = (2 * (probability * truth).sum(dim=0) + 1) / (probability.sum(dim=0) + truth.sum(dim=0) + 1)
     return {"entropy": -(log_probability * truth).sum() / len(truth), "dice": 1 - dice[1:].mean()}
+
+
+def keypoint_loss(logits: Tensor, points_mm: Tensor, grid: Grid, sigma_mm: float) -> dict[str, Tensor]:
+    """Cross-entropy with a Gaussian at each point that is not NaN, and the distance of the heatmap's mean."""
+    known = ~points_mm.isnan().any(dim=-1)
+    logits, points_mm = logits.float()[known].contiguous(), points_mm[known]
+    with torch.autocast(logits.device.type, enabled=False):
+        distances = torch.cdist(points_mm, grid.points().reshape(-1, 3).to(points_mm))
+        heat = (-((distances / sigma_mm).clamp(max=7.5) ** 2) / 2).softmax(dim=-1)
+        found_mm, _ = heat_moments(logits, grid)
+    return {
+        "heat": -(heat * logits.flatten(1).log_softmax(dim=-1)).sum(dim=-1).mean(),
+        "distance": (found_mm - points_mm).norm(dim=-1).mean() / sigma_mm,
+    }

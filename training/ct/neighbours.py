@@ -68,7 +68,9 @@ def _fill_supraspinatus(canvas: Canvas) -> None:
     if canvas.rng.random() < 0.75:
         # A full belly is round, and the fat in the fossa's upper corners is not part of it.
         core = canvas.distance_mm(~fossa) > (radius := min(width, height) * canvas.rng.uniform(0.55, 0.8))
-        corners = fossa & (canvas.distance_mm(core) > radius + 0.5) & (_positions(canvas)[..., 1] > centre[1] - 4)
+        corners = (
+            fossa & (canvas.distance_mm(core) > radius + 0.5) & (_positions(canvas)[..., 1] > centre[1] - 4)
+        )
         if core.any():
             canvas.paint(corners, canvas.fat_hu)
             fossa &= ~corners

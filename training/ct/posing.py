@@ -150,7 +150,7 @@ def _sample_donor(donor: Humerus, arm: Tensor) -> tuple[Tensor, Tensor]:
 def drape_deltoid(
     hu: Tensor, points_las_mm: Tensor, cuff: Tensor, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
-    """Lay deltoid over the back of the cuff, beyond a fat plane, as with the arm down. Also gives its mask."""
+    """Lay deltoid behind the cuff, beyond a fat plane, as with the arm down. Also gives its mask."""
     centre = hu.new_tensor(rng.normal([15, -24, -25], [8, 3, 8]))
     offsets = points_las_mm - centre
     offsets[..., 2] += rng.uniform(0, 0.6) * offsets[..., 0]

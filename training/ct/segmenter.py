@@ -1,4 +1,4 @@
-"""Training of the network that labels muscles, bones and landmarks in 3D."""
+"""Training of the network that labels muscles and bones in 3D."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipelines.ct.anatomy import HEADS, LANDMARKS
+from pipelines.ct.anatomy import HEADS
 from pipelines.ct.channels import windows, with_positions
 from pipelines.ct.sampling import Grid, in_patient
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
 from training.ct.bodies import Body, read_bodies
-from training.ct.cases import Shoulder, read_landmarks
+from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
 from training.ct.posing import drape_deltoid, with_lowered_arms
 from training.ct.stacks import Stack, read_sections
@@ -34,31 +34,22 @@ SETTINGS: dict[str, Any] = {
 GRID = Grid.of(SETTINGS["grid"])
 PATCH = (40, 40, 40)
 BATCH = 3
-LANDMARK_SIGMA_MM = 3.5
 
 
 def fit_segmenter(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
     bodies = read_bodies(shoulders, images, GRID.voxel_mm)
     bodies += with_lowered_arms(bodies, 2, np.random.default_rng(schedule.seed))
     stacks = {shoulder: Stack.of(read_sections(shoulder)) for shoulder in shoulders}
-    landmarks = {shoulder: _landmarks(shoulder) for shoulder in shoulders}
 
     def draw(rng: np.random.Generator) -> Batch:
         body = bodies[rng.integers(len(bodies))]
         shoulder = body.shoulders[rng.integers(len(body.shoulders))]
-        return _sample(body, shoulder, stacks[shoulder], landmarks[shoulder], rng)
+        return _sample(body, shoulder, stacks[shoulder], rng)
 
     network = build_unet(SETTINGS)
-    # Bones and landmarks are rare; starting from that saves the first few hundred steps.
+    # Bones are rare; starting from that saves the first few hundred steps.
     network.head.bias.data[HEADS[0] :] = -4
     fit(network, SETTINGS, lambda rng: stacked([draw(rng) for _ in range(BATCH)]), _losses, schedule, folder)
-
-
-def _landmarks(shoulder: Shoulder) -> Tensor:
-    """In the scapular frame, with NaN for those that the scan does not show."""
-    marks = read_landmarks(shoulder)
-    points = np.array([marks.get(f"{name}_mm", np.full(3, np.nan)) for name in LANDMARKS])
-    return torch.tensor(shoulder.frame.from_patient(points)).float()
 
 
 def _patch(rng: np.random.Generator) -> Tensor:
@@ -71,9 +62,7 @@ def _patch(rng: np.random.Generator) -> Tensor:
     return Grid(tuple(GRID.first_mm + first * GRID.voxel_mm), PATCH, GRID.voxel_mm).points()
 
 
-def _sample(
-    body: Body, shoulder: Shoulder, stack: Stack, landmarks: Tensor, rng: np.random.Generator
-) -> Batch:
+def _sample(body: Body, shoulder: Shoulder, stack: Stack, rng: np.random.Generator) -> Batch:
     grid = _patch(rng)
     linear = random_turn(rng, 3.5) @ random_build(rng)
     source = bend(
@@ -83,6 +72,8 @@ def _sample(
         source = wear_glenoid(source, rng)
     points = in_patient(shoulder.frame, source)
     hu, share = body.scan.sample(points), body.bones.sample(points)
+    fatty_marrow = rng.uniform(0, 130) * (2 * share.abs() - 1).clamp(0, 1) * ((400 - hu) / 250).clamp(0, 1)
+    hu = (hu - fatty_marrow).maximum(hu.clamp(max=-90))
     nearest, muscles = stack.look_up(source)
     if rng.random() < 0.55:
         hu, deltoid = drape_deltoid(hu, source, (nearest > 0) | (share.abs() > 0.1), rng)
@@ -92,22 +83,16 @@ def _sample(
     hu = cut_field(hu, source, rng, 30) if rng.random() < 0.4 else hu
     inside = hu > -900
     muscles = muscles.masked_fill((share.abs() > 0.5) | ~inside, 0).masked_fill(hu.isnan(), -1)
-    distances = torch.cdist(landmarks, source.reshape(-1, 3)).reshape(-1, *PATCH)
     return {
         "input": with_positions(windows(rescan(hu, rng)[None]), grid)[0],
         "muscles": muscles.long(),
         "bones": torch.stack([share, -share]).clamp(0, 1) * inside,
-        "landmarks": torch.exp(-(distances.clamp(max=25) ** 2) / (2 * LANDMARK_SIGMA_MM**2)),
     }
 
 
 def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    muscles, bones, landmarks = network(batch["input"]).split(HEADS, dim=1)
-    bones, landmarks = bones.float().contiguous(), landmarks.float().contiguous()
-    heat = batch["landmarks"]
-    missed = functional.binary_cross_entropy_with_logits(landmarks, heat.nan_to_num(), reduction="none")
+    muscles, bones = network(batch["input"]).split(HEADS, dim=1)
     return {
         **segmentation_loss(muscles, batch["muscles"]),
-        "bones": 12 * functional.binary_cross_entropy_with_logits(bones, batch["bones"]),
-        "landmarks": 80 * (missed * ~heat.isnan()).mean(),
+        "bones": 12 * functional.binary_cross_entropy_with_logits(bones.float().contiguous(), batch["bones"]),
     }

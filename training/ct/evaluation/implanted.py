@@ -80,6 +80,11 @@ def _degenerate(
     if 0 < severity < 0.8 and rng.random() < 0.4:
         centre = anchor + scale * (rng.choice(grid[depth > 3]) - anchor)
         radii = rng.uniform(2, 7, 2)
-        lump = np.clip((1 - np.hypot(np.linalg.norm((points - centre) / radii, axis=1), lateral / 9)) * radii.min() + 0.5, 0, 1)
+        lump = np.clip(
+            (1 - np.hypot(np.linalg.norm((points - centre) / radii, axis=1), lateral / 9)) * radii.min()
+            + 0.5,
+            0,
+            1,
+        )
         hu = hu + lump * inside(points) * (rng.uniform(350, 650) - hu)
     return hu

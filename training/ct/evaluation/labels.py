@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from pipelines.ct.alignment import frame_difference
-from pipelines.ct.bone_angles import bone_angles_deg
 from pipelines.ct.sampling import Scan, transform
 from pipelines.ct.section import PIXEL_MM
 from pipelines.findings import CuffFinding, Finding, Mask, MeasuredMuscle, Muscle, Points
@@ -52,6 +51,7 @@ def compare_section(shoulder: Shoulder, finding: CuffFinding | None) -> Row:
             label = projected(shoulder.outlines_mm[name], shoulder, finding)
             row["dice"][name] = dice(label, muscles[name].tissues.premorbid)
         row["degeneration"] = {name: m.ratios.degeneration for name, m in muscles.items() if m.ratios}
+        row["y_view"] = finding.y_view
     return row
 
 
@@ -81,21 +81,7 @@ def compare_whole_muscles(shoulder: Shoulder, finding: CuffFinding, volume: Volu
         }
 
 
-def compare_bone_angles(shoulder: Shoulder, finding: CuffFinding) -> Iterator[Row]:
-    if not (LABELS / "test_landmarks" / f"{shoulder.name}.json").exists():
-        return
-    marks = read_landmarks(shoulder, LABELS / "test_landmarks")
-    truth = bone_angles_deg(
-        {
-            key.removesuffix("_mm"): shoulder.frame.from_patient(point)
-            for key, point in marks.items()
-            if point.ndim
-        }
-    )
-    for angle in truth.keys() & finding.bone_angles_deg.keys():
-        yield {
-            "shoulder": shoulder.name,
-            "angle": angle,
-            "true": truth[angle],
-            "measured": finding.bone_angles_deg[angle],
-        }
+def labelled_landmarks(shoulder: Shoulder) -> dict[str, Points]:
+    """A test shoulder's bone landmarks in its scapular frame."""
+    marks = read_landmarks(shoulder, LABELS / "test_landmarks").items()
+    return {key.removesuffix("_mm"): shoulder.frame.from_patient(point) for key, point in marks if point.ndim}

@@ -15,7 +15,7 @@ from pipelines.images import NO_DATA, Volume
 Rescan = Callable[[Volume, Frame], Volume]
 
 
-def _field(volume: Volume, frame: Frame, width_mm: float) -> Volume:
+def cropped(volume: Volume, frame: Frame, width_mm: float) -> Volume:
     """A square field on the shoulder, from slices that are stored axially."""
     centre = transform(np.linalg.inv(volume.to_patient), frame.to_patient(np.array([5.0, 0, 0])))
     half = np.array([np.inf, width_mm / 2, width_mm / 2]) / volume.spacing_mm
@@ -57,7 +57,7 @@ def moved(volume: Volume, linear: Points) -> Volume:
 
 
 def thickened(volume: Volume, frame: Frame, slice_mm: float) -> Volume:
-    volume = _field(volume, frame, 250)
+    volume = cropped(volume, frame, 250)
     # A box as thick as the new slice has this much more variance than one as thick as the old.
     sigma = np.sqrt(max(0.0, slice_mm**2 - volume.slice_mm**2) / 12) / volume.spacing_mm[0]
     volume = _filtered(volume, lambda hu: ndimage.gaussian_filter(hu, [sigma, 0, 0]))
@@ -68,7 +68,7 @@ def sharpened(volume: Volume, frame: Frame) -> Volume:
     """A bone kernel: edge enhancement, and 45 HU more of fine noise."""
     rng = np.random.default_rng(0)
     return _filtered(
-        _field(volume, frame, 250),
+        cropped(volume, frame, 250),
         lambda hu: (
             2 * hu - ndimage.gaussian_filter(hu, [0, 1, 1]) + 45 * rng.standard_normal(hu.shape, np.float32)
         ),
@@ -76,24 +76,24 @@ def sharpened(volume: Volume, frame: Frame) -> Volume:
 
 
 def with_pixels(volume: Volume, frame: Frame, pixel_mm: float) -> Volume:
-    return _regrid(_field(volume, frame, 180), np.array([volume.spacing_mm[0], pixel_mm, pixel_mm]))
+    return _regrid(cropped(volume, frame, 180), np.array([volume.spacing_mm[0], pixel_mm, pixel_mm]))
 
 
 RESCANS: dict[str, Rescan] = {
-    "mirrored": lambda volume, frame: moved(_field(volume, frame, 250), np.diag([-1.0, 1, 1])),
+    "mirrored": lambda volume, frame: moved(cropped(volume, frame, 250), np.diag([-1.0, 1, 1])),
     "rotated by 20°": lambda volume, frame: moved(
-        _field(volume, frame, 250), Rotation.from_rotvec([11.5, 11.5, 11.6], degrees=True).as_matrix()
+        cropped(volume, frame, 250), Rotation.from_rotvec([11.5, 11.5, 11.6], degrees=True).as_matrix()
     ),
-    "15 cm field": lambda volume, frame: _field(volume, frame, 150),
-    "25 cm field": lambda volume, frame: _field(volume, frame, 250),
+    "15 cm field": lambda volume, frame: cropped(volume, frame, 150),
+    "25 cm field": lambda volume, frame: cropped(volume, frame, 250),
     "cut below the cuff": lambda volume, frame: _erased(
-        _field(volume, frame, 250), np.array([0.0, 0, -1]), frame.notch_mm - [0, 0, 92]
+        cropped(volume, frame, 250), np.array([0.0, 0, -1]), frame.notch_mm - [0, 0, 92]
     ),
     "cut at the medial border": lambda volume, frame: _erased(
-        _field(volume, frame, 250), -frame.lateral, frame.to_patient(np.array([-55.0, 0, 0]))
+        cropped(volume, frame, 250), -frame.lateral, frame.to_patient(np.array([-55.0, 0, 0]))
     ),
     "0.35 mm pixels": lambda volume, frame: with_pixels(volume, frame, 0.35),
-    "1.3 mm pixels": lambda volume, frame: with_pixels(volume, frame, 1.3),
+    "1.45 mm pixels": lambda volume, frame: with_pixels(volume, frame, 1.45),
     "3 mm slices": lambda volume, frame: thickened(volume, frame, 3.0),
     "4 mm slices": lambda volume, frame: thickened(volume, frame, 4.0),
     "sharp kernel": sharpened,

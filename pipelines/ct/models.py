@@ -1,0 +1,26 @@
+"""The networks that a CT passes through, in their order."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from pipelines.findings import ModelId
+from pipelines.networks.muscle_unets import build_ct_network
+from pipelines.networks.store import SHIPPED, Model, load_model
+
+
+@dataclass(frozen=True)
+class CtModels:
+    locator: Model
+    aligner: Model
+    segmenter: Model
+    outliner: Model
+    landmarker: Model
+
+    @staticmethod
+    def load(folder: Path = SHIPPED) -> "CtModels":
+        names = [f"ct_{field.name}" for field in fields(CtModels)]
+        return CtModels(*(load_model(folder / name, build_ct_network) for name in names))
+
+    @property
+    def ids(self) -> tuple[ModelId, ...]:
+        return tuple(getattr(self, field.name).id for field in fields(self))

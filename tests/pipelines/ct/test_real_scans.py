@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from pipelines.files import read_ct
+from pipelines.findings import Muscle, UnmeasuredMuscle
+from training.ct.cases import read_shoulders, with_volumes
+from training.ct.evaluation.implanted import implant_disease
+from training.ct.evaluation.labels import compare_section, finding_for
+from training.ct.evaluation.rescans import RESCANS, cropped
+
+ARMS_DOWN = ("lung1_003", "ricord_a")
+
+
+@pytest.fixture(scope="module")
+def results(data_dir, measure):
+    """By shoulder: its label, its scan and its finding."""
+    images, results = data_dir / "ct" / "test", {}
+    for volume, shoulders in with_volumes(read_shoulders(images / "labels"), images):
+        findings = measure(volume)
+        assert [finding.side for finding in findings] == ["R", "L"]
+        results |= {each.name: (each, volume, finding_for(each, findings)) for each in shoulders}
+    return results
+
+
+@pytest.fixture(scope="module")
+def rows(results):
+    return [compare_section(shoulder, finding) for shoulder, _, finding in results.values()]
+
+
+def test_the_section_is_the_labelled_one(rows):
+    along_mm, degrees = np.array([(row["along_mm"], row["direction_deg"]) for row in rows]).T
+    assert len(rows) == 8
+    assert np.median(along_mm) <= 1.5 and along_mm.max() <= 4
+    assert np.median(degrees) <= 3 and degrees.max() <= 8
+
+
+@pytest.mark.parametrize(("cases", "least"), [("", 0.90), (ARMS_DOWN, 0.88)])
+def test_the_outlines_are_the_labelled_ones(rows, cases, least):
+    dice = [score or 0 for row in rows if row["shoulder"].startswith(cases) for score in row["dice"].values()]
+    assert np.mean(dice) >= least
+
+
+def test_healthy_muscles_with_the_arm_down_read_near_zero(rows):
+    values = [
+        value
+        for row in rows
+        if row["shoulder"].startswith(ARMS_DOWN)
+        for value in row["degeneration"].values()
+    ]
+    assert len(values) >= 15
+    assert np.median(values) < 0.03 and max(values) < 0.1
+
+
+def test_a_raised_arm_gets_areas_but_no_ratios_for_the_muscles_that_it_moves(results):
+    for shoulder, _, finding in results.values():
+        if shoulder.case not in ARMS_DOWN:
+            supraspinatus = finding.muscles[Muscle.SUPRASPINATUS]
+            assert supraspinatus.premorbid_area_mm2 > 300
+            assert (supraspinatus.ratios, finding.y_view) == (None, None)
+            assert "arm is raised" in supraspinatus.reason
+
+
+@pytest.mark.parametrize(
+    "rescan", ["mirrored", "rotated by 20°", "15 cm field", "3 mm slices", "sharp kernel"]
+)
+def test_a_rescan_reads_the_same(results, measure, rescan):
+    shoulder, volume, before = results["ricord_a_R"]
+    (after,) = measure(RESCANS[rescan](volume, shoulder.frame))
+    assert after.side == ("L" if rescan == "mirrored" else "R")
+    for name, muscle in before.muscles.items():
+        assert after.muscles[name].ratios.degeneration == pytest.approx(muscle.ratios.degeneration, abs=0.03)
+
+
+def test_the_outline_stays_put_while_the_muscle_wastes(results, measure):
+    shoulder, volume, _ = results["ricord_a_L"]
+    severities = dict(zip(Muscle, (1.0, 0.3, 0.8, 0.5), strict=True))
+    wasted, truth = implant_disease(
+        cropped(volume, shoulder.frame, 220), shoulder, severities, np.random.default_rng(0)
+    )
+    (finding,) = measure(wasted)
+    assert np.mean(list(compare_section(shoulder, finding)["dice"].values())) > 0.88
+    for name, muscle in finding.muscles.items():
+        assert muscle.ratios.degeneration == pytest.approx(truth[name].degeneration, abs=0.08)
+
+
+def test_a_muscle_that_the_scan_cuts_is_left_out_and_the_others_are_measured(data_dir, measure):
+    findings = measure(read_ct(data_dir / "ct" / "test" / "ricord_b.nii.gz"))
+    assert len(findings) == 2
+    for finding in findings:
+        left_out = [name for name, muscle in finding.muscles.items() if isinstance(muscle, UnmeasuredMuscle)]
+        assert left_out == [Muscle.SUPRASPINATUS]
+
+
+def test_a_pelvis_shows_no_shoulder(data_dir, measure):
+    (finding,) = measure(read_ct(data_dir / "ct" / "train" / "no_shoulder_pelvis.nii.gz"))
+    assert not finding.shows_shoulder

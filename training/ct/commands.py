@@ -1,0 +1,63 @@
+"""`shoulder-train ct`. Heavy imports wait until a command runs."""
+
+import csv
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Rebuild and evaluate the shipped CT models.", no_args_is_help=True)
+
+Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help="Holds ct/train and ct/test.")]
+Out = Annotated[Path, typer.Option(file_okay=False, help="Gets the models' folders.")]
+Share = Annotated[float, typer.Option(min=0, help="Train for this share of the shipped model's steps.")]
+
+
+class Name(StrEnum):
+    LOCATOR = auto()
+    ALIGNER = auto()
+    SEGMENTER = auto()
+    OUTLINER = auto()
+    LANDMARKER = auto()
+
+
+@app.command()
+def fit(name: Name, data: Data, out: Out, share: Share = 1.0) -> None:
+    """Train one model. An interrupted run goes on from its checkpoint."""
+    from training.ct.cases import read_shoulders
+    from training.ct.fitting import fit_network
+
+    fit_network(name, read_shoulders(), data / "ct" / "train", out, share)
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    models: Annotated[Path | None, typer.Option(help="Models to use in place of the shipped ones.")] = None,
+    repeats: Annotated[int, typer.Option(min=0, help="Simulations per shoulder; 0 leaves them out.")] = 16,
+) -> None:
+    """Print the model card's figures, for real scans and for simulations apart."""
+    from pipelines.models import Models
+    from training.ct.cases import read_shoulders
+    from training.ct.evaluation import report
+
+    with (data / "ct" / "index.csv").open(encoding="utf-8") as index:
+        paths = [Path(row["path"]) for row in csv.DictReader(index) if row["arms"] == "down"]
+    arms_down, images = {path.name.removesuffix(".nii.gz") for path in paths}, data / "ct" / "test"
+    for line in report.evaluate(
+        read_shoulders(images / "labels"), arms_down, images, Models.load(models).ct, repeats
+    ):
+        typer.echo(line)
+
+
+@app.command()
+def cross_validate(
+    data: Data, out: Out, folds: Annotated[int, typer.Option(min=2)] = 4, share: Share = 1.0
+) -> None:
+    """Train the aligner and the outliner without each fold's patients, and score them on those."""
+    from training.ct import fitting
+    from training.ct.cases import read_shoulders
+
+    for line in fitting.cross_validate(read_shoulders(), data / "ct" / "train", out, folds, share):
+        typer.echo(line)

@@ -1,0 +1,83 @@
+"""Runs the whole pipeline on each labelled shoulder: as it is, diseased, rescanned and reshaped."""
+
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from pipelines.ct.bone_angles import bone_angles_deg
+from pipelines.ct.margins import as_array
+from pipelines.ct.models import CtModels
+from pipelines.ct.pipeline import measure_ct
+from pipelines.findings import CuffFinding, Muscle, Thresholds
+from pipelines.images import Volume
+from training.ct.cases import Shoulder
+from training.ct.evaluation.implanted import implant_disease
+from training.ct.evaluation.labels import (
+    Row,
+    compare_section,
+    finding_for,
+    labelled_landmarks,
+    measured_muscles,
+)
+from training.ct.evaluation.rescans import RESCANS, cropped
+from training.ct.evaluation.warps import Warp
+
+WARPS = ([-22, -10, -6], [8, 10, 6])
+
+
+@dataclass(frozen=True)
+class Trial:
+    shoulder: Shoulder
+    volume: Volume
+    models: CtModels
+    rng: np.random.Generator
+
+    def measure(self, volume: Volume) -> CuffFinding | None:
+        """The one shoulder in a changed copy of the scan, on whichever side it now is."""
+        findings = measure_ct(volume, self.models, Thresholds())
+        return finding_for(self.shoulder, findings) or next(
+            (f for f in findings if isinstance(f, CuffFinding)), None
+        )
+
+    def diseased(self, repeats: int) -> Iterator[Row]:
+        field = cropped(self.volume, self.shoulder.frame, 220)
+        for _ in range(repeats):
+            severities = {muscle: float(np.clip(self.rng.uniform(-0.08, 1.08), 0, 1)) for muscle in Muscle}
+            volume, truth = implant_disease(field, self.shoulder, severities, self.rng)
+            finding = self.measure(volume)
+            muscles, overlap = measured_muscles(finding), compare_section(self.shoulder, finding)["dice"]
+            for name, ratios in truth.items():
+                row = {"muscle": name, "true": as_array(ratios), "dice": overlap[name]}
+                if (muscle := muscles.get(name)) and muscle.ratios and muscle.margins:
+                    row |= {"measured": as_array(muscle.ratios), "margins": np.array(astuple(muscle.margins))}
+                yield row
+
+    def rescanned(self) -> Iterator[Row]:
+        """Half-wasted muscles are rescanned too, since a healthy one reads zero whatever is done to it."""
+        frame = self.shoulder.frame
+        wasted, _ = implant_disease(self.volume, self.shoulder, dict.fromkeys(Muscle, 0.4), self.rng)
+        for state, volume in (("healthy", self.volume), ("wasted", wasted)):
+            before = measured_muscles(
+                finding_for(self.shoulder, measure_ct(volume, self.models, Thresholds()))
+            )
+            for name, rescan in RESCANS.items():
+                after = measured_muscles(self.measure(rescan(volume, frame)))
+                for muscle, first in before.items():
+                    if first.ratios:
+                        second = after[muscle].ratios if muscle in after else None
+                        change = second and second.degeneration - first.ratios.degeneration
+                        yield {"rescan": name, "state": state, "muscle": muscle, "change": change}
+
+    def reshaped(self, repeats: int) -> Iterator[Row]:
+        field, landmarks = cropped(self.volume, self.shoulder.frame, 220), labelled_landmarks(self.shoulder)
+        for warp in [Warp(0, 0, 0), *(Warp(*each) for each in self.rng.uniform(*WARPS, (repeats, 3)))]:
+            finding = self.measure(warp.of_volume(field, self.shoulder.frame))
+            for angle, true in bone_angles_deg(warp.of_landmarks(landmarks)).items():
+                measured = finding.bone_angles_deg.get(angle) if finding else None
+                yield {
+                    "angle": angle,
+                    "shape": "real" if warp == Warp(0, 0, 0) else "warped",
+                    "true": true,
+                    "measured": measured,
+                }

@@ -1,0 +1,56 @@
+"""How each shipped CT network is trained, and cross-validation of those that decide the ratios."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from pipelines.ct.models import CtModels
+from pipelines.networks.store import SHIPPED
+from training.ct.aligner import fit_aligner
+from training.ct.cases import Shoulder
+from training.ct.evaluation.report import score_sections, section_lines
+from training.ct.landmarker import fit_landmarker
+from training.ct.locator import fit_locator
+from training.ct.outliner import fit_outliner
+from training.ct.segmenter import fit_segmenter
+from training.loop import Schedule
+
+Fit = Callable[[Sequence[Shoulder], Path, Schedule, Path], None]
+
+NETWORKS: dict[str, tuple[Fit, int]] = {
+    "locator": (fit_locator, 4000),
+    "aligner": (fit_aligner, 3000),
+    "segmenter": (fit_segmenter, 5500),
+    "outliner": (fit_outliner, 7000),
+    "landmarker": (fit_landmarker, 2500),
+}
+LEARNING_RATE = 3e-3
+
+
+def fit_network(
+    name: str, shoulders: Sequence[Shoulder], images: Path, out: Path, share: float = 1.0
+) -> None:
+    """Train for a share of the shipped network's steps."""
+    fit, steps = NETWORKS[name]
+    fit(shoulders, images, Schedule(max(1, round(share * steps)), LEARNING_RATE), out / f"ct_{name}")
+
+
+def cross_validate(
+    shoulders: Sequence[Shoulder], images: Path, out: Path, folds: int, share: float
+) -> Iterator[str]:
+    """The aligner and the outliner are trained anew for each fold; the others are the shipped ones."""
+    patients = sorted({shoulder.case for shoulder in shoulders})
+    rows = []
+    for fold in range(folds):
+        folder, held_out = out / f"fold{fold + 1}", patients[fold::folds]
+        if not folder.exists():
+            for model in SHIPPED.glob("ct_*"):
+                shutil.copytree(model, folder / model.name)
+        for name in ("aligner", "outliner"):
+            fit_network(
+                name, [each for each in shoulders if each.case not in held_out], images, folder, share
+            )
+        rows += score_sections(
+            [each for each in shoulders if each.case in held_out], images, CtModels.load(folder)
+        )
+    yield from section_lines(f"Cross-validation in {folds} folds", rows)
