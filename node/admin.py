@@ -147,7 +147,7 @@ def resend(
         raise InputError(f"There is no destination {destination}. The settings name {', '.join(configured)}.")
     with site.database.writing() as session:
         study = _stored_study(session, study_id)
-        if not any(result.current for result in study.results):
+        if not study.results:
             raise InputError(f"Study {study_id} has no results to send.")
         queued = 0
         for result in study.results:

@@ -30,6 +30,10 @@ class Check:
 def run_checks(settings: Settings) -> Iterator[Check]:
     yield from check_connections(settings)
 
+    from node.known_study import check_models
+
+    yield _check("Models", partial(check_models, settings.measurement))
+
 
 def check_connections(settings: Settings) -> Iterator[Check]:
     yield _check("Data folder", partial(_data_folder, settings))

@@ -2,7 +2,22 @@
 
 import typer
 
-from node.commands import analyze, audit, check, cohort, discard, pull, resend, retry, serve, status, studies
+from node.commands import (
+    analyze,
+    audit,
+    check,
+    cohort,
+    demo,
+    discard,
+    password,
+    pull,
+    resend,
+    retry,
+    serve,
+    show,
+    status,
+    studies,
+)
 from pipelines.errors import InputError
 
 app = typer.Typer(
@@ -14,17 +29,20 @@ app = typer.Typer(
 )
 
 
+app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(analyze.analyze)
 app.command()(cohort.cohort)
 app.command()(check.check)
 app.command()(status.status)
 app.command()(studies.studies)
+app.command()(show.show)
 app.command()(retry.retry)
 app.command()(resend.resend)
 app.command()(discard.discard)
 app.command()(pull.pull)
 app.command()(audit.audit)
+app.command()(password.password)
 
 
 def main() -> None:

@@ -54,7 +54,7 @@ def running(settings: Settings, load: AnalyzerLoader = load_analyzer) -> Iterato
     folder = DataFolder(settings.data_dir)
     folder.create()
     with folder.locked(), ExitStack() as stack:
-        folder.clear_scratch()
+        folder.recover()
         site = Site.open(settings)
         stack.callback(site.database.close)
         worker = Worker(settings.measurement, load)
@@ -89,6 +89,10 @@ def _open_other_ports(stack: ExitStack, site: Site, listener: Listener, dispatch
         from node.monitoring import monitoring
 
         stack.enter_context(monitoring(site, listener, dispatcher))
+    if site.settings.console:
+        from node.console.server import console
+
+        stack.enter_context(console(site))
 
 
 def _record_start(site: Site) -> None:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -46,6 +47,12 @@ def _host_or_network(value: str) -> str:
     return str(ipaddress.ip_network(value)) if "/" in value else _host(value)
 
 
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
 def _url(value: str) -> str:
     parts = urlsplit(value)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.port == 0:
@@ -63,9 +70,9 @@ def _beside_settings(value: Path, info: ValidationInfo) -> Path:
 
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Host = Annotated[str, AfterValidator(_host)]
-Port = Annotated[int, Field(ge=1, le=65535)]
-Positive = Annotated[float, Field(gt=0, le=1e6)]
-NotNegative = Annotated[float, Field(ge=0, le=1e6)]
+Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_not_a_switch)]
+Positive = Annotated[float, Field(gt=0, le=1e6), BeforeValidator(_not_a_switch)]
+NotNegative = Annotated[float, Field(ge=0, le=1e6), BeforeValidator(_not_a_switch)]
 Location = Annotated[Path, AfterValidator(_beside_settings)]
 
 
@@ -214,6 +221,29 @@ class Monitoring(Table):
     port: Port
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Console(Table):
+    host: Host = "127.0.0.1"
+    port: Port
+    certificate: Location | None = None
+    key: Location | None = None
+    idle_minutes: Positive = 15
+
+    @model_validator(mode="after")
+    def _private(self) -> Self:
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("certificate and key go together")
+        if not self.certificate and not is_loopback(self.host):
+            raise ValueError("beyond loopback it needs a certificate and a key")
+        return self
+
+
 class Settings(Table):
     data_dir: Location
     listener: Listener
@@ -224,6 +254,7 @@ class Settings(Table):
     limits: Limits = Field(default_factory=Limits)
     retention: Retention = Field(default_factory=Retention)
     monitoring: Monitoring | None = None
+    console: Console | None = None
 
     @property
     def named_destinations(self) -> dict[str, Destination]:

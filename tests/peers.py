@@ -113,7 +113,7 @@ class Orthanc:
             "DicomModalities": {"node": ["SHOULDER", "127.0.0.1", node_port]},
             "Plugins": [str(_DICOMWEB_PLUGIN)] if _DICOMWEB_PLUGIN.exists() else [],
             "LuaScripts": [str(script)] if forward else [],
-            "StableAge": 2,
+            "StableAge": 4,
             "SyncStorageArea": False,
         }
         self._configuration.write_text(json.dumps(usual | configuration))

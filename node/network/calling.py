@@ -21,12 +21,16 @@ for _library in ("pynetdicom", "pydicom"):
     logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
 
 
+IMPLEMENTATION_CLASS_UID = "2.25.42902193218137458552252857108316911725"
+
+
 class Unreachable(InputError):
     """A peer cannot be used at present. The message says what to look at."""
 
 
 def application_entity(ae_title: str, timeout_seconds: float) -> Entity:
     entity = Entity(ae_title)
+    entity.implementation_class_uid = IMPLEMENTATION_CLASS_UID
     entity.implementation_version_name = f"SHOULDER_{__version__}"[:16]
     entity.connection_timeout = entity.acse_timeout = timeout_seconds
     entity.dimse_timeout = entity.network_timeout = timeout_seconds

@@ -4,9 +4,11 @@ This is the only module that touches pynetdicom's private attributes.
 """
 
 import errno
+import queue
 import select
 import socket
 import ssl
+import time
 from collections.abc import Callable
 from io import BytesIO
 from typing import Any
@@ -74,12 +76,27 @@ class Entity(AE):
     def _create_socket(self, assoc: Association, address: AddressInformation, tls_args: Any) -> Link:
         # A peer that never answers must not keep the process from ending.
         assoc.dul.daemon = True
+        assoc.dimse = _Messages(assoc)
         link = Link(assoc, address=address)
         link.tls_args = tls_args
         return link
 
 
 class _Messages(DIMSEServiceProvider):
+    def get_msg(self, block: bool = False) -> Any:
+        """Only the association's own thread asks without blocking, in a loop."""
+        if block:
+            return super().get_msg(block)
+        if self.assoc.is_requestor:
+            # On a busy machine it could take an answer from under the thread that waits for it.
+            return None, None
+        try:
+            return self.msg_queue.get(timeout=_WAIT_SECONDS)
+        except queue.Empty:
+            return None, None
+
+
+class _StreamedMessages(_Messages):
     """Streams each C-STORE to disk and answers it on the thread that read it, which saves two hand-overs."""
 
     def __init__(self, assoc: Association, site: Site) -> None:
@@ -96,12 +113,6 @@ class _Messages(DIMSEServiceProvider):
                 self.dul.event_queue.put("Evt19")
                 return
 
-    def get_msg(self, block: bool = False) -> Any:
-        if not block and self.assoc.is_acceptor:
-            with self.msg_queue.not_empty:
-                self.msg_queue.not_empty.wait(_WAIT_SECONDS)
-        return super().get_msg(block)
-
     def _receive(self, piece: P_DATA) -> None:
         message = self.message = self.message or DIMSEMessage()
         if not isinstance(message, C_STORE_RQ):
@@ -116,6 +127,9 @@ class _Messages(DIMSEServiceProvider):
             self.message = None
             request = message.message_to_primitive()
             assert isinstance(request, C_STORE)
+            # The first image can overtake the thread that has just accepted the association.
+            while not (self.assoc.is_established or self.assoc.is_aborted or self.assoc._kill):
+                time.sleep(_WAIT_SECONDS)
             StorageServiceClass(self.assoc).SCP(request, self.assoc._accepted_cx[message.context_id or 0])
 
     def _instance_for(self, message: DIMSEMessage) -> Instance:
@@ -130,7 +144,7 @@ def _position(stream: BytesIO | None) -> int:
 
 def stream_instances(assoc: Association, site: Site) -> None:
     """From here on, the data set of each C-STORE request is an Instance."""
-    assoc.dimse = _Messages(assoc, site)
+    assoc.dimse = _StreamedMessages(assoc, site)
 
 
 def discard_unfinished(assoc: Association) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from node.spool.slots import Slots
 from pipelines.errors import InputError
 
 _OWN_NAMES = {"spool", "node.lock", "node.sqlite", "node.sqlite-wal", "node.sqlite-shm", "lost+found"}
@@ -27,6 +28,7 @@ class DataFolder:
         self._lock = root / "node.lock"
         self._studies = root / "spool" / "studies"
         self._scratch = root / "spool" / "scratch"
+        self.slots = Slots(root / "spool" / "slots", self._studies)
 
     def create(self) -> None:
         """Make what is missing, for this user alone."""
@@ -37,7 +39,7 @@ class DataFolder:
                 self.root.chmod(0o700)
             if not self._is_ours(self.database):
                 raise InputError(f"The data folder {self.root} is another user's: run this as that user.")
-            for folder in (self._studies.parent, self._studies, self._scratch):
+            for folder in (self._studies.parent, self._studies, self._scratch, self.slots.folder):
                 folder.mkdir(0o700, exist_ok=True)
                 folder.chmod(0o700)
             for file in (self.database, self._lock):
@@ -66,7 +68,9 @@ class DataFolder:
         """An unused name on the spool's file system."""
         return self._scratch / uuid.uuid4().hex
 
-    def clear_scratch(self) -> None:
+    def recover(self) -> None:
+        """Clear up after an earlier node."""
+        self.slots.recover()
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir(0o700, exist_ok=True)
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from math import prod
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydicom import Dataset
@@ -15,6 +16,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian
 from pynetdicom.dsutils import create_file_meta, encode_file_meta
 
 from node.site import MEGABYTE, Site
+from node.spool.slots import PREAMBLE_BYTES
 from node.text import cause
 
 OUT_OF_RESOURCES = 0xA700
@@ -34,14 +36,13 @@ class Refusal(Exception):
 
 
 class Instance(BytesIO):
-    """Takes a data set in pieces and writes it to scratch. Only its beginning stays in memory.
+    """Takes a data set in pieces and writes it to a slot. Only its beginning stays in memory.
 
     After a fault it drops what follows, so that the sender can finish and hear the refusal.
     """
 
     def __init__(self, site: Site, sop_class: UID, sop_instance: UID, syntax: UID) -> None:
         super().__init__()
-        self.path = site.folder.scratch()
         self._site = site
         self.sop_class = sop_class
         self.sop_instance = sop_instance
@@ -49,6 +50,7 @@ class Instance(BytesIO):
         self._file: BinaryIO | None = None
         self._inflater: Any = None
         self._size = 0
+        self._checksum = 0
         self._refusal: Refusal | None = None
 
     def write(self, piece: Any) -> int:
@@ -77,11 +79,17 @@ class Instance(BytesIO):
             raise Refusal(OUT_OF_RESOURCES, f"The pixels exceed the limit of {limit_mb:g} MB once decoded.")
         return header
 
+    def commit(self, target: Path) -> Path:
+        """Make the finished instance durable as `target`, and hand over its slot."""
+        self._site.folder.slots.commit(self._slot, self._checksum, target)
+        self._file = None
+        return self._slot
+
     def discard(self) -> None:
         if self._file:
             with suppress(OSError):
                 self._file.close()
-            self.path.unlink(missing_ok=True)
+            self._slot.unlink(missing_ok=True)
 
     def _write(self, piece: bytes) -> None:
         file = self._file or self._begin()
@@ -93,6 +101,7 @@ class Instance(BytesIO):
             if self._size > limit_mb * MEGABYTE:
                 raise Refusal(OUT_OF_RESOURCES, f"The instance exceeds the limit of {limit_mb:g} MB.")
             file.write(data)
+            self._checksum = zlib.crc32(data, self._checksum)
 
     def _begin(self) -> BinaryIO:
         if not self._site.has_room():
@@ -103,8 +112,11 @@ class Instance(BytesIO):
         meta = create_file_meta(
             sop_class_uid=self.sop_class, sop_instance_uid=self.sop_instance, transfer_syntax=self._syntax
         )
-        self._file = self.path.open("wb")
-        self._file.write(bytes(128) + b"DICM" + encode_file_meta(meta))
+        opening = b"DICM" + encode_file_meta(meta)
+        self._slot = self._site.folder.slots.take()
+        self._file = self._slot.open("wb")
+        self._file.write(bytes(PREAMBLE_BYTES) + opening)
+        self._checksum = zlib.crc32(opening)
         return self._file
 
     def _inflate(self, piece: bytes) -> Iterator[bytes]:

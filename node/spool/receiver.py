@@ -9,6 +9,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import psutil
 from pydicom import Dataset
@@ -22,6 +23,7 @@ from node.site import Site
 from node.spool import durable
 from node.spool.folder import key_of
 from node.spool.instance import DOES_NOT_MATCH_CLASS, OUT_OF_RESOURCES, Instance, Refusal, refusal_for
+from node.spool.slots import SLOTS_AT_ONCE
 from node.text import counted, printable
 from pipelines.dicom.identity import patient_of
 from pipelines.dicom.kinds import kind_of
@@ -40,6 +42,7 @@ class _Batch:
     held: int
     last_image_at: float = field(default_factory=time.monotonic)
     has_ct: bool = False
+    slots: list[Path] = field(default_factory=list)
     series: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -100,7 +103,9 @@ class Receiver:
             if batch.held >= limit:
                 raise Refusal(OUT_OF_RESOURCES, f"The study exceeds the limit of {limit} instances.")
             batch.held += 1
-        durable.move(instance.path, target)
+        if len(batch.slots) >= SLOTS_AT_ONCE:
+            self._release_slots(key)
+        batch.slots.append(instance.commit(target))
         batch.series[series].append(uid)
         batch.has_ct |= kind_of(instance.sop_class) == "ct"
         batch.last_image_at = time.monotonic()
@@ -132,6 +137,10 @@ class Receiver:
         self._batches[key] = _Batch(transfer.id, study.id, held=len(folder.image_files(key)))
         return self._batches[key]
 
+    def _release_slots(self, key: str) -> None:
+        self._site.folder.slots.release(self._batches[key].slots, self._site.folder.images(key))
+        self._batches[key].slots.clear()
+
     def _end_forsaken(self) -> None:
         """A sender may keep one association open for days, and must not hold back its earlier studies."""
         long_ago = time.monotonic() - self._site.settings.listener.idle_seconds
@@ -140,6 +149,7 @@ class Receiver:
 
     def _end(self, key: str, *, cut_short: bool) -> None:
         batch = self._batches[key]
+        self._release_slots(key)
         with self._site.database.writing() as session:
             if transfer := session.get(Transfer, batch.transfer_id):
                 session.delete(transfer)

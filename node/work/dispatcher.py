@@ -124,12 +124,13 @@ class Dispatcher:
             if not study:
                 return session.scalar(select(ready_at).where(waiting).order_by(ready_at).limit(1))
             predecessors = [IssuedReport(**result.report) for result in study.results if result.report]
-        job = Job(self._site.folder.image_files(study.key), predecessors, self._site.folder.scratch())
+        folder, may_wait = self._site.folder, now < study.quiet_since + self._patience
+        job = Job(folder.image_files(study.key), predecessors, folder.scratch(), wait_for_slices=may_wait)
         with self._site.database.writing() as session:
             current = session.get_one(Study, study.id)
             if current.revision != study.revision:
                 return now
-            current.state = StudyState.MEASURING
+            current.state, current.reason = StudyState.MEASURING, ""
         run = _Run(study.id, study.revision, job, self._waiting_for_worker.submit(self._worker.run, job))
         self._runs.append(run)
         run.outcome.add_done_callback(lambda _: self.wake())
@@ -147,7 +148,6 @@ class Dispatcher:
         outcome = Failure(f"The worker could not be used: {cause(error)}.") if error else run.outcome.result()
         if isinstance(outcome, Outcome) and not all(each.path.exists() for each in outcome.results):
             outcome = Failure("The results could not be stored.", passing=True)
-        lacks_slices = isinstance(outcome, Outcome) and outcome.lacks_slices
         with self._site.database.writing() as session:
             study = session.get_one(Study, run.study_id)
             if study.revision != run.revision:
@@ -155,13 +155,13 @@ class Dispatcher:
             elif isinstance(outcome, Failure) and outcome.passing:
                 study.state, study.reason = StudyState.WAITING, outcome.reason
                 self._pause(outcome.reason)
+            elif isinstance(outcome, Outcome) and outcome.lacks_slices:
+                study.state, study.reason = StudyState.WAITING, "Waiting for missing slices."
+                study.cut_short = True
+            elif time.time() < study.quiet_since + self._timing.quiet_seconds:
+                run.held_until = study.quiet_since + self._timing.quiet_seconds
+                return run.held_until
             else:
-                run.held_until = study.quiet_since + (
-                    self._patience if lacks_slices else self._timing.quiet_seconds
-                )
-                if time.time() < run.held_until:
-                    study.reason = "Waiting for missing slices." if lacks_slices else ""
-                    return run.held_until
                 publish(self._site, session, study, outcome)
                 self.fault = None
         self._runs.remove(run)

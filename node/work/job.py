@@ -11,8 +11,9 @@ from sr_templates.kinds import result_kind
 
 if TYPE_CHECKING:
     from node.analysis import Analysis
+    from pipelines.study import Measurer
 
-Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport]], "Analysis"]
+Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport], bool], "Analysis"]
 AnalyzerLoader = Callable[[Measurement], Analyzer]
 
 
@@ -23,6 +24,7 @@ class Job:
     files: Sequence[Path]
     predecessors: Sequence[IssuedReport]
     output: Path
+    wait_for_slices: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,22 @@ class Failure:
 
 
 def load_analyzer(settings: Measurement) -> Analyzer:
-    from node.analysis import analyze_study
     from pipelines.models import Models
 
-    models, thresholds = Models.load(settings.models_dir), settings.thresholds
-    return lambda files, predecessors: analyze_study(files, models, thresholds, predecessors=predecessors)
+    return analyzer_for(Models.load(settings.models_dir), settings)
+
+
+def analyzer_for(models: "Measurer", settings: Measurement) -> Analyzer:
+    import sr_templates.results  # noqa: F401 (loaded now, so that the first study does not wait for it)
+    from node.analysis import analyze_study
+
+    return lambda files, earlier, wait: analyze_study(
+        files, models, settings.thresholds, predecessors=earlier, wait_for_slices=wait
+    )
 
 
 def run_job(analyze: Analyzer, job: Job) -> Outcome:
-    analysis = analyze(job.files, job.predecessors)
+    analysis = analyze(job.files, job.predecessors, job.wait_for_slices)
     job.output.mkdir(0o700, exist_ok=True)
     results = []
     for number, result in enumerate(analysis.results):
@@ -70,12 +79,7 @@ def run_job(analyze: Analyzer, job: Job) -> Outcome:
         results.append(
             WrittenResult(path, str(result.SOPInstanceUID), result_kind(result), issued_report(result))
         )
-    findings = [
-        _without_outlines(entry)
-        | {"models": {model.name: model.version for model in finding.models}}
-        | {"shows_shoulder": getattr(finding, "shows_shoulder", True)}
-        for finding, entry in zip(analysis.findings, analysis.findings_json(), strict=True)
-    ]
+    findings = [_without_outlines(entry) for entry in analysis.findings_json()]
     choices = [asdict(choice) for choice in analysis.choices]
     return Outcome(findings, choices, results, bool(analysis.missing_slices), dict(analysis.seconds))
 

@@ -57,7 +57,7 @@ def _describe(finding: dict[str, Any]) -> str:
 
 
 def _verdict(outcome: Outcome) -> tuple[StudyState, str]:
-    shoulders = [finding for finding in outcome.findings if finding["shows_shoulder"]]
+    shoulders = [finding for finding in outcome.findings if finding.get("shows_shoulder", True)]
     if any(finding["status"] == "measured" for finding in shoulders):
         return StudyState.MEASURED, ""
     reasons = dict.fromkeys(each["reason"] for each in shoulders or outcome.findings or outcome.choices)

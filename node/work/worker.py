@@ -95,7 +95,7 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None
     # A terminal and systemd signal the whole group. The node decides when this process ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
     # The libraries' complaints quote attribute values.
     warnings.simplefilter("ignore")
     logging.disable()
@@ -120,7 +120,7 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None
             pipe.send(Failure(f"The measurement failed: {cause(error).rstrip('.')}.", passing=disk_full))
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(0)

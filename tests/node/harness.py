@@ -13,6 +13,7 @@ import numpy as np
 from pynetdicom import AE, evt
 
 from node import admin
+from node.network.calling import application_entity
 from node.records import audit
 from node.records.tables import IN_PROGRESS, OUTSTANDING
 from node.service import running
@@ -143,8 +144,7 @@ class Rig:
         return subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, timeout=300)
 
     def associate(self, images=(), calling="PACS", called="SHOULDER", contexts=(), **options):
-        entity = AE(calling)
-        entity.acse_timeout = entity.dimse_timeout = entity.network_timeout = 120
+        entity = application_entity(calling, PATIENCE_SECONDS)
         wanted = dict.fromkeys((image.SOPClassUID, image.file_meta.TransferSyntaxUID) for image in images)
         for context in (("1.2.840.10008.1.1", None), *wanted, *contexts):
             entity.add_requested_context(*context)

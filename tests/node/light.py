@@ -33,21 +33,22 @@ def load(settings):
     return analyze
 
 
-def analyze(files, predecessors):
+def analyze(files, predecessors, wait_for_slices):
     images = [dcmread(path, stop_before_pixels=True) for path in files]
     if images and images[0].get("ImageComments"):
         _misbehave(Path(images[0].ImageComments), images[0])
     used = [image for image in images if image.get("Modality") in ("CT", "DX")]
     numbers = {int(image.InstanceNumber) for image in used}
-    entry = {"kind": "ct", "source": "1.2.3", "side": "R", "status": "measured"}
+    entry = {"kind": "ct", "source": "1.2.3", "side": "R", "status": "measured", "models": {"light": "1"}}
     return SimpleNamespace(
-        findings=[SimpleNamespace(models=[SimpleNamespace(name="light", version="1")])] if used else [],
         findings_json=lambda: [entry] if used else [],
         choices=[
             Choice("1.2.3", bool(used), "The thinnest series." if used else "Not a CT or a radiograph.")
         ],
         results=_results(used, predecessors) if used else [],
-        missing_slices=["a gap"] if numbers and max(numbers) - min(numbers) >= len(numbers) else [],
+        missing_slices=["a gap"]
+        if wait_for_slices and numbers and max(numbers) - min(numbers) >= len(numbers)
+        else [],
         seconds={"measure": 0.1},
     )
 

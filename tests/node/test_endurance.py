@@ -52,8 +52,9 @@ def test_every_acknowledged_image_leads_to_one_result_set_whenever_the_node_is_k
             if moment != "started":
                 wait_for(lambda: len(pacs.received) > sent or len(rig.events(moment)) > rows)  # noqa: B023
             time.sleep(chance.uniform(0, 0.06))
-    with rig.configure(listener={"incomplete_seconds": 0, "quiet_seconds": 3}).running():
+    with rig.running():
         assert sender.send(more=False)
+    with rig.configure(listener={"incomplete_seconds": 0}).running():
         studies = rig.settled(sender.studies)
 
     assert [(study.state, study.images) for study in studies] == [("measured", SLICES)] * sender.studies

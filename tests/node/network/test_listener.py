@@ -179,7 +179,7 @@ def test_limits_refuse_and_keep_nothing(rig):
         assert rig.send(small_ct()) == [0, 0, 0, 0xA700]
         assert rig.send(small_ct()[:3]) == [0, 0, 0]
         assert rig.settled()[0].images == 3
-        wait_for(lambda: not any(rig.site.folder.scratch().parent.iterdir()))
+    assert not any(slot.stat().st_size for slot in rig.site.folder.slots.folder.iterdir())
 
 
 def test_instances_larger_than_a_memory_cap_are_taken_or_refused_cleanly(rig, tmp_path):
