@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Any, Protocol
 
 from node.text import cause
-from node.work.worker import end_with_parent as end_with_parent
+from node.work.worker import end_with_parent
 from pipelines.errors import InputError
 
 _BYTES_PER_WORKER = 2 * 2**30
