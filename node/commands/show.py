@@ -1,0 +1,77 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
+from node.text import printable
+from pipelines.errors import InputError
+
+if TYPE_CHECKING:
+    from node.records.tables import Study
+    from node.site import Site
+
+
+def show(
+    study: Annotated[int, typer.Argument(help="Its number, as `studies` lists it.")],
+    config: Config = DEFAULT_CONFIG,
+    key_images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save its key images there, as PNG.")
+    ] = None,
+) -> None:
+    """Show a study's patient, timings, findings and deliveries."""
+    from node import admin
+
+    site = open_site(config)
+    found = admin.get_study(site, study)
+    admin.note(site, "viewed", "Saw the study.", actor(), study)
+    _print(found)
+    if key_images:
+        _save_key_images(site, found, key_images)
+
+
+def _print(study: "Study") -> None:
+    from node.console import details
+
+    facts = {"State": f"{study.state}. {study.reason}" if study.reason else study.state}
+    if who := study.identity:
+        facts |= {
+            "Patient": who.patient_name,
+            "Patient ID": who.patient_id,
+            "Accession": who.accession_number,
+        }
+    facts["Study UID"] = study.study_uid
+    facts["Images"] = f"{study.images} from {study.caller}{', now deleted' if study.purged else ''}"
+    print_table(("Study", str(study.id)), (facts | details.timings(study)).items())
+    for reading in details.readings(study):
+        typer.echo(f"\n{reading.title}")
+        if reading.rows:
+            print_table(reading.heads, reading.rows)
+        for remark in reading.remarks:
+            typer.echo(printable(remark))
+    if deliveries := [
+        (result.kind, result.sop_instance_uid, each.destination, each.state, each.reason)
+        for result in study.results
+        for each in result.deliveries
+    ]:
+        typer.echo()
+        print_table(("Result", "UID", "Destination", "State", "Fault"), deliveries)
+
+
+def _save_key_images(site: "Site", study: "Study", folder: Path) -> None:
+    from node import admin
+    from node.batch.outputs import writing_to
+    from node.console import details
+
+    found = details.key_images(site, study)
+    if not found:
+        raise InputError(f"The node holds no key image of study {study.id}.")
+    typer.echo()
+    for result, source in found.items():
+        path = folder / f"study-{study.id}-key-image-{result.id}.png"
+        admin.note(site, "viewed", f"Saved the key image {result.sop_instance_uid}.", actor(), study.id)
+        with writing_to(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            path.touch(0o600)
+            path.write_bytes(details.png_of(source))
+        typer.echo(f"Saved {path}")

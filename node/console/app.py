@@ -1,0 +1,45 @@
+"""The console as a WSGI application."""
+
+import logging
+
+from flask import Flask, g, render_template
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException, InternalServerError
+
+from node.commands.common import local_time
+from node.console import details
+from node.console.guard import guard
+from node.console.pages import pages
+from node.settings import Console
+from node.site import Site
+from node.text import cause
+from pipelines import __version__
+from sr_templates.wording import NOTICE
+
+_LARGEST_FORM_BYTES = 8192
+
+log = logging.getLogger(__name__)
+
+
+def create_app(site: Site, settings: Console) -> Flask:
+    app = Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = _LARGEST_FORM_BYTES
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.filters |= {"time": local_time, "words": details.words}
+    app.jinja_env.globals |= {"site": site, "details": details, "version": __version__, "notice": NOTICE}
+
+    @app.before_request
+    def set_site() -> None:
+        g.site = site
+
+    guard(app, site, settings)
+    app.register_blueprint(pages)
+    app.register_error_handler(Exception, _error_page)
+    return app
+
+
+def _error_page(error: Exception) -> ResponseReturnValue:
+    if not isinstance(error, HTTPException):
+        log.error("A console page failed: %s", cause(error))
+        error = InternalServerError("The page could not be made. The node's log says why.")
+    return render_template("error.html", error=error), error.code or 500, error.get_headers()

@@ -1,0 +1,171 @@
+"""The pages, and what their buttons do. A page about patients is logged before it is shown."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from flask import Blueprint, abort, g, redirect, render_template, request, url_for
+from werkzeug import Response
+
+from node import admin
+from node.checks import check_destination
+from node.console import details
+from node.records import audit as log
+from node.records.tables import IN_PROGRESS, Event, Study, StudyState
+from node.text import counted
+from pipelines.errors import InputError
+
+PAGE_ROWS = 50
+_LARGEST_KEY = 2**63 - 1
+
+Row = TypeVar("Row", Study, Event)
+pages = Blueprint("pages", __name__)
+
+
+@pages.get("/")
+def overview() -> str:
+    return render_template("overview.html", status=admin.status(g.site))
+
+
+@pages.get("/studies")
+def studies() -> str:
+    search = _search()
+    found = admin.list_studies(
+        g.site,
+        state=search.get("state"),
+        query=search.get("query"),
+        undelivered="undelivered" in search,
+        limit=PAGE_ROWS + 1,
+        before=_number("before"),
+    )
+    rows, older = _page(found)
+    _saw(f"Listed studies: {_ranges([each.id for each in rows]) or 'none'}.")
+    return render_template("studies.html", studies=rows, older=older, search=search, states=StudyState)
+
+
+@pages.get("/studies/<int:number>")
+def study(number: int) -> str:
+    found = _study(number)
+    events = log.latest(g.site.database, log.Search(study_id=number), PAGE_ROWS)
+    _saw("Saw the study.", number)
+    return render_template("study.html", study=found, events=events, busy=found.state in IN_PROGRESS)
+
+
+@pages.get("/studies/<int:number>/key-images/<int:result_id>.png")
+def key_image(number: int, result_id: int) -> Response:
+    for result, path in details.key_images(g.site, _study(number)).items():
+        if result.id == result_id:
+            _saw(f"Saw the key image {result.sop_instance_uid}.", number)
+            return Response(details.png_of(path), mimetype="image/png")
+    abort(404, "That key image has been replaced or deleted.")
+
+
+@pages.get("/audit")
+def audit() -> str:
+    search = _search()
+    wanted = log.Search(
+        study=search.get("study"),
+        study_id=_number("number"),
+        action=search.get("action"),
+        text=search.get("text"),
+        since=_day(search.get("since")),
+        until=_day(search.get("until"), later=1),
+    )
+    rows, older = _page(log.latest(g.site.database, wanted, PAGE_ROWS + 1, _number("before")))
+    _saw(f"Listed audit rows: {_ranges([each.id for each in rows]) or 'none'}.", action="viewed_log")
+    return render_template("audit.html", events=rows, older=older, search=search, number=wanted.study_id)
+
+
+@pages.post("/<any(studies, audit):page>")
+def search(page: str) -> Response:
+    terms = {name: value.strip() for name, value in request.form.items() if name != "token" and value.strip()}
+    return redirect(url_for(f".{page}", search=g.login.remember(terms) if terms else None), 303)
+
+
+@pages.post("/studies/<int:number>/retry")
+def retry(number: int) -> Response:
+    with _refusal_as(409):
+        admin.retry(g.site, number, g.login.actor)
+    return _done("The study will be measured again.", url_for(".study", number=number))
+
+
+@pages.post("/studies/<int:number>/resend")
+def resend(number: int) -> Response:
+    with _refusal_as(409):
+        queued = admin.resend(g.site, number, g.login.actor, request.form.get("destination") or None)
+    return _done(f"Put {counted(queued, 'result')} in the outbox.", url_for(".study", number=number))
+
+
+@pages.post("/studies/<int:number>/discard")
+def discard(number: int) -> Response:
+    with _refusal_as(409):
+        admin.discard(g.site, number, g.login.actor)
+    return _done("The study's files are deleted.", url_for(".study", number=number))
+
+
+@pages.post("/check")
+def check() -> Response:
+    name = request.form["destination"]
+    if name not in g.site.settings.named_destinations:
+        abort(404, "The settings name no such destination.")
+    outcome = check_destination(g.site.settings, name)
+    summary = f"{outcome.subject} {'passed' if outcome.passed else 'failed'} the test. {outcome.words}"
+    _saw(summary, action="tested")
+    return _done(summary, url_for(".overview"))
+
+
+def _saw(summary: str, number: int | None = None, action: str = "viewed") -> None:
+    admin.note(g.site, action, summary, g.login.actor, number)
+
+
+def _done(message: str, address: str) -> Response:
+    g.login.message = message
+    return redirect(address, 303)
+
+
+@contextmanager
+def _refusal_as(status: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        abort(status, str(error))
+
+
+def _study(number: int) -> Study:
+    with _refusal_as(404):
+        return admin.get_study(g.site, number)
+
+
+def _search() -> dict[str, str]:
+    """The terms of a posted search, or those of a link from the overview."""
+    if "search" not in request.args:
+        return {name: request.args[name] for name in ("state", "undelivered") if name in request.args}
+    return g.login.searches.get(request.args["search"]) or abort(404, "That search has expired.")
+
+
+def _number(name: str) -> int | None:
+    number = request.args.get(name, type=int)
+    if name in request.args and (number is None or not 0 <= number <= _LARGEST_KEY):
+        abort(400, f"The address needs a row's number for “{name}”.")
+    return number
+
+
+def _day(text: str | None, later: int = 0) -> datetime | None:
+    """Local midnight, so many days later."""
+    if text is None:
+        return None
+    with suppress(ValueError, OverflowError):
+        return (datetime.strptime(text, "%Y-%m-%d") + timedelta(days=later)).astimezone()
+    abort(400, "Write dates like 2025-03-01.")
+
+
+def _page(found: Sequence[Row]) -> tuple[Sequence[Row], int | None]:
+    """The rows to show, and the key of the next page if there is one."""
+    return found[:PAGE_ROWS], found[PAGE_ROWS - 1].id if len(found) > PAGE_ROWS else None
+
+
+def _ranges(numbers: Sequence[int]) -> str:
+    firsts = sorted(each for each in numbers if each - 1 not in numbers)
+    lasts = sorted(each for each in numbers if each + 1 not in numbers)
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))

@@ -1,0 +1,75 @@
+"""The console in Chromium. With SCREENSHOTS set to a folder, each page is saved there."""
+
+import os
+
+import pytest
+
+from tests.node.console.desk import FAILED, MARKUP, MEASURED, PASSWORD
+from tests.peers import program
+
+
+@pytest.fixture
+def page():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        options = ["--disable-background-networking", "--disable-gpu"]
+        browser = driver.chromium.launch(executable_path=program("chromium"), args=options)
+        page = browser.new_page(viewport={"width": 1340, "height": 640})
+        page.set_default_timeout(120_000)
+        yield page
+        browser.close()
+
+
+def test_an_administrator_s_visit(desk, stranger, page):
+    requested, complaints = [], []
+    page.on("request", lambda request: requested.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("dialog", lambda dialog: complaints.append(dialog.message))
+
+    def press(name, role="button"):
+        with page.expect_navigation():
+            page.get_by_role(role, name=name, exact=True).click()
+
+    def look(name):
+        assert page.locator("script, img:not(.key, .brand img)").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+        return page.inner_text("main")
+
+    page.goto(stranger.url)
+    look("login")
+    page.get_by_label("Name").fill("ada")
+    page.get_by_label("Password").fill(PASSWORD)
+    press("Log in")
+    press("Test")
+    assert "passed the test" in look("overview") and page.evaluate("document.cookie") == ""
+
+    press("Studies", "link")
+    assert MARKUP in look("studies")
+    page.get_by_label("Patient ID").fill(MARKUP)
+    press("Search")
+    assert "No study matches." in look("no-match") and page.input_value("[name=query]") == MARKUP
+    page.go_back()
+    press(f"Study {MEASURED}", "link")
+    assert MARKUP in look("measured")
+    assert page.eval_on_selector_all(".key", "all => all.map(each => each.naturalWidth > 500)") == [True] * 2
+    press("Resend")
+    page.set_viewport_size({"width": 400, "height": 700})
+    assert "in the outbox" in look("narrow")
+    page.set_viewport_size({"width": 1340, "height": 640})
+
+    page.goto(f"{stranger.url}/studies/{FAILED}")
+    page.get_by_text("Discard…").click()
+    assert "The worker stopped" in look("failed")
+    press("Measure again")
+    press("Audit log", "link")
+    page.emulate_media(color_scheme="dark")
+    assert "console ada\tretried" in look("audit")
+    assert not complaints
+    page.goto(f"{stranger.url}/studies/99")
+    assert "There is no study 99." in look("error")
+
+    press("Log out")
+    page.go_back()
+    assert page.url.endswith("/login")
+    assert all(url.startswith(f"{stranger.url}/") for url in requested)

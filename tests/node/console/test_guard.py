@@ -1,0 +1,116 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from node.console import logins, users
+from node.console.app import create_app
+from tests.node.console.desk import FAILED, PASSWORD, Visitor
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    return lambda minutes: monkeypatch.setattr(logins, "time", lambda: time.time() + 60 * minutes)
+
+
+def routes(desk, method):
+    addresses = create_app(desk.site, desk.settings.console).url_map.bind("localhost")
+    values = {"number": FAILED, "result_id": 1, "page": "studies"}
+    return [
+        addresses.build(rule.endpoint, values, append_unknown=False)
+        for rule in addresses.map.iter_rules()
+        if method in rule.methods and rule.endpoint not in ("static", "login")
+    ]
+
+
+def test_every_page_and_button_needs_a_login(desk, stranger):
+    rows = len(desk.events())
+    answers = [*map(stranger.get, routes(desk, "GET")), *map(stranger.post, routes(desk, "POST"))]
+    assert len(answers) >= 11
+    assert {(each.status_code, each.headers["Location"]) for each in answers} == {(303, "/login")}
+    assert len(desk.events()) == rows
+
+
+def test_every_button_needs_this_login_s_token_and_this_site_s_page(desk, ada):
+    other = Visitor(desk)
+    other.log_in()
+    rows, own, others = len(desk.events()), ada.token, other.token
+    for path in routes(desk, "POST"):
+        answers = [
+            ada.post(path),
+            ada.post(path, token=others),
+            ada.post(path, token="ü"),
+            ada.post(path, {"Sec-Fetch-Site": "same-site"}, token=own),
+            ada.post(path, {"Origin": "null"}, token=own),
+        ]
+        assert {each.status_code for each in answers} == {403}, path
+    assert Visitor(desk).log_in(headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
+    assert len(desk.events()) == rows
+
+
+def test_nothing_is_cached_framed_or_scripted(stranger):
+    cookie = stranger.log_in().headers["Set-Cookie"]
+    assert "HttpOnly" in cookie and "SameSite=Strict" in cookie and "Expires" not in cookie
+    for path in ("/login", "/studies/1", "/nowhere", "/static/console.css"):
+        headers = stranger.get(path).headers
+        assert headers["Cache-Control"] == "no-store"
+        assert headers["Content-Security-Policy"].startswith("default-src 'none';")
+        assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize(
+    ("host", "status"), [("localhost:1", 200), ("[::1]:1", 200), ("node.example", 400), ("[", 400)]
+)
+def test_clear_text_is_served_only_under_a_loopback_name(stranger, host, status):
+    assert stranger.get("/login", headers={"Host": host}).status_code == status
+
+
+def test_five_wrong_passwords_stop_a_name_for_five_minutes(desk, stranger, wait):
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(lambda _: Visitor(desk).log_in(password="wrong").status_code, range(8)))
+    assert sorted(answers) == [403] * 5 + [429] * 3
+    assert stranger.log_in().status_code == 429
+    assert len(desk.events("login_failed")) == 5
+    users.set_password(desk.site, "bob", PASSWORD, "test")
+    assert stranger.log_in("bob").status_code == 303
+    wait(5)
+    assert stranger.log_in().status_code == 303
+
+
+def test_unknown_names_are_throttled_and_not_logged(desk, stranger):
+    assert stranger.log_in("nobody").text == stranger.log_in(password="").text
+    assert [stranger.log_in(f"secret{n}").status_code for n in range(19)] == [403] * 18 + [429]
+    assert not any("secret" in event.summary for event in desk.events())
+
+
+def test_a_login_ends_when_idle(ada, wait):
+    for minutes in (14, 28):
+        wait(minutes)
+        assert ada.is_logged_in
+    wait(44)
+    assert not ada.is_logged_in
+
+
+def test_a_busy_login_ends_after_twelve_hours(ada, wait):
+    for minutes in range(0, 721, 12):
+        wait(minutes)
+        assert ada.is_logged_in == (minutes < 720)
+
+
+def test_a_login_ends_with_its_password_or_its_user(desk, ada):
+    users.set_password(desk.site, "ada", "another password", "test")
+    assert not ada.is_logged_in
+    assert ada.log_in(password="another password").status_code == 303
+    users.remove_user(desk.site, "ada", "test")
+    assert not ada.is_logged_in
+    assert "shoulder-node password NAME" in ada.get("/login").text
+
+
+def test_a_copy_of_the_cookie_is_worthless_after_logging_out(ada):
+    cookies = ada.session.cookies.get_dict()
+    assert ada.submit("/logout").url.endswith("/login")
+    assert ada.get("/", cookies=cookies).status_code == 303
+
+
+def test_a_large_form_is_refused(stranger):
+    assert stranger.log_in(password="x" * 9000).status_code == 413
