@@ -6,6 +6,7 @@ import typer
 
 from pipelines.errors import InputError
 from training import commands
+from training.ct.commands import app as ct
 from training.radiograph.commands import app as radiograph
 
 _TRAIN_EXTRA = ("matplotlib", "openpyxl", "trimesh")
@@ -18,7 +19,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+app.command()(commands.export)
+app.command()(commands.check)
+app.command("import")(commands.import_labels)
+app.command()(commands.recipe)
+app.command()(commands.fit)
+app.command()(commands.evaluate)
+app.command()(commands.angles)
 app.command()(commands.agreement)
+app.add_typer(ct, name="ct")
 app.add_typer(radiograph, name="radiograph")
 
 

@@ -5,6 +5,128 @@ from typing import Annotated
 
 import typer
 
+from pipelines.errors import InputError
+
+Lists = Annotated[list[Path], typer.Argument(metavar="LIST...", help="Tables of labels, or VIA files.")]
+Images = Annotated[Path | None, typer.Option(help="The folder of the images. By default each list’s own.")]
+OnePerPatient = Annotated[
+    bool,
+    typer.Option("--one-per-patient", help="Take an image with no known patient as a patient of its own."),
+]
+SetFile = Annotated[Path, typer.Argument(metavar="SET", help="The file that import wrote.")]
+RecipeName = Annotated[
+    str, typer.Argument(metavar="RECIPE", help="A built-in recipe’s name, or a TOML file.")
+]
+
+
+def _warn(line: str) -> None:
+    typer.echo(" ".join(line.splitlines()), err=True)
+
+
+def export(
+    findings: Annotated[Path, typer.Argument(help="The findings.json of shoulder-node analyze.")],
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+) -> None:
+    """Write the node’s results as files to correct in 3D Slicer and VIA."""
+    from training.sets.export import LIST, export_findings
+
+    typer.echo(f"Cases to correct: {export_findings(findings, out, _warn)}. Then import {out / LIST}.")
+
+
+def check(lists: Lists, images: Images = None, one_per_patient: OnePerPatient = False) -> None:
+    """Name each bad case and why. The exit status is 1 if there is one."""
+    from training.sets.importing import Importer, summary
+
+    importer = Importer(one_per_patient, _warn)
+    typer.echo("\n".join([*summary(importer.read(lists, images, 0)), f"Bad cases: {importer.faults}"]))
+    raise typer.Exit(int(importer.faults > 0))
+
+
+def import_labels(
+    lists: Lists,
+    out: Annotated[Path, typer.Option(help="The set to write, such as site.json.")],
+    images: Images = None,
+    held_out: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of patients, if no row has a split.")
+    ] = 0.2,
+    one_per_patient: OnePerPatient = False,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Write the set without its bad cases.")
+    ] = False,
+) -> None:
+    """Check labels, hold some patients out, and write a set."""
+    from training.sets.cases import check_target, save_set
+    from training.sets.importing import Importer, summary
+
+    check_target(out)
+    importer = Importer(one_per_patient, _warn)
+    cases = importer.read(lists, images, held_out)
+    if not cases:
+        raise InputError("There is no good case, so no set was written.")
+    if importer.faults and not skip_bad:
+        raise InputError(f"Bad cases: {importer.faults}. No set was written. Mend them, or add --skip-bad.")
+    save_set(out, cases)
+    typer.echo("\n".join(summary(cases)))
+
+
+def recipe(name: RecipeName) -> None:
+    """Print a recipe, to save and change: ct, radiograph, ct-paper, radiograph-paper or views-paper."""
+    from training.recipes.settings import load_recipe, recipe_path
+    from training.tables import read_text
+
+    load_recipe(name)
+    typer.echo(read_text(recipe_path(name)), nl=False)
+
+
+def fit(
+    name: RecipeName,
+    cases: SetFile,
+    out: Annotated[Path, typer.Option(help="The folder of models that the node can then serve.")],
+    steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe’s.")] = None,
+) -> None:
+    """Train a recipe on a set. The same command resumes an interrupted run."""
+    from training.recipes.settings import load_recipe
+
+    chosen = load_recipe(name, **({"steps": steps} if steps else {}))
+
+    from training.recipes.run import run_recipe
+    from training.sets.cases import load_set
+
+    typer.echo(f"The model and its card are in {run_recipe(chosen, load_set(cases), out)}.")
+
+
+def evaluate(
+    cases: SetFile,
+    models: Annotated[
+        Path | None, typer.Option(help="A folder of models to compare with the shipped ones.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The report.")] = Path("report.html"),
+    cross_validate: Annotated[
+        bool,
+        typer.Option("--cross-validate", help="Measure each training case with the fold that left it out."),
+    ] = False,
+) -> None:
+    """Compare the models with a set’s labels, in one HTML report."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from training.report.evaluate import evaluate_set
+    from training.sets.cases import load_set
+
+    for grid in evaluate_set(load_set(cases), models, cross_validate, out):
+        table = Table(*grid.header, title=grid.caption, box=None, title_justify="left", pad_edge=False)
+        for row in grid.rows:
+            table.add_row(*map(str, row))
+        Console(width=130).print(table, "")
+    typer.echo(f"The report is {out}.")
+
+
+def angles(file: Annotated[Path, typer.Argument(help="A VIA file, CSV or JSON.")]) -> None:
+    """Print CSA and AI of each image in a VIA file, as CSV. It needs no images, and assumes square pixels."""
+    from training.sets.via import angles_table
+
+    typer.echo(angles_table(file), nl=False)
+
 
 def agreement(
     file: Annotated[Path, typer.Argument(help="A CSV or XLSX table.")],

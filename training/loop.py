@@ -13,18 +13,24 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from pipelines.errors import InputError
 from pipelines.networks.store import Settings, best_device, save_model
 
 Batch = Mapping[str, Tensor]
-REPORT_STEPS = 100
+Losses = Callable[[nn.Module, Batch], Mapping[str, Tensor]]
+CURVE = "curve.csv"
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """`later_steps` are those of the networks that wait their turn, and count only towards the time left."""
+
     steps: int
     learning_rate: float = 2e-3
     weight_decay: float = 0.02
     seed: int = 0
+    report_steps: int = 100
+    later_steps: int = 0
 
     def rate_at(self, step: int) -> float:
         warm_up = min(1.0, (step + 1) / (0.03 * self.steps))
@@ -39,13 +45,15 @@ def fit(
     network: nn.Module,
     settings: Settings,
     draw_batch: Callable[[np.random.Generator], Batch],
-    losses: Callable[[nn.Module, Batch], Mapping[str, Tensor]],
+    losses: Losses,
     schedule: Schedule,
     folder: Path,
+    validation: Sequence[Batch] = (),
 ) -> None:
     """Minimise the sum of `losses`, and keep a running average of the weights as a model in `folder`.
 
-    The folder also gets `curve.csv` and a checkpoint, from which a second call goes on.
+    The folder also gets `curve.csv` and a checkpoint, from which a second call goes on. The loss on
+    `validation` goes into the curve, and decides nothing.
     """
     device = best_device()
     network.to(device).train()
@@ -58,9 +66,7 @@ def fit(
     for step in range(first, schedule.steps):
         rng = np.random.default_rng([schedule.seed, step])
         torch.manual_seed(int(rng.integers(2**31)))
-        batch = {name: value.to(device) for name, value in draw_batch(rng).items()}
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
-            parts = losses(network, batch)
+        parts = _mixed(losses, network, draw_batch(rng), device)
         optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
         optimizer.zero_grad()
         torch.stack(list(parts.values())).sum().backward()
@@ -69,12 +75,30 @@ def fit(
         _follow(average, network, max(0.005, 10 / (step + 10)))
         recent.append([part.item() for part in parts.values()])
         done = step + 1
-        if done % REPORT_STEPS == 0 or done == schedule.steps:
+        if done % schedule.report_steps == 0 or done == schedule.steps:
+            means = dict(zip(parts, np.mean(recent, axis=0), strict=True))
+            if not np.isfinite(recent).all():
+                raise InputError(
+                    f"The training of {folder.name} diverged by step {done}. Lower the learning rate."
+                )
+            if validation:
+                means["validation"] = _validate(losses, average, validation, device)
             save_model(folder, average, settings)
             _save(checkpoint, both, optimizer, done)
-            minutes_left = (time.monotonic() - started) / (done - first) * (schedule.steps - done) / 60
-            _report(folder, done, dict(zip(parts, np.mean(recent, axis=0), strict=True)), minutes_left)
+            left = schedule.steps + schedule.later_steps - done
+            _report(folder, done, means, (time.monotonic() - started) / (done - first) * left / 60)
             recent = []
+
+
+def _mixed(losses: Losses, network: nn.Module, batch: Batch, device: torch.device) -> Mapping[str, Tensor]:
+    with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+        return losses(network, {name: value.to(device) for name, value in batch.items()})
+
+
+@torch.no_grad()
+def _validate(losses: Losses, network: nn.Module, batches: Sequence[Batch], device: torch.device) -> float:
+    totals = [sum(map(float, _mixed(losses, network.eval(), batch, device).values())) for batch in batches]
+    return float(np.mean(totals))
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -114,7 +138,7 @@ def _resume(path: Path, networks: nn.Module, optimizer: torch.optim.Optimizer) -
 
 
 def _report(folder: Path, step: int, losses: Mapping[str, float], minutes_left: float) -> None:
-    with (folder / "curve.csv").open("a", newline="") as curve:
+    with (folder / CURVE).open("a", newline="") as curve:
         writer = csv.writer(curve)
         if curve.tell() == 0:
             writer.writerow(["step", *losses])

@@ -53,8 +53,7 @@ def agreement(first: ArrayLike, second: ArrayLike, patients: Sequence[object] | 
     mae, rmse, bias = _errors(differences)
     low, high = bootstrap(lambda rows: _errors(differences[rows]), patients or range(len(x))).tolist()
     mae_ci, rmse_ci, bias_ci = zip(low, high, strict=True)
-    reach = 1.96 * deviation(differences)
-    limits = (bias - reach, bias + reach)
+    limits = limits_of_agreement(differences)
     return Agreement(len(x), mae, mae_ci, rmse, rmse_ci, bias, bias_ci, limits, icc(y, x), *regression(x, y))
 
 
@@ -68,6 +67,11 @@ def _errors(differences: Values) -> tuple[float, float, float]:
 
 def deviation(values: ArrayLike) -> float:
     return float(np.std(np.asarray(values), ddof=1)) if np.size(values) > 1 else np.nan
+
+
+def limits_of_agreement(differences: Values) -> Interval:
+    bias, reach = float(differences.mean()), 1.96 * deviation(differences)
+    return bias - reach, bias + reach
 
 
 def icc(first: Values, second: Values) -> float:

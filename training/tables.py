@@ -41,7 +41,7 @@ class Table:
     separator: str
 
     def numbers(self, column: str) -> list[float | None]:
-        """None for an empty cell. The decimal mark is a point or a comma, but the same in the whole column."""
+        """None for an empty cell. The decimal mark is a point or a comma, the same in the whole column."""
         texts = [row[column].casefold().replace("−", "-") for row in self.rows]
         given = [(row, text) for row, text in zip(self.rows, texts, strict=True) if text not in _MISSING]
         for row, text in given:
@@ -133,7 +133,7 @@ def _rows(path: Path, columns: list[str], grid: list[list[str]], first: int) -> 
         cells = [re.sub(f"^'(?={_FORMULA})", "", cell.strip()) for cell in cells]
         if any(cells[len(columns) :]):
             raise InputError(
-                f"{path}, row {number}: There are more cells than columns. Quote text that holds the separator."
+                f"{path}, row {number}: There are more cells than columns. Quote text with a separator."
             )
         if any(cells) and list(map(column_key, cells)) != columns:
             yield Row(number, dict(zip(columns, cells, strict=False)))

@@ -13,9 +13,12 @@ from torch import Tensor, nn
 
 from pipelines.errors import InputError
 from pipelines.findings import ModelId
+from pipelines.networks.ensemble import Ensemble
 
 SHIPPED = Path(__file__).parent.parent / "weights"
 FORMAT = 1
+_ARCHITECTURES = ("unet", "network")
+_CHANNELS = ("inputs", "outputs", "maps", "scores")
 
 Settings = Mapping[str, Any]
 
@@ -42,13 +45,14 @@ def _checksum(weights: bytes, settings: Settings) -> str:
     return hashlib.sha256(weights + json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
+def _halved(value: Tensor) -> Tensor:
+    return value.half() if value.is_floating_point() and value.half().isfinite().all() else value
+
+
 def save_model(folder: Path, network: nn.Module, settings: Settings) -> None:
-    """Store the weights in half precision. The folder's name is the model's name."""
+    """Store the weights in half precision, where they fit. The folder's name is the model's name."""
     weights = safetensors.torch.save(
-        {
-            name: (value.half() if value.is_floating_point() else value).cpu().contiguous()
-            for name, value in network.state_dict().items()
-        }
+        {name: _halved(value).cpu().contiguous() for name, value in network.state_dict().items()}
     )
     manifest = {"format": FORMAT, "sha256": _checksum(weights, settings), "settings": settings}
     folder.mkdir(parents=True, exist_ok=True)
@@ -56,8 +60,23 @@ def save_model(folder: Path, network: nn.Module, settings: Settings) -> None:
     (folder / "model.json").write_text(json.dumps(manifest, indent=1) + "\n")
 
 
+def _check_fit(name: str, settings: Settings) -> None:
+    """A model that takes a shipped one's place needs its preprocessing settings and its channels."""
+    if (manifest := SHIPPED / name / "model.json").exists():
+        for key, shipped in json.loads(manifest.read_bytes())["settings"].items():
+            if key in _ARCHITECTURES:
+                fits = all(settings.get(key, shipped).get(each) == shipped.get(each) for each in _CHANNELS)
+            else:
+                fits = key in settings
+            if not fits:
+                raise ValueError(f"The setting {key} does not fit.")
+
+
 def load_model(folder: Path, build: Callable[[Settings], nn.Module]) -> Model:
-    """Verify a model's folder, and load it into the network that `build` makes from its settings."""
+    """Verify a model's folder, and load it into the network that `build` makes from its settings.
+
+    With the setting `members`, the model is an ensemble of so many such networks.
+    """
     try:
         manifest = json.loads((folder / "model.json").read_bytes())
         weights = (folder / "weights.safetensors").read_bytes()
@@ -69,9 +88,18 @@ def load_model(folder: Path, build: Callable[[Settings], nn.Module]) -> Model:
     if checksum != _checksum(weights, settings):
         raise InputError(f"The model in {folder} is damaged: its checksum does not match.")
     try:
-        network = build(settings)
+        _check_fit(folder.name, settings)
+        members = settings.get("members")
+        network = Ensemble(build(settings) for _ in range(members)) if members else build(settings)
         network.load_state_dict(safetensors.torch.load(weights))
-    except (KeyError, TypeError, RuntimeError) as error:
+    except (
+        AttributeError,
+        KeyError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        safetensors.SafetensorError,
+    ) as error:
         raise InputError(f"The model in {folder} is not a {folder.name} network.") from error
     device = best_device()
     return Model(ModelId(folder.name, checksum[:12]), settings, network.to(device).eval(), device)

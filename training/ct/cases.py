@@ -34,13 +34,20 @@ def read_shoulders(folder: Path = LABELS / "sections") -> list[Shoulder]:
     paths = sorted(folder.glob("*.json"))
     if not paths:
         raise InputError(f"{folder} holds no section labels.")
-    return [_read_shoulder(json.loads(path.read_bytes())) for path in paths]
+    return [shoulder_of(json.loads(path.read_bytes())) for path in paths]
 
 
-def _read_shoulder(label: dict) -> Shoulder:
+def shoulder_of(label: dict) -> Shoulder:
     frame = Frame(*(np.array(label[key]) for key in ("notch_mm", "lateral", "anterior", "superior")))
     outlines = {Muscle(name): np.array(points) for name, points in label["outlines_mm"].items()}
     return Shoulder(label["case"], label["side"], frame, outlines)
+
+
+def label_of(shoulder: Shoulder) -> dict:
+    """What `shoulder_of` reads."""
+    frame = {key: value.round(6).tolist() for key, value in vars(shoulder.frame).items()}
+    outlines = {muscle: points.round(2).tolist() for muscle, points in shoulder.outlines_mm.items()}
+    return {"case": shoulder.case, "side": shoulder.side, **frame, "outlines_mm": outlines}
 
 
 def read_landmarks(shoulder: Shoulder, folder: Path = LABELS / "landmarks") -> dict[str, Points]:

@@ -35,6 +35,7 @@ SETTINGS = {
     },
 }
 BATCH = 8
+LOWERED = 0.7
 CUTS_PER_SHOULDER = 60
 
 
@@ -52,11 +53,11 @@ def fit_outliner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule
     cuts = []
     for volume, group in with_volumes(shoulders, images):
         scan = Scan.of(volume)
-        cuts += [_cut(scan, shoulder, rng) for shoulder in group for _ in range(CUTS_PER_SHOULDER)]
-    fit(build_unet(SETTINGS), SETTINGS, lambda rng: draw_batch(cuts, rng), _losses, schedule, folder)
+        cuts += [cut_near(scan, shoulder, rng) for shoulder in group for _ in range(CUTS_PER_SHOULDER)]
+    fit(build_unet(SETTINGS), SETTINGS, lambda rng: draw_batch(cuts, rng), losses, schedule, folder)
 
 
-def _cut(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
+def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
     tilt = Rotation.from_rotvec(rng.normal(0, [0, 1.8, 2.5]), degrees=True).as_matrix()
     points = section_points(PIXEL_MM) @ torch.tensor(tilt).float() + torch.tensor([rng.normal(0, 1.3), 0, 0])
     slab = torch.linspace(-1, 1, 3)[:, None, None, None] * torch.tensor([0, 0, rng.choice([0, 0, 1.2])])
@@ -72,14 +73,17 @@ def _cut(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
     return Cut(hu, muscles, bone)
 
 
-def draw_batch(cuts: Sequence[Cut], rng: np.random.Generator) -> Batch:
-    return stacked([_sample(cuts[index], rng) for index in rng.integers(len(cuts), size=BATCH)])
+def draw_batch(
+    cuts: Sequence[Cut], rng: np.random.Generator, size: int = BATCH, lowered: float = LOWERED
+) -> Batch:
+    """`lowered` is the share of the samples that are repainted as if the arm were down."""
+    return stacked([_sample(cuts[index], rng, lowered) for index in rng.integers(len(cuts), size=size)])
 
 
-def _sample(cut: Cut, rng: np.random.Generator) -> Batch:
+def _sample(cut: Cut, rng: np.random.Generator, lowered: float) -> Batch:
     muscles = {muscle: mask.copy() for muscle, mask in cut.muscles.items()}
     canvas = Canvas(cut.hu.copy(), muscles, cut.bone.copy(), PIXEL_MM, rng)
-    if rng.random() < 0.7:
+    if rng.random() < lowered:
         lower_arm(canvas)
     degenerate(canvas)
     classes = canvas.bone * np.int16(BONE)
@@ -131,5 +135,5 @@ def _rescan(hu: Image, rng: np.random.Generator) -> Image:
     return hu.astype(np.float32)
 
 
-def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     return segmentation_loss(network(outliner_input(batch["hu"], PIXEL_MM)), batch["classes"])

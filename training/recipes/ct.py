@@ -1,0 +1,103 @@
+"""The courses for CT: our outliner, and the paper's network for each muscle."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipelines.ct.anatomy import AIR_HU
+from pipelines.ct.channels import windows
+from pipelines.ct.section import PIXEL_MM
+from pipelines.findings import Muscle
+from pipelines.networks.muscle_unets import MuscleUNet, MuscleUNets
+from pipelines.networks.store import SHIPPED, load_model
+from pipelines.networks.unet import build_unet
+from training.ct import outliner
+from training.loop import Batch, stacked
+from training.recipes.course import Course, posed, random_pose
+from training.recipes.settings import MuscleUNetsRecipe, OutlinerRecipe
+from training.sets.cases import Case
+from training.sets.drawings import outline_mask
+from training.sets.sections import scan_near, section_of
+
+_CUTS_IN_ALL, _CUTS_PER_CASE = 6000, 24
+
+
+class _CtCourse(Course):
+    model = "ct_outliner"
+
+    def choose(self, cases: Sequence[Case]) -> list[Case]:
+        chosen = [case for case in cases if case.shoulders]
+        self._count = len(chosen)
+        return chosen
+
+
+class OutlinerCourse(_CtCourse):
+    def __init__(self, recipe: OutlinerRecipe) -> None:
+        self._recipe, self.settings = recipe, outliner.SETTINGS
+
+    def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
+        scan, shoulders = scan_near(case.read_volume(), case.frame), list(case.shoulders.values())
+        count = max(1, min(_CUTS_PER_CASE, _CUTS_IN_ALL // self._count) // len(shoulders))
+        return {"network": [outliner.cut_near(scan, shoulder, rng) for shoulder in shoulders * count]}
+
+    def network(self) -> nn.Module:
+        if self._recipe.start == "random":
+            return build_unet(self.settings)
+        return load_model(SHIPPED / self.model, build_unet).network
+
+    def batch(self, samples: Sequence[Any], rng: np.random.Generator) -> Batch:
+        return outliner.draw_batch(samples, rng, self._recipe.batch_size, self._recipe.lowered_share)
+
+    def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
+        return outliner.losses(network, batch)
+
+
+class MuscleUNetsCourse(_CtCourse):
+    parts = tuple(Muscle)
+
+    def __init__(self, recipe: MuscleUNetsRecipe) -> None:
+        self._recipe = recipe
+        self.settings = {"pixel_mm": PIXEL_MM, "muscle_unet": {"size": recipe.size, "widths": recipe.widths}}
+
+    def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
+        """Each rater's outline, once as it is and then in other poses."""
+        hu, samples = section_of(case.read_volume(), case.frame).hu, defaultdict(list)
+        for shoulder in case.shoulders.values():
+            for muscle, outline in shoulder.outlines_mm.items():
+                poses = [
+                    random_pose(self._recipe, max(hu.shape), rng) for _ in range(self._recipe.copies - 1)
+                ]
+                mask = outline_mask(outline)
+                samples[str(muscle)] += [(hu, mask, pose) for pose in [np.eye(3), *poses]]
+        return samples
+
+    def network(self) -> nn.Module:
+        return MuscleUNet(**self.settings["muscle_unet"])
+
+    def batch(self, samples: Sequence[Any], rng: np.random.Generator) -> Batch:
+        drawn = (samples[index] for index in rng.integers(len(samples), size=self._recipe.batch_size))
+        return stacked(
+            [
+                {
+                    "hu": torch.from_numpy(posed(hu, pose, max(hu.shape), AIR_HU)),
+                    "mask": torch.from_numpy(posed(mask, pose, max(hu.shape))),
+                }
+                for hu, mask, pose in drawn
+            ]
+        )
+
+    def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
+        logits, mask = network(windows(batch["hu"]))[:, 0], batch["mask"]
+        belief = logits.sigmoid()
+        return {
+            "entropy": functional.binary_cross_entropy_with_logits(logits, mask),
+            "dice": 1 - (2 * (belief * mask).sum() + 1) / (belief.sum() + mask.sum() + 1),
+        }
+
+    def member(self, parts: Sequence[nn.Module]) -> nn.Module:
+        return MuscleUNets(parts)

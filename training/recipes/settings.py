@@ -1,0 +1,93 @@
+"""What a recipe file may say."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from pipelines.errors import InputError
+from training.tables import read_text
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
+
+
+class _Recipe(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    format: Literal[1] = 1
+    steps: int = Field(ge=1)
+    batch_size: int = Field(ge=2, le=1024)
+    learning_rate: float = Field(gt=0, le=0.1)
+    weight_decay: float = Field(0.02, ge=0, le=1)
+    folds: int = Field(1, ge=1, le=20)
+    validation_share: float = Field(0.1, ge=0, le=0.5)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class OutlinerRecipe(_Recipe):
+    network: Literal["outliner"]
+    start: Literal["shipped", "random"] = "shipped"
+    lowered_share: float = Field(0.5, ge=0, le=1)
+
+
+class LandmarksRecipe(_Recipe):
+    network: Literal["landmarks"]
+    start: Literal["shipped"] = "shipped"
+
+
+class PaperRecipe(_Recipe):
+    size: int = Field(ge=64, le=1024, multiple_of=32)
+    scale: float = Field(ge=0, le=0.5)
+    rotation_deg: float = Field(ge=0, le=180)
+
+
+class MuscleUNetsRecipe(PaperRecipe):
+    network: Literal["muscle_unets"]
+    start: Literal["random"] = "random"
+    widths: list[Annotated[int, Field(ge=1, le=1024)]] = Field(min_length=2, max_length=6)
+    copies: int = Field(ge=1)
+
+
+class EncoderRecipe(PaperRecipe):
+    encoder: str
+    start: Literal["imagenet", "random"] = "imagenet"
+
+
+class HeatmapsRecipe(EncoderRecipe):
+    network: Literal["heatmaps"]
+    sigma_px: float = Field(gt=0)
+    peak_weight: float = Field(ge=0)
+
+
+class ViewsRecipe(EncoderRecipe):
+    network: Literal["views"]
+
+
+Recipe = OutlinerRecipe | LandmarksRecipe | MuscleUNetsRecipe | HeatmapsRecipe | ViewsRecipe
+
+
+def recipe_path(name: str) -> Path:
+    """A built-in recipe's name, or a file."""
+    if name not in BUILT_IN and not Path(name).is_file():
+        raise InputError(f"{name} is neither a file nor one of the recipes {', '.join(BUILT_IN)}.")
+    return BUILT_IN.get(name, Path(name))
+
+
+def load_recipe(name: str, **changes: object) -> Recipe:
+    path = recipe_path(name)
+    adapter: TypeAdapter[Recipe] = TypeAdapter(Annotated[Recipe, Field(discriminator="network")])
+    try:
+        return adapter.validate_python(tomllib.loads(read_text(path)) | changes)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML: {error}.") from error
+    except ValidationError as error:
+        raise InputError(f"{path}: {'; '.join(map(_fault, error.errors()[:3]))}.") from error
+
+
+def _fault(error: Any) -> str:
+    if not error["loc"]:
+        return "network must be outliner, landmarks, muscle_unets, heatmaps or views"
+    network, setting, *_ = error["loc"]
+    known = {"missing": "is missing", "extra_forbidden": f"is not a setting of the {network} network"}
+    return f"{setting} " + known.get(error["type"], f"= {error['input']!r}: {error['msg']}")

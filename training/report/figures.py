@@ -1,0 +1,105 @@
+"""The report's figures, as PNG."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from training.report.scores import RATERS, REFERENCE, SHIPPED, TRAINED, Overlay, Quantity, Scores
+from training.report.tables import against_bmi
+from training.statistics import limits_of_agreement, regression
+
+COLOURS = {SHIPPED: "#56b4e9", TRAINED: "#d55e00", RATERS: "#009e73", REFERENCE: "#f0e442"}
+_MARKERS = {SHIPPED: "o", TRAINED: "^", RATERS: "+"}
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()
+
+
+def _panels(quantities: Sequence[Quantity]) -> tuple[Figure, Sequence[Axes]]:
+    figure = Figure((3.1 * len(quantities) + 0.4, 3.4), dpi=100, layout="constrained")
+    panels = figure.subplots(1, len(quantities), squeeze=False)[0]
+    for axes, quantity in zip(panels, quantities, strict=True):
+        axes.set_title(quantity.label, fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.locator_params(nbins=5)
+    return figure, panels
+
+
+def _finished(figure: Figure) -> bytes:
+    dots = {each.get_label(): each for axes in figure.axes for each in axes.collections}
+    figure.legend(dots.values(), dots, loc="outside lower center", ncols=len(_MARKERS), frameon=False)
+    return _png(figure)
+
+
+def _scatter(axes: Axes, reader: str, x: np.ndarray, y: np.ndarray, with_line: bool) -> None:
+    if len(x):
+        axes.scatter(x, y, 18, COLOURS[reader], marker=_MARKERS[reader], alpha=0.75, label=reader)
+    slope, intercept, _ = regression(x, y)
+    if with_line and np.isfinite(slope):
+        ends = np.array([x.min(), x.max()])
+        axes.plot(ends, intercept + slope * ends, color=COLOURS[reader], linewidth=1)
+
+
+def regressions(scores: Scores) -> bytes:
+    figure, panels = _panels(scores.measures)
+    for axes, quantity in zip(panels, scores.measures, strict=True):
+        for reader in _MARKERS:
+            found, true, _ = scores.pairs(reader, quantity)
+            _scatter(axes, reader, true, found, with_line=True)
+        ends = [min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])]
+        axes.plot(ends, ends, ":", color="grey", linewidth=1)
+        axes.set(xlabel="Reference", ylabel="Measured", xlim=ends, ylim=ends)
+    return _finished(figure)
+
+
+def bland_altman(scores: Scores) -> bytes:
+    figure, panels = _panels(scores.measures)
+    for axes, quantity in zip(panels, scores.measures, strict=True):
+        for reader in _MARKERS:
+            found, true, _ = scores.pairs(reader, quantity)
+            _scatter(axes, reader, (found + true) / 2, found - true, with_line=False)
+            if len(found) > 1:
+                low, high = limits_of_agreement(found - true)
+                for level, style in ((low, "--"), ((low + high) / 2, "-"), (high, "--")):
+                    axes.axhline(level, color=COLOURS[reader], linestyle=style, linewidth=0.9)
+        axes.set(xlabel="Mean of both", ylabel="Measured − reference")
+    return _finished(figure)
+
+
+def errors_by_bmi(scores: Scores) -> bytes:
+    figure, panels = _panels(scores.errors)
+    for axes, quantity in zip(panels, scores.errors, strict=True):
+        for reader in _MARKERS:
+            bmi, values = against_bmi(scores, reader, quantity)
+            _scatter(axes, reader, bmi, values, with_line=True)
+        axes.set(xlabel="BMI (kg/m²)")
+    return _finished(figure)
+
+
+def overlay(shown: Overlay) -> bytes:
+    """A square round the lines."""
+    points = np.vstack([line for lines in shown.lines.values() for line in lines])
+    middle, scale = (points.min(axis=0) + points.max(axis=0)) / 2, np.array([1, shown.pixel_aspect])
+    reach = 0.62 * (np.ptp(points, axis=0) * scale).max() / scale
+    figure = Figure((3.6, 3.6), dpi=100, facecolor="black")
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.imshow(shown.picture, "gray", vmin=0, vmax=1, aspect=shown.pixel_aspect)
+    for reader, lines in shown.lines.items():
+        for line in lines:
+            axes.plot(
+                *line.T,
+                color=COLOURS[reader],
+                linewidth=1.1,
+                marker="o" if len(line) < 4 else "",
+                markersize=4,
+            )
+    (left, top), (right, bottom) = middle - reach, middle + reach
+    axes.set(xlim=(left, right), ylim=(bottom, top))
+    axes.set_axis_off()
+    return _png(figure)

@@ -1,0 +1,147 @@
+"""The report's tables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from training.report.scores import RATERS, SHIPPED, TRAINED, Quantity, Scores, as_served
+from training.statistics import Interval, agreement, deviation, paired_t_test, regression
+
+
+@dataclass(frozen=True)
+class Grid:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    note: str = ""
+
+
+def _number(value: float, decimals: int) -> str:
+    return f"{value:z.{decimals}f}".replace("-", "−") if np.isfinite(value) else "–"
+
+
+def _span(interval: Interval, decimals: int) -> str:
+    return " to ".join(_number(end, decimals) for end in interval) if np.isfinite(interval).all() else "–"
+
+
+def _spread(values: Sequence[float], decimals: int) -> str:
+    if not values:
+        return "–"
+    mean, spread = (_number(value, decimals) for value in (float(np.mean(values)), deviation(values)))
+    return f"{mean} ± {spread} ({len(values)})"
+
+
+def differences(scores: Scores, reader: str, other: str) -> Grid:
+    rows = []
+    for quantity in scores.errors:
+        ours, theirs = scores.by_item(reader, quantity), scores.by_item(other, quantity)
+        if items := [item for item in ours if item in theirs]:
+            patients = [case.patient for case, _ in items]
+            first, second = (np.array([side[item] for item in items]) for side in (ours, theirs))
+            mean, interval, p = paired_t_test(first - second, patients)
+            numbers = [_number(value, quantity.decimals) for value in (second.mean(), first.mean(), mean)]
+            chance = "< 0.001" if p < 0.001 else _number(p, 3)
+            rows.append(
+                [
+                    quantity.label,
+                    len(items),
+                    len(set(patients)),
+                    *numbers,
+                    _span(interval, quantity.decimals),
+                    chance,
+                ]
+            )
+    header = ["", "n", "Patients", other, reader, "Difference", "95% CI", "p"]
+    note = "Paired t-test. In the difference and the test each patient counts once, by their mean."
+    return Grid(f"{reader} − {other}", header, rows, note)
+
+
+def error_table(scores: Scores, quantity: Quantity) -> Grid:
+    parts = list(dict.fromkeys(row.part for row in scores.rows))
+    groups = {part.capitalize(): [part] for part in parts if len(parts) > 1} | {"All": parts}
+    rows = [
+        [reader]
+        + [
+            _spread([value for (_, part), value in values.items() if part in group], quantity.decimals)
+            for group in groups.values()
+        ]
+        for reader in scores.readers()
+        if (values := scores.by_item(reader, quantity))
+    ]
+    return Grid(f"{quantity.label}: mean ± SD (n)", ["", *groups], rows)
+
+
+def agreement_table(scores: Scores, quantity: Quantity) -> Grid:
+    rows, decimals = [], quantity.decimals
+    for reader in scores.readers(lambda reader: bool(scores.of(reader, quantity))):
+        result = agreement(*scores.pairs(reader, quantity))
+        rows.append(
+            [
+                reader,
+                result.n,
+                f"{_number(result.mae, decimals)} ({_span(result.mae_ci, decimals)})",
+                f"{_number(result.rmse, decimals)} ({_span(result.rmse_ci, decimals)})",
+                _number(result.bias, decimals),
+                _span(result.limits_of_agreement, decimals),
+                *(_number(value, 2) for value in (result.icc, result.slope, result.r2)),
+            ]
+        )
+    header = ["", "n", "MAE (95% CI)", "RMSE (95% CI)", "Bias", "Limits of agreement", "ICC", "Slope", "R²"]
+    return Grid(quantity.label, header, rows)
+
+
+def declined_tables(scores: Scores) -> Iterator[Grid]:
+    readers = scores.readers(lambda reader: reader in map(as_served, (SHIPPED, TRAINED)))
+    totals = Counter(row.reader for row in scores.rows)
+    counts = Counter((row.reason, row.reader) for row in scores.rows if row.reason)
+    declined = Counter(row.reader for row in scores.rows if row.reason)
+    shares = [
+        f"{declined[reader]} of {totals[reader]} ({declined[reader] / totals[reader]:.0%})"
+        for reader in readers
+    ]
+    reasons = dict.fromkeys(reason for (reason, _), _ in counts.most_common())
+    rows = [[reason, *(counts[reason, reader] for reader in readers)] for reason in reasons]
+    if readers:
+        yield Grid("Labelled, but given no number", ["", *readers], [["In all", *shares], *rows])
+
+
+def against_bmi(scores: Scores, reader: str, quantity: Quantity) -> np.ndarray:
+    """Two rows: BMI, and the reader's mean over each case that has one."""
+    items = scores.by_item(reader, quantity)
+    cases = dict.fromkeys(case for case, _ in items if case.bmi)
+    means = [
+        (case.bmi, np.mean([value for (own, _), value in items.items() if own is case])) for case in cases
+    ]
+    return np.array(means).reshape(-1, 2).T
+
+
+def bmi_table(scores: Scores) -> Grid:
+    rows = []
+    for quantity in scores.errors:
+        for reader in scores.readers(lambda reader: reader in (SHIPPED, TRAINED, RATERS)):
+            bmi, values = against_bmi(scores, reader, quantity)
+            slope, _, r2 = regression(bmi, values)
+            rows.append(
+                [quantity.label, reader, len(bmi), _number(slope, quantity.decimals + 1), _number(r2, 2)]
+            )
+    return Grid("Regression on BMI", ["", "Reader", "Cases", "Slope", "R²"], rows)
+
+
+def view_tables(scores: Scores) -> Iterator[Grid]:
+    for arm in dict.fromkeys(arm for arm, _, _ in scores.views):
+        counts = Counter((true, found) for reader, true, found in scores.views if reader == arm)
+        views = sorted({view for pair in counts for view in pair}, key=str)
+        rows = []
+        for view in views:
+            labelled, called = ([counts[(view, other)[::order]] for other in views] for order in (1, -1))
+            if any(labelled):
+                rows.append(
+                    [view, *labelled, _number(2 * counts[view, view] / (sum(labelled) + sum(called)), 2)]
+                )
+        yield Grid(
+            f"{arm}: labelled views (rows) and the node’s",
+            ["", *(view or "none" for view in views), "F1"],
+            rows,
+        )

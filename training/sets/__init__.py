@@ -1,0 +1,1 @@
+"""A hospital’s labelled cases: read, checked, stored and split by patient."""

@@ -1,0 +1,100 @@
+"""A set is one JSON file: checked cases, with each rater's labels and the way to each image."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipelines.errors import InputError
+from pipelines.findings import Frame, Kind, Points, View
+from pipelines.images import Radiograph, Volume
+from training.ct.cases import Shoulder, label_of, shoulder_of
+from training.sets.images import open_image
+from training.tables import read_json
+
+FORMAT = 1
+_MARK = "shoulder_set"
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A shoulder on CT, with `shoulders` on one section, or a radiograph. Labels are by rater."""
+
+    kind: Kind
+    name: str
+    patient: str
+    image: Path
+    fingerprint: str
+    series: str = ""
+    bmi: float | None = None
+    held_out: bool = False
+    view: View | None = None
+    shoulders: Mapping[str, Shoulder] = field(default_factory=dict)
+    landmarks_px: Mapping[str, Points] = field(default_factory=dict)
+
+    @property
+    def frame(self) -> Frame:
+        return next(iter(self.shoulders.values())).frame
+
+    def read_volume(self) -> Volume:
+        image = self._read()
+        assert isinstance(image, Volume)
+        return image
+
+    def read_radiograph(self) -> Radiograph:
+        image = self._read()
+        assert isinstance(image, Radiograph)
+        return image
+
+    def _read(self) -> Volume | Radiograph:
+        try:
+            opened = open_image(self.image, self.series)
+        except InputError as error:
+            raise InputError(f"{self.image}: {error}") from error
+        if opened.fingerprint != self.fingerprint:
+            raise InputError(f"{self.image} has changed since it was imported. Import the labels again.")
+        return opened.image
+
+
+def check_target(path: Path) -> None:
+    """Only an earlier set may be overwritten."""
+    if path.exists():
+        with path.open("rb") as file:
+            if _MARK.encode() not in file.read(32):
+                raise InputError(f"{path} exists and is not a set. Name another file.")
+
+
+def save_set(path: Path, cases: Sequence[Case]) -> None:
+    """Images are named from the set's own folder, so that both can move together."""
+    entries = [
+        vars(case)
+        | {
+            "image": os.path.relpath(case.image.resolve(), path.resolve().parent),
+            "shoulders": {rater: label_of(shoulder) for rater, shoulder in case.shoulders.items()},
+            "landmarks_px": {rater: points.tolist() for rater, points in case.landmarks_px.items()},
+        }
+        for case in cases
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({_MARK: FORMAT, "cases": entries}) + "\n")
+
+
+def load_set(path: Path) -> list[Case]:
+    try:
+        document = read_json(path)
+        if (version := document[_MARK]) != FORMAT:
+            raise InputError(f"{path} has format {version}; this release reads format {FORMAT}.")
+        return [_case(entry, path.resolve().parent) for entry in document["cases"]]
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{path} is not a set. Make one with: shoulder-train import") from error
+
+
+def _case(entry: dict[str, Any], folder: Path) -> Case:
+    entry["image"] = (folder / entry["image"]).resolve()
+    entry["shoulders"] = {rater: shoulder_of(label) for rater, label in entry["shoulders"].items()}
+    entry["landmarks_px"] = {rater: np.array(points) for rater, points in entry["landmarks_px"].items()}
+    return Case(**entry)

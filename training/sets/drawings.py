@@ -1,0 +1,78 @@
+"""What a rater drew of one muscle, in patient space, and how it falls on a section."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from pipelines.ct.sampling import transform
+from pipelines.ct.section import PIXEL_MM, section_points
+from pipelines.findings import Frame, Mask, Muscle, Points
+from training.ct.painting import rasterise
+
+SECTION_MM = section_points(PIXEL_MM).numpy()
+
+_NAMES = {
+    Muscle.SUPRASPINATUS: r"supraspin|\b(ss|ssp)\b",
+    Muscle.SUBSCAPULARIS: r"subscap|\b(sc|ssc)\b",
+    Muscle.INFRASPINATUS: r"infraspin|\b(is|isp)\b",
+    Muscle.TERES_MINOR: r"teres ?min|\b(tm|tmi)\b",
+}
+
+
+def muscle_named(name: str) -> Muscle | None:
+    """None unless the text names exactly one."""
+    words = re.sub(r"[^a-z]+", " ", name.casefold())
+    named = [muscle for muscle, pattern in _NAMES.items() if re.search(pattern, words)]
+    return named[0] if len(named) == 1 else None
+
+
+def outline_mask(outline_as_mm: Points) -> Mask:
+    return rasterise(outline_as_mm, SECTION_MM.shape, PIXEL_MM)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    muscle: Muscle
+    points_mm: Points
+
+    def depth_mm(self, normal: Points) -> float:
+        """How thick the drawing may be along a direction, and still lie on one plane."""
+        return 2.0
+
+    def on(self, frame: Frame, flat: bool) -> Mask:
+        return outline_mask(frame.from_patient(self.points_mm)[:, 1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    muscle: Muscle
+    mask: Mask
+    to_patient: Points
+
+    @cached_property
+    def points_mm(self) -> Points:
+        return transform(self.to_patient, np.argwhere(self.mask))
+
+    def depth_mm(self, normal: Points) -> float:
+        return 1.2 * float(np.abs(normal @ self.to_patient[:3, :3]).sum())
+
+    def on(self, frame: Frame, flat: bool) -> Mask:
+        """A solid is cut. A flat drawing, which on the scan's own voxels is a staircase, is summed across."""
+        own = frame.from_patient(self.points_mm)[:, 1:]
+        near = (
+            (own.min(axis=0) - 5 < SECTION_MM[..., 1:]) & (own.max(axis=0) + 5 > SECTION_MM[..., 1:])
+        ).all(axis=-1)
+        offsets = np.linspace(-1, 1, 13) * self.depth_mm(frame.lateral) if flat else np.zeros(1)
+        points_mm = frame.to_patient(SECTION_MM[near]) + offsets[:, None, None] * frame.lateral
+        indices = np.moveaxis(transform(np.linalg.inv(self.to_patient), points_mm), -1, 0)
+        values = np.zeros(near.shape)
+        values[near] = ndimage.map_coordinates(self.mask, indices, float, order=1, mode="grid-constant").sum(
+            axis=0
+        )
+        return values > 0.5 * (np.median(values[values >= 0.5 * values.max()]) if flat else 1)
+
+
+Drawing = Curve | Voxels

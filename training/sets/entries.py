@@ -1,0 +1,101 @@
+"""The rows of a list of labels. A VIA file is such a list, with a row for each image."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pipelines.errors import InputError
+from training.sets import via
+from training.sets.images import ImageFolder, located
+from training.tables import Row, Table, column_key, read_table
+
+COLUMNS = (
+    "image",
+    "labels",
+    "patient",
+    "rater",
+    "side",
+    "view",
+    "bmi",
+    "split",
+    "section",
+    "series",
+    "via_name",
+)
+
+_WORDS: dict[str, Mapping[str, str]] = {
+    "side": {"l": "L", "left": "L", "r": "R", "right": "R"},
+    "view": {"ap": "ap", "grashey": "ap", "axillary": "axillary", "y": "y", "other": "other"},
+    "split": {"train": "train", "training": "train", "test": "test", "held_out": "test"},
+}
+_OTHER_NAMES = {"patient": "patient_id", "labels": "label", "muscles": "muscle"}
+_BMI = (10, 100)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row. `place` says where it stands, for messages. A cell is checked when it is asked for."""
+
+    place: str
+    row: Row
+    folder: Path
+    images: ImageFolder
+
+    def text(self, column: str) -> str:
+        return self.row[column] or self.row[_OTHER_NAMES.get(column, column)]
+
+    def word(self, column: str) -> Any:
+        text, words = self.text(column), _WORDS[column]
+        if text and column_key(text) not in words:
+            raise InputError(f"{column} = {text!r} is none of {', '.join(dict.fromkeys(words.values()))}.")
+        return words.get(column_key(text))
+
+    def path(self, column: str) -> Path | None:
+        return located(text, self.folder) if (text := self.text(column)) else None
+
+    @property
+    def image(self) -> Path:
+        if not self.text("image"):
+            raise InputError("The row names no image.")
+        return self.images.find(self.text("image"))
+
+    @property
+    def rater(self) -> str:
+        return " ".join(self.text("rater").casefold().split()) or "the rater"
+
+    @property
+    def patient(self) -> str:
+        return same_patient(self.text("patient"))
+
+    @property
+    def muscles(self) -> list[str]:
+        return re.split("[,;]", text) if (text := self.text("muscles")) else []
+
+    @property
+    def bmi(self) -> float | None:
+        try:
+            (bmi,) = Table(self.folder, [], [self.row], "").numbers("bmi")
+        except InputError:
+            bmi = 0
+        if bmi is not None and not _BMI[0] <= bmi <= _BMI[1]:
+            raise InputError(f"bmi = {self.text('bmi')!r} is not a number from {_BMI[0]} to {_BMI[1]}.")
+        return bmi
+
+
+def same_patient(text: str) -> str:
+    """One spelling, whatever the case, and whether or not a spreadsheet has dropped leading zeros."""
+    return re.sub(r"^0+(?=\d+$)", "", " ".join(text.casefold().split()))
+
+
+def read_entries(path: Path, images: Path | None) -> Iterator[Entry]:
+    folder = ImageFolder(images or path.parent)
+    table = None if path.suffix.lower() == ".json" else read_table(path, ["image"], via.COLUMNS)
+    if table and via.COLUMNS[1] not in table.columns:
+        for row in table.rows:
+            yield Entry(f"{path.name}, row {row.number} ({row['image']})", row, path.parent, folder)
+    else:
+        for name, annotation in via.read_via(path).items():
+            cells = {"rater": path.stem, **annotation.attributes, "image": name, "labels": path.name}
+            yield Entry(f"{path.name} ({name})", Row(0, cells), path.parent, folder)

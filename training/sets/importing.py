@@ -1,0 +1,176 @@
+"""Lists of labels in; cases, and the fault of each bad one, out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipelines.errors import InputError
+from pipelines.findings import CuffFinding, Declined, Frame, Points, Thresholds
+from pipelines.images import Radiograph, Volume
+from pipelines.models import Models
+from training.sets.cases import Case
+from training.sets.drawings import Drawing
+from training.sets.entries import Entry, read_entries, same_patient
+from training.sets.images import open_image
+from training.sets.markups import read_frame
+from training.sets.radiographs import check_points, check_upright
+from training.sets.sections import label_shoulder, lies_at, read_drawings
+from training.sets.splits import set_aside
+from training.sets.via import read_via
+
+
+def _agreed(column: str, values: Iterable[Any]) -> Any:
+    given = list(dict.fromkeys(value for value in values if value))
+    if len(given) > 1:
+        raise InputError(f"The image’s rows differ in {column}: {given[0]} and {given[1]}.")
+    return given[0] if given else None
+
+
+def _by_rater(rows: Sequence[tuple[Entry, list[Drawing]]], frame: Frame) -> dict[str, list[Drawing]]:
+    raters: dict[str, list[Drawing]] = defaultdict(list)
+    for entry, drawings in rows:
+        near = [each for each in drawings if lies_at([each], frame)]
+        if {each.muscle for each in raters[entry.rater]} & {each.muscle for each in near}:
+            raise InputError(f"A muscle has two labels by {entry.rater}. Name each row’s rater.")
+        raters[entry.rater] += near
+    return raters
+
+
+class Importer:
+    """`report` gets a line for each bad case, as soon as it is found."""
+
+    def __init__(self, one_per_patient: bool, report: Callable[[str], None]) -> None:
+        self.faults = 0
+        self._one_per_patient, self._report = one_per_patient, report
+        self._via = cache(read_via)
+        self._splits: dict[str, str] = {}
+        self._owners: dict[str, Path] = {}
+
+    @cached_property
+    def _models(self) -> Models:
+        return Models.load()
+
+    @contextmanager
+    def _checking(self, entry: Entry) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.faults += 1
+            self._report(f"{entry.place}: {error}")
+
+    def read(self, lists: Sequence[Path], images: Path | None, held_out_share: float) -> list[Case]:
+        """Patients are held out as the `split` column says or, if it is empty throughout, by lot."""
+        by_image = defaultdict(list)
+        for entry in [entry for path in lists for entry in read_entries(path, images)]:
+            with self._checking(entry):
+                by_image[entry.image.resolve(), entry.text("series")].append(entry)
+        cases: list[Case] = []
+        for (path, series), entries in by_image.items():
+            with self._checking(entries[0]):
+                cases += self._read_image(path, series, entries)
+        held_out = {patient for patient, split in self._splits.items() if split == "test"}
+        held_out = held_out if self._splits else set_aside(cases, held_out_share, "held out")
+        return [replace(case, held_out=case.patient in held_out) for case in cases]
+
+    def _read_image(self, path: Path, series: str, entries: Sequence[Entry]) -> list[Case]:
+        opened = open_image(path, series)
+        if (owner := self._owners.setdefault(opened.fingerprint, path)) != path:
+            raise InputError(f"The image is a copy of {owner}. Name one of them in all its rows.")
+        patient = _agreed("patient", (entry.patient for entry in entries)) or same_patient(opened.patient)
+        if not patient and not self._one_per_patient:
+            raise InputError(
+                "The patient is not known. Fill in the patient column, or add --one-per-patient."
+            )
+        patient = patient or opened.fingerprint
+        split = _agreed("split", (entry.word("split") for entry in entries))
+        if split and self._splits.setdefault(patient, split) != split:
+            raise InputError("The patient is in both the training and the test split.")
+        bmi, name = _agreed("bmi", (entry.bmi for entry in entries)), entries[0].text("image")
+        case = Case("ct", name, patient, path, opened.fingerprint, opened.series, bmi)
+        if isinstance(opened.image, Radiograph):
+            return [self._radiograph(case, opened.image, entries)]
+        return self._shoulders(case, opened.image, entries)
+
+    def _radiograph(self, case: Case, image: Radiograph, entries: Sequence[Entry]) -> Case:
+        landmarks: dict[str, Points] = {}
+        for entry in entries:
+            if (points := self._landmarks(entry, case.image)) is not None:
+                check_points(image, points, self._models.radiograph)
+                if not np.array_equal(landmarks.setdefault(entry.rater, points), points):
+                    raise InputError(f"There are two sets of points by {entry.rater}. Name each row’s rater.")
+        view = _agreed("view", (entry.word("view") for entry in entries))
+        if not landmarks and not view:
+            raise InputError("The radiograph has neither points nor a view.")
+        if landmarks and view not in (None, "ap"):
+            raise InputError(f"The radiograph has points, but its view is {view} and not ap.")
+        return replace(case, kind="radiograph", view=view or "ap", landmarks_px=landmarks)
+
+    def _landmarks(self, entry: Entry, image: Path) -> Points | None:
+        if not (labels := entry.path("labels")):
+            return None
+        annotations, copy = self._via(labels), entry.text("via_name")
+        name = next(
+            (name for name in ([copy] if copy else [entry.text("image"), image.name]) if name in annotations),
+            None,
+        )
+        if name is None:
+            raise InputError(f"{labels.name} has no entry for {copy or image.name}.")
+        points = annotations[name].landmarks_px()
+        if points is not None and not copy:
+            check_upright(image)
+        return points
+
+    def _shoulders(self, case: Case, volume: Volume, entries: Sequence[Entry]) -> list[Case]:
+        rows = [(entry, entry.word("side"), self._drawings(entry)) for entry in entries]
+        frames, reasons = self._frames(volume, entries)
+        by_frame: dict[Frame, list[tuple[Entry, list[Drawing]]]] = defaultdict(list)
+        astray = []
+        for entry, side, drawings in rows:
+            own = [frame for frame in frames if side in (None, frame.side) and lies_at(drawings, frame)]
+            astray += [] if own else [entry]
+            for frame in own:
+                by_frame[frame].append((entry, drawings))
+        if astray:
+            with self._checking(astray[0]):
+                why = (
+                    f"{reasons} The section column can give one."
+                    if reasons
+                    else "Check the side and the image."
+                )
+                raise InputError(f"The labels lie at no scapula whose section is known. {why}")
+        cases = []
+        for frame, labelled in by_frame.items():
+            with self._checking(labelled[0][0]):
+                shoulders = label_shoulder(case.name, volume, frame, _by_rater(labelled, frame))
+                cases.append(replace(case, name=f"{case.name} {frame.side}", shoulders=shoulders))
+        return cases
+
+    def _frames(self, volume: Volume, entries: Sequence[Entry]) -> tuple[list[Frame], str]:
+        """For each side the first that a row gives, or else the node's own; and why the node has none."""
+        given = [read_frame(path) for entry in entries if (path := entry.path("section"))]
+        findings = self._models.measure_ct(volume, Thresholds()) if len(given) < len(entries) else []
+        found = [each.frame for each in findings if isinstance(each, CuffFinding)]
+        reasons = dict.fromkeys(each.reason for each in findings if isinstance(each, Declined))
+        return list({frame.side: frame for frame in [*found, *reversed(given)]}.values()), " ".join(reasons)
+
+    @staticmethod
+    def _drawings(entry: Entry) -> list[Drawing]:
+        if not (labels := entry.path("labels")):
+            raise InputError("A row of the CT names no labels.")
+        return read_drawings(labels, entry.muscles)
+
+
+def summary(cases: Sequence[Case]) -> Iterator[str]:
+    for kind, noun in (("ct", "CT shoulders"), ("radiograph", "Radiographs")):
+        if own := [case for case in cases if case.kind == kind]:
+            held_out = [case for case in own if case.held_out]
+            patients, held = (len({case.patient for case in group}) for group in (own, held_out))
+            raters = Counter(rater for case in own for rater in [*case.shoulders, *case.landmarks_px])
+            yield f"{noun}: {len(own)} ({len(held_out)} held out). Patients: {patients} ({held} held out)."
+            yield from (f"  labelled by {rater}: {count}" for rater, count in raters.items())

@@ -1,0 +1,144 @@
+"""Muscles from DICOM SEG, NIfTI and NRRD, and outlines as a segmentation for 3D Slicer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from pipelines.dicom.instance import looks_like_dicom
+from pipelines.errors import InputError
+from pipelines.files import kind_of_file
+from pipelines.findings import Mask, Muscle, Plane, Points
+from pipelines.limits import check_size
+from pipelines.reading import reading
+from training.sets.drawings import Voxels, muscle_named
+
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_COLOURS = ("0.9 0.62 0", "0.34 0.71 0.91", "0 0.62 0.45", "0.8 0.47 0.65")
+
+Part = tuple[Muscle | None, Mask, Points]
+
+
+def is_mask(path: Path) -> bool:
+    return kind_of_file(path) == "ct" or looks_like_dicom(path)
+
+
+def read_masks(path: Path, names: Sequence[str] = ()) -> list[Voxels]:
+    """`names` are those of the values 1, 2, …, and overrule the file's own."""
+    with reading(path.name):
+        parts = _read_seg(path, names) if looks_like_dicom(path) else _read_label_map(path, names)
+        return [_cropped(muscle, mask, affine) for muscle, mask, affine in parts if muscle and mask.any()]
+
+
+def _cropped(muscle: Muscle, mask: Mask, to_patient: Points) -> Voxels:
+    box = ndimage.find_objects(mask.view(np.uint8))[0]
+    shift = np.eye(4)
+    shift[:3, 3] = [side.start for side in box]
+    return Voxels(muscle, mask[box].copy(), to_patient @ shift)
+
+
+def _read_seg(path: Path, names: Sequence[str]) -> Iterator[Part]:
+    import highdicom
+
+    seg = highdicom.seg.segread(path)
+    check_size(seg.Rows, seg.Columns, int(seg.NumberOfFrames))
+    for number in seg.segment_numbers:
+        described = seg.get_segment_description(number)
+        own = muscle_named(described.segment_label) or muscle_named(described.segmented_property_type.meaning)
+        if muscle := muscle_named("".join(names[number - 1 : number])) if names else own:
+            volume = seg.get_volume(segment_numbers=[number])
+            yield muscle, volume.array[..., 0] >= 0.5, volume.affine
+
+
+def _read_label_map(path: Path, names: Sequence[str]) -> Iterator[Part]:
+    layers, to_patient, header = _read_nifti(path) if ".nii" in path.name.lower() else _read_nrrd(path)
+    segments = [
+        key.removesuffix("Name") for key in header if key.startswith("Segment") and key.endswith("_Name")
+    ]
+    if segments and not names:
+        for index, key in enumerate(segments):
+            # Before Slicer 4.11 each segment had a layer to itself.
+            layer, value = (
+                int(header.get(f"{key}Layer", key[7:-1] or index)),
+                int(header.get(f"{key}LabelValue", 1)),
+            )
+            yield muscle_named(header[f"{key}Name"]), layers[..., layer] == value, to_patient
+        return
+    values = layers[..., 0]
+    if layers.shape[-1] > 1 or values.min() < 0 or (values.dtype.kind == "f" and (values % 1).any()):
+        raise InputError(
+            f"{path.name} is not a label map: it must hold one whole number from 0 up for each voxel."
+        )
+    muscles = list(map(muscle_named, names)) or [muscle_named(path.name)]
+    if len(muscles) == 1 and muscles[0] and (values[values > 0] == values.max()).all():
+        yield muscles[0], values > 0, to_patient
+    else:
+        for value, muscle in enumerate(muscles if names else Muscle, 1):
+            yield muscle, values == value, to_patient
+
+
+def _read_nifti(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
+    import nibabel
+
+    image = nibabel.load(path)
+    assert isinstance(image, nibabel.Nifti1Image)
+    check_size(*image.shape[:2], int(np.prod(image.shape[2:])))
+    return np.asarray(image.dataobj).reshape(*(*image.shape, 1)[:3], -1), RAS_TO_LPS @ image.affine, {}
+
+
+def _read_nrrd(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO("NrrdImageIO")
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    columns, rows, slices = reader.GetSize()
+    check_size(rows, columns, slices * reader.GetNumberOfComponents())
+    image = reader.Execute()
+    to_patient = np.eye(4)
+    to_patient[:3] = np.c_[
+        (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1], image.GetOrigin()
+    ]
+    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    return sitk.GetArrayFromImage(image).reshape(slices, rows, columns, -1), to_patient, header
+
+
+def write_section(path: Path, plane: Plane) -> None:
+    _write_plane(path, plane, np.nan_to_num(plane.hu, nan=-1024).round().astype(np.int16), {})
+
+
+def write_segmentation(path: Path, plane: Plane, outlines: Mapping[Muscle, Mask]) -> None:
+    """A muscle that has no outline gets an empty segment to draw in."""
+    values = np.zeros(plane.hu.shape, np.uint8)
+    header = {
+        "Segmentation_MasterRepresentation": "Binary labelmap",
+        "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
+        "Segmentation_ReferenceImageExtentOffset": "0 0 0",
+    }
+    for index, (muscle, colour) in enumerate(zip(Muscle, _COLOURS, strict=True)):
+        if muscle in outlines:
+            values[outlines[muscle]] = index + 1
+        extent = f"0 {values.shape[1] - 1} 0 {values.shape[0] - 1} 0 0"
+        fields = {
+            "ID": muscle,
+            "Name": muscle.label,
+            "LabelValue": index + 1,
+            "Layer": 0,
+            "Color": colour,
+            "Extent": extent,
+        }
+        header |= {f"Segment{index}_{name}": str(value) for name, value in fields.items()}
+    _write_plane(path, plane, values, header)
+
+
+def _write_plane(path: Path, plane: Plane, values: np.ndarray, header: Mapping[str, str]) -> None:
+    image = sitk.GetImageFromArray(values[None])
+    image.SetOrigin(plane.first_pixel_mm.tolist())
+    image.SetSpacing([plane.pixel_mm] * 3)
+    image.SetDirection(
+        np.c_[plane.rightward, plane.downward, np.cross(plane.rightward, plane.downward)].ravel().tolist()
+    )
+    for key, value in header.items():
+        image.SetMetaData(key, value)
+    sitk.WriteImage(image, str(path), useCompression=True)

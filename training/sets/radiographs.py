@@ -1,0 +1,45 @@
+"""Checks of a radiograph's landmarks against the image itself."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from pipelines.dicom.instance import looks_like_dicom
+from pipelines.errors import InputError
+from pipelines.findings import Points
+from pipelines.images import Radiograph
+from pipelines.radiograph.crops import apply
+from pipelines.radiograph.geometry import glenoid_height
+from pipelines.radiograph.pipeline import RadiographModels, examine
+from training.sets.via import WRONG_ORDER
+
+_SAME_POINT_GLENOID_HEIGHTS = 0.35
+
+
+def nearest_landmarks(image: Radiograph, points_px: Points, models: RadiographModels) -> Points | None:
+    """The models' landmarks, before any declining, at the joint closest to these points."""
+    seen, joints = examine(image, models)
+    found = [apply(seen.to_stored, joint.reading.landmarks_px) for joint in joints]
+    return min(found, key=lambda own: float(np.linalg.norm((own - points_px).mean(axis=0))), default=None)
+
+
+def check_points(image: Radiograph, points_px: Points, models: RadiographModels) -> None:
+    """The four points look much the same in reverse order, so only the image can tell a wrong one."""
+    if (points_px < -0.5).any() or (points_px > image.pixels.shape[::-1]).any():
+        raise InputError("A point lies outside the image. Were the points set on a copy of another size?")
+    found = nearest_landmarks(image, points_px, models)
+    if found is not None:
+        apart = np.linalg.norm(points_px[:, None] - found, axis=2) / glenoid_height(found)
+        if (
+            apart.min(axis=1).max() < _SAME_POINT_GLENOID_HEIGHTS
+            and (apart.argmin(axis=1) != range(4)).sum() > 1
+        ):
+            raise InputError(WRONG_ORDER)
+
+
+def check_upright(path: Path) -> None:
+    if not looks_like_dicom(path):
+        with Image.open(path) as picture:
+            if picture.getexif().get(ExifTags.Base.Orientation, 1) > 1:
+                raise InputError("Browsers turn this image by its EXIF tag. Label a copy without the tag.")
