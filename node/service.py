@@ -92,7 +92,7 @@ def _open_other_ports(stack: ExitStack, site: Site, listener: Listener, dispatch
     if site.settings.console:
         from node.console.server import console
 
-        stack.enter_context(console(site))
+        stack.enter_context(console(site, lambda: dispatcher.fault))
 
 
 def _record_start(site: Site) -> None:

@@ -1,6 +1,7 @@
 """The console as a WSGI application."""
 
 import logging
+from collections.abc import Callable
 
 from flask import Flask, g, render_template
 from flask.typing import ResponseReturnValue
@@ -21,7 +22,7 @@ _LARGEST_FORM_BYTES = 8192
 log = logging.getLogger(__name__)
 
 
-def create_app(site: Site, settings: Console) -> Flask:
+def create_app(site: Site, settings: Console, held_up: Callable[[], str | None]) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = _LARGEST_FORM_BYTES
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
@@ -29,8 +30,8 @@ def create_app(site: Site, settings: Console) -> Flask:
     app.jinja_env.globals |= {"site": site, "details": details, "version": __version__, "notice": NOTICE}
 
     @app.before_request
-    def set_site() -> None:
-        g.site = site
+    def share() -> None:
+        g.site, g.held_up = site, held_up
 
     guard(app, site, settings)
     app.register_blueprint(pages)

@@ -25,7 +25,7 @@ pages = Blueprint("pages", __name__)
 
 @pages.get("/")
 def overview() -> str:
-    return render_template("overview.html", status=admin.status(g.site))
+    return render_template("overview.html", status=admin.status(g.site), held_up=g.held_up())
 
 
 @pages.get("/studies")

@@ -3,7 +3,7 @@
 import io
 import ssl
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler
@@ -78,9 +78,10 @@ def _tls_context(settings: Console) -> ssl.SSLContext | None:
 
 
 @contextmanager
-def console(site: Site) -> Iterator[None]:
+def console(site: Site, held_up: Callable[[], str | None] = lambda: None) -> Iterator[None]:
+    """`held_up` says what, if anything, keeps the node from measuring."""
     assert site.settings.console
-    port = _WebPort(site.settings.console, create_app(site, site.settings.console))
+    port = _WebPort(site.settings.console, create_app(site, site.settings.console, held_up))
     port.start()
     try:
         yield

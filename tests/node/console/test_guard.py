@@ -14,7 +14,7 @@ def wait(monkeypatch):
 
 
 def routes(desk, method):
-    addresses = create_app(desk.site, desk.settings.console).url_map.bind("localhost")
+    addresses = create_app(desk.site, desk.settings.console, lambda: None).url_map.bind("localhost")
     values = {"number": FAILED, "result_id": 1, "page": "studies"}
     return [
         addresses.build(rule.endpoint, values, append_unknown=False)

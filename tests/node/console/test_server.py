@@ -76,3 +76,11 @@ def test_retry_and_resend_reach_the_pacs_through_a_running_node(desk, pacs, tmp_
         assert f"Put {SET} results in the outbox." in ada.submit("/studies/1/resend", destination="PACS").text
         wait_for(lambda: len(pacs.received) == 2 * SET)
     assert not is_listening(desk.settings.console.port)
+
+
+def test_the_overview_says_what_holds_the_node_up(desk):
+    ada = Visitor(desk.configure(limits={"free_disk_mb": 1e12}))
+    with console(desk.site, lambda: "A model is damaged."):
+        ada.log_in()
+        page = ada.get("/").text
+    assert "Measuring is held up: A model is damaged." in page and "The disk is too full" in page
