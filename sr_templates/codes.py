@@ -4,21 +4,26 @@ from highdicom.coding_schemes import CodingSchemeIdentificationItem
 from pydicom.sr.coding import Code
 
 from pipelines.findings import SOFTWARE_NAME, BoneAngle, Muscle
+from sr_templates.wording import SHORT_NAMES
 
 PRIVATE_SCHEME = "99SHOULDERNODE"
 
 # Private: no standard scheme has these. A code keeps its meaning for good.
 PREMORBID_AREA = Code("PREMORBID_AREA", PRIVATE_SCHEME, "Premorbid area")
-RATIOS = {
-    "degeneration": Code("DEGENERATION", PRIVATE_SCHEME, "Degeneration"),
-    "atrophy": Code("ATROPHY", PRIVATE_SCHEME, "Atrophy"),
-    "fatty_infiltration": Code("FATTY_INFIL", PRIVATE_SCHEME, "Fatty infiltration"),
-    "secondary_bone": Code("SECONDARY_BONE", PRIVATE_SCHEME, "Secondary bone"),
+# One for each muscle, because OHIF labels an outline with the names of its numbers and nothing else.
+DEGENERATION = {
+    muscle: Code(f"DEGENERATION_{short}", PRIVATE_SCHEME, f"{muscle.label.capitalize()} degeneration")
+    for muscle, short in SHORT_NAMES.items()
 }
+DEGENERATION_MARGIN = Code("DEGENERATION_U90", PRIVATE_SCHEME, "Degeneration +/-")
+ATROPHY = Code("ATROPHY", PRIVATE_SCHEME, "Atrophy")
+FATTY_INFILTRATION = Code("FATTY_INFIL", PRIVATE_SCHEME, "Fatty infiltration")
+SECONDARY_BONE = Code("SECONDARY_BONE", PRIVATE_SCHEME, "Secondary bone")
 OCCUPATION_RATIO = Code("OCCUPATION", PRIVATE_SCHEME, "Occupation ratio on the Y view")
 TANGENT_SIGN = Code("TANGENT_SIGN", PRIVATE_SCHEME, "Tangent sign on the Y view")
 WHOLE_FAT_SHARE = Code("FAT_3D", PRIVATE_SCHEME, "Fat share in 3D")
 WHOLE_ATTENUATION = Code("MEAN_HU_3D", PRIVATE_SCHEME, "Mean attenuation in 3D")
+SCAPULA_ANGLES = Code("SCAPULA_ANGLES", PRIVATE_SCHEME, "Angles of the scapula")
 BONE_ANGLES = {
     BoneAngle.GLENOID_VERSION: Code("GLENOID_VERSION", PRIVATE_SCHEME, "Glenoid version"),
     BoneAngle.GLENOID_INCLINATION: Code("GLENOID_INCLIN", PRIVATE_SCHEME, "Glenoid inclination"),
@@ -26,6 +31,11 @@ BONE_ANGLES = {
 }
 CSA = Code("CSA", PRIVATE_SCHEME, "Critical shoulder angle")
 ACROMION_INDEX = Code("ACROMION_INDEX", PRIVATE_SCHEME, "Acromion index")
+MARGINS = {
+    CSA: Code("CSA_U90", PRIVATE_SCHEME, "Critical shoulder angle +/-"),
+    ACROMION_INDEX: Code("ACROMION_U90", PRIVATE_SCHEME, "Acromion index +/-"),
+}
+EMPTY_REPORT = Code("NO_MEASUREMENT", PRIVATE_SCHEME, "Imaging Measurement Report: nothing measured")
 CAUTION = Code("CAUTION", PRIVATE_SCHEME, "Caution")
 NOT_MEASURED = Code("NOT_MEASURED", PRIVATE_SCHEME, "Not measured")
 REPLACES = Code("REPLACES", PRIVATE_SCHEME, "Replaces")
@@ -47,16 +57,16 @@ SIGNS = {
     None: Code("82334004", "SCT", "Indeterminate"),
 }
 VOLUME = Code("118565006", "SCT", "Volume")
-UNCERTAINTY = Code("371884006", "SCT", "+/-, range of measurement uncertainty")
 ANATOMICAL_STRUCTURE = Code("91723000", "SCT", "Anatomical Structure")
 TISSUE = Code("85756007", "SCT", "Tissue")
-MUSCLE_TISSUE = Code("91727004", "SCT", "Muscle tissue")
-ADIPOSE_TISSUE = Code("55603005", "SCT", "Adipose tissue")
-BONE_TISSUE = Code("3138006", "SCT", "Bone tissue")
+MUSCLE_TISSUE = Code("91727004", "SCT", "Muscle")
+ADIPOSE_TISSUE = Code("55603005", "SCT", "Fat")
+BONE_TISSUE = Code("3138006", "SCT", "Bone")
 
+# From CID 100, as the template asks. The finding sites say that it is the shoulder.
 PROCEDURES = {
-    "ct": Code("36062-8", "LN", "CT Shoulder"),
-    "radiograph": Code("24909-4", "LN", "XR Shoulder Views"),
+    "ct": Code("25045-6", "LN", "CT unspecified body region"),
+    "radiograph": Code("363679005", "SCT", "Imaging procedure"),
 }
 MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
 PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")

@@ -1,8 +1,10 @@
-"""Measurement groups: TID 1410 on the section, TID 1411 for a whole muscle, and TID 1501 for angles.
+"""Measurement groups: TID 1410 on the section, TID 1411 for a whole muscle, and TID 1501 on a radiograph.
 
 OHIF fails on a report that tracks anything without coordinates. So a whole muscle shares the tracking UID
-of its outline, and the angles of the bones point to the notch, which is the origin of their frame.
+of its outline, and the angles of the scapula stand outside the groups.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 from highdicom import sr
@@ -17,53 +19,42 @@ from sr_templates.source import Instance
 from sr_templates.uids import derive_uid
 
 
-def section_groups(finding: CuffFinding, section: Instance) -> list[sr.ContentItem]:
-    groups, shape = [], finding.section.hu.shape
+def section_groups(finding: CuffFinding, section: Instance) -> Iterator[sr.ContentItem]:
     for muscle, result in finding.muscles.items():
         if isinstance(result, MeasuredMuscle):
             name, uid = tracking(finding, muscle)
-            measurements, evaluations = _on_section(result), []
+            values, signs = list(_on_section(muscle, result)), []
             if muscle is Muscle.SUPRASPINATUS and (view := finding.y_view):
-                measurements.append(_measurement(codes.OCCUPATION_RATIO, view.occupation_ratio, codes.RATIO))
-                evaluations.append(
-                    sr.QualitativeEvaluation(codes.TANGENT_SIGN, codes.SIGNS[view.tangent_sign])
-                )
-            outline = to_graphic(closed(result.outline_px), shape)
-            groups += sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+                values.append(_number(codes.OCCUPATION_RATIO, view.occupation_ratio, codes.RATIO))
+                signs.append(sr.QualitativeEvaluation(codes.TANGENT_SIGN, codes.SIGNS[view.tangent_sign]))
+            outline = to_graphic(closed(result.outline_px), finding.section.hu.shape)
+            yield from sr.PlanarROIMeasurementsAndQualitativeEvaluations(
                 tracking_identifier=sr.TrackingIdentifier(uid, name),
                 referenced_region=sr.ImageRegion("POLYLINE", outline, _image(section)),
                 finding_sites=[_site(codes.STRUCTURES[muscle], finding)],
-                measurements=measurements,
-                qualitative_evaluations=evaluations,
+                measurements=values,
+                qualitative_evaluations=signs,
             )
-    if finding.bone_angles_deg:
-        name, uid = tracking(finding, "scapula")
-        notch = to_graphic(finding.section.from_patient(finding.frame.notch_mm[None]), shape)
-        origin = sr.CoordinatesForMeasurement("POINT", notch, _image(section))
-        groups += sr.MeasurementsAndQualitativeEvaluations(
-            tracking_identifier=sr.TrackingIdentifier(uid, name),
-            finding_sites=[_site(codes.STRUCTURES["scapula"], finding)],
-            measurements=[
-                _measurement(codes.BONE_ANGLES[angle], degrees, codes.DEGREE, at=None if number else origin)
-                for number, (angle, degrees) in enumerate(finding.bone_angles_deg.items())
-            ],
-        )
-    return groups
 
 
-def volume_groups(finding: CuffFinding, segmentation: Dataset, series_uid: str) -> list[sr.ContentItem]:
+def scapula_angles(finding: CuffFinding) -> list[sr.ContentItem]:
+    angles = finding.bone_angles_deg.items()
+    values = (_number(codes.BONE_ANGLES[angle], degrees, codes.DEGREE)[0] for angle, degrees in angles)
+    return [_site(codes.STRUCTURES["scapula"], finding), *values]
+
+
+def volume_groups(finding: CuffFinding, segmentation: Dataset, series_uid: str) -> Iterator[sr.ContentItem]:
     numbers = {segment.TrackingUID: segment.SegmentNumber for segment in segmentation.SegmentSequence}
-    groups = []
     for muscle, whole in finding.whole_muscles.items():
         name, uid = tracking(finding, muscle)
         if uid in numbers and isinstance(finding.muscles.get(muscle), MeasuredMuscle):
-            measurements = [
-                _measurement(codes.WHOLE_FAT_SHARE, 100 * whole.fat_share, codes.PERCENT),
-                _measurement(codes.WHOLE_ATTENUATION, whole.mean_hu, codes.HOUNSFIELD_UNIT),
+            values = [
+                _number(codes.WHOLE_FAT_SHARE, 100 * whole.fat_share, codes.PERCENT),
+                _number(codes.WHOLE_ATTENUATION, whole.mean_hu, codes.HOUNSFIELD_UNIT),
             ]
             if whole.volume_ml is not None:
-                measurements.insert(0, _measurement(codes.VOLUME, whole.volume_ml, codes.MILLILITRE))
-            groups += sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+                values.insert(0, _number(codes.VOLUME, whole.volume_ml, codes.MILLILITRE))
+            yield from sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
                 tracking_identifier=sr.TrackingIdentifier(uid, name),
                 referenced_segment=sr.ReferencedSegment(
                     segmentation.SOPClassUID,
@@ -72,64 +63,53 @@ def volume_groups(finding: CuffFinding, segmentation: Dataset, series_uid: str) 
                     source_series=sr.SourceSeriesForSegmentation(series_uid),
                 ),
                 finding_sites=[_site(codes.STRUCTURES[muscle], finding)],
-                measurements=measurements,
+                measurements=values,
             )
-    return groups
 
 
-def angle_groups(finding: AngleFinding, image: Instance) -> list[sr.ContentItem]:
+def angle_groups(finding: AngleFinding, image: Instance) -> Iterator[sr.ContentItem]:
     def group(name: Code, value: float, unit: Code, margin: float | None, drawn: Points) -> sr.ContentItem:
         at = sr.CoordinatesForMeasurement("POLYLINE", to_graphic(drawn, finding.picture.shape), _image(image))
+        values = [_number(name, value, unit, at)]
+        if margin is not None:
+            values.append(_number(codes.MARGINS[name], margin, unit))
         return sr.MeasurementsAndQualitativeEvaluations(
             tracking_identifier=sr.TrackingIdentifier(
                 derive_uid(image.sop_instance_uid, finding.landmarks_px, name.value),
                 f"{wording.shoulder_name(finding)}, {name.meaning.lower()}",
             ),
             finding_sites=[_site(codes.SHOULDER, finding)],
-            measurements=[_measurement(name, value, unit, margin, at)],
+            measurements=values,
         )[0]
 
     lines = Lines.of(finding)
-    groups = [group(codes.CSA, finding.csa_deg, codes.DEGREE, finding.csa_uncertainty_deg, lines.angle)]
+    angle = group(codes.CSA, finding.csa_deg, codes.DEGREE, finding.csa_uncertainty_deg, lines.angle)
+    if wording.cautions(finding):
+        # OHIF shows a group's comment on the image, and none of the report's other text.
+        angle.ContentSequence.append(sr.TextContentItem(codes.COMMENT, wording.SEE_CAUTIONS, "CONTAINS"))
+    yield angle
     if finding.acromion_index is not None:
         bracket = np.concatenate([lines.to_acromion[::-1], lines.to_tuberosity])
         margin = finding.acromion_index_uncertainty
-        groups.append(group(codes.ACROMION_INDEX, finding.acromion_index, codes.RATIO, margin, bracket))
-    return groups
+        yield group(codes.ACROMION_INDEX, finding.acromion_index, codes.RATIO, margin, bracket)
 
 
-def _on_section(result: MeasuredMuscle) -> list[sr.Measurement]:
-    measurements = []
-    for field, name in codes.RATIOS.items() if result.ratios else ():
-        margin = 100 * getattr(result.margins, field) if result.margins else None
-        measurements.append(_measurement(name, 100 * getattr(result.ratios, field), codes.PERCENT, margin))
-    measurements.append(
-        _measurement(codes.PREMORBID_AREA, result.premorbid_area_mm2, codes.SQUARE_MILLIMETRE)
-    )
+def _on_section(muscle: Muscle, result: MeasuredMuscle) -> Iterator[sr.Measurement]:
+    if ratios := result.ratios:
+        yield _number(codes.DEGENERATION[muscle], 100 * ratios.degeneration, codes.PERCENT)
+        if result.margins:
+            yield _number(codes.DEGENERATION_MARGIN, 100 * result.margins.degeneration, codes.PERCENT)
+        yield _number(codes.ATROPHY, 100 * ratios.atrophy, codes.PERCENT)
+        yield _number(codes.FATTY_INFILTRATION, 100 * ratios.fatty_infiltration, codes.PERCENT)
+        yield _number(codes.SECONDARY_BONE, 100 * ratios.secondary_bone, codes.PERCENT)
+    yield _number(codes.PREMORBID_AREA, result.premorbid_area_mm2, codes.SQUARE_MILLIMETRE)
     if result.mean_hu is not None:
-        measurements.append(_measurement(codes.MEAN_ATTENUATION, result.mean_hu, codes.HOUNSFIELD_UNIT))
-    return measurements
+        yield _number(codes.MEAN_ATTENUATION, result.mean_hu, codes.HOUNSFIELD_UNIT)
 
 
-def _measurement(
-    name: Code,
-    value: float,
-    unit: Code,
-    margin: float | None = None,
-    at: sr.CoordinatesForMeasurement | None = None,
-) -> sr.Measurement:
+def _number(name: Code, value: float, unit: Code, *at: sr.CoordinatesForMeasurement) -> sr.Measurement:
     digits = 3 if unit is codes.RATIO else 1
-    measurement = sr.Measurement(name, round(float(value), digits), unit)
-    children: list[sr.ContentItem] = []
-    if margin is not None:
-        children.append(
-            sr.NumContentItem(codes.UNCERTAINTY, round(float(margin), digits), unit, None, "HAS PROPERTIES")
-        )
-    if at is not None:
-        children.append(at)
-    if children:
-        measurement[0].ContentSequence = children
-    return measurement
+    return sr.Measurement(name, round(float(value), digits), unit, referenced_coordinates=at)
 
 
 def _image(instance: Instance) -> sr.SourceImageForRegion:

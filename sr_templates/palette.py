@@ -2,7 +2,7 @@
 
 Colour = tuple[int, int, int]
 
-OUTLINE: Colour = (255, 255, 255)
+OUTLINE: Colour = (150, 235, 255)
 MUSCLE: Colour = (0, 94, 168)
 ATROPHY: Colour = (230, 110, 0)
 BONE: Colour = (226, 170, 226)

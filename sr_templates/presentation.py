@@ -54,7 +54,7 @@ def presentation_state(findings: Sequence[AngleFinding], header: Header) -> Data
     aspect = Fraction(findings[0].pixel_aspect).limit_denominator(10_000)
     area = ds.DisplayedAreaSelectionSequence[0]
     area.PresentationPixelAspectRatio = [aspect.numerator, aspect.denominator]
-    del area.PixelOriginInterpretation
+    del area.PixelOriginInterpretation, ds.ContributingEquipmentSequence
     sides = {wording.known_side(finding) for finding in findings}
     ds.Laterality = sides.pop() if len(sides) == 1 else None
     ds.update(_grey_scale(source))
@@ -67,7 +67,7 @@ def _annotation(finding: AngleFinding, image: Dataset, layer: hd.pr.GraphicLayer
     if finding.acromion_index is not None:
         drawn += [lines.glenoid, lines.to_acromion, lines.to_tuberosity]
     words = [
-        *(["Caution: see the key image"] if wording.cautions(finding) else []),
+        *([wording.SEE_CAUTIONS] if wording.cautions(finding) else []),
         f"CSA {wording.csa(finding)}",
         f"Acromion index {wording.acromion_index(finding)}",
         wording.SHORT_NOTICE,

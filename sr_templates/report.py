@@ -19,6 +19,7 @@ from sr_templates.common import Header
 from sr_templates.encoding import element, raw_sequence, reference, sequence
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.measurements import scapula_angles
 from sr_templates.source import Instance
 from sr_templates.summary import summarize
 from sr_templates.uids import derive_uid
@@ -28,7 +29,7 @@ _REPORT_CLASS = SOP_CLASSES[ResultKind.REPORT]
 
 def measurement_report(
     header: Header,
-    groups: Sequence[sr.ContentItem],
+    groups: Sequence[Dataset],
     evidence: Iterable[Instance],
     replaces: IssuedReport | None,
     thresholds: Thresholds | None,
@@ -41,13 +42,22 @@ def measurement_report(
         sr.TextContentItem(name, wording.to_ascii(text), "CONTAINS")
         for name, text in _statements(header, replaces, thresholds)
     ]
-    root = sr.ContainerContentItem(codes.MEASUREMENT_REPORT, is_content_continuous=False, template_id="1500")
+    for group in groups:
+        group.ContinuityOfContent = "SEPARATE"  # Or a viewer runs a group's lines together.
+    # Under the usual title OHIF draws the groups and nothing else. Under any other it shows the text.
+    title = codes.MEASUREMENT_REPORT if groups else codes.EMPTY_REPORT
+    root = sr.ContainerContentItem(title, is_content_continuous=False, template_id="1500")
     root.ContentSequence = [
         *sr.LanguageOfContentItemAndDescendants(codes.ENGLISH),
         *sr.ObserverContext(codes.DEVICE, device),
         sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.PROCEDURES[header.source.kind], "HAS CONCEPT MOD"),
         _container(codes.QUALITATIVE_EVALUATIONS, statements),
         *([_container(codes.IMAGING_MEASUREMENTS, [*algorithm, *groups])] if groups else []),
+        *(
+            _container(codes.SCAPULA_ANGLES, scapula_angles(finding))
+            for finding in header.findings
+            if isinstance(finding, CuffFinding) and finding.bone_angles_deg
+        ),
     ]
     ds = hd.SOPClass(
         study_instance_uid=study_uid,
@@ -99,7 +109,7 @@ def _statements(
     yield codes.INTENDED_USE, f"{wording.NOTICE} Made by {', '.join(header.versions)}."
 
 
-def _container(name: Code, children: Sequence[sr.ContentItem]) -> sr.ContainerContentItem:
+def _container(name: Code, children: Sequence[Dataset]) -> sr.ContainerContentItem:
     container = sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
     container.ContentSequence = children
     return container

@@ -68,7 +68,7 @@ def _result_set(
         return Header(source, tuple(shown), place, derive_uid(uid, "series"), uid, revision.created_at)
 
     objects: list[Dataset | None] = []
-    groups = []
+    groups: list[Dataset] = []
     for finding in findings:
         if isinstance(finding, CuffFinding):
             section = section_image(finding, header([finding], series.SECTIONS[finding.side]))

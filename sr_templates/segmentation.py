@@ -17,7 +17,7 @@ def section_segmentation(finding: CuffFinding, section: Dataset, header: Header)
         if isinstance(result, MeasuredMuscle):
             tissues = result.tissues
             parts = [
-                ("premorbid", None, palette.ATROPHY, tissues.premorbid),
+                ("premorbid", None, palette.OUTLINE, tissues.premorbid),
                 ("remaining", codes.MUSCLE_TISSUE, palette.MUSCLE, tissues.remaining),
                 ("fat", codes.ADIPOSE_TISSUE, palette.FAT, tissues.fat),
                 ("bone", codes.BONE_TISSUE, palette.BONE, tissues.bone),

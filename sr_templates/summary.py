@@ -1,5 +1,6 @@
 """Two or three sentences to paste into a dictation."""
 
+import re
 from collections.abc import Sequence
 
 from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, MeasuredMuscle, Muscle, Ratios
@@ -31,7 +32,8 @@ def _headlines(findings: Sequence[Finding]) -> list[Finding]:
 def _sentence(finding: Finding) -> str:
     name = wording.shoulder_name(finding)
     if isinstance(finding, Declined):
-        return f"{name} not measured: {finding.reason.rstrip('.')}."
+        reason = re.sub(r"^[A-Z](?=[a-z ])", lambda initial: initial[0].lower(), finding.reason)
+        return f"{name} not measured: {reason.rstrip('.')}."
     if isinstance(finding, AngleFinding):
         index = wording.acromion_index(finding)
         return f"{name}: critical shoulder angle {wording.csa(finding)}, acromion index {index}."

@@ -15,12 +15,14 @@ from pipelines.findings import (
     Kind,
     MeasuredMuscle,
     ModelId,
+    Muscle,
     Thresholds,
 )
 
 NOTICE = "Automatic measurement, not checked by a physician. For research use only."
 SHORT_NOTICE = "Automatic analysis, for research use only"
-MARGINS = "The range after ± is a 90% interval."
+SEE_CAUTIONS = "Caution: see the key image"
+MARGINS = "Values marked ± give the 90% interval."
 RATIOS = (
     "Ratios are shares of the premorbid outline, the space that the muscle filled when healthy, on the "
     "sagittal-oblique section through the spinoglenoid notch. Degeneration is the sum of atrophy, fatty "
@@ -28,7 +30,7 @@ RATIOS = (
 )
 GROUP_MEANS_DEG = {"osteoarthritis": 28, "healthy": 33, "cuff tear": 38}
 GROUP_MEANS_NOTE = (
-    "The means are context, not a diagnosis. Moor took the acromion's inferolateral corner, which read "
+    "Group means are context, not a diagnosis. Moor took the acromion's inferolateral corner, which read "
     "1.5° above the point used here in one small comparison."
 )
 GROUP_MEANS = (
@@ -38,6 +40,7 @@ GROUP_MEANS = (
 )
 SIDE_ASSUMED = "No tag gives the side. It is assumed from how the image is displayed, and may be wrong."
 SIDES = {"R": "right", "L": "left"}
+SHORT_NAMES = dict(zip(Muscle, ["SSP", "SSC", "ISP", "TM"], strict=True))
 VIEWS = {"ap": "AP view", "axillary": "axillary view", "y": "Y view"}
 
 _SIGNS = {True: "positive", False: "negative", None: "indeterminate"}
@@ -113,11 +116,11 @@ def further_values(finding: CuffFinding) -> list[str]:
     sentences = []
     if view := finding.y_view:
         sentences.append(
-            f"Supraspinatus on the Y view: occupation ratio {view.occupation_ratio:.2f}, "
-            f"tangent sign {_SIGNS[view.tangent_sign]}."
+            f"On the Y view, the occupation ratio of supraspinatus is {view.occupation_ratio:.2f} "
+            f"and the tangent sign is {_SIGNS[view.tangent_sign]}."
         )
     if angles := [_bone_angle(angle, round(degrees)) for angle, degrees in finding.bone_angles_deg.items()]:
-        sentences.append(f"Bones: {', '.join(angles)}.")
+        sentences.append(f"The scapula shows {', '.join(angles)}.")
     return sentences
 
 

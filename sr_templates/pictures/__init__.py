@@ -2,20 +2,18 @@
 
 from PIL.Image import Image
 
-from pipelines.findings import AngleFinding, CuffFinding, Finding
+from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding
 from sr_templates import palette, wording
 from sr_templates.pictures.angle import draw_angle
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
 from sr_templates.pictures.cuff import draw_cuff
-
-_TOPICS = {"ct": "Rotator cuff on CT", "radiograph": "Critical shoulder angle"}
 
 
 def render(finding: Finding, replaces: str | None = None) -> Image:
     """`replaces` is a sentence that names an earlier picture."""
     page = Canvas()
     page.text((MARGIN, 62), wording.shoulder_name(finding), 42, bold=True)
-    page.text((WIDTH - MARGIN, 62), _TOPICS[wording.kind_of(finding)], 28, palette.QUIET_TEXT, anchor="rs")
+    page.text((WIDTH - MARGIN, 62), _topic(finding), 28, palette.QUIET_TEXT, anchor="rs")
     page.y = 84
     for warning in [*(f"Caution: {caution}" for caution in wording.cautions(finding)), replaces]:
         if warning:
@@ -38,3 +36,10 @@ def render(finding: Finding, replaces: str | None = None) -> Image:
     page.paragraph(wording.NOTICE, 22)
     page.paragraph("  ·  ".join(wording.versions(finding.models)), 18, palette.QUIET_TEXT)
     return page.finish()
+
+
+def _topic(finding: Finding) -> str:
+    if wording.kind_of(finding) == "ct":
+        return "Rotator cuff on CT"
+    view = wording.VIEWS.get(finding.view or "" if isinstance(finding, Declined) else "ap")
+    return f"Radiograph, {view}" if view else "Radiograph"

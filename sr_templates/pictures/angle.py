@@ -24,7 +24,7 @@ def draw_angle(page: Canvas, finding: AngleFinding) -> None:
     page.paragraph("Critical shoulder angle", 26, left=_LEFT)
     page.paragraph(wording.csa(finding), 64, palette.ANGLE, bold=True, left=_LEFT)
     _scale(page, finding)
-    page.paragraph(f"Group means: Moor et al. {wording.GROUP_MEANS_NOTE}", 20, palette.QUIET_TEXT, left=_LEFT)
+    page.paragraph(wording.GROUP_MEANS_NOTE, 20, palette.QUIET_TEXT, left=_LEFT)
     page.y += 30
     page.paragraph("Acromion index", 26, left=_LEFT)
     if finding.acromion_index is None:
@@ -100,12 +100,18 @@ def _scale(page: Canvas, finding: AngleFinding) -> None:
     for tick in range(low, high + 1, 5):
         page.box(x(tick) - 1, y - 6, 2, 6, palette.QUIET_TEXT)
         page.text((x(tick), y - 22), f"{tick}°", 18, palette.QUIET_TEXT, anchor="ms")
-    for number, (group, mean) in enumerate(wording.GROUP_MEANS_DEG.items()):
-        drop = 58 if number == 1 else 18
-        page.box(x(mean) - 1, y, 2, drop, palette.TEXT)
-        shift, anchor = [(-8, "rs"), (0, "ms"), (8, "ls")][number]
-        page.text((x(mean) - 2 * shift, y + drop + 22), f"{group} {mean}°", 20, anchor=anchor)
+    for (group, mean), shift in zip(wording.GROUP_MEANS_DEG.items(), (-108, 0, 92), strict=True):
+        page.box(x(mean) - 1, y, 2, 26, palette.QUIET_TEXT)
+        page.text((x(mean), y + 48), f"{mean}°", 19, palette.QUIET_TEXT, anchor="ms")
+        page.text(
+            (x(wording.GROUP_MEANS_DEG["healthy"]) + shift, y + 70),
+            group,
+            19,
+            palette.QUIET_TEXT,
+            anchor="ms",
+        )
+    page.text(((left + right) / 2, y + 100), "Means of three groups (Moor et al.)", 20, anchor="ms")
     page.line([(x(finding.csa_deg - margin), y), (x(finding.csa_deg + margin), y)], palette.ANGLE, 7)
     page.line((x(finding.csa_deg), y), _SHADOW, 26)
     page.line((x(finding.csa_deg), y), palette.ANGLE, 20)
-    page.y = y + 104
+    page.y = y + 118

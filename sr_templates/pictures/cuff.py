@@ -7,7 +7,7 @@ from pipelines.findings import CuffFinding, MeasuredMuscle, Plane, Points
 from sr_templates import palette, wording
 from sr_templates.lines import closed
 from sr_templates.pictures.canvas import MARGIN, Canvas, grey
-from sr_templates.pictures.table import SHORT_NAMES, draw_table
+from sr_templates.pictures.table import draw_table
 from sr_templates.pictures.viewport import Viewport
 
 _PANEL, _OVERVIEW, _GAP = (452, 600), (288, 256), 12
@@ -32,13 +32,13 @@ def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
     tint = view.show(_tissue_colours(finding.section, list(measured.values())), smooth=False)
     right.image.paste(tint, mask=tint)
     for result in measured.values():
-        outline = view.to_panel(closed(result.outline_px))
-        left.line(outline, palette.OUTLINE, 1.7)
-        right.line(outline, palette.OUTLINE, 1.7)
+        outline = view.to_panel(_smooth(result.outline_px))
+        left.line(outline, palette.OUTLINE, 2)
+        right.line(outline, palette.OUTLINE, 2)
     for muscle, result in measured.items():
         if result.tissues.premorbid.any():
             at = view.to_panel(_middle(result))
-            left.text(at, SHORT_NAMES[muscle], 22, bold=True, anchor="mm", halo=True)
+            left.text(at, wording.SHORT_NAMES[muscle], 22, bold=True, anchor="mm", halo=True)
     left.text((_PANEL[0] / 2, 28), "Superior", 20, anchor="ms", halo=True)
     left.text((12, 28), "Anterior", 20, halo=True)
     left.text((_PANEL[0] - 12, 28), "Posterior", 20, anchor="rs", halo=True)
@@ -68,6 +68,14 @@ def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
 
 def _corners(plane: Plane) -> Points:
     return np.array([(0, 0), plane.hu.shape[::-1]]) - 0.5
+
+
+def _smooth(outline_px: Points) -> Points:
+    """Averaged over five pixels of its length, which takes out the steps between pixels."""
+    path = closed(outline_px)
+    along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))])
+    stops = (np.arange(0, along[-1], 2)[:, None] + np.arange(-2, 3)) % along[-1]
+    return closed(np.column_stack([np.interp(stops, along, axis).mean(axis=1) for axis in path.T]))
 
 
 def _middle(result: MeasuredMuscle) -> Points:

@@ -3,8 +3,7 @@
 from pipelines.findings import CuffFinding, MeasuredMuscle, Muscle, Ratios
 from sr_templates import palette
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
-
-SHORT_NAMES = dict(zip(Muscle, ["SSP", "SSC", "ISP", "TM"], strict=True))
+from sr_templates.wording import SHORT_NAMES
 
 # The right edge of each column.
 _AREA, _ATROPHY, _FAT, _BONE, _SUM, _VOLUME, _WHOLE_FAT = 395, 500, 618, 738, 895, 1160, WIDTH - MARGIN

@@ -1,0 +1,137 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from skimage.color import deltaE_cie76, rgb2lab
+
+from pipelines.findings import Muscle, UnmeasuredMuscle
+from sr_templates import palette
+from sr_templates.pictures import render
+from sr_templates.pictures.canvas import Canvas
+from tests.sr_templates.examples import LANDMARKS_PX, angles, cuff, declined, partly_measured, results
+
+# Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB; and a grey monitor.
+VISION = {
+    "protanopia": [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+    "deuteranopia": [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    "tritanopia": [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+    "grey": [[0.2126, 0.7152, 0.0722]] * 3,
+}
+
+
+@pytest.fixture
+def words(monkeypatch):
+    """Everything that is written on a picture, in order."""
+    written, write = [], Canvas.text
+
+    def record(self, at, text, *arguments, **options):
+        written.append(text)
+        write(self, at, text, *arguments, **options)
+
+    monkeypatch.setattr(Canvas, "text", record)
+    return written
+
+
+def panel(finding):
+    return np.asarray(render(finding), float)[96:836, 32:772]
+
+
+def tissue_panel(finding):
+    return np.asarray(render(finding), float)[96:696, 496:948]
+
+
+def count(pixels, colour):
+    return int((np.abs(pixels - colour).max(axis=-1) < 25).sum())
+
+
+def test_the_table_has_the_numbers(words):
+    """Of 517 pixels in the outline, 249 remain, and of those 24 are fat and 9 are bone."""
+    render(cuff("L"))
+    row = words[words.index("Infraspinatus") :][:8]
+    assert row == ["Infraspinatus", "129 mm²", "52%", "5%", "2%", "58 ± 4%", "42 ml", "7%"]
+    assert words[0] == "Left shoulder"
+    assert {"Anterior", "Superior", "20 mm", "Lateral"} <= set(words)
+    assert "For research use only" in words[-2] and "outliner 0123456789ab" in words[-1]
+
+
+def test_coloured_areas_are_in_the_proportions_of_the_tissues():
+    finding = cuff()
+    pixels = tissue_panel(finding)
+    fat, bone = (
+        sum(getattr(m.tissues, name).sum() for m in finding.muscles.values()) for name in ("fat", "bone")
+    )
+    assert count(pixels, palette.FAT) / count(pixels, palette.BONE) == pytest.approx(fat / bone, rel=0.1)
+    assert count(pixels, palette.ATROPHY) > 5 * count(pixels, palette.FAT)
+
+
+def test_tissues_that_would_mislead_are_not_coloured(words):
+    withheld = partly_measured().muscles[Muscle.SUPRASPINATUS]
+    pixels = tissue_panel(cuff(muscles={Muscle.SUPRASPINATUS: withheld}))
+    assert count(pixels, palette.OUTLINE) > 500
+    assert count(pixels, palette.ATROPHY) == count(pixels, palette.FAT) == 0
+    assert words.count("not measured") == 4 and "Supraspinatus: The arm is raised." in words
+
+
+def test_a_section_without_outlines_is_still_shown(words):
+    render(cuff(muscles=dict.fromkeys(Muscle, UnmeasuredMuscle("The scan cuts it."))))
+    assert "Teres minor: The scan cuts it." in words
+
+
+@pytest.mark.parametrize("vision", VISION)
+def test_any_reader_can_tell_the_tissues_apart(vision):
+    colours = np.array([palette.MUSCLE, palette.ATROPHY, palette.FAT, palette.BONE]) / 255
+    seen = rgb2lab(np.clip(colours**2.2 @ np.transpose(VISION[vision]), 0, 1) ** (1 / 2.2))
+    assert min(deltaE_cie76(a, b) for a, b in itertools.combinations(seen, 2)) > (
+        12 if vision == "grey" else 20
+    )
+
+
+@pytest.mark.parametrize("scale", [1, 12])
+def test_a_landmark_is_drawn_on_its_pixel(scale):
+    picture = np.zeros((300 * scale, 260 * scale), np.float32)
+    picture[(180 - 8) * scale : (180 + 9) * scale, (70 - 8) * scale : (70 + 9) * scale] = 1
+    picture[:, 230 * scale :] = 1
+    pixels = panel(angles(picture=picture, landmarks_px=(LANDMARKS_PX + 0.5) * scale - 0.5))[40:, :230]
+    square = np.argwhere(pixels.min(axis=-1) > 200)
+    low, high = square.min(axis=0), square.max(axis=0)
+    row, column = np.rint((low + high) / 2).astype(int)
+    assert count(pixels[row - 2 : row + 3, column - 2 : column + 3], palette.INDEX) == 25
+
+
+def test_oblong_pixels_and_a_turned_image_are_shown_upright_and_true():
+    upright = angles()
+    oblong = replace(
+        upright, picture=upright.picture[::2], pixel_aspect=2.0, landmarks_px=LANDMARKS_PX / [1, 2]
+    )
+    turned = replace(
+        upright, picture=np.rot90(upright.picture), landmarks_px=LANDMARKS_PX[:, ::-1] * [1, -1] + [0, 259]
+    )
+    for other in (oblong, turned):
+        assert np.abs(panel(other) - panel(upright)).mean() < 1
+
+
+def test_cautions_come_first_and_any_number_of_them_fits(words):
+    picture = render(
+        angles(cautions=("The tags say left.", *["Long words. " * 30] * 12), csa_deg=58.0), "Replaces one."
+    )
+    assert words[2] == "Caution: The tags say left."
+    assert words.index("Replaces one.") < words.index("58.0 ± 2.1°")
+    assert "65°" in words and "not a diagnosis" in " ".join(words)
+    assert count(np.asarray(picture, float)[-80:], palette.TEXT) > 500
+
+
+def test_a_declined_shoulder_shows_its_reason(words):
+    render(declined("radiograph", side_assumed=True, view="y"))
+    assert words[:4] == [
+        "Left shoulder (side assumed)",
+        "Radiograph, Y view",
+        "Not measured",
+        "Metal lies at the joint.",
+    ]
+
+
+def test_the_key_image_is_the_picture():
+    key_image = results(angles())[1]
+    assert (key_image.pixel_array == np.asarray(render(angles()))).all()
+    assert (key_image.PhotometricInterpretation, key_image.ImageLaterality) == ("RGB", "R")
