@@ -109,11 +109,11 @@ class _PaperCourse(_RadiographCourse):
             square, label = samples[index]
             pose = random_pose(self._recipe, size, rng, mirrored=rng.random() < 0.5)
             drawn.append(
-                {"image": paper_input(posed(square, pose, size)), "target": self._target(label, pose)}
+                {"image": paper_input(posed(square, pose, size)), "target": self.target(label, pose)}
             )
         return stacked(drawn)
 
-    def _target(self, label: Any, pose: Points) -> Tensor:
+    def target(self, label: Any, pose: Points) -> Tensor:
         return torch.tensor(label)
 
     def assemble(self, folds: Sequence[Sequence[nn.Module]]) -> tuple[nn.Module, Settings]:
@@ -137,7 +137,7 @@ class HeatmapsCourse(_PaperCourse):
             ]
         }
 
-    def _target(self, label: Any, pose: Points) -> Tensor:
+    def target(self, label: Any, pose: Points) -> Tensor:
         offsets = torch.arange(self._recipe.size) - torch.tensor(apply(pose, label)).float()[..., None]
         across, down = torch.exp(offsets.square() / (-2 * self._recipe.sigma_px**2)).unbind(dim=1)
         return down[:, :, None] * across[:, None]

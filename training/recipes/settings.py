@@ -13,7 +13,7 @@ BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.tom
 
 
 class _Recipe(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     format: Literal[1] = 1
     steps: int = Field(ge=1)

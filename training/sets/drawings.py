@@ -15,16 +15,16 @@ from training.ct.painting import rasterise
 SECTION_MM = section_points(PIXEL_MM).numpy()
 
 _NAMES = {
-    Muscle.SUPRASPINATUS: r"supraspin|\b(ss|ssp)\b",
-    Muscle.SUBSCAPULARIS: r"subscap|\b(sc|ssc)\b",
-    Muscle.INFRASPINATUS: r"infraspin|\b(is|isp)\b",
-    Muscle.TERES_MINOR: r"teres ?min|\b(tm|tmi)\b",
+    Muscle.SUPRASPINATUS: r"(?i:supraspin|\bssp\b)|\bSS\b",
+    Muscle.SUBSCAPULARIS: r"(?i:subscap|\bssc\b)|\bSC\b",
+    Muscle.INFRASPINATUS: r"(?i:infraspin|\bisp\b)|\bIS\b",
+    Muscle.TERES_MINOR: r"(?i:teres ?min|\btmi\b)|\bTM\b",
 }
 
 
 def muscle_named(name: str) -> Muscle | None:
     """None unless the text names exactly one."""
-    words = re.sub(r"[^a-z]+", " ", name.casefold())
+    words = re.sub(r"[^A-Za-z]+", " ", name)
     named = [muscle for muscle, pattern in _NAMES.items() if re.search(pattern, words)]
     return named[0] if len(named) == 1 else None
 

@@ -87,9 +87,8 @@ def label_shoulder(
             masks[drawing.muscle] = masks.get(drawing.muscle, False) | drawing.on(frame, rater in planes)
         if fault := next(_faults(masks, hu), None):
             raise InputError(f"In the labels of {rater}, {fault}.")
-        if masks:
-            outlines = {muscle: polygon(largest_island(mask)) for muscle, mask in masks.items()}
-            shoulders[rater] = Shoulder(name, frame.side, frame, outlines)
+        outlines = {muscle: polygon(largest_island(mask)) for muscle, mask in masks.items()}
+        shoulders[rater] = Shoulder(name, frame.side, frame, outlines)
     return shoulders
 
 

@@ -1,0 +1,44 @@
+import pytest
+import torch
+from torch import nn
+
+from pipelines.errors import InputError
+from training.loop import Schedule, fit
+
+
+def batch(rng):
+    return {"x": torch.tensor(rng.normal(size=(8, 2))).float()}
+
+
+def losses(network, batch):
+    return {"square": (network(batch["x"])[:, 0] - batch["x"].sum(dim=1)).float().square().mean()}
+
+
+def run(folder, losses=losses):
+    torch.manual_seed(0)
+    fit(nn.Linear(2, 1), {}, batch, losses, Schedule(30, 0.1, report_steps=10), folder, [{"x": torch.eye(2)}])
+    return (folder / "weights.safetensors").read_bytes(), (folder / "curve.csv").read_text()
+
+
+def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, capsys):
+    calls = iter(range(16))
+
+    def interrupted(network, batch):
+        next(calls)
+        return losses(network, batch)
+
+    with pytest.raises(StopIteration):
+        run(tmp_path / "broken", interrupted)
+    capsys.readouterr()
+    resumed = run(tmp_path / "broken")
+    assert capsys.readouterr().out.count("min left") == 2
+    assert resumed == run(tmp_path / "whole")
+    header, first, _, last = (line.split(",") for line in resumed[1].splitlines())
+    assert header == ["step", "square", "validation"]
+    assert float(last[2]) < float(first[2])
+
+
+def test_a_run_that_diverges_saves_no_model(tmp_path):
+    with pytest.raises(InputError, match="diverged"):
+        run(tmp_path, lambda network, batch: {"nan": losses(network, batch)["square"] * torch.nan})
+    assert not (tmp_path / "model.json").exists()
