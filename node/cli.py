@@ -1,5 +1,7 @@
 """The `shoulder-node` command. Commands import what is heavy only when they run."""
 
+import gc
+
 import typer
 
 from node.commands import (
@@ -51,3 +53,6 @@ def main() -> None:
     except InputError as error:
         typer.echo(" ".join(str(error).splitlines()), err=True)
         raise SystemExit(2) from None
+    finally:
+        # Collecting the libraries' objects on the way out takes a fifth of a short command's time.
+        gc.freeze()
