@@ -42,7 +42,7 @@ class Header:
             "instance_number": self.instance_number,
             "manufacturer": SOFTWARE_NAME,
             "manufacturer_model_name": SOFTWARE_NAME,
-            "software_versions": tuple(self.versions),
+            "software_versions": self.versions,
             "device_serial_number": "0",
             "transfer_syntax_uid": ExplicitVRLittleEndian,
         }
@@ -54,21 +54,25 @@ class Header:
         """
         ds = Dataset(built)
         ds.file_meta, ds.preamble = built.file_meta, built.preamble
-        ds.update(self.source.patient_and_study)
+        put(ds, **self.source.patient_and_study)
         day, time = f"{self.created_at:%Y%m%d}", f"{self.created_at:%H%M%S}"
         ds.SeriesDate, ds.SeriesTime = day, time
         for event in ("InstanceCreation", "Content", "PresentationCreation"):
             if f"{event}Date" in ds:
-                ds.update({f"{event}Date": day, f"{event}Time": time})
+                put(ds, **{f"{event}Date": day, f"{event}Time": time})
         # Lets pydicom write the sequences that are already encoded without parsing them.
         ds.set_original_encoding(False, True, ds._character_set)
         return ds
 
 
-def item(**attributes: Any) -> Dataset:
-    ds = Dataset()
-    ds.update(attributes)
+def put(ds: Dataset, **attributes: Any) -> Dataset:
+    for keyword, value in attributes.items():
+        setattr(ds, keyword, value)
     return ds
+
+
+def item(**attributes: Any) -> Dataset:
+    return put(Dataset(), **attributes)
 
 
 def instance_of(ds: Dataset) -> Instance:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from pydicom.datadict import dictionary_VR
-from pydicom.dataelem import RawDataElement
+from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.tag import BaseTag, Tag
 
 from sr_templates.source import Instance
@@ -42,7 +42,7 @@ def reference(instance: Instance) -> bytes:
     )
 
 
-def raw_sequence(keyword: str, items: Iterable[bytes]) -> dict[BaseTag, RawDataElement]:
+def raw_sequence(keyword: str, items: Iterable[bytes]) -> dict[BaseTag, DataElement | RawDataElement]:
     """To update a dataset with."""
     data = _items(items)
     return {Tag(keyword): RawDataElement(Tag(keyword), "SQ", len(data), data, 0, False, True)}

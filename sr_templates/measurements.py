@@ -19,7 +19,7 @@ from sr_templates.source import Instance
 from sr_templates.uids import derive_uid
 
 
-def section_groups(finding: CuffFinding, section: Instance) -> Iterator[sr.ContentItem]:
+def section_groups(finding: CuffFinding, section: Instance) -> Iterator[Dataset]:
     for muscle, result in finding.muscles.items():
         if isinstance(result, MeasuredMuscle):
             name, uid = tracking(finding, muscle)
@@ -37,13 +37,13 @@ def section_groups(finding: CuffFinding, section: Instance) -> Iterator[sr.Conte
             )
 
 
-def scapula_angles(finding: CuffFinding) -> list[sr.ContentItem]:
+def scapula_angles(finding: CuffFinding) -> list[Dataset]:
     angles = finding.bone_angles_deg.items()
     values = (_number(codes.BONE_ANGLES[angle], degrees, codes.DEGREE)[0] for angle, degrees in angles)
     return [_site(codes.STRUCTURES["scapula"], finding), *values]
 
 
-def volume_groups(finding: CuffFinding, segmentation: Dataset, series_uid: str) -> Iterator[sr.ContentItem]:
+def volume_groups(finding: CuffFinding, segmentation: Dataset, series_uid: str) -> Iterator[Dataset]:
     numbers = {segment.TrackingUID: segment.SegmentNumber for segment in segmentation.SegmentSequence}
     for muscle, whole in finding.whole_muscles.items():
         name, uid = tracking(finding, muscle)
@@ -67,8 +67,8 @@ def volume_groups(finding: CuffFinding, segmentation: Dataset, series_uid: str) 
             )
 
 
-def angle_groups(finding: AngleFinding, image: Instance) -> Iterator[sr.ContentItem]:
-    def group(name: Code, value: float, unit: Code, margin: float | None, drawn: Points) -> sr.ContentItem:
+def angle_groups(finding: AngleFinding, image: Instance) -> Iterator[Dataset]:
+    def group(name: Code, value: float, unit: Code, margin: float | None, drawn: Points) -> Dataset:
         at = sr.CoordinatesForMeasurement("POLYLINE", to_graphic(drawn, finding.picture.shape), _image(image))
         values = [_number(name, value, unit, at)]
         if margin is not None:

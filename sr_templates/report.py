@@ -15,7 +15,7 @@ from pipelines.findings import (
     Thresholds,
 )
 from sr_templates import codes, wording
-from sr_templates.common import Header
+from sr_templates.common import Header, put
 from sr_templates.encoding import element, raw_sequence, reference, sequence
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import SOP_CLASSES, ResultKind
@@ -47,9 +47,9 @@ def measurement_report(
     # Under the usual title OHIF draws the groups and nothing else. Under any other it shows the text.
     title = codes.MEASUREMENT_REPORT if groups else codes.EMPTY_REPORT
     root = sr.ContainerContentItem(title, is_content_continuous=False, template_id="1500")
-    root.ContentSequence = [
-        *sr.LanguageOfContentItemAndDescendants(codes.ENGLISH),
-        *sr.ObserverContext(codes.DEVICE, device),
+    content = [
+        *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(codes.ENGLISH)),
+        *sr.ObserverContext(sr.CodedConcept.from_code(codes.DEVICE), device),
         sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.PROCEDURES[header.source.kind], "HAS CONCEPT MOD"),
         _container(codes.QUALITATIVE_EVALUATIONS, statements),
         *([_container(codes.IMAGING_MEASUREMENTS, [*algorithm, *groups])] if groups else []),
@@ -66,7 +66,7 @@ def measurement_report(
         coding_schemes=[codes.private_scheme()],
         **header.arguments,
     )
-    ds.update(root)
+    ds.update(put(root, ContentSequence=content))
     ds.CompletionFlag, ds.VerificationFlag, ds.PreliminaryFlag = "COMPLETE", "UNVERIFIED", "PRELIMINARY"
     ds.PerformedProcedureCodeSequence = []
     ds.ReferencedPerformedProcedureStepSequence = []
@@ -109,10 +109,9 @@ def _statements(
     yield codes.INTENDED_USE, f"{wording.NOTICE} Made by {', '.join(header.versions)}."
 
 
-def _container(name: Code, children: Sequence[Dataset]) -> sr.ContainerContentItem:
+def _container(name: Code, children: Sequence[Dataset]) -> Dataset:
     container = sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
-    container.ContentSequence = children
-    return container
+    return put(container, ContentSequence=children)
 
 
 def _by_series(study_uid: str, instances: Iterable[Instance]) -> bytes:

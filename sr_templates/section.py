@@ -6,7 +6,7 @@ from pydicom import Dataset
 
 from pipelines.findings import CuffFinding
 from sr_templates import codes, wording
-from sr_templates.common import Header, decimals
+from sr_templates.common import Header, decimals, put
 from sr_templates.encoding import raw_sequence, reference
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 from sr_templates.palette import SOFT_TISSUE_WINDOW_HU
@@ -27,37 +27,36 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
         modality="CT",
         **header.arguments,
     )
-    ds.update(
-        {
-            "ImageType": ["DERIVED", "SECONDARY", "AXIAL"],
-            "ImageComments": wording.NOTICE,
-            "DerivationDescription": "Sagittal-oblique section through the spinoglenoid notch",
-            "DerivationCodeSequence": [hd.sr.CodedConcept.from_code(codes.REFORMATTING)],
-            "BodyPartExamined": "SHOULDER",
-            "Laterality": finding.side,
-            "PatientPosition": None,
-            "AcquisitionNumber": None,
-            "KVP": decimals([kvp]) if kvp else None,
-            "FrameOfReferenceUID": source.frame_of_reference_uid,
-            "PositionReferenceIndicator": None,
-            "ImagePositionPatient": decimals(plane.first_pixel_mm),
-            "ImageOrientationPatient": decimals([*plane.rightward, *plane.downward]),
-            "PixelSpacing": decimals([plane.pixel_mm] * 2),
-            "SliceThickness": decimals([plane.pixel_mm]),
-            "RescaleIntercept": 0,
-            "RescaleSlope": 1,
-            "RescaleType": "HU",
-            "WindowCenter": (low + high) // 2,
-            "WindowWidth": high - low,
-            "SamplesPerPixel": 1,
-            "PhotometricInterpretation": "MONOCHROME2",
-            "Rows": pixels.shape[0],
-            "Columns": pixels.shape[1],
-            "BitsAllocated": 16,
-            "BitsStored": 16,
-            "HighBit": 15,
-            "PixelRepresentation": 1,
-        }
+    put(
+        ds,
+        ImageType=["DERIVED", "SECONDARY", "AXIAL"],
+        ImageComments=wording.NOTICE,
+        DerivationDescription="Sagittal-oblique section through the spinoglenoid notch",
+        DerivationCodeSequence=[hd.sr.CodedConcept.from_code(codes.REFORMATTING)],
+        BodyPartExamined="SHOULDER",
+        Laterality=finding.side,
+        PatientPosition=None,
+        AcquisitionNumber=None,
+        KVP=decimals([kvp]) if kvp else None,
+        FrameOfReferenceUID=source.frame_of_reference_uid,
+        PositionReferenceIndicator=None,
+        ImagePositionPatient=decimals(plane.first_pixel_mm),
+        ImageOrientationPatient=decimals([*plane.rightward, *plane.downward]),
+        PixelSpacing=decimals([plane.pixel_mm] * 2),
+        SliceThickness=decimals([plane.pixel_mm]),
+        RescaleIntercept=0,
+        RescaleSlope=1,
+        RescaleType="HU",
+        WindowCenter=(low + high) // 2,
+        WindowWidth=high - low,
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        Rows=pixels.shape[0],
+        Columns=pixels.shape[1],
+        BitsAllocated=16,
+        BitsStored=16,
+        HighBit=15,
+        PixelRepresentation=1,
     )
     ds.update(raw_sequence("SourceImageSequence", map(reference, dict.fromkeys(source.instances))))
     if source.is_lossy:

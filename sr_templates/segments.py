@@ -13,7 +13,7 @@ from pydicom.tag import Tag
 
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, CuffFinding, Mask, Points
 from sr_templates import codes, palette, wording
-from sr_templates.common import Header, decimals, item
+from sr_templates.common import Header, decimals, item, put
 from sr_templates.encoding import element, raw_sequence, reference, sequence
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 from sr_templates.slices import Slice
@@ -58,29 +58,28 @@ def segmentation(finding: CuffFinding, segments: Sequence[Segment], grid: Grid, 
         modality="SEG",
         **header.arguments,
     )
-    ds.update(
-        {
-            "ImageType": ["DERIVED", "PRIMARY"],
-            "ContentLabel": "ROTATOR_CUFF",
-            "ContentDescription": wording.SHORT_NOTICE,
-            "ContentCreatorName": None,
-            "SegmentationType": "BINARY",
-            "SegmentsOverlap": "YES" if any(segment.tissue for segment in segments) else "NO",
-            "SegmentSequence": [_description(finding, each, n) for n, each in enumerate(segments, start=1)],
-            "FrameOfReferenceUID": source.frame_of_reference_uid,
-            "PositionReferenceIndicator": None,
-            "SharedFunctionalGroupsSequence": [_shared_groups(grid)],
-            "LossyImageCompression": "01" if source.is_lossy else "00",
-            "SamplesPerPixel": 1,
-            "PhotometricInterpretation": "MONOCHROME2",
-            "NumberOfFrames": sum(len(segment.masks) for segment in segments),
-            "Rows": first.shape[0],
-            "Columns": first.shape[1],
-            "BitsAllocated": 1,
-            "BitsStored": 1,
-            "HighBit": 0,
-            "PixelRepresentation": 0,
-        }
+    put(
+        ds,
+        ImageType=["DERIVED", "PRIMARY"],
+        ContentLabel="ROTATOR_CUFF",
+        ContentDescription=wording.SHORT_NOTICE,
+        ContentCreatorName=None,
+        SegmentationType="BINARY",
+        SegmentsOverlap="YES" if any(segment.tissue for segment in segments) else "NO",
+        SegmentSequence=[_description(finding, each, n) for n, each in enumerate(segments, start=1)],
+        FrameOfReferenceUID=source.frame_of_reference_uid,
+        PositionReferenceIndicator=None,
+        SharedFunctionalGroupsSequence=[_shared_groups(grid)],
+        LossyImageCompression="01" if source.is_lossy else "00",
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        NumberOfFrames=sum(len(segment.masks) for segment in segments),
+        Rows=first.shape[0],
+        Columns=first.shape[1],
+        BitsAllocated=1,
+        BitsStored=1,
+        HighBit=0,
+        PixelRepresentation=0,
     )
     ds.update(_dimensions(derive_uid(header.uid, "dimensions")))
     ds.update(raw_sequence("PerFrameFunctionalGroupsSequence", _frame_groups(segments, grid.slices)))

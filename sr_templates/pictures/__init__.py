@@ -34,7 +34,8 @@ def render(finding: Finding, replaces: str | None = None) -> Image:
 
     page.rule()
     page.paragraph(wording.NOTICE, 22)
-    page.paragraph("  ·  ".join(wording.versions(finding.models)), 18, palette.QUIET_TEXT)
+    versions = (version.replace(" ", "\N{NO-BREAK SPACE}") for version in wording.versions(finding.models))
+    page.paragraph(" · ".join(versions), 18, palette.QUIET_TEXT)
     return page.finish()
 
 

@@ -83,7 +83,8 @@ def _upright(finding: AngleFinding) -> Points:
 
 def _arc(angle: Points, radius: float) -> Points:
     arms = angle[[0, 2]] - angle[1]
-    steps = np.linspace(*(arms / np.linalg.norm(arms, axis=1, keepdims=True)), 16)
+    first, last = arms / np.linalg.norm(arms, axis=1, keepdims=True)
+    steps = np.linspace(first, last, 16)
     return angle[1] + radius * steps / np.linalg.norm(steps, axis=1, keepdims=True)
 
 

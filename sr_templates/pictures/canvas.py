@@ -1,6 +1,7 @@
 """A page of fixed width that grows downwards, with smooth lines and wrapped text."""
 
 import itertools
+import re
 from functools import cache, lru_cache
 
 import font_roboto
@@ -36,8 +37,9 @@ def _lettering(words: str, size: int, bold: bool, anchor: str, halo: int) -> tup
 
 @lru_cache(maxsize=64)
 def _wrap(words: str, size: int, bold: bool, width: int) -> tuple[str, ...]:
+    """A no-break space keeps two words together."""
     lines: list[str] = []
-    for word in words.split():
+    for word in re.findall(r"\S+", words, re.ASCII):
         if lines and _font(size, bold).getlength(f"{lines[-1]} {word}") <= width:
             lines[-1] += f" {word}"
         else:

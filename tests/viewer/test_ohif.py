@@ -28,7 +28,7 @@ from training.demo import generate_study
 
 pytestmark = pytest.mark.viewer
 
-SHOWN_UID = "v => v.getCurrentImageId().match(/instances.([0-9.]+)/)[1]"
+SHOWN_UID = "v => v.getCurrentImageId()?.match(/instances.([0-9.]+)/)[1]"
 # The lines on the screen, in the pixels of the image under them, and the words beside them.
 DRAWN = """(v, count) => {
     const toPixel = p => v.getImageData().imageData.worldToIndex(v.canvasToWorld([p.x, p.y])).slice(0, 2);
