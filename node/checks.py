@@ -73,7 +73,7 @@ def _listener(settings: Settings) -> str:
         tls.server_context(listener.tls)
     if DataFolder(settings.data_dir).is_served():
         return "The node is running."
-    for each in (listener, settings.monitoring):
+    for each in (listener, settings.monitoring, settings.console):
         if each:
             Port(each.host, each.port, None).server_close()
     return f"Port {listener.port} on {listener.host} is free."

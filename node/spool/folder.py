@@ -14,7 +14,15 @@ from pathlib import Path
 from node.spool.slots import Slots
 from pipelines.errors import InputError
 
-_OWN_NAMES = {"spool", "node.lock", "node.sqlite", "node.sqlite-wal", "node.sqlite-shm", "lost+found"}
+_OWN_NAMES = {
+    "spool",
+    "node.lock",
+    "node.sqlite",
+    "node.sqlite-wal",
+    "node.sqlite-shm",
+    "console-users.json",
+    "lost+found",
+}
 
 
 def key_of(*parts: str) -> str:
