@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
@@ -22,6 +23,7 @@ VESSEL_HU = 110.0
 VESSEL_LENGTH_MM = 28.0
 # No tissue of the shoulder is this dark: it is a streak, or gas.
 STREAK_HU = -220.0
+EDGE_MM = 1.5
 SPOILT_SHARE = 0.02
 LARGEST_VESSEL_SHARE = 0.04
 LARGEST_BONE_SHARE = 0.35
@@ -64,9 +66,10 @@ def _enhanced(anatomy: Anatomy, bones: Mask) -> Mask:
 
 
 def reaches_edge(hu: Image, outline: Mask) -> bool:
-    """Air counts as an edge, because some scanners and tools fill what they did not image with it."""
-    near = grown(outline, 1.5)
-    return bool((~(hu[near] > AIR_HU)).any() or near[[0, -1]].any() or near[:, [0, -1]].any())
+    """The air outside counts too: some scanners and tools fill what they did not image with it."""
+    _, spaces = cv2.connectedComponents(np.pad(~(hu > AIR_HU), 1, constant_values=True).view(np.uint8))
+    outside = (spaces == spaces[0, 0]) | np.pad(np.isnan(hu), 1)
+    return bool(outside[grown(np.pad(outline, 1), EDGE_MM)].any())
 
 
 def lies_by_metal(points_las_mm: Points, artefacts: Artefacts, reach_mm: float) -> bool:
