@@ -15,7 +15,7 @@ def key_image(finding: Finding, header: Header, replaces: str | None) -> Dataset
     ds = hd.SOPClass(
         study_instance_uid=header.source.study_uid,
         sop_class_uid=SOP_CLASSES[ResultKind.KEY_IMAGE],
-        modality="OT",
+        modality="SC",  # For OT, OHIF lays its cine controls over the cautions.
         **header.arguments,
     )
     ds.set_pixel_data(np.asarray(render(finding, replaces)), "RGB", 8, generate_instance_uid=False)

@@ -76,4 +76,4 @@ def test_a_useless_window_is_left_out(window):
 
 
 def test_a_colour_image_gets_no_presentation_state():
-    assert [ds.Modality for ds in results(angles(), dx=[dx(SamplesPerPixel=3)])] == ["OT", "SR"]
+    assert [ds.Modality for ds in results(angles(), dx=[dx(SamplesPerPixel=3)])] == ["SC", "SR"]
