@@ -30,6 +30,10 @@ def similarity(
     return np.array([[flip * cos, -sin, shift[0]], [flip * sin, cos, shift[1]], [0, 0, 1]])
 
 
+def inverse(affine: Points) -> Points:
+    return np.asarray(np.linalg.inv(affine), float)
+
+
 def scale_of(affine: Points) -> float:
     return float(np.sqrt(abs(np.linalg.det(affine[:2, :2]))))
 

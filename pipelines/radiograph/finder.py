@@ -13,7 +13,7 @@ from torch import Tensor
 from pipelines.findings import Points, View
 from pipelines.images import Radiograph
 from pipelines.networks.store import Model
-from pipelines.radiograph.crops import Picture, cut, network_input, similarity, whole
+from pipelines.radiograph.crops import Picture, cut, inverse, network_input, similarity, whole
 from pipelines.radiograph.landmarks import VIEWS, cell_positions
 
 SIGNS = ("prosthesis", "turned", "inverted")
@@ -56,7 +56,7 @@ def survey(image: Radiograph, model: Model) -> Survey:
     picture, to_stored = _in_true_aspect(image)
     size, stride = model.settings["size"], model.settings["network"]["stride"]
     middle = ((size - 1) / 2,) * 2
-    centring = np.linalg.inv(similarity(middle))
+    centring = inverse(similarity(middle))
     to_picture = whole(picture.shape, size)
     squares = [cut(shown, to_picture, size) for shown in (picture, 1 - picture)]
 
@@ -109,7 +109,7 @@ def _joints(votes: list[Vote]) -> list[Points]:
     joints: list[Points] = []
     while votes and len(joints) < 2 and votes[0].heat > (_CLEAR_JOINT if joints else _FAINTEST_JOINT):
         heats, affines = map(np.array, zip(*votes, strict=True))
-        relative = np.linalg.inv(votes[0].joint) @ affines
+        relative = inverse(votes[0].joint) @ affines
         near = np.linalg.norm(relative[:, :2, 2], axis=1) < 2.5
         same_side = relative[:, 0, 0] > 0
         joints.append(np.average(affines, axis=0, weights=heats**2 * near * same_side))

@@ -74,11 +74,11 @@ def read_joint(picture: Picture, to_picture: Points, model: Model) -> Reading:
     mirror = similarity(mirrored=np.linalg.det(to_picture) < 0)
     for _ in range(2):
         reading = _look(picture, [to_picture], model)
-        to_picture = _fit(reading.landmarks_px, mirror, 1 - reading.signs["abducted"])
+        to_picture = fit_joint(reading.landmarks_px, mirror, 1 - reading.signs["abducted"])
     return _look(picture, [to_picture @ nudge for nudge in _NUDGES], model)
 
 
-def _fit(landmarks_px: Points, mirror: Points, tuberosity_weight: float = 1.0) -> Points:
+def fit_joint(landmarks_px: Points, mirror: Points, tuberosity_weight: float = 1.0) -> Points:
     """The similarity that lays the mean landmarks on these, by least squares in the complex plane."""
     mean, found = (points @ [1, 1j] for points in (apply(mirror, _MEAN_LANDMARKS), landmarks_px))
     turn, shift = np.polyfit(mean, found, 1, w=[1, 1, 1, tuberosity_weight])

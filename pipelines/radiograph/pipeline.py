@@ -9,13 +9,17 @@ import numpy as np
 
 from pipelines.findings import AngleFinding, Declined, Finding, ModelId, Points, Side, View
 from pipelines.images import ADULT_YEARS, Radiograph
+from pipelines.networks.paper_radiograph import (
+    build_radiograph_network,
+    with_paper_landmarks,
+    with_paper_views,
+)
 from pipelines.networks.store import SHIPPED, Model, load_model
 from pipelines.radiograph import validity
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.finder import Survey, survey
 from pipelines.radiograph.geometry import TUBEROSITY, acromion_index, critical_shoulder_angle
 from pipelines.radiograph.landmarks import Reading, read_joint
-from pipelines.radiograph.network import build_network
 
 FINDER, LANDMARKS = "radiograph_finder", "radiograph_landmarks"
 
@@ -29,7 +33,9 @@ class RadiographModels:
 
     @staticmethod
     def load(folder: Path = SHIPPED) -> "RadiographModels":
-        return RadiographModels(*(load_model(folder / name, build_network) for name in (FINDER, LANDMARKS)))
+        return RadiographModels(
+            *(load_model(folder / name, build_radiograph_network) for name in (FINDER, LANDMARKS))
+        )
 
     @property
     def ids(self) -> tuple[ModelId, ...]:
@@ -71,8 +77,16 @@ def _superseded(finding: Finding) -> Declined:
 
 def examine(image: Radiograph, models: RadiographModels) -> tuple[Survey, list[Joint]]:
     """All that the networks see, before any judgement."""
-    seen = survey(image, models.finder)
-    return seen, [Joint(place, read_joint(seen.picture, place, models.landmarks)) for place in seen.joints]
+    seen = with_paper_views(survey(image, models.finder), models.finder)
+    return seen, [
+        Joint(
+            place,
+            with_paper_landmarks(
+                read_joint(seen.picture, place, models.landmarks), seen.picture, models.landmarks
+            ),
+        )
+        for place in seen.joints
+    ]
 
 
 def _measure_image(image: Radiograph, models: RadiographModels) -> list[Finding]:
@@ -103,7 +117,7 @@ def _is_frontal(seen: Survey, joint: Joint) -> bool:
     """Both networks take it for an AP view, and the scapula's landmarks are more than a guess."""
     reading = joint.reading
     agreed = reading.views["ap"] > 0.5 and seen.views["ap"] * reading.views["ap"] > 0.3
-    return agreed and np.median(reading.spread[:TUBEROSITY]) < 0.25
+    return agreed and float(np.median(reading.spread[:TUBEROSITY])) < 0.25
 
 
 def _view_without_joint(seen: Survey) -> View:

@@ -14,7 +14,7 @@ from pipelines.radiograph.geometry import (
 )
 from pipelines.radiograph.landmarks import Reading
 
-TRUE_AP_TOLERANCE_DEG = 15.0
+TRUE_AP_TOLERANCE_DEG = 17.0
 SLIGHTLY_OBLIQUE_DEG = 7.0
 
 NO_SHOULDER = "No shoulder is shown on this radiograph."
@@ -59,8 +59,8 @@ def objection(reading: Reading, picture: Picture) -> str | None:
         return "The joint is too small in this image for its landmarks to be placed precisely."
     if reading.obliquity_deg > TRUE_AP_TOLERANCE_DEG:
         return (
-            f"The glenoid is not in profile: the view is about {reading.obliquity_deg:.0f}° from a true AP, and "
-            f"beyond {TRUE_AP_TOLERANCE_DEG:.0f}° the critical shoulder angle is unreliable. {NEEDS_TRUE_AP}"
+            f"The glenoid is not in profile: the view is about {reading.obliquity_deg:.0f}° from a true AP, "
+            f"and beyond {TRUE_AP_TOLERANCE_DEG:.0f}° the angle is unreliable. {NEEDS_TRUE_AP}"
         )
     if not (reading.spread < _WIDEST_SPREAD)[needed].all():
         return "The glenoid rim, acromion or greater tuberosity could not be identified with confidence."

@@ -16,7 +16,7 @@ class Name(StrEnum):
     LANDMARKS = "landmarks"
 
 
-_STEPS = {Name.FINDER: 4000, Name.LANDMARKS: 8000}
+_STEPS = {Name.FINDER: 5000, Name.LANDMARKS: 8000}
 
 
 @app.command()

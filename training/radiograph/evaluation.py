@@ -17,6 +17,7 @@ from pipelines.radiograph.validity import TRUE_AP_TOLERANCE_DEG
 from training.radiograph.examples import Row, read_rows, row_landmarks
 from training.radiograph.projection_study import held_out_specimens, measures, projections, shifts
 from training.radiograph.variants import VARIANTS
+from training.statistics import bootstrap
 
 _VIEWS = {"ap": "ap", "axillary": "axillary", "y": "y", "negative": "other"}
 _TURNS_DEG = [(yaw, 0) for yaw in (-15, -5, 5, 10, 15, 20, 30, 40)] + [(0, -20), (0, 20)]
@@ -25,8 +26,7 @@ _TURNS_DEG = [(yaw, 0) for yaw in (-15, -5, 5, 10, 15, 20, 30, 40)] + [(0, -20),
 def _figure(values: Points, statistic: Callable = np.mean, digits: int = 2) -> str:
     if not len(values):
         return "none"
-    draws = np.random.default_rng(0).integers(len(values), size=(2000, len(values)))
-    low, high = np.percentile([statistic(values[draw]) for draw in draws], [2.5, 97.5])
+    low, high = bootstrap(lambda rows: statistic(values[rows]), range(len(values)))
     return f"{statistic(values):.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
 
 
@@ -120,7 +120,7 @@ def evaluate_projections(data: Path, models: RadiographModels, count: int) -> It
     yield _accuracy("Within 5° of true AP", found, true)
     angles = np.array([(measures(b)[0], measures(a)[0]) for a, b in zip(found, true, strict=True)])
     angles = angles[np.isfinite(angles[:, 1])]
-    slope = _figure(angles, lambda pairs: np.polyfit(*pairs.T, 1)[0])
+    slope = _figure(angles, lambda pairs: np.polyfit(pairs[:, 0], pairs[:, 1], 1)[0])
     yield f"Slope {slope} over CSA {angles[:, 0].min():.0f}° to {angles[:, 0].max():.0f}°"
 
     cases += projections(specimens, rng.uniform(-20, 45, count - len(cases)), rng)

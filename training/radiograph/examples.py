@@ -12,7 +12,7 @@ import numpy as np
 
 from pipelines.errors import InputError
 from pipelines.findings import Points, View
-from pipelines.radiograph.crops import Picture, apply, cut, similarity
+from pipelines.radiograph.crops import Picture, apply, cut, inverse, similarity
 from pipelines.radiograph.landmarks import SIGNS
 from training.radiograph.exposure import box
 from training.radiograph.library import Library
@@ -75,7 +75,7 @@ def training_rows(folder: Path) -> list[Row]:
 
 def real_examples(folder: Path) -> dict[str, list[Example]]:
     """By group: ap, abducted, axillary, y, prosthesis and negative."""
-    groups = defaultdict(list)
+    groups: dict[str, list[Example]] = defaultdict(list)
     for row in training_rows(folder):
         picture = cv2.imread(folder / row["file"], _AS_STORED) / np.float32(255)
         if "head_x" in row:
@@ -86,19 +86,19 @@ def real_examples(folder: Path) -> dict[str, list[Example]]:
             groups["abducted" if example.signs["abducted"] else "ap"] += [example] * copies
         elif row["kind"] == "prosthesis":
             groups["prosthesis"].append(
-                replace(_placed(picture, _metal(picture), None), signs={"prosthesis": True})
+                replace(placed(picture, _metal(picture), None), signs={"prosthesis": True})
             )
         else:
             middle = similarity(np.array(picture.shape[::-1]) / 2, max(picture.shape) / 10)
             view: View = "other" if row["kind"] == "negative" else "y" if row["kind"] == "y" else "axillary"
             copies = 1 if row["collection"] == "FracAtlas" else 3
-            groups[row["kind"]] += [_placed(picture, middle, view)] * copies
+            groups[row["kind"]] += [placed(picture, middle, view)] * copies
     return groups
 
 
-def _placed(picture: Picture, to_picture: Points, view: View | None) -> Example:
+def placed(picture: Picture, to_picture: Points, view: View | None) -> Example:
     rows, columns = picture.shape
-    extent = apply(np.linalg.inv(to_picture), box(0, 0, columns - 1, rows - 1))
+    extent = apply(inverse(to_picture), box(0, 0, columns - 1, rows - 1))
     if (factor := _LONGEST_PX / max(rows, columns)) < 1:
         picture = cv2.resize(picture, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
         to_picture = similarity(((factor - 1) / 2,) * 2, factor) @ to_picture
@@ -110,9 +110,9 @@ def _labelled(picture: Picture, row: Row) -> Example:
     to_picture = similarity((x, y), radius, mirrored=row["image_side"] == "R")
     flags = row["flags"].replace("dislocation", "dislocated").split()
     return replace(
-        _placed(picture, to_picture, None if "y_like" in flags else "ap"),
+        placed(picture, to_picture, None if "y_like" in flags else "ap"),
         located=True,
-        landmarks=apply(np.linalg.inv(to_picture), row_landmarks(row)),
+        landmarks=apply(inverse(to_picture), row_landmarks(row)),
         weights=_WEIGHTS[row["confidence"]],
         signs={sign: sign in flags for sign in SIGNS},
     )

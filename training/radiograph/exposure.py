@@ -60,7 +60,7 @@ def collimate(picture: Picture, field_px: Points, rng: np.random.Generator) -> P
     if rng.random() < 0.3:
         weight = cv2.blur(weight, (5, 5))
     level = float(rng.choice([0, rng.uniform(0, 0.4), rng.uniform(0.7, 1.1)], p=[0.6, 0.25, 0.15]))
-    return picture * weight + level * (1 - weight)
+    return np.asarray(level + (picture - level) * weight, np.float32)
 
 
 def box(left: float, top: float, right: float, bottom: float) -> Points:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipelines.findings import Points
-from pipelines.radiograph.crops import Picture, apply, centred, scale_of, similarity
+from pipelines.radiograph.crops import Picture, apply, centred, inverse, scale_of, similarity
 from pipelines.radiograph.finder import MAPS, SIGNS, split_scores
 from pipelines.radiograph.landmarks import VIEWS
 from training.loop import Batch, Schedule, fit
@@ -47,7 +47,7 @@ def fit_finder(source: Source, schedule: Schedule, folder: Path) -> None:
         return collate([*singles, _two_panels(source, rng), _two_halves(source, rng)])
 
     network = pretrained_network(SETTINGS, schedule.seed)
-    network.maps.bias.data[:2] = -4  # Almost no cell holds a joint.
+    network.get_parameter("maps.bias").data[:2] = -4  # Almost no cell holds a joint.
     fit(network, SETTINGS, draw_batch, losses, schedule, folder)
 
 
@@ -78,7 +78,7 @@ def _expose(example: Example, mirrored: bool, rng: np.random.Generator) -> tuple
     middle = field.mean(axis=0) + (plate - extent) * rng.uniform(-0.5, 0.5, 2)
     to_joint = similarity(middle, 1, degrees, mirrored) @ centred(SIZE, plate.max())
     to_joint = np.diag([np.exp(rng.normal(0, 0.05)), 1, 1]) @ to_joint
-    from_joint = np.linalg.inv(to_joint)
+    from_joint = inverse(to_joint)
     picture = process(example.draw(to_joint, SIZE), rng, blur_px=0.7)
     if plate[0] > extent[0] or rng.random() < 0.15:
         picture = collimate(picture, apply(from_joint, box(*field.ravel())), rng)

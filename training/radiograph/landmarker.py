@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipelines.findings import Points
-from pipelines.radiograph.crops import Picture, apply, similarity
+from pipelines.radiograph.crops import Picture, apply, inverse, similarity
 from pipelines.radiograph.landmarks import (
     OBLIQUITY_UNIT_DEG,
     SIGNS,
@@ -76,7 +76,7 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
             place = similarity(rng.uniform([-9, -4], [-4, 7]), 1, rng.normal(0, 40), rng.random() < 0.5)
         example = Example(example.draw, "other", extent=example.extent)
     to_joint = place @ crop_to_joint(SETTINGS)
-    from_joint = np.linalg.inv(to_joint)
+    from_joint = inverse(to_joint)
     picture, points = example.draw(to_joint, SIZE), apply(from_joint, example.landmarks)
     if example.extent is not None and example.located:
         picture, points = _distort(picture, points, rng)

@@ -81,7 +81,9 @@ def _views(rng: np.random.Generator) -> Iterator[tuple[float, float]]:
 
 
 def cast(specimens: Specimens, shapes: int, rng: np.random.Generator) -> Library:
-    ap, y, axillary = [], [], []
+    ap: list[ScapulaShadow] = []
+    y: list[ScapulaShadow] = []
+    axillary: list[ScapulaShadow] = []
     for index in range(shapes):
         scapula = specimens.scapulae[index % len(specimens.scapulae)]
         *frontal, other = cast_scapula(scapula, specimens.clavicle, list(_views(rng)), rng)

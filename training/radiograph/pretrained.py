@@ -16,4 +16,4 @@ def pretrained_network(settings: Settings, seed: int) -> MapNetwork:
     weights["conv1.weight"] = weights["conv1.weight"].repeat(1, 2, 1, 1) / 2
     network = build_network(settings)
     network.load_state_dict(weights, strict=False)
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)

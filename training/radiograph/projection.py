@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pipelines.findings import Points
-from pipelines.radiograph.crops import Picture, similarity
+from pipelines.radiograph.crops import Picture, inverse, similarity
 from training.radiograph.bones import POINT_MM, Floats
 
 
@@ -20,7 +20,7 @@ class Film:
 
     @property
     def from_mm(self) -> Points:
-        return np.linalg.inv(similarity(self.first_mm, self.pixel_mm))
+        return inverse(similarity(self.first_mm, self.pixel_mm))
 
     def shadow(self, points_mm: Floats, density: Floats) -> Picture:
         """Points are binned at half the pixel size, which keeps edges where they belong."""

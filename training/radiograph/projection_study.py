@@ -8,7 +8,7 @@ import numpy as np
 
 from pipelines.findings import Points
 from pipelines.images import Radiograph
-from pipelines.radiograph.crops import apply, centred, similarity
+from pipelines.radiograph.crops import apply, centred, inverse, similarity
 from pipelines.radiograph.geometry import acromion_index, critical_shoulder_angle
 from training.ct.cases import LABELS, read_shoulders
 from training.radiograph.exposure import mark, process
@@ -53,7 +53,7 @@ def projections(specimens: Specimens, yaws_deg: Points, rng: np.random.Generator
         place = similarity(rng.normal([-25, 25], 8), 1, rng.normal(0, 5), rng.random() < 0.5)
         to_scene = place @ centred(_SIZE, rng.uniform(200, 280))
         picture = mark(process(render(scene, to_scene, _SIZE, rng), rng, blur_px=1.0), rng).clip(0, 1)
-        landmarks = apply(np.linalg.inv(to_scene), scene.landmarks_mm)
+        landmarks = apply(inverse(to_scene), scene.landmarks_mm)
         yield Projection(Radiograph("projection", picture), landmarks, float(yaw), true_ap.landmarks_mm)
 
 

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from pipelines.findings import Points, View
-from pipelines.radiograph.crops import Picture, apply, cut, scale_of, similarity
+from pipelines.radiograph.crops import Picture, apply, cut, inverse, scale_of, similarity
 from training.ct.painting import smooth_noise
 from training.radiograph.library import CHEST_YAWS_DEG, Library
 from training.radiograph.projection import outermost
@@ -34,7 +34,7 @@ _PROTRACTION_DEG = 38
 
 
 def pick(items: Sequence[T], rng: np.random.Generator) -> T:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Scene:
 
     @property
     def landmarks_mm(self) -> Points:
-        poles = apply(self.place_scapula, self.scapula.poles_mm)
+        poles = apply(self.place_scapula, self.scapula.poles_mm.astype(float))
         x, y = (poles[1] - poles[0]) / np.linalg.norm(poles[1] - poles[0])
         edges = (
             apply(self.place_scapula, self.scapula.acromion_edge_mm),
@@ -107,7 +107,7 @@ def render(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) 
     """The scene from 0 to 1, on a square whose pixels `to_scene` places."""
 
     def lay(pixels: Stored, from_mm: Points, place: Points) -> Picture:
-        return cut(pixels, from_mm @ np.linalg.inv(place) @ to_scene, size, finest=2) * STEP_MM
+        return cut(pixels, from_mm @ inverse(place) @ to_scene, size, finest=2) * STEP_MM
 
     bone = np.zeros((size, size), np.float32)
     if scene.view != "other":
@@ -118,7 +118,7 @@ def render(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) 
             bone *= 1 + smooth_noise(rng, bone.shape, grain_mm / scale_of(to_scene)) * rng.uniform(
                 0, strength
             )
-    to_chest = CHEST_FILM.from_mm @ np.linalg.inv(scene.place_chest) @ to_scene
+    to_chest = CHEST_FILM.from_mm @ inverse(scene.place_chest) @ to_scene
     chest = cut(scene.chest * np.float32(STEP_MM) - np.float32(CHEST_OFFSET_MM), to_chest, size, finest=1)
     ribs = np.maximum(chest, -25) * rng.uniform(0.1, 1.1)
     flesh = _flesh(scene, to_scene, size, rng) * rng.uniform(0.12, 0.42)
@@ -137,7 +137,7 @@ def _flesh(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) 
     top, neck = rng.normal([5, 4], 4), np.array([wall - rng.uniform(80, 130), rng.normal(-35, 12)])
     trunk = rng.uniform(125, 165)
     waist = wall + 15 + 30 * girth - trunk
-    rods = [
+    rods: list[tuple] = [
         (top + elbow * 0.08, elbow, 36 + 22 * girth, 1.0),
         (top, top + elbow * 0.13, 46 + 20 * girth, 1.0),
         (top - [22, 4], neck, 45 + 16 * girth, rng.uniform(1, 1.4)),

@@ -29,7 +29,7 @@ class ScapulaShadow(NamedTuple):
     """With its clavicle. `head_mm` is where a humeral head belongs."""
 
     pixels: Stored
-    poles_mm: Points
+    poles_mm: NDArray[np.floating]
     acromion_edge_mm: Points
     head_mm: Points
     head_radius_mm: float
@@ -50,7 +50,7 @@ class Bend:
     linear: Points
     bumps: list[tuple[Points, float, Points]]
 
-    def __call__(self, points_mm: Points) -> Floats:
+    def __call__(self, points_mm: Points | Floats) -> Floats:
         points = points_mm.astype(np.float32)
         centres, widths, pushes = (np.array(part, np.float32) for part in zip(*self.bumps, strict=True))
         squares = (
@@ -180,7 +180,7 @@ def cast_chests(ct: Segmented, yaws_deg: list[float]) -> list[Stored]:
 
 def _chest(ct: Segmented) -> tuple[Floats, Floats]:
     """Bone and air within the rib cage, indexed [downwards, backwards, leftwards] in the film's pixels."""
-    flips = tuple(np.flatnonzero(np.diag(ct.volume.to_patient[2::-1]) * [-1, 1, 1] < 0))
+    flips = tuple(np.flatnonzero(np.diag(ct.volume.to_patient[2::-1]) * [-1, 1, 1] < 0).tolist())
     zoom = ct.volume.spacing_mm / CHEST_FILM.pixel_mm
     hu = ndimage.zoom(np.flip(ct.volume.hu, flips).clip(-1000, 900).astype(np.float32), zoom, order=1)
     shoulders = ndimage.zoom(np.flip(ct.labels, flips), zoom, order=0) > 0

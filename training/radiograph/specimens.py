@@ -151,7 +151,7 @@ def _facing_glenoid(name: str, bone: Bone, rims: Points, acromion: Points) -> Sc
     anterior = np.cross([0, 0, 1], lateral)
     anterior /= np.linalg.norm(anterior)
     frame = Frame((inferior + superior) / 2, lateral, anterior, np.cross(lateral, anterior))
-    bone, poles = bone.moved(frame.from_patient(bone.points_mm)), frame.from_patient(rims[:2])
+    bone, poles = bone.moved(frame.from_patient(bone.points_mm.astype(float))), frame.from_patient(rims[:2])
     return Scapula(name, bone, _plate(bone, poles), poles, frame.from_patient(acromion))
 
 

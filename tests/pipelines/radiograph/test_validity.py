@@ -27,7 +27,7 @@ def test_a_clear_true_ap_is_measured():
         (reading(cut_off=0.9), "within the image"),
         (reading(POINTS + np.array([160, 0])), "within the image"),
         (reading(POINTS / 4), "too small"),
-        (reading(obliquity=16), "true AP (Grashey)"),
+        (reading(obliquity=18), "true AP (Grashey)"),
         (reading(spread=[0.07, 0.3, 0.07, 0.07]), "with confidence"),
         (reading(spread=np.nan), "with confidence"),
         (reading(POINTS[[1, 0, 2, 3]]), "plausible"),
