@@ -75,7 +75,7 @@ def draw_curves(runs: Sequence[Path]) -> Figure:
         axes.plot(curve["step"], training, ".-", color="#0072b2", label="training")
         if "validation" in names:
             axes.plot(curve["step"], curve["validation"], ".-", color="#d55e00", label="validation")
-    lines = {line.get_label(): line for line in axes.lines}
+    lines = {str(line.get_label()): line for line in axes.lines}
     axes.legend(lines.values(), lines, frameon=False)
     axes.set(xlabel="Step", ylabel="Loss")
     return figure

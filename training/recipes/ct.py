@@ -66,7 +66,8 @@ class MuscleUNetsCourse(_CtCourse):
 
     def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
         """Each rater's outline, once as it is and then in other poses."""
-        hu, samples = section_of(case.read_volume(), case.frame).hu, defaultdict(list)
+        hu = section_of(case.read_volume(), case.frame).hu
+        samples: dict[str, list[Any]] = defaultdict(list)
         for shoulder in case.shoulders.values():
             for muscle, outline in shoulder.outlines_mm.items():
                 poses = [

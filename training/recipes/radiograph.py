@@ -1,5 +1,6 @@
 """The courses for radiographs: our landmarks, and the paper's heatmaps and views."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,7 +21,7 @@ from pipelines.networks.paper_radiograph import (
     stretched,
 )
 from pipelines.networks.store import SHIPPED, Settings, load_model
-from pipelines.radiograph.crops import Picture, apply, similarity
+from pipelines.radiograph.crops import Picture, apply, inverse, similarity
 from pipelines.radiograph.finder import survey
 from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, TUBEROSITY
 from pipelines.radiograph.landmarks import fit_joint
@@ -47,7 +48,7 @@ class _RadiographCourse(Course):
     def _as_served(self, case: Case) -> tuple[Picture, list[Points]]:
         """The picture that the node would measure, and each rater's points on it."""
         seen = survey(case.read_radiograph(), self._finder)
-        to_picture = np.linalg.inv(seen.to_stored)
+        to_picture = inverse(seen.to_stored)
         return (seen.picture, [apply(to_picture, points) for points in case.landmarks_px.values()])
 
 
@@ -68,9 +69,7 @@ class LandmarksCourse(_RadiographCourse):
         to_picture = fit_joint(mean, similarity(mirrored=mirrored))
         example = replace(placed(picture.clip(0, 1), to_picture, "ap"), located=True)
         return {
-            "network": [
-                replace(example, landmarks=apply(np.linalg.inv(to_picture), points)) for points in labels
-            ]
+            "network": [replace(example, landmarks=apply(inverse(to_picture), points)) for points in labels]
         }
 
     def network(self) -> nn.Module:
@@ -96,6 +95,7 @@ class _PaperCourse(_RadiographCourse):
         self._paper = {"task": recipe.network, "encoder": recipe.encoder, "size": recipe.size}
 
     def network(self) -> nn.Module:
+        logging.getLogger("timm").setLevel(logging.ERROR)  # It warns that an encoder needs no classifier.
         try:
             return build_paper_network(self._paper, pretrained=self._recipe.start == "imagenet")
         except Exception as error:  # timm and the hub's client have no common base class
@@ -132,9 +132,7 @@ class HeatmapsCourse(_PaperCourse):
         picture, labels = self._as_served(case)
         square, to_picture = stretched(picture, self._recipe.size)
         return {
-            "network": [
-                (square.astype(np.float16), apply(np.linalg.inv(to_picture), points)) for points in labels
-            ]
+            "network": [(square.astype(np.float16), apply(inverse(to_picture), points)) for points in labels]
         }
 
     def target(self, label: Any, pose: Points) -> Tensor:

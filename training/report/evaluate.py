@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.progress import track
 
 from pipelines.errors import InputError
-from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION
+from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, ModelId
 from pipelines.models import Models
 from training.recipes.card import CURVES
 from training.recipes.run import FOLDS, unseen_by
@@ -57,7 +57,7 @@ def evaluate_set(
     out.parent.mkdir(parents=True, exist_ok=True)
     shipped, scores = Models.load(), {"ct": ct_scores(), "radiograph": radiograph_scores()}
     judged: list[Case] = []
-    versions = {}
+    versions: dict[ModelId, None] = {}
     for models, own in _rounds(cases, folder, cross_validate):
         trained = Models.load(models) if models else shipped
         versions |= dict.fromkeys(model for model in trained.ids if model not in shipped.ids)

@@ -32,7 +32,7 @@ def _panels(quantities: Sequence[Quantity]) -> tuple[Figure, Sequence[Axes]]:
 
 
 def _finished(figure: Figure) -> bytes:
-    dots = {each.get_label(): each for axes in figure.axes for each in axes.collections}
+    dots = {str(each.get_label()): each for axes in figure.axes for each in axes.collections}
     figure.legend(dots.values(), dots, loc="outside lower center", ncols=len(_MARKERS), frameon=False)
     return _png(figure)
 

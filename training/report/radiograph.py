@@ -15,7 +15,7 @@ from training.sets.radiographs import nearest_landmarks
 
 CSA, INDEX = Quantity("CSA (°)", 2), Quantity("Acromion index", 4)
 CSA_ERROR, INDEX_ERROR = Quantity("CSA error (°)", 2), Quantity("Acromion index error", 4)
-DISTANCE = Quantity("Landmark error (% of the glenoid’s height)", 1)
+DISTANCE = Quantity("Landmark error (%)", 1)
 _PART = "radiograph"
 # The angle’s two arms, and a dot on the tuberosity.
 _STROKES = ([1, 0, 2], [3, 3])
@@ -25,7 +25,7 @@ def radiograph_scores() -> Scores:
     method = (
         "The reference is the mean of the raters’ points, and angles are taken in true aspect. A plain row "
         "has every image on which a joint was found. A row “as served” has only what "
-        "the node reports."
+        "the node reports. The landmark error is their mean distance, in per cent of the glenoid’s height."
     )
     return Scores("Radiographs", method, [CSA_ERROR, INDEX_ERROR, DISTANCE], [CSA, INDEX])
 
@@ -67,10 +67,9 @@ def score_radiograph(case: Case, arms: Mapping[str, Models], scores: Scores) -> 
         else:
             shown[arm] = found
             scores.rows.append(_score(case, arm, found, true, aspect))
+        measured = [each for each in findings[arm] if isinstance(each, AngleFinding)]
         same = [
-            each
-            for each in findings[arm]
-            if isinstance(each, AngleFinding) and np.array_equal(each.landmarks_px, shown.get(arm, true))
+            each for each in measured if found is not None and np.allclose(each.landmarks_px, found, atol=0.1)
         ]
         if same:
             scores.rows.append(

@@ -1,5 +1,6 @@
 """The report's tables."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -95,7 +96,9 @@ def agreement_table(scores: Scores, quantity: Quantity) -> Grid:
 def declined_tables(scores: Scores) -> Iterator[Grid]:
     readers = scores.readers(lambda reader: reader in map(as_served, (SHIPPED, TRAINED)))
     totals = Counter(row.reader for row in scores.rows)
-    counts = Counter((row.reason, row.reader) for row in scores.rows if row.reason)
+    counts = Counter(
+        (re.sub(r"\d+(\.\d+)?", "N", row.reason), row.reader) for row in scores.rows if row.reason
+    )
     declined = Counter(row.reader for row in scores.rows if row.reason)
     shares = [
         f"{declined[reader]} of {totals[reader]} ({declined[reader] / totals[reader]:.0%})"
@@ -135,7 +138,8 @@ def view_tables(scores: Scores) -> Iterator[Grid]:
         views = sorted({view for pair in counts for view in pair}, key=str)
         rows = []
         for view in views:
-            labelled, called = ([counts[(view, other)[::order]] for other in views] for order in (1, -1))
+            labelled = [counts[view, other] for other in views]
+            called = [counts[other, view] for other in views]
             if any(labelled):
                 rows.append(
                     [view, *labelled, _number(2 * counts[view, view] / (sum(labelled) + sum(called)), 2)]

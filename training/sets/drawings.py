@@ -54,7 +54,7 @@ class Voxels:
 
     @cached_property
     def points_mm(self) -> Points:
-        return transform(self.to_patient, np.argwhere(self.mask))
+        return transform(self.to_patient, np.argwhere(self.mask).astype(float))
 
     def depth_mm(self, normal: Points) -> float:
         return 1.2 * float(np.abs(normal @ self.to_patient[:3, :3]).sum())
@@ -67,7 +67,7 @@ class Voxels:
         ).all(axis=-1)
         offsets = np.linspace(-1, 1, 13) * self.depth_mm(frame.lateral) if flat else np.zeros(1)
         points_mm = frame.to_patient(SECTION_MM[near]) + offsets[:, None, None] * frame.lateral
-        indices = np.moveaxis(transform(np.linalg.inv(self.to_patient), points_mm), -1, 0)
+        indices = np.moveaxis(transform(np.linalg.inv(self.to_patient).astype(float), points_mm), -1, 0)
         values = np.zeros(near.shape)
         values[near] = ndimage.map_coordinates(self.mask, indices, float, order=1, mode="grid-constant").sum(
             axis=0

@@ -58,10 +58,10 @@ def _read_label_map(path: Path, names: Sequence[str]) -> Iterator[Part]:
         key.removesuffix("Name") for key in header if key.startswith("Segment") and key.endswith("_Name")
     ]
     if segments and not names:
-        for index, key in enumerate(segments):
+        for key in segments:
             # Before Slicer 4.11 each segment had a layer to itself.
             layer, value = (
-                int(header.get(f"{key}Layer", key[7:-1] or index)),
+                int(header.get(f"{key}Layer", key[len("Segment") : -1])),
                 int(header.get(f"{key}LabelValue", 1)),
             )
             yield muscle_named(header[f"{key}Name"]), layers[..., layer] == value, to_patient
@@ -84,8 +84,9 @@ def _read_nifti(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
 
     image = nibabel.load(path)
     assert isinstance(image, nibabel.Nifti1Image)
-    check_size(*image.shape[:2], int(np.prod(image.shape[2:])))
-    return np.asarray(image.dataobj).reshape(*(*image.shape, 1)[:3], -1), RAS_TO_LPS @ image.affine, {}
+    columns, rows, slices, *layers = [*image.shape, 1]
+    check_size(rows, columns, slices * int(np.prod(layers)))
+    return np.asarray(image.dataobj).reshape(columns, rows, slices, -1), RAS_TO_LPS @ image.affine, {}
 
 
 def _read_nrrd(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
@@ -97,9 +98,8 @@ def _read_nrrd(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
     check_size(rows, columns, slices * reader.GetNumberOfComponents())
     image = reader.Execute()
     to_patient = np.eye(4)
-    to_patient[:3] = np.c_[
-        (np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())[:, ::-1], image.GetOrigin()
-    ]
+    to_patient[:3, 2::-1] = np.array(image.GetDirection()).reshape(3, 3) * image.GetSpacing()
+    to_patient[:3, 3] = image.GetOrigin()
     header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
     return sitk.GetArrayFromImage(image).reshape(slices, rows, columns, -1), to_patient, header
 

@@ -49,7 +49,7 @@ class Annotation:
         if len(names) == len(LANDMARKS) and any(name is not None for name in names):
             if len(set(names)) < len(LANDMARKS):
                 raise InputError("Some points have the same name, or no name.")
-            unnamed = next(iter(set(range(len(LANDMARKS))) - set(names)), None)
+            unnamed = next(iter(set(range(len(LANDMARKS))) - set(names)), 0)
             points = points[np.argsort([unnamed if name is None else name for name in names])]
         _check_order(points)
         return points

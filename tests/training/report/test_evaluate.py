@@ -75,3 +75,12 @@ def test_cross_validation_measures_each_training_case_once(phantom, train, tmp_p
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "3 of the set’s 4" in page
     assert cells(page, re.escape("CSA error (°)"))[:2] == ["3", "3"]
+
+
+def test_the_shipped_models_are_judged_on_all_cases(phantom, train, tmp_path):
+    save_set(path := tmp_path / "set.json", phantom.radiographs[2:])
+    assert "CSA error" in train("evaluate", path, "--out", tmp_path / "report.html").out
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "2 of the set’s 2" in page
+    assert "The gain" not in page
+    assert "must end in .html" in train("evaluate", path, "--out", path).err
