@@ -119,7 +119,7 @@ def write_segmentation(path: Path, plane: Plane, outlines: Mapping[Muscle, Mask]
     for index, (muscle, colour) in enumerate(zip(Muscle, _COLOURS, strict=True)):
         if muscle in outlines:
             values[outlines[muscle]] = index + 1
-        extent = f"0 {values.shape[1] - 1} 0 {values.shape[0] - 1} 0 0"
+        extent = f"0 {len(values[0]) - 1} 0 {len(values) - 1} 0 0"
         fields = {
             "ID": muscle,
             "Name": muscle.label,
