@@ -34,7 +34,7 @@ def read_picture(path: Path) -> Radiograph:
         if image.mode.startswith("I"):
             # 16-bit files seldom use their whole range.
             pixels = np.asarray(image, np.float32)
-            pixels = (pixels - pixels.min()) / max(float(np.ptp(pixels)), 1.0)
+            pixels = ((pixels - pixels.min()) / max(float(np.ptp(pixels)), 1.0)).astype(np.float32)
         else:
             pixels = np.asarray(image.convert("L"), np.float32) / 255
         across, down = (

@@ -40,7 +40,7 @@ def mark_filling(volume: Volume) -> None:
     filling = values[np.argmax(counts)]
     # The field is a cylinder. Its section is the same in all slices only if they follow the table.
     follows_table = abs(volume.to_patient[2, 0]) > _ALONG_THE_TABLE * volume.spacing_mm[0]
-    field = _field_round(_is_scanned(sample, filling).any(axis=0)) if follows_table else None
+    field = _field_round(np.asarray(_is_scanned(sample, filling).any(axis=0))) if follows_table else None
     for image in volume.hu:
         filled = image == filling
         if field is None:

@@ -15,7 +15,6 @@ DEGENERATION = {
     muscle: Code(f"DEGENERATION_{short}", PRIVATE_SCHEME, f"{muscle.label.capitalize()} degeneration")
     for muscle, short in SHORT_NAMES.items()
 }
-DEGENERATION_MARGIN = Code("DEGENERATION_U90", PRIVATE_SCHEME, "Degeneration +/-")
 ATROPHY = Code("ATROPHY", PRIVATE_SCHEME, "Atrophy")
 FATTY_INFILTRATION = Code("FATTY_INFIL", PRIVATE_SCHEME, "Fatty infiltration")
 SECONDARY_BONE = Code("SECONDARY_BONE", PRIVATE_SCHEME, "Secondary bone")
@@ -32,6 +31,10 @@ BONE_ANGLES = {
 CSA = Code("CSA", PRIVATE_SCHEME, "Critical shoulder angle")
 ACROMION_INDEX = Code("ACROMION_INDEX", PRIVATE_SCHEME, "Acromion index")
 MARGINS = {
+    **dict.fromkeys(DEGENERATION.values(), Code("DEGENERATION_U90", PRIVATE_SCHEME, "Degeneration +/-")),
+    ATROPHY: Code("ATROPHY_U90", PRIVATE_SCHEME, "Atrophy +/-"),
+    FATTY_INFILTRATION: Code("FATTY_INFIL_U90", PRIVATE_SCHEME, "Fatty infiltration +/-"),
+    SECONDARY_BONE: Code("SEC_BONE_U90", PRIVATE_SCHEME, "Secondary bone +/-"),
     CSA: Code("CSA_U90", PRIVATE_SCHEME, "Critical shoulder angle +/-"),
     ACROMION_INDEX: Code("ACROMION_U90", PRIVATE_SCHEME, "Acromion index +/-"),
 }

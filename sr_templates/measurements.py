@@ -96,12 +96,15 @@ def angle_groups(finding: AngleFinding, image: Instance) -> Iterator[Dataset]:
 
 def _on_section(muscle: Muscle, result: MeasuredMuscle) -> Iterator[sr.Measurement]:
     if ratios := result.ratios:
-        yield _number(codes.DEGENERATION[muscle], 100 * ratios.degeneration, codes.PERCENT)
-        if result.margins:
-            yield _number(codes.DEGENERATION_MARGIN, 100 * result.margins.degeneration, codes.PERCENT)
-        yield _number(codes.ATROPHY, 100 * ratios.atrophy, codes.PERCENT)
-        yield _number(codes.FATTY_INFILTRATION, 100 * ratios.fatty_infiltration, codes.PERCENT)
-        yield _number(codes.SECONDARY_BONE, 100 * ratios.secondary_bone, codes.PERCENT)
+        for name, field in (
+            (codes.DEGENERATION[muscle], "degeneration"),
+            (codes.ATROPHY, "atrophy"),
+            (codes.FATTY_INFILTRATION, "fatty_infiltration"),
+            (codes.SECONDARY_BONE, "secondary_bone"),
+        ):
+            yield _number(name, 100 * getattr(ratios, field), codes.PERCENT)
+            if result.margins:
+                yield _number(codes.MARGINS[name], 100 * getattr(result.margins, field), codes.PERCENT)
     yield _number(codes.PREMORBID_AREA, result.premorbid_area_mm2, codes.SQUARE_MILLIMETRE)
     if result.mean_hu is not None:
         yield _number(codes.MEAN_ATTENUATION, result.mean_hu, codes.HOUNSFIELD_UNIT)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
@@ -52,8 +53,8 @@ def corners(low: Points, high: Points) -> Points:
     return np.array(list(itertools.product(*zip(low, high, strict=True))), dtype=float)
 
 
-def transform(affine: Points, points: Points) -> Points:
-    return points @ affine[:3, :3].T + affine[:3, 3]
+def transform(affine: NDArray[np.floating], points: NDArray[np.number]) -> Points:
+    return np.asarray(points @ affine[:3, :3].T + affine[:3, 3], np.float64)
 
 
 def in_frame(frame: Frame, points_mm: Tensor) -> Tensor:
@@ -90,7 +91,7 @@ class Scan:
         values = torch.full((shape + 2).tolist(), torch.nan, device=device)
         for first in range(0, shape[0], _SLAB):
             slab = torch.from_numpy(part[first * block[0] : (first + _SLAB) * block[0]].astype(np.float32))
-            slab = functional.threshold_(slab.to(device), NO_DATA, torch.nan)
+            slab = functional.threshold(slab.to(device), NO_DATA, torch.nan, inplace=True)
             if block.max() > 1:
                 slab = functional.avg_pool3d(slab[None], block.tolist())[0]
             values[1 + first : 1 + first + len(slab), 1:-1, 1:-1] = slab

@@ -56,7 +56,7 @@ def _frame_preserving(linear: Points) -> Points:
 
 
 def _sample(body: Body, rng: np.random.Generator) -> Batch:
-    frame = body.shoulders[rng.integers(len(body.shoulders))].frame
+    frame = body.any_shoulder(rng).frame
     roughness = rng.choice([0.5, 1.0, 1.6], p=[0.45, 0.45, 0.1])
     grid = GRID.points()
     turn, shift = (

@@ -20,6 +20,9 @@ class Body:
     bones: Scan
     shoulders: Sequence[Shoulder]
 
+    def any_shoulder(self, rng: np.random.Generator) -> Shoulder:
+        return self.shoulders[int(rng.integers(len(self.shoulders)))]
+
 
 def read_bodies(shoulders: Sequence[Shoulder], images: Path, voxel_mm: float) -> list[Body]:
     bodies = []

@@ -43,7 +43,7 @@ def fit_landmarker(shoulders: Sequence[Shoulder], images: Path, schedule: Schedu
 
     def draw(rng: np.random.Generator) -> Batch:
         body = bodies[rng.integers(len(bodies))]
-        shoulder = body.shoulders[rng.integers(len(body.shoulders))]
+        shoulder = body.any_shoulder(rng)
         return _sample(body, shoulder, landmarks[shoulder], rng)
 
     fit(

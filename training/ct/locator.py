@@ -61,7 +61,7 @@ def _sample(body: Body, rng: np.random.Generator) -> Batch:
     mirrored = rng.random() < 0.5
     linear = random_turn(rng, 12) @ random_build(rng) * [-1 if mirrored else 1, 1, 1]
     if body.shoulders and rng.random() < 0.8:
-        frame = body.shoulders[rng.integers(len(body.shoulders))].frame
+        frame = body.any_shoulder(rng).frame
         centre = frame.to_patient(BLADE_CENTRE_MM) + rng.normal(0, 25, 3)
         linear = _towards_rest(frame, min(1.1, rng.uniform(0, 1.6))) @ linear
     else:

@@ -55,7 +55,7 @@ class Canvas:
     def polygon(self, points_as_mm: Points) -> Mask:
         return rasterise(points_as_mm, self.hu.shape, self.pixel_mm)
 
-    def paint(self, mask: Mask, hu: float | Image) -> None:
+    def paint(self, mask: Mask, hu: float | NDArray[np.floating]) -> None:
         """Blend in tissue with the scan's own noise and a scanner's soft edges."""
         weight = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), self.blur_mm / self.pixel_mm)
         tissue = hu + self.noise_hu * self.noise(self.rng.uniform(1.2, 2.2))

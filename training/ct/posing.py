@@ -34,9 +34,8 @@ def with_lowered_arms(bodies: Sequence[Body], copies: int, rng: np.random.Genera
     donors = [humerus for humerus in humeri if humerus and humerus.shaft_mm >= SHORTEST_DONOR_MM]
     posed = []
     for body in [*bodies] * copies:
-        copy = Body(
-            *(replace(part, values=part.values.clone()) for part in (body.scan, body.bones)), body.shoulders
-        )
+        scan, bones = (replace(part, values=part.values.clone()) for part in (body.scan, body.bones))
+        copy = Body(scan, bones, body.shoulders)
         for shoulder in body.shoulders:
             _lower(copy, shoulder, donors[rng.integers(len(donors))], rng)
         posed.append(copy)

@@ -43,12 +43,12 @@ def fit_segmenter(shoulders: Sequence[Shoulder], images: Path, schedule: Schedul
 
     def draw(rng: np.random.Generator) -> Batch:
         body = bodies[rng.integers(len(bodies))]
-        shoulder = body.shoulders[rng.integers(len(body.shoulders))]
+        shoulder = body.any_shoulder(rng)
         return _sample(body, shoulder, stacks[shoulder], rng)
 
     network = build_unet(SETTINGS)
     # Bones are rare; starting from that saves the first few hundred steps.
-    network.head.bias.data[HEADS[0] :] = -4
+    network.get_parameter("head.bias").data[HEADS[0] :] = -4
     fit(network, SETTINGS, lambda rng: stacked([draw(rng) for _ in range(BATCH)]), _losses, schedule, folder)
 
 

@@ -63,7 +63,7 @@ def compare_whole_muscles(shoulder: Shoulder, finding: CuffFinding, volume: Volu
     points_mm = shoulder.frame.to_patient(np.stack([section_points_mm(offset) for offset in sections]))
     truth = np.stack([section_classes(outlines) for outlines in sections.values()])
     labels = np.pad(finding.voxel_labels.values, 1)
-    indices = np.round(transform(np.linalg.inv(finding.voxel_labels.to_patient), points_mm)).astype(int) + 1
+    indices = transform(np.linalg.inv(finding.voxel_labels.to_patient), points_mm).round().astype(int) + 1
     found = labels[tuple(np.moveaxis(np.clip(indices, 0, np.array(labels.shape) - 1), -1, 0))]
     hu = (
         Scan.of(volume, points_mm[:, :: SHAPE[0] - 1, :: SHAPE[1] - 1].reshape(-1, 3))

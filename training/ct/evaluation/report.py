@@ -95,7 +95,7 @@ def _disease_lines(rows: Sequence[Row]) -> Iterator[str]:
         errors = np.abs(y - x)
         yield (
             f"  {field.name} (true up to {x.max():.2f}): R² {r2:.3f}, slope {slope:.2f}, "
-            f"MAE {errors.mean():.3f}, mean margin {margin.mean():.3f}, covered {(errors <= margin).mean():.0%}"
+            f"MAE {errors.mean():.3f}, margin {margin.mean():.3f}, covered {(errors <= margin).mean():.0%}"
         )
 
 
