@@ -36,7 +36,7 @@ def read_picture(path: Path) -> Radiograph:
             pixels = np.asarray(image, np.float32)
             pixels = ((pixels - pixels.min()) / max(float(np.ptp(pixels)), 1.0)).astype(np.float32)
         else:
-            pixels = np.asarray(image.convert("L"), np.float32) / 255
+            pixels = np.asarray(image.convert("L"), np.float32) / np.float32(255)
         across, down = (
             image.info.get("dpi") or image.info.get("aspect") or image.info.get("jfif_density", (1, 1))
         )

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from pipelines.errors import InputError
-from pipelines.networks.store import Settings, best_device, save_model
+from pipelines.networks.store import Settings, best_device, half_precision, save_model
 
 Batch = Mapping[str, Tensor]
 Losses = Callable[[nn.Module, Batch], Mapping[str, Tensor]]
@@ -91,7 +91,7 @@ def fit(
 
 
 def _mixed(losses: Losses, network: nn.Module, batch: Batch, device: torch.device) -> Mapping[str, Tensor]:
-    with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+    with half_precision(device):
         return losses(network, {name: value.to(device) for name, value in batch.items()})
 
 
@@ -99,12 +99,6 @@ def _mixed(losses: Losses, network: nn.Module, batch: Batch, device: torch.devic
 def _validate(losses: Losses, network: nn.Module, batches: Sequence[Batch], device: torch.device) -> float:
     totals = [sum(map(float, _mixed(losses, network.eval(), batch, device).values())) for batch in batches]
     return float(np.mean(totals))
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _follow(average: nn.Module, network: nn.Module, weight: float) -> None:

@@ -62,7 +62,7 @@ def segment(scan: Scan, frame: Frame, segmenter: Model) -> Anatomy:
     grid = Grid.of(segmenter.settings["grid"])
     points = grid.points()
     hu = scan.sample(in_patient(frame, points))
-    muscles, bones = segmenter(with_positions(windows(hu[None]), points))[0].contiguous().split(HEADS)
+    muscles, bones = segmenter.roughly(with_positions(windows(hu[None]), points))[0].split(HEADS)
     bones = bones.sigmoid()
     muscles = (
         muscles.softmax(dim=0)[1:] * (points[..., 0].to(hu.device) < MUSCLES_END_MM) * (1 - bones.amax(dim=0))

@@ -27,7 +27,7 @@ from pipelines.networks.store import Model
 
 NEIGHBOUR_MM = 1.5
 LOOSE, TIGHT = 0.2, 0.8
-WIDEST_MARGIN = 0.3
+WIDEST_MARGIN = 0.22
 NOTCH_FAT_MM = 14.0
 # From about half the smallest labelled area to about twice the largest.
 AREAS_MM2 = {

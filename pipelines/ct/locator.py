@@ -32,7 +32,7 @@ def find_scapulae(volume: Volume, locator: Model) -> list[Sighting]:
     """The best sighting of each side, right first."""
     grid = _covering_grid(volume, locator.settings["voxel_mm"])
     scan = Scan.of(volume, voxel_mm=grid.voxel_mm, device=locator.device)
-    output = locator(windows(scan.sample(grid.points())[None]))[0].cpu()
+    output = locator.roughly(windows(scan.sample(grid.points())[None]))[0].cpu()
     logits, coordinates = output.split([1 + len(SIDES), 3])
     classes = logits.argmax(dim=0).numpy()
     points_mm = grid.coarser(2).points().double().numpy()

@@ -6,10 +6,10 @@ import numpy as np
 
 from pipelines.findings import Margins, Points, Ratios
 
-# In the order of `Margins`.
-FLOOR = np.array([0.02, 0.012, 0.004, 0.02])
-SPREAD_WEIGHT = 1.0
-SHARE_WEIGHT = np.array([0.06, 0.06, 0.06, 0.05])
+# In the order of `Margins`, and set so that they cover simulated disease a little more often than 90%.
+FLOOR = np.array([0.016, 0.006, 0.002, 0.015])
+SPREAD_WEIGHT = np.array([0.8, 0.6, 0.4, 0.75])
+SHARE_WEIGHT = np.array([0.048, 0.035, 0.025, 0.038])
 THIN_MM = 1.25
 
 

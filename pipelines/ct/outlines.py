@@ -18,7 +18,7 @@ from pipelines.networks.store import Model
 
 # The outliner's classes are the background, the muscles in their order, and normal bone.
 BONE = len(Muscle) + 1
-BONE_REACH_MM = 0.8
+BONE_REACH_MM = 0.5
 BONE_EDGE_MM = 0.6
 RIM_MM = 1.3
 
@@ -81,5 +81,10 @@ def _without_rim(outline: Mask, solid: Mask) -> Mask:
 
 def trace(outline: Mask) -> Points:
     """The polygon round a mask, as (column, row), with the first point not repeated."""
-    contour = max(measure.find_contours(np.pad(outline, 1), 0.5), key=len) - 1
-    return measure.approximate_polygon(contour, 0.45)[:-1, ::-1]
+    left, top, width, height = cv2.boundingRect(outline.view(np.uint8))
+    contour = max(
+        measure.find_contours(np.pad(outline[top : top + height, left : left + width], 1), 0.5), key=len
+    )
+    return cv2.approxPolyDP(contour[:-1, ::-1].astype(np.float32), 0.45, closed=True)[:, 0] + np.array(
+        [left - 1, top - 1]
+    )

@@ -1,5 +1,7 @@
 """The sagittal-oblique section through the spinoglenoid notch, and the view that shows where it lies."""
 
+import functools
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,6 +15,7 @@ ANTERIOR_MM, SUPERIOR_MM = 70.0, 58.0
 WIDTH_MM, HEIGHT_MM = 128.0, 160.0
 
 
+@functools.cache
 def section_points(pixel_mm: float) -> Tensor:
     """Pixel centres in the scapular frame, indexed [row, column]. Every pixel size covers the same field."""
     down = pixel_mm * (0.5 + torch.arange(round(HEIGHT_MM / pixel_mm)))

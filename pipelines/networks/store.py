@@ -27,6 +27,16 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def half_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware computes in it."""
+    native = (
+        torch.cuda.is_bf16_supported(False)
+        if device.type == "cuda"
+        else torch.cpu._is_avx512_bf16_supported()
+    )
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
 @dataclass(frozen=True)
 class Model:
     """A network ready to run, with the settings that it was trained with."""
@@ -39,6 +49,11 @@ class Model:
     def __call__(self, batch: Tensor) -> Any:
         with torch.inference_mode():
             return self.network(batch.to(self.device))
+
+    def roughly(self, batch: Tensor) -> Tensor:
+        """Faster and in less memory, for an answer that needs only two digits."""
+        with half_precision(self.device):
+            return self(batch).to(torch.float32, memory_format=torch.contiguous_format)
 
 
 def _checksum(weights: bytes, settings: Settings) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -37,6 +38,8 @@ SETTINGS = {
 BATCH = 8
 LOWERED = 0.7
 CUTS_PER_SHOULDER = 60
+# Painted atrophy teaches outlines a little too wide. Held back in training, the background makes up for it.
+BACKGROUND_HANDICAP = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +57,14 @@ def fit_outliner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule
     for volume, group in with_volumes(shoulders, images):
         scan = Scan.of(volume)
         cuts += [cut_near(scan, shoulder, rng) for shoulder in group for _ in range(CUTS_PER_SHOULDER)]
-    fit(build_unet(SETTINGS), SETTINGS, lambda rng: draw_batch(cuts, rng), losses, schedule, folder)
+    fit(
+        build_unet(SETTINGS),
+        SETTINGS,
+        lambda rng: draw_batch(cuts, rng),
+        partial(losses, handicap=BACKGROUND_HANDICAP),
+        schedule,
+        folder,
+    )
 
 
 def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
@@ -135,5 +145,8 @@ def _rescan(hu: Image, rng: np.random.Generator) -> Image:
     return hu.astype(np.float32)
 
 
-def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    return segmentation_loss(network(outliner_input(batch["hu"], PIXEL_MM)), batch["classes"])
+def losses(network: nn.Module, batch: Batch, handicap: float = 0.0) -> dict[str, Tensor]:
+    logits = network(outliner_input(batch["hu"], PIXEL_MM))
+    return segmentation_loss(
+        logits - logits.new_tensor([handicap] + [0] * BONE)[:, None, None], batch["classes"]
+    )

@@ -25,7 +25,7 @@ def cropped(volume: Volume, frame: Frame, width_mm: float) -> Volume:
     return replace(volume, hu=volume.hu[tuple(map(slice, low, high))], to_patient=volume.to_patient @ shift)
 
 
-def _regrid(volume: Volume, spacing_mm: Points) -> Volume:
+def regridded(volume: Volume, spacing_mm: Points) -> Volume:
     step = spacing_mm / volume.spacing_mm
     to_patient = volume.to_patient @ np.diag([*step, 1])
     shape = ((np.array(volume.hu.shape) - 1) / step).astype(int)
@@ -61,7 +61,7 @@ def thickened(volume: Volume, frame: Frame, slice_mm: float) -> Volume:
     # A box as thick as the new slice has this much more variance than one as thick as the old.
     sigma = np.sqrt(max(0.0, slice_mm**2 - volume.slice_mm**2) / 12) / volume.spacing_mm[0]
     volume = _filtered(volume, lambda hu: ndimage.gaussian_filter(hu, [sigma, 0, 0]))
-    return _regrid(volume, np.array([slice_mm, *volume.spacing_mm[1:]]))
+    return regridded(volume, np.array([slice_mm, *volume.spacing_mm[1:]]))
 
 
 def sharpened(volume: Volume, frame: Frame) -> Volume:
@@ -76,7 +76,7 @@ def sharpened(volume: Volume, frame: Frame) -> Volume:
 
 
 def with_pixels(volume: Volume, frame: Frame, pixel_mm: float) -> Volume:
-    return _regrid(cropped(volume, frame, 180), np.array([volume.spacing_mm[0], pixel_mm, pixel_mm]))
+    return regridded(cropped(volume, frame, 180), np.array([volume.spacing_mm[0], pixel_mm, pixel_mm]))
 
 
 RESCANS: dict[str, Rescan] = {
