@@ -21,6 +21,7 @@ CONTRAST_HU = 350.0
 ARTHROGRAM_ML = 2.5
 VESSEL_HU = 110.0
 VESSEL_LENGTH_MM = 28.0
+VESSEL_MM2 = 80.0
 # No tissue of the shoulder is this dark: it is a streak, or gas.
 STREAK_HU = -220.0
 EDGE_MM = 1.5
@@ -57,7 +58,11 @@ def _enhanced(anatomy: Anatomy, bones: Mask) -> Mask:
     points = section_points(2.0).numpy()
     middle = round(-anatomy.grid.first_mm[0] / anatomy.grid.voxel_mm)
     slab = np.s_[middle - 10 : middle + 11]
-    pieces, _ = ndimage.label((anatomy.hu[slab] > VESSEL_HU) & ~bones[slab], np.ones((3, 3, 3)))
+    dense = anatomy.hu[slab] > VESSEL_HU
+    # The segmenter may take a vessel for scapula, but a vessel is a small island on each section.
+    islands, _ = ndimage.label(dense, np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0))))
+    small = (np.bincount(islands.ravel()) * anatomy.grid.voxel_mm**2 < VESSEL_MM2)[islands]
+    pieces, _ = ndimage.label(dense & (small | ~bones[slab]), np.ones((3, 3, 3)))
     lengths = [0, *(max(side.stop - side.start for side in box) for box in ndimage.find_objects(pieces))]
     long = np.zeros(bones.shape, np.float32)
     long[slab] = (np.array(lengths) * anatomy.grid.voxel_mm >= VESSEL_LENGTH_MM)[pieces]

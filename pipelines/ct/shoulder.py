@@ -40,6 +40,7 @@ def measure_shoulder(volume: Volume, rough: Frame, models: CtModels, thresholds:
     measured = {name: muscle for name, muscle in muscles.items() if isinstance(muscle, MeasuredMuscle)}
     if not measured:
         raise Refusal(" ".join(f"{name.label.capitalize()}: {each.reason}" for name, each in muscles.items()))
+    angles = bone_angles_deg(landmarks_mm)
     fossa_is_valid = Muscle.SUPRASPINATUS in measured and measured[Muscle.SUPRASPINATUS].ratios is not None
     return CuffFinding(
         source=volume.source,
@@ -54,7 +55,9 @@ def measure_shoulder(volume: Volume, rough: Frame, models: CtModels, thresholds:
         y_view=measure_y_view(fine, anatomy, models.outliner, conditions) if fossa_is_valid else None,
         whole_muscles=measure_whole_muscles(anatomy, measured, conditions),
         voxel_labels=label_voxels(volume, anatomy),
-        bone_angles_deg=bone_angles_deg(landmarks_mm),
+        bone_angles_deg={
+            name: value for name, value in angles.items() if name in models.landmarker.settings["angles"]
+        },
     )
 
 

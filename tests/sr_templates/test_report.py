@@ -57,6 +57,9 @@ def test_a_muscle_has_its_numbers_and_its_outline_on_the_section():
         {
             "DEGENERATION_SSC": 100 * muscle.ratios.degeneration,
             "DEGENERATION_U90": 4,
+            "ATROPHY_U90": 5,
+            "FATTY_INFIL_U90": 2,
+            "SEC_BONE_U90": 1,
             "ATROPHY": 100 * muscle.ratios.atrophy,
             "FATTY_INFIL": 100 * muscle.ratios.fatty_infiltration,
             "SECONDARY_BONE": 100 * muscle.ratios.secondary_bone,

@@ -11,7 +11,7 @@ app = typer.Typer(help="Rebuild and evaluate the shipped CT models.", no_args_is
 
 Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help="Holds ct/train and ct/test.")]
 Out = Annotated[Path, typer.Option(file_okay=False, help="Gets the models' folders.")]
-Share = Annotated[float, typer.Option(min=0, help="Train for this share of the shipped model's steps.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="By default as many as the shipped model had.")]
 
 
 class Name(StrEnum):
@@ -23,12 +23,12 @@ class Name(StrEnum):
 
 
 @app.command()
-def fit(name: Name, data: Data, out: Out, share: Share = 1.0) -> None:
+def fit(name: Name, data: Data, out: Out, steps: Steps = None) -> None:
     """Train one model. An interrupted run goes on from its checkpoint."""
     from training.ct.cases import read_shoulders
     from training.ct.fitting import fit_network
 
-    fit_network(name, read_shoulders(), data / "ct" / "train", out, share)
+    fit_network(name, read_shoulders(), data / "ct" / "train", out, steps)
 
 
 @app.command()
@@ -53,11 +53,11 @@ def evaluate(
 
 @app.command()
 def cross_validate(
-    data: Data, out: Out, folds: Annotated[int, typer.Option(min=2)] = 4, share: Share = 1.0
+    data: Data, out: Out, folds: Annotated[int, typer.Option(min=2)] = 4, steps: Steps = None
 ) -> None:
     """Train the aligner and the outliner without each fold's patients, and score them on those."""
     from training.ct import fitting
     from training.ct.cases import read_shoulders
 
-    for line in fitting.cross_validate(read_shoulders(), data / "ct" / "train", out, folds, share):
+    for line in fitting.cross_validate(read_shoulders(), data / "ct" / "train", out, folds, steps):
         typer.echo(line)

@@ -19,7 +19,7 @@ Fit = Callable[[Sequence[Shoulder], Path, Schedule, Path], None]
 
 NETWORKS: dict[str, tuple[Fit, int]] = {
     "locator": (fit_locator, 4000),
-    "aligner": (fit_aligner, 3000),
+    "aligner": (fit_aligner, 1200),
     "segmenter": (fit_segmenter, 5500),
     "outliner": (fit_outliner, 7000),
     "landmarker": (fit_landmarker, 2500),
@@ -28,15 +28,15 @@ LEARNING_RATE = 3e-3
 
 
 def fit_network(
-    name: str, shoulders: Sequence[Shoulder], images: Path, out: Path, share: float = 1.0
+    name: str, shoulders: Sequence[Shoulder], images: Path, out: Path, steps: int | None = None
 ) -> None:
-    """Train for a share of the shipped network's steps."""
-    fit, steps = NETWORKS[name]
-    fit(shoulders, images, Schedule(max(1, round(share * steps)), LEARNING_RATE), out / f"ct_{name}")
+    """By default for as many steps as the shipped network had."""
+    fit, shipped_steps = NETWORKS[name]
+    fit(shoulders, images, Schedule(steps or shipped_steps, LEARNING_RATE), out / f"ct_{name}")
 
 
 def cross_validate(
-    shoulders: Sequence[Shoulder], images: Path, out: Path, folds: int, share: float
+    shoulders: Sequence[Shoulder], images: Path, out: Path, folds: int, steps: int | None
 ) -> Iterator[str]:
     """The aligner and the outliner are trained anew for each fold; the others are the shipped ones."""
     patients = sorted({shoulder.case for shoulder in shoulders})
@@ -48,7 +48,7 @@ def cross_validate(
                 shutil.copytree(model, folder / model.name)
         for name in ("aligner", "outliner"):
             fit_network(
-                name, [each for each in shoulders if each.case not in held_out], images, folder, share
+                name, [each for each in shoulders if each.case not in held_out], images, folder, steps
             )
         rows += score_sections(
             [each for each in shoulders if each.case in held_out], images, CtModels.load(folder)

@@ -58,6 +58,7 @@ def test_a_clean_shoulder_gets_every_measurement(clean):
         1 - clean.muscles[Muscle.SUPRASPINATUS].ratios.atrophy, abs=0.06
     )
     assert set(clean.whole_muscles) == set(Muscle)
+    assert list(clean.bone_angles_deg) == ["glenoid_version"]
 
 
 def test_the_3d_labels_lie_on_the_scans_own_voxels(clean, volume):

@@ -9,7 +9,7 @@ from training.ct.fitting import NETWORKS, fit_network
 @pytest.mark.parametrize("name", NETWORKS)
 def test_each_network_trains_into_a_model_like_the_shipped_one(name, data_dir, tmp_path):
     shoulders = [shoulder for shoulder in read_shoulders() if shoulder.name == "acrin_flt_001_R"]
-    fit_network(name, shoulders, data_dir / "ct" / "train", tmp_path, share=0)
+    fit_network(name, shoulders, data_dir / "ct" / "train", tmp_path, steps=1)
     trained, shipped = (load_model(folder / f"ct_{name}", build_unet) for folder in (tmp_path, SHIPPED))
     assert trained.settings == shipped.settings
 

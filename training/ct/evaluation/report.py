@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 
 from pipelines.ct.models import CtModels
 from pipelines.ct.pipeline import measure_ct
-from pipelines.findings import Margins, Muscle, Thresholds
+from pipelines.findings import BoneAngle, Margins, Muscle, Thresholds
 from training.ct.cases import Shoulder, with_volumes
 from training.ct.evaluation.labels import Row, compare_section, compare_whole_muscles, finding_for
 from training.ct.evaluation.trials import Trial
@@ -29,6 +29,8 @@ def evaluate(
 ) -> Iterator[str]:
     """With no `repeats`, only the real scans are scored."""
     rng = np.random.default_rng(0)
+    every_angle = {**models.landmarker.settings, "angles": list(BoneAngle)}
+    models = replace(models, landmarker=replace(models.landmarker, settings=every_angle))
     rows: dict[str, list[Row]] = defaultdict(list)
     for volume, group in with_volumes(shoulders, images):
         findings = measure_ct(volume, models, Thresholds())
