@@ -41,7 +41,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if (package := str(error.name).partition(".")[0]) not in _TRAIN_EXTRA:
             raise
-        _stop(f"This command needs {package}. Install it with: pip install 'shoulder-node[train]'")
+        _stop(f"This command needs {package}. In the checkout, run: pip install '.[train]'")
 
 
 def _stop(message: str) -> NoReturn:

@@ -44,4 +44,4 @@ def test_a_missing_extra_is_named(train, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     ran = train("agreement", tmp_path / "t.xlsx", "a", "b")
     assert ran.status == 2
-    assert "shoulder-node[train]" in ran.err
+    assert ".[train]" in ran.err

@@ -77,7 +77,7 @@ class DaskRunner:
         try:
             from distributed import Client
         except ImportError as error:
-            raise InputError("--scheduler needs Dask: pip install 'shoulder-node[cluster]'") from error
+            raise InputError("--scheduler needs Dask. In the checkout: pip install '.[cluster]'") from error
         try:
             self._client = Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
