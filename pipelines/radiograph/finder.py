@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,13 +13,13 @@ from pipelines.findings import Points, View
 from pipelines.images import Radiograph
 from pipelines.networks.store import Model
 from pipelines.radiograph.crops import Picture, cut, inverse, network_input, similarity, whole
+from pipelines.radiograph.field import field_of
 from pipelines.radiograph.landmarks import VIEWS, cell_positions
 
 SIGNS = ("prosthesis", "turned", "inverted")
 # Maps: the head of a shoulder that points right, of one that points left, the offset to it, its log radius.
 MAPS = 5
 
-_LONGEST_PX = 1024
 _FAINTEST_JOINT = 0.15
 _CLEAR_JOINT = 0.5
 # Most images arrive upright and with bone bright, so another reading must be clearly better.
@@ -53,12 +52,12 @@ def split_scores(scores: Tensor) -> tuple[Tensor, ...]:
 
 
 def survey(image: Radiograph, model: Model) -> Survey:
-    picture, to_stored = _in_true_aspect(image)
+    field = field_of(image)
     size, stride = model.settings["size"], model.settings["network"]["stride"]
     middle = ((size - 1) / 2,) * 2
     centring = inverse(similarity(middle))
-    to_picture = whole(picture.shape, size)
-    squares = [cut(shown, to_picture, size) for shown in (picture, 1 - picture)]
+    to_picture = whole(field.grey.shape, size)
+    squares = [cut(field.shown(inverted), to_picture, size) for inverted in (False, True)]
 
     _, scores = model(network_input([np.rot90(square, turns) for square in squares for turns in range(4)]))
     _, turned, negative = split_scores(scores.cpu().reshape(2, 4, -1))[1].unbind(dim=2)
@@ -72,8 +71,8 @@ def survey(image: Radiograph, model: Model) -> Survey:
         to_picture @ similarity(middle, 1, 90 * turns, mirrored) @ centring for mirrored in (False, True)
     ]
     return Survey(
-        1 - picture if inverted else picture,
-        to_stored,
+        field.shown(inverted),
+        field.to_stored,
         inverted,
         dict(zip(VIEWS, views.softmax(dim=0).tolist(), strict=True)),
         signs[0].sigmoid().item(),
@@ -81,17 +80,6 @@ def survey(image: Radiograph, model: Model) -> Survey:
             [vote for one, place in zip(maps, places, strict=True) for vote in _votes(one, place, stride)]
         ),
     )
-
-
-def _in_true_aspect(image: Radiograph) -> tuple[Picture, Points]:
-    rows, columns = image.pixels.shape
-    extent = np.array([columns, rows * image.pixel_aspect])
-    shape = np.rint(extent * min(1, _LONGEST_PX / extent.max())).clip(1).astype(int)
-    picture = cv2.resize(image.pixels, shape.tolist(), interpolation=cv2.INTER_AREA)
-    low, high = np.percentile(picture[::2, ::2], [0.2, 99.8])
-    x, y = np.array([columns, rows]) / shape
-    to_stored = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-    return ((picture - low) / max(high - low, 1e-6)).clip(-0.25, 1.25).astype(np.float32), to_stored
 
 
 def _votes(maps: Tensor, to_picture: Points, stride: int) -> Iterator[Vote]:

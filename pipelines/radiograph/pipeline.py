@@ -93,6 +93,9 @@ def _measure_image(image: Radiograph, models: RadiographModels) -> list[Finding]
     declined = partial(Declined, "radiograph", image.source, models=models.ids)
     seen, candidates = examine(image, models)
     joints = [joint for joint in candidates if _is_frontal(seen, joint)]
+    if seen.views["axillary"] > 0.05 and any(validity.arm_is_abducted(joint.reading) for joint in joints):
+        # An axillary view has the arm abducted too, and the two shade into each other.
+        return [declined(validity.WRONG_VIEW["axillary"], side=image.side, view="axillary")]
     view = "ap" if joints else _view_without_joint(seen)
     if seen.prosthesis > 0.5 and len(joints) < 2 and seen.views["other"] < 0.5:
         return [declined(validity.PROSTHESIS, side=image.side, view=view)]
@@ -122,7 +125,10 @@ def _is_frontal(seen: Survey, joint: Joint) -> bool:
 
 def _view_without_joint(seen: Survey) -> View:
     """An AP view should have shown its joint, so that reading now needs the finder to be all but sure."""
-    return max(seen.views, key=lambda view: seen.views[view] * (0.05 if view == "ap" else 1))
+    if seen.views["ap"] > 0.9:
+        return "ap"
+    view = max(seen.views, key=lambda view: seen.views[view] * (view != "ap"))
+    return view if seen.views[view] > 0.2 else "other"
 
 
 def _angles(

@@ -28,11 +28,13 @@ WRONG_VIEW: dict[View, str] = {
     "ap": f"The glenohumeral joint could not be located on this view. {NEEDS_TRUE_AP}",
 }
 
+# An axillary view also shows the glenoid edge-on, beside a raised arm.
+_ABDUCTED_TOLERANCE_DEG = 10.0
 _FEWEST_GLENOID_PX = 22
 # In glenoid heights. The tuberosity's point may slide along its cortex without changing the index.
 _WIDEST_SPREAD = np.array([0.14, 0.14, 0.14, 0.25])
 # What each degree of obliquity does to CSA and to AI.
-_SHIFT_PER_DEG = np.array([0.31, 0.004])
+_SHIFT_PER_DEG = np.array([0.32, 0.006])
 _ERROR_PER_SPREAD = np.array([42.0, 0.75])
 # (lateral, superior) in glenoid heights: a little beyond what a surgeon marked on 1,178 true APs.
 _PLAUSIBLE = {ACROMION: ((0.4, 0.8), (1.5, 2.0)), TUBEROSITY: ((0.9, -0.2), (2.1, 1.25))}
@@ -62,6 +64,8 @@ def objection(reading: Reading, picture: Picture) -> str | None:
             f"The glenoid is not in profile: the view is about {reading.obliquity_deg:.0f}° from a true AP, "
             f"and beyond {TRUE_AP_TOLERANCE_DEG:.0f}° the angle is unreliable. {NEEDS_TRUE_AP}"
         )
+    if arm_is_abducted(reading) and reading.obliquity_deg > _ABDUCTED_TOLERANCE_DEG:
+        return f"The arm is raised and the glenoid is not clearly in profile. {NEEDS_TRUE_AP}"
     if not (reading.spread < _WIDEST_SPREAD)[needed].all():
         return "The glenoid rim, acromion or greater tuberosity could not be identified with confidence."
     if not _is_plausible(reading):

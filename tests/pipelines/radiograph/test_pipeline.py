@@ -94,6 +94,14 @@ def test_landmarks_are_in_the_stored_pixels(measure, left):
     np.testing.assert_allclose(turned.picture, np.rot90(squeezed), atol=1e-6)
 
 
+def test_a_flat_negative_inside_a_black_shutter_is_measured(measure, left):
+    pixels = np.zeros_like(left.pixels)
+    pixels[30:330, 300:] = 0.8 - 0.25 * left.pixels[30:330, 300:]
+    assert measure(replace(left, pixels=pixels))[0].landmarks_px == pytest.approx(
+        measure(left)[0].landmarks_px, abs=3
+    )
+
+
 def test_the_tag_gives_the_side_and_a_conflict_is_said_first(measure, left):
     (agreeing,) = measure(replace(left, side="L"))
     (conflicting,) = measure(replace(left, side="R", cautions=("Lossy.",)))
@@ -121,7 +129,7 @@ def test_two_shoulders_give_two_findings(measure, left):
 
 
 def test_only_the_truest_view_of_each_shoulder_is_reported(measure, real, left):
-    less_true = real(file="test/ap/roco_63812_PMC2211480.png")[0][0]
+    less_true = real(file="test/ap/unifesp_821a76e9f8.png")[0][0]
     findings = measure(less_true, left, VARIANTS["mirrored"](left), left)
     assert [type(finding) for finding in findings] == [Declined, AngleFinding, AngleFinding, Declined]
     assert "measured instead" in findings[3].reason
