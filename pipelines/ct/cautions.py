@@ -21,7 +21,7 @@ def cautions(volume: Volume, conditions: Conditions, muscles: Muscles) -> Iterat
         yield f"Scanned at {volume.kvp:g} kV, which shifts fat and bone against the fixed HU thresholds."
     yield from volume.cautions
     if round(volume.slice_mm, 2) > THIN_MM:
-        yield f"Slices of {volume.slice_mm:.3g} mm blur fine streaks of fat; the intervals are wider for it."
+        yield f"Slices of {volume.slice_mm:.3g} mm blur thin fat, so degeneration can read too low."
     if conditions.filter_mm:
         yield f"The section was smoothed by {conditions.filter_mm:g} mm, down to the noise of a soft kernel."
     infraspinatus = muscles[Muscle.INFRASPINATUS]

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipelines.ct.artefacts import STREAK_REACH_MM, Artefacts, lies_by_metal, reaches_edge, spoiler
 from pipelines.ct.composition import classify_tissues, tissue_ratios
-from pipelines.ct.margins import estimate_margins
+from pipelines.ct.margins import estimate_margins, hidden_fat_share
 from pipelines.ct.noise import smoothed
 from pipelines.ct.outlines import Belief, Image, premorbid_outlines, read_sections, trace
 from pipelines.ct.posture import Arm
@@ -27,7 +27,7 @@ from pipelines.networks.store import Model
 
 NEIGHBOUR_MM = 1.5
 LOOSE, TIGHT = 0.2, 0.8
-WIDEST_MARGIN = 0.22
+WIDEST_MARGIN = 0.3
 NOTCH_FAT_MM = 14.0
 # From about half the smallest labelled area to about twice the largest.
 AREAS_MM2 = {
@@ -52,7 +52,7 @@ class Conditions:
     thresholds: Thresholds
     arm: Arm
     artefacts: Artefacts
-    voxel_mm: float
+    slice_mm: float
     filter_mm: float
 
 
@@ -110,9 +110,14 @@ def _measure(
         )
     ratios = tissue_ratios(tissues)
     alternatives = [tissue_ratios(other.tissues(muscle, conditions)) for other in others]
-    margins = estimate_margins(ratios, alternatives, conditions.voxel_mm, conditions.filter_mm)
+    hidden = hidden_fat_share(
+        best.hu, tissues, conditions.thresholds, conditions.slice_mm, conditions.filter_mm
+    )
+    margins = estimate_margins(ratios, alternatives, hidden)
     if margins.degeneration > WIDEST_MARGIN:
-        return replace(outlined, reason="The outline is too uncertain for the ratios.")
+        return replace(
+            outlined, reason="The outline is too uncertain, or the scan too blurred, for the ratios."
+        )
     return replace(outlined, ratios=ratios, margins=margins, mean_hu=float(best.hu[outline].mean()))
 
 

@@ -4,26 +4,35 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipelines.findings import Margins, Points, Ratios
+from pipelines.ct.outlines import Image
+from pipelines.findings import Margins, Points, Ratios, Thresholds, Tissues
 
-# In the order of `Margins`, and set so that they cover simulated disease a little more often than 90%.
-FLOOR = np.array([0.016, 0.006, 0.002, 0.015])
-SPREAD_WEIGHT = np.array([0.8, 0.6, 0.4, 0.75])
-SHARE_WEIGHT = np.array([0.048, 0.035, 0.025, 0.038])
+# In the order of `Margins`, and set to cover simulated disease and rescans 90% of the time.
+FLOOR = np.array([0.018, 0.006, 0.002, 0.017])
+SPREAD_WEIGHT = np.array([0.85, 0.6, 0.4, 0.8])
+SHARE_WEIGHT = np.array([0.055, 0.035, 0.025, 0.045])
+HIDDEN_WEIGHT = np.array([0.8, 0.4, 0.0, 1.0])
 THIN_MM = 1.25
+NEARLY_FAT_HU = 40.0
 
 
 def as_array(ratios: Ratios) -> Points:
     return np.array([ratios.atrophy, ratios.fatty_infiltration, ratios.secondary_bone, ratios.degeneration])
 
 
-def estimate_margins(
-    ratios: Ratios, alternatives: Sequence[Ratios], voxel_mm: float, filter_mm: float
-) -> Margins:
-    """From how far the ratios move with a tighter or looser outline and on the neighbouring sections,
-    and widened for a scan whose voxels are large or which had to be filtered."""
+def hidden_fat_share(
+    hu: Image, tissues: Tissues, thresholds: Thresholds, slice_mm: float, filter_mm: float
+) -> float:
+    """Thick slices and filters lift thin fat just over the threshold, where it counts as muscle."""
+    nearly_fat = hu[tissues.remaining & ~tissues.fat] < thresholds.fat_below_hu + NEARLY_FAT_HU
+    blur = min(0.75, 0.3 * max(0.0, slice_mm - THIN_MM) + 0.3 * filter_mm)
+    return blur * np.count_nonzero(nearly_fat) / np.count_nonzero(tissues.premorbid)
+
+
+def estimate_margins(ratios: Ratios, alternatives: Sequence[Ratios], hidden_fat: float) -> Margins:
+    """`alternatives` are the ratios with a tighter or looser outline, and on the neighbouring sections."""
     values = as_array(ratios)
     spread = np.abs([as_array(other) - values for other in alternatives]).max(axis=0)
-    blur = 1 + 0.15 * max(0.0, voxel_mm - THIN_MM) + 0.5 * filter_mm
-    margins = SPREAD_WEIGHT * spread + blur * (FLOOR + SHARE_WEIGHT * np.sqrt(np.abs(values * (1 - values))))
+    mixed = np.sqrt(np.abs(values * (1 - values)))
+    margins = FLOOR + SPREAD_WEIGHT * spread + SHARE_WEIGHT * mixed + HIDDEN_WEIGHT * hidden_fat
     return Margins(*np.minimum(margins, 1.0).tolist())

@@ -104,9 +104,10 @@ def _disease_lines(rows: Sequence[Row]) -> Iterator[str]:
 def _rescan_lines(rows: Sequence[Row]) -> Iterator[str]:
     yield "Simulated rescans, arms down: change in degeneration"
     for name, group in _grouped(rows, "state", "rescan"):
-        changes = np.abs([row["change"] for row in group if row["change"] is not None])
+        changes = np.array([row["change"] for row in group if "change" in row])
         spread = f"median {np.median(changes):.3f}, most {changes.max():.3f}; " if len(changes) else ""
-        within = f"{(changes <= 0.03).sum()} of {len(changes)} within 0.03"
+        covered = sum(row.get("covered", False) for row in group)
+        within = f"{(changes <= 0.03).sum()} of {len(changes)} within 0.03, {covered} within the margin"
         yield f"  {name}: {spread}{within}, {len(group) - len(changes)} declined"
 
 

@@ -64,10 +64,13 @@ class Trial:
             for name, rescan in RESCANS.items():
                 after = measured_muscles(self.measure(rescan(volume, frame)))
                 for muscle, first in before.items():
-                    if first.ratios:
-                        second = after[muscle].ratios if muscle in after else None
-                        change = second and second.degeneration - first.ratios.degeneration
-                        yield {"rescan": name, "state": state, "muscle": muscle, "change": change}
+                    if not first.ratios:
+                        continue
+                    row: Row = {"rescan": name, "state": state}
+                    if (second := after.get(muscle)) and second.ratios and second.margins:
+                        row["change"] = abs(second.ratios.degeneration - first.ratios.degeneration)
+                        row["covered"] = row["change"] <= second.margins.degeneration
+                    yield row
 
     def reshaped(self, repeats: int) -> Iterator[Row]:
         field, landmarks = cropped(self.volume, self.shoulder.frame, 220), labelled_landmarks(self.shoulder)
