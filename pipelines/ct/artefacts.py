@@ -18,12 +18,14 @@ METAL_HU = 2300.0
 IMPLANT_ML = 1.0
 STREAK_REACH_MM = 10.0
 CONTRAST_HU = 350.0
-ARTHROGRAM_ML = 2.5
+ARTHROGRAM_ML = 3.0
+COAT_MM, COATED_SHARE = 4, 0.3
 VESSEL_HU = 110.0
 VESSEL_LENGTH_MM = 28.0
 VESSEL_MM2 = 80.0
 # No tissue of the shoulder is this dark: it is a streak, or gas.
 STREAK_HU = -220.0
+CLAVICLE_MM = 18.0
 EDGE_MM = 1.5
 SPOILT_SHARE = 0.02
 LARGEST_VESSEL_SHARE = 0.04
@@ -49,9 +51,29 @@ def find_artefacts(anatomy: Anatomy, head: Head | None) -> Artefacts:
     # The clavicle lies above the joint, and is not among the labelled bones.
     loose = anatomy.points_mm((anatomy.hu > CONTRAST_HU) & ~bones) - joint_mm
     in_capsule = (np.linalg.norm(loose, axis=1) < 36) & (loose[:, 2] < 15)
-    return Artefacts(
-        metal_mm, bool(implant), bool(in_capsule.sum() * voxel_ml > ARTHROGRAM_ML), _enhanced(anatomy, bones)
+    arthrogram = (
+        in_capsule.sum() * voxel_ml > ARTHROGRAM_ML or _coated_share(anatomy, joint_mm) > COATED_SHARE
     )
+    return Artefacts(metal_mm, bool(implant), bool(arthrogram), _enhanced(anatomy, bones))
+
+
+def _coated_share(anatomy: Anatomy, centre_mm: Points) -> float:
+    """The share of the humeral head under a dense layer too thick to be its cortex.
+
+    The segmenter can take such contrast for bone. The sides of the shaft and the clavicle are left out.
+    """
+    rays = np.random.default_rng(0).normal(size=(600, 3))
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    if np.isnan(anatomy.sample(anatomy.hu, centre_mm + 22 * rays)).mean() > 0.03:
+        return 0.0  # The scan cuts the head, so its centre is not known.
+    rays = rays[(rays[:, 0] < 0.2) & (np.abs(rays[:, 2]) < 0.55)]
+    points = centre_mm + rays[:, None] * np.arange(10.0, 38)[:, None]
+    hu = np.nan_to_num(anatomy.sample(anatomy.hu, points))
+    marrow_hu = np.median(hu[:, :8])
+    dense = (hu > max(CONTRAST_HU, marrow_hu + 200)) & (
+        anatomy.sample(anatomy.shares["scapula"], points) < 0.2
+    )
+    return float((dense.sum(axis=1) >= COAT_MM).mean())
 
 
 def _enhanced(anatomy: Anatomy, bones: Mask) -> Mask:
@@ -90,9 +112,9 @@ def spoiler(hu: Image, outline: Mask, artefacts: Artefacts, bone_above_hu: float
     if (inside < STREAK_HU).mean() > SPOILT_SHARE:
         return "Streak artefacts or gas cross the muscle."
     dense = hu > bone_above_hu
-    if artefacts.arthrogram and (
-        dense[outline].mean() > 0.003 or (dense & artefacts.enhanced & grown(outline, 3)).any()
-    ):
+    below_clavicle = section_points(PIXEL_MM)[..., 2].numpy() < CLAVICLE_MM
+    beside = dense & artefacts.enhanced & below_clavicle & grown(outline, 3)
+    if artefacts.arthrogram and (dense[outline].mean() > 0.003 or beside.any()):
         return "Contrast from an arthrogram reaches the muscle."
     if (dense & artefacts.enhanced)[outline].mean() > LARGEST_VESSEL_SHARE or dense[
         outline

@@ -24,6 +24,13 @@ def cautions(volume: Volume, conditions: Conditions, muscles: Muscles) -> Iterat
         yield f"Slices of {volume.slice_mm:.3g} mm blur thin fat, so degeneration can read too low."
     if conditions.filter_mm:
         yield f"The section was smoothed by {conditions.filter_mm:g} mm, down to the noise of a soft kernel."
+    for name, muscle in muscles.items():
+        if (
+            isinstance(muscle, MeasuredMuscle)
+            and muscle.ratios
+            and muscle.ratios.secondary_bone >= NOTABLE_SHARE
+        ):
+            yield f"Dense material in {name.label} counts as secondary bone. Check that it is not contrast."
     infraspinatus = muscles[Muscle.INFRASPINATUS]
     if isinstance(infraspinatus, MeasuredMuscle) and infraspinatus.ratios:
         share = notch_fat_share(infraspinatus)

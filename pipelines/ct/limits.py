@@ -1,17 +1,17 @@
 """The scans and shoulders that the method does not hold for."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from pipelines.ct.anatomy import Anatomy
+from pipelines.ct.posture import Head
 from pipelines.ct.sampling import Grid, corners, transform
-from pipelines.findings import Frame, Points
+from pipelines.findings import Frame
 from pipelines.images import ADULT_YEARS, Volume
 
 THICKEST_MM = 4.0
 WIDEST_PIXEL_MM = 1.45
-SMALLEST_GLENOID_MM = 27.5
+# From the notch to the centre of the humeral head, labelled adults measure 39 to 48 mm.
+NEAREST_HEAD_MM = 33.0
 LEAST_NECK_ML = 6.0
 LEAST_NECK_HU = 120.0
 POOR_FIT = "The scapula could not be aligned. It may be cut off, broken, deformed or hidden by artefacts."
@@ -41,7 +41,7 @@ def check_gaps(volume: Volume, frame: Frame) -> None:
             raise Refusal(f"Slices through the shoulder are missing: {gap.description.rstrip('.')}.")
 
 
-def check_scapula(anatomy: Anatomy, landmarks_mm: Mapping[str, Points], age_years: float | None) -> None:
+def check_scapula(anatomy: Anatomy, head: Head | None, age_years: float | None) -> None:
     """A frame can settle on something else, so the segmenter must find a neck of bone in it too."""
     points = _NECK.points().numpy()
     neck = anatomy.sample(anatomy.shares["scapula"], points) > 0.5
@@ -50,7 +50,5 @@ def check_scapula(anatomy: Anatomy, landmarks_mm: Mapping[str, Points], age_year
         or np.nanmean(anatomy.sample(anatomy.hu, points[neck])) < LEAST_NECK_HU
     ):
         raise Refusal(POOR_FIT)
-    if age_years is None and landmarks_mm.keys() >= {"glenoid_superior", "glenoid_inferior"}:
-        height_mm = np.linalg.norm(landmarks_mm["glenoid_superior"] - landmarks_mm["glenoid_inferior"])
-        if height_mm < SMALLEST_GLENOID_MM:
-            raise Refusal("No age is given, and the scapula is as small as a child's.")
+    if age_years is None and head and head.centre_mm[0] < NEAREST_HEAD_MM:
+        raise Refusal("No age is given, and the shoulder is as small as a child's.")

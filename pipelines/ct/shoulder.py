@@ -34,13 +34,11 @@ def measure_shoulder(volume: Volume, rough: Frame, models: CtModels, thresholds:
     anatomy = segment(coarse, frame, models.segmenter)
     fine = Scan.of(volume, frame.to_patient(_SECTION_SLAB_MM), device=device)
     conditions = _assess(volume, fine, anatomy, thresholds)
-    landmarks_mm = find_landmarks(coarse, anatomy, models.landmarker)
-    check_scapula(anatomy, landmarks_mm, volume.age_years)
     section, muscles = measure_cuff(fine, frame, models.outliner, conditions)
     measured = {name: muscle for name, muscle in muscles.items() if isinstance(muscle, MeasuredMuscle)}
     if not measured:
         raise Refusal(" ".join(f"{name.label.capitalize()}: {each.reason}" for name, each in muscles.items()))
-    angles = bone_angles_deg(landmarks_mm)
+    angles = bone_angles_deg(find_landmarks(coarse, anatomy, models.landmarker))
     fossa_is_valid = Muscle.SUPRASPINATUS in measured and measured[Muscle.SUPRASPINATUS].ratios is not None
     return CuffFinding(
         source=volume.source,
@@ -68,6 +66,7 @@ def _assess(volume: Volume, fine: Scan, anatomy: Anatomy, thresholds: Thresholds
         raise Refusal(
             "Metal or very dense contrast lies at the joint, and its streaks falsify the CT values."
         )
+    check_scapula(anatomy, head, volume.age_years)
     filter_mm = choose_filter_mm(cut_section(fine, anatomy.frame).hu)
     if filter_mm is None:
         raise Refusal("The scan is too noisy to tell fat from muscle.")

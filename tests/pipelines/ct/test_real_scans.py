@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from pipelines.ct.sampling import Scan, in_frame
 from pipelines.files import read_ct
 from pipelines.findings import Muscle, UnmeasuredMuscle
 from training.ct.cases import read_shoulders, with_volumes
@@ -94,3 +97,20 @@ def test_a_muscle_that_the_scan_cuts_is_left_out_and_the_others_are_measured(dat
 def test_a_pelvis_shows_no_shoulder(data_dir, measure):
     (finding,) = measure(read_ct(data_dir / "ct" / "train" / "no_shoulder_pelvis.nii.gz"))
     assert not finding.shows_shoulder
+
+
+@pytest.mark.parametrize("contrast_hu", [600, 1500])
+def test_an_arthrogram_is_not_read_as_secondary_bone(results, measure, contrast_hu):
+    shoulder, volume, _ = results["lung1_003_L"]
+    field = cropped(volume, shoulder.frame, 220)
+    points = in_frame(shoulder.frame, Scan.of(field).points()[1:-1, 1:-1, 1:-1]).numpy()
+    head, recess = (np.linalg.norm(points - centre, axis=-1) for centre in ([46, 14, 2], [4, 28, -8]))
+    joint = ((head > 24) & (head < 31) | (recess < 9)) & (np.abs(field.hu) < 150)
+    (after,) = measure(replace(field, hu=np.where(joint, contrast_hu, field.hu).astype(np.int16)))
+    assert "arthrogram" in after.muscles[Muscle.SUBSCAPULARIS].reason
+
+
+def test_no_plain_scan_is_taken_for_an_arthrogram(results):
+    assert not any(
+        "contrast" in caution for _, _, finding in results.values() for caution in finding.cautions
+    )
