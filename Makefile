@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint benchmark
 
 setup: .venv/installed
 
@@ -15,6 +15,9 @@ demo: setup
 
 test: setup
 	tests/offline $(BIN)/pytest
+
+benchmark: setup
+	tests/offline $(BIN)/python -m benchmarks
 
 lint: setup
 	$(BIN)/ruff check

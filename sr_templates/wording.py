@@ -127,7 +127,7 @@ def further_values(finding: CuffFinding) -> list[str]:
 def _bone_angle(angle: BoneAngle, degrees: int) -> str:
     """In words, since authors differ over the sign."""
     if angle is BoneAngle.GLENOID_VERSION:
-        return f"glenoid {'anteversion' if degrees > 0 else 'retroversion'} {abs(degrees)}°"
+        return f"glenoid {'ante' if degrees > 0 else 'retro' if degrees < 0 else ''}version {abs(degrees)}°"
     if angle is BoneAngle.GLENOID_INCLINATION:
         return f"{'inferior' if degrees < 0 else 'superior'} glenoid inclination {abs(degrees)}°"
     return f"critical shoulder angle on CT {degrees}°"

@@ -7,6 +7,7 @@ import numpy as np
 from pipelines.ct.anatomy import AIR_HU, Anatomy, dilated
 from pipelines.ct.artefacts import STREAK_REACH_MM, lies_by_metal
 from pipelines.ct.cuff import Conditions
+from pipelines.ct.posture import Arm
 from pipelines.findings import Muscle, WholeMuscle
 
 FEWEST_VOXELS = 100
@@ -24,6 +25,9 @@ def measure_whole_muscles(
     at_edge = dilated(~(np.pad(anatomy.hu, 1, constant_values=np.nan) > AIR_HU))[1:-1, 1:-1, 1:-1]
     whole = {}
     for muscle in muscles:
+        # With the arm raised, the fat that fills the fossa would count as the muscle's own.
+        if muscle is Muscle.SUPRASPINATUS and conditions.arm is not Arm.DOWN:
+            continue
         mask = anatomy.masks[muscle]
         hu = anatomy.hu[mask & ~beside_bone]
         if len(hu) < FEWEST_VOXELS or lies_by_metal(

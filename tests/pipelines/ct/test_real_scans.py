@@ -60,6 +60,7 @@ def test_a_raised_arm_gets_areas_but_no_ratios_for_the_muscles_that_it_moves(res
             supraspinatus = finding.muscles[Muscle.SUPRASPINATUS]
             assert supraspinatus.premorbid_area_mm2 > 300
             assert (supraspinatus.ratios, finding.y_view) == (None, None)
+            assert Muscle.SUPRASPINATUS not in finding.whole_muscles
             assert "arm is raised" in supraspinatus.reason
 
 

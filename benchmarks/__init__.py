@@ -1,0 +1,1 @@
+"""Speed against baselines, as ratios in one run: `make benchmark`."""

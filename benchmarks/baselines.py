@@ -1,0 +1,69 @@
+"""What the node is compared with. The papers' networks have random weights, which cost the same."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+import torch
+
+from pipelines.findings import STRUCTURES, Muscle, VoxelLabels
+from pipelines.networks.paper_radiograph import build_paper_network
+from pipelines.networks.unet import UNet
+from tests.sr_templates.validators import dcmqi
+
+REPEATS = 3
+
+
+def best_seconds(work: Callable[[], object]) -> float:
+    """The fastest of a few runs, after one that warms up."""
+    times = []
+    for _ in range(1 + REPEATS):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times[1:])
+
+
+@torch.inference_mode()
+def ct_paper_seconds() -> float:
+    networks = [UNet(2, 1, 1, [32, 64, 128, 256, 512], [1] * 5).eval() for _ in Muscle]
+    return best_seconds(lambda: [network(torch.randn(1, 1, 512, 512)) for network in networks])
+
+
+@torch.inference_mode()
+def radiograph_paper_seconds() -> float:
+    views = build_paper_network({"task": "views", "encoder": "resnet18"}).eval()
+    heatmaps = build_paper_network({"task": "heatmaps", "encoder": "efficientnet_b3"}).eval()
+    small, large = torch.randn(1, 1, 224, 224), torch.randn(1, 1, 512, 512)
+    return best_seconds(lambda: [views(small), *(heatmaps(large) for _ in range(5))])
+
+
+def dcmqi_seconds(labels: VoxelLabels, series: Path, folder: Path) -> float:
+    """dcmqi wants the labels on the whole of the source's grid."""
+    source = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(series)))
+    steps = labels.to_patient[:3, 2::-1]
+    box = sitk.GetImageFromArray(labels.values)
+    box.SetOrigin(labels.to_patient[:3, 3])
+    box.SetSpacing(np.linalg.norm(steps, axis=0))
+    box.SetDirection((steps / box.GetSpacing()).ravel())
+    sitk.WriteImage(sitk.Resample(box, source, interpolator=sitk.sitkNearestNeighbor), folder / "labels.nrrd")
+    tissue = {"CodeValue": "85756007", "CodingSchemeDesignator": "SCT", "CodeMeaning": "Tissue"}
+    segment = {
+        "SegmentAlgorithmType": "MANUAL",
+        "SegmentedPropertyCategoryCodeSequence": tissue,
+        "SegmentedPropertyTypeCodeSequence": tissue,
+    }
+    segments = [segment | {"labelID": number} for number in range(1, 1 + len(STRUCTURES))]
+    (folder / "labels.json").write_text(json.dumps({"segmentAttributes": [segments]}))
+    arguments = {
+        "--inputImageList": folder / "labels.nrrd",
+        "--inputMetadata": folder / "labels.json",
+        "--inputDICOMDirectory": series,
+        "--outputDICOM": folder / "dcmqi.dcm",
+    }
+    return best_seconds(
+        lambda: dcmqi("itkimage2segimage", *(each for pair in arguments.items() for each in pair))
+    )

@@ -1,0 +1,46 @@
+"""The inputs, made from the real test images."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydicom import Dataset, dcmread
+from pydicom.uid import ExplicitVRLittleEndian, generate_uid
+
+from pipelines.files import read_ct
+from tests.builders import ct_series, radiograph, write
+from training.ct.cases import read_shoulders
+from training.ct.evaluation.rescans import cropped, regridded
+
+
+def chest(data: Path) -> list[Dataset]:
+    """Two shoulders in 144 slices."""
+    images = [dcmread(path) for path in sorted((data / "ct/test/ricord_a").glob("*.dcm"))]
+    for image in images:
+        if image.file_meta.TransferSyntaxUID.is_compressed:
+            image.decompress(generate_instance_uid=False)
+        image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    return images
+
+
+def clinical(data: Path) -> list[Dataset]:
+    """One of those shoulders, resampled to 400 slices of 512²."""
+    [shoulder] = [each for each in read_shoulders(data / "ct/test/labels") if each.name == "ricord_a_R"]
+    field = cropped(read_ct(data / "ct/test/ricord_a"), shoulder.frame, 220)
+    fine = regridded(field, (np.array(field.hu.shape) - 1) * field.spacing_mm / [400.5, 512.5, 512.5])
+    return ct_series(np.maximum(fine.hu, -1024), fine.to_patient)
+
+
+def large_radiograph(data: Path) -> list[Dataset]:
+    picture = cv2.imread(str(data / "radiographs/test/ap/commons_normal-shoulder-grashey.jpg"), 0)
+    side = min(picture.shape)
+    return [radiograph(cv2.resize(16 * picture[:side, :side].astype(np.uint16), (3000, 3000)))]
+
+
+def as_new_study(images: Iterable[Dataset], folder: Path) -> list[Path]:
+    """Files that neither the node nor Orthanc has seen."""
+    study, series, images = generate_uid(), generate_uid(), list(images)
+    for image in images:
+        image.StudyInstanceUID, image.SeriesInstanceUID, image.SOPInstanceUID = study, series, generate_uid()
+    return write(images, folder / study)
