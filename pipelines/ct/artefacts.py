@@ -51,9 +51,8 @@ def find_artefacts(anatomy: Anatomy, head: Head | None) -> Artefacts:
     # The clavicle lies above the joint, and is not among the labelled bones.
     loose = anatomy.points_mm((anatomy.hu > CONTRAST_HU) & ~bones) - joint_mm
     in_capsule = (np.linalg.norm(loose, axis=1) < 36) & (loose[:, 2] < 15)
-    arthrogram = (
-        in_capsule.sum() * voxel_ml > ARTHROGRAM_ML or _coated_share(anatomy, joint_mm) > COATED_SHARE
-    )
+    coated = head and not head.is_cut and _coated_share(anatomy, joint_mm) > COATED_SHARE
+    arthrogram = coated or in_capsule.sum() * voxel_ml > ARTHROGRAM_ML
     return Artefacts(metal_mm, bool(implant), bool(arthrogram), _enhanced(anatomy, bones))
 
 
@@ -64,8 +63,6 @@ def _coated_share(anatomy: Anatomy, centre_mm: Points) -> float:
     """
     rays = np.random.default_rng(0).normal(size=(600, 3))
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-    if np.isnan(anatomy.sample(anatomy.hu, centre_mm + 22 * rays)).mean() > 0.03:
-        return 0.0  # The scan cuts the head, so its centre is not known.
     rays = rays[(rays[:, 0] < 0.2) & (np.abs(rays[:, 2]) < 0.55)]
     points = centre_mm + rays[:, None] * np.arange(10.0, 38)[:, None]
     hu = np.nan_to_num(anatomy.sample(anatomy.hu, points))

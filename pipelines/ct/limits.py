@@ -50,5 +50,5 @@ def check_scapula(anatomy: Anatomy, head: Head | None, age_years: float | None) 
         or np.nanmean(anatomy.sample(anatomy.hu, points[neck])) < LEAST_NECK_HU
     ):
         raise Refusal(POOR_FIT)
-    if age_years is None and head and head.centre_mm[0] < NEAREST_HEAD_MM:
+    if age_years is None and head and not head.is_cut and head.centre_mm[0] < NEAREST_HEAD_MM:
         raise Refusal("No age is given, and the shoulder is as small as a child's.")

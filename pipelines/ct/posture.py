@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 from scipy import ndimage
 
-from pipelines.ct.anatomy import Anatomy
+from pipelines.ct.anatomy import Anatomy, dilated
 from pipelines.ct.sampling import transform
 from pipelines.findings import Points
 
@@ -24,10 +24,11 @@ class Arm(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """The largest ball inside the humerus, in the scapular frame."""
+    """The largest ball inside the humerus, in the scapular frame. Where the scan cuts the head, the
+    centre is only roughly right."""
 
     centre_mm: Points
-    radius_mm: float
+    is_cut: bool
 
 
 def find_head(anatomy: Anatomy) -> Head | None:
@@ -37,7 +38,10 @@ def find_head(anatomy: Anatomy) -> Head | None:
     box = ndimage.find_objects(humerus.view(np.uint8))[0]
     depth = ndimage.distance_transform_edt(np.pad(humerus[box], 1))
     centre = np.argwhere(depth > depth.max() - 0.7).mean(axis=0) - 1 + [side.start for side in box]
-    return Head(transform(anatomy.grid.to_mm, centre), (float(depth.max()) - 0.25) * anatomy.grid.voxel_mm)
+    centre_mm = transform(anatomy.grid.to_mm, centre)
+    at_edge_mm = anatomy.points_mm(dilated(humerus) & np.isnan(anatomy.hu))
+    reach_mm = (depth.max() + 2) * anatomy.grid.voxel_mm
+    return Head(centre_mm, bool((np.linalg.norm(at_edge_mm - centre_mm, axis=1) < reach_mm).any()))
 
 
 def elevation_deg(anatomy: Anatomy, head: Head) -> float | None:

@@ -115,3 +115,11 @@ def test_no_plain_scan_is_taken_for_an_arthrogram(results):
     assert not any(
         "contrast" in caution for _, _, finding in results.values() for caution in finding.cautions
     )
+
+
+def test_an_adult_whose_humeral_head_is_cut_off_is_not_taken_for_a_child(data_dir, measure):
+    findings = measure(read_ct(data_dir / "ct" / "train" / "4dlung_113.nii.gz"))
+    assert [finding.muscles[Muscle.SUBSCAPULARIS].premorbid_area_mm2 > 900 for finding in findings] == [
+        True,
+        True,
+    ]
