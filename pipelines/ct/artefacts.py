@@ -66,7 +66,7 @@ def _coated_share(anatomy: Anatomy, centre_mm: Points) -> float:
     rays = rays[(rays[:, 0] < 0.2) & (np.abs(rays[:, 2]) < 0.55)]
     points = centre_mm + rays[:, None] * np.arange(10.0, 38)[:, None]
     hu = np.nan_to_num(anatomy.sample(anatomy.hu, points))
-    marrow_hu = np.median(hu[:, :8])
+    marrow_hu = float(np.median(hu[:, :8]))
     dense = (hu > max(CONTRAST_HU, marrow_hu + 200)) & (
         anatomy.sample(anatomy.shares["scapula"], points) < 0.2
     )
