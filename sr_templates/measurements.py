@@ -96,15 +96,20 @@ def angle_groups(finding: AngleFinding, image: Instance) -> Iterator[Dataset]:
 
 def _on_section(muscle: Muscle, result: MeasuredMuscle) -> Iterator[sr.Measurement]:
     if ratios := result.ratios:
-        for name, field in (
-            (codes.DEGENERATION[muscle], "degeneration"),
-            (codes.ATROPHY, "atrophy"),
-            (codes.FATTY_INFILTRATION, "fatty_infiltration"),
-            (codes.SECONDARY_BONE, "secondary_bone"),
-        ):
-            yield _number(name, 100 * getattr(ratios, field), codes.PERCENT)
-            if result.margins:
-                yield _number(codes.MARGINS[name], 100 * getattr(result.margins, field), codes.PERCENT)
+        fields = {
+            codes.DEGENERATION[muscle]: "degeneration",
+            codes.ATROPHY: "atrophy",
+            codes.FATTY_INFILTRATION: "fatty_infiltration",
+            codes.SECONDARY_BONE: "secondary_bone",
+        }
+        values = [(name, getattr(ratios, field)) for name, field in fields.items()]
+        if result.margins:
+            first, *rest = (
+                (codes.MARGINS[name], getattr(result.margins, field)) for name, field in fields.items()
+            )
+            # OHIF shows only the first five numbers, so the other margins come after the four ratios.
+            values = [values[0], first, *values[1:], *rest]
+        yield from (_number(name, 100 * value, codes.PERCENT) for name, value in values)
     yield _number(codes.PREMORBID_AREA, result.premorbid_area_mm2, codes.SQUARE_MILLIMETRE)
     if result.mean_hu is not None:
         yield _number(codes.MEAN_ATTENUATION, result.mean_hu, codes.HOUNSFIELD_UNIT)
