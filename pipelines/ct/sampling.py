@@ -14,7 +14,7 @@ from torch.nn import functional
 from pipelines.findings import Frame, Points
 from pipelines.images import NO_DATA, Volume
 
-_SLAB = 16
+_SLAB = 2
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,9 @@ class Scan:
         for first in range(0, shape[0], _SLAB):
             slab = torch.from_numpy(part[first * block[0] : (first + _SLAB) * block[0]].astype(np.float32))
             slab = functional.threshold(slab.to(device), NO_DATA, torch.nan, inplace=True)
-            if block.max() > 1:
-                slab = functional.avg_pool3d(slab[None], block.tolist())[0]
+            # An axis at a time, the outermost first, is several times faster than pooling.
+            for axis in np.flatnonzero(block > 1).tolist():
+                slab = slab.unflatten(axis, (-1, int(block[axis]))).mean(dim=axis + 1)
             values[1 + first : 1 + first + len(slab), 1:-1, 1:-1] = slab
         to_volume = np.diag([*block, 1.0])
         to_volume[:3, 3] = low + (block - 1) / 2 - block
