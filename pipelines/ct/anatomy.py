@@ -47,9 +47,9 @@ class Anatomy:
         return ndimage.map_coordinates(field, np.moveaxis(indices, -1, 0), order=1, mode="nearest")
 
 
-def dilated(mask: Mask, voxels: int = 1) -> Mask:
-    """Grown by a cube. Shifted copies do this many times faster than SciPy's morphology."""
-    for axis in [0, 1, 2] * voxels:
+def dilated(mask: Mask) -> Mask:
+    """Grown by one voxel. Shifted copies do this many times faster than SciPy's morphology."""
+    for axis in range(3):
         source = np.moveaxis(mask, axis, 0)
         mask = mask.copy()
         target = np.moveaxis(mask, axis, 0)

@@ -109,12 +109,11 @@ def spoiler(hu: Image, outline: Mask, artefacts: Artefacts, bone_above_hu: float
     if (inside < STREAK_HU).mean() > SPOILT_SHARE:
         return "Streak artefacts or gas cross the muscle."
     dense = hu > bone_above_hu
-    below_clavicle = section_points(PIXEL_MM)[..., 2].numpy() < CLAVICLE_MM
-    beside = dense & artefacts.enhanced & below_clavicle & grown(outline, 3)
-    if artefacts.arthrogram and (dense[outline].mean() > 0.003 or beside.any()):
-        return "Contrast from an arthrogram reaches the muscle."
-    if (dense & artefacts.enhanced)[outline].mean() > LARGEST_VESSEL_SHARE or dense[
-        outline
-    ].mean() > LARGEST_BONE_SHARE:
+    enhanced, dense_share = dense & artefacts.enhanced, dense[outline].mean()
+    if artefacts.arthrogram:
+        below_clavicle = section_points(PIXEL_MM)[..., 2].numpy() < CLAVICLE_MM
+        if dense_share > 0.003 or (enhanced & below_clavicle & grown(outline, 3)).any():
+            return "Contrast from an arthrogram reaches the muscle."
+    if enhanced[outline].mean() > LARGEST_VESSEL_SHARE or dense_share > LARGEST_BONE_SHARE:
         return "Contrast or other dense material fills part of the muscle."
     return None

@@ -13,7 +13,7 @@ from pipelines.networks.store import Model
 RIM = ("glenoid_superior", "glenoid_inferior", "glenoid_anterior", "glenoid_posterior")
 LANDMARKS = (*RIM, "acromion_lateral")
 WIDEST_SPREAD_MM = 7.0
-_AROUND_MM = corners(np.full(3, -1.0), np.full(3, 1.0))
+_AROUND_MM = corners(np.full(3, -2.0), np.full(3, 2.0))
 
 
 def find_landmarks(scan: Scan, anatomy: Anatomy, landmarker: Model) -> dict[str, Points]:
@@ -23,8 +23,8 @@ def find_landmarks(scan: Scan, anatomy: Anatomy, landmarker: Model) -> dict[str,
         name: point
         for name, point, variance in zip(LANDMARKS, points_mm, variances, strict=True)
         if variance < WIDEST_SPREAD_MM**2
-        and anatomy.sample(anatomy.shares["scapula"], point + 2 * _AROUND_MM).max() > 0.3
-        and (anatomy.sample(anatomy.hu, point + 2 * _AROUND_MM) > AIR_HU).all()
+        and anatomy.sample(anatomy.shares["scapula"], point + _AROUND_MM).max() > 0.3
+        and (anatomy.sample(anatomy.hu, point + _AROUND_MM) > AIR_HU).all()
     }
 
 

@@ -102,12 +102,9 @@ class Scan:
 
     def points(self) -> Tensor:
         """Where the voxels lie in the patient."""
+        slices, rows, columns = self.values.shape
         affine = torch.tensor(self.to_patient[:3], dtype=torch.float32)
-        return (
-            Grid.of({"first_mm": (0, 0, 0), "shape": self.values.shape, "voxel_mm": 1.0}).points()
-            @ affine[:, :3].T
-            + affine[:, 3]
-        )
+        return Grid((0, 0, 0), (slices, rows, columns), 1.0).points() @ affine[:, :3].T + affine[:, 3]
 
     def sample(self, points_mm: Tensor) -> Tensor:
         """Values at an array of points of any shape (..., 3)."""

@@ -51,7 +51,6 @@ def compare_section(shoulder: Shoulder, finding: CuffFinding | None) -> Row:
             label = projected(shoulder.outlines_mm[name], shoulder, finding)
             row["dice"][name] = dice(label, muscles[name].tissues.premorbid)
         row["degeneration"] = {name: m.ratios.degeneration for name, m in muscles.items() if m.ratios}
-        row["y_view"] = finding.y_view
     return row
 
 
