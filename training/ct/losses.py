@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from pipelines.ct.keypoints import heat_moments
 from pipelines.ct.sampling import Grid
@@ -10,12 +9,13 @@ from pipelines.ct.sampling import Grid
 
 def segmentation_loss(logits: Tensor, classes: Tensor) -> dict[str, Tensor]:
     """Cross-entropy and Dice, over the pixels whose class is known (not −1)."""
-    known = classes >= 0
-    truth = functional.one_hot(classes[known], logits.shape[1]).float()
-    log_probability = logits.movedim(1, -1)[known].float().T.contiguous().log_softmax(dim=0).T
-    probability = log_probability.exp()
-    dice = (2 * (probability * truth).sum(dim=0) + 1) / (probability.sum(dim=0) + truth.sum(dim=0) + 1)
-    return {"entropy": -(log_probability * truth).sum() / len(truth), "dice": 1 - dice[1:].mean()}
+    # A row for each class, and weights in place of a selection of pixels, are several times faster.
+    log_probability = logits.transpose(0, 1).contiguous().flatten(1).float().log_softmax(dim=0)
+    classes = classes.flatten()
+    truth = (classes == torch.arange(len(log_probability), device=classes.device)[:, None]).float()
+    probability, counts = log_probability.exp() * (classes >= 0), truth.sum(dim=1)
+    dice = (2 * (probability * truth).sum(dim=1) + 1) / (probability.sum(dim=1) + counts + 1)
+    return {"entropy": -(log_probability * truth).sum() / counts.sum(), "dice": 1 - dice[1:].mean()}
 
 
 def keypoint_loss(logits: Tensor, points_mm: Tensor, grid: Grid, sigma_mm: float) -> dict[str, Tensor]:
