@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import safetensors.torch
@@ -15,9 +16,11 @@ from torch import Tensor, nn
 
 from pipelines.errors import InputError
 from pipelines.networks.store import Settings, best_device, half_precision, save_model
+from pipelines.reading import reading
 
 Batch = Mapping[str, Tensor]
 Losses = Callable[[nn.Module, Batch], Mapping[str, Tensor]]
+Source = TypeVar("Source")
 CURVE = "curve.csv"
 
 
@@ -37,8 +40,15 @@ class Schedule:
         return self.learning_rate * warm_up * (0.51 + 0.49 * math.cos(math.pi * step / self.steps))
 
 
-def stacked(samples: Sequence[Batch]) -> Batch:
-    return {name: torch.stack([sample[name] for sample in samples]) for name in samples[0]}
+def random_batch(
+    sources: Sequence[Source],
+    sample: Callable[[Source, np.random.Generator], Batch],
+    size: int,
+    rng: np.random.Generator,
+) -> Batch:
+    """A sample from each of `size` sources, which are drawn by lot."""
+    samples = [sample(sources[index], rng) for index in rng.integers(len(sources), size=size)]
+    return {name: torch.stack([each[name] for each in samples]) for name in samples[0]}
 
 
 def fit(
@@ -61,7 +71,12 @@ def fit(
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
     checkpoint = folder / "checkpoint.safetensors"
     both = nn.ModuleDict({"network": network, "average": average})
-    first = _resume(checkpoint, both, optimizer) if checkpoint.exists() else 0
+    with reading(str(checkpoint)):
+        first = _resume(checkpoint, both, optimizer) if checkpoint.exists() else 0
+    if first > schedule.steps:
+        raise InputError(f"{folder} holds a run of more than {schedule.steps} steps. Name another folder.")
+    pairs = zip(average.state_dict().values(), network.state_dict().values(), strict=True)
+    averaged = [(mean, value) for mean, value in pairs if mean.is_floating_point()]
     started, recent = time.monotonic(), []
     for step in range(first, schedule.steps):
         rng = np.random.default_rng([schedule.seed, step])
@@ -72,7 +87,8 @@ def fit(
         torch.stack(list(parts.values())).sum().backward()
         nn.utils.clip_grad_norm_(network.parameters(), 5.0)
         optimizer.step()
-        _follow(average, network, max(0.005, 10 / (step + 10)))
+        for mean, value in averaged:
+            mean.lerp_(value, max(0.005, 10 / (step + 10)))
         recent.append([part.item() for part in parts.values()])
         done = step + 1
         if done % schedule.report_steps == 0 or done == schedule.steps:
@@ -99,12 +115,6 @@ def _mixed(losses: Losses, network: nn.Module, batch: Batch, device: torch.devic
 def _validate(losses: Losses, network: nn.Module, batches: Sequence[Batch], device: torch.device) -> float:
     totals = [sum(map(float, _mixed(losses, network.eval(), batch, device).values())) for batch in batches]
     return float(np.mean(totals))
-
-
-def _follow(average: nn.Module, network: nn.Module, weight: float) -> None:
-    for mean, value in zip(average.state_dict().values(), network.state_dict().values(), strict=True):
-        if mean.is_floating_point():
-            mean.lerp_(value, weight)
 
 
 def _save(path: Path, networks: nn.Module, optimizer: torch.optim.Optimizer, step: int) -> None:

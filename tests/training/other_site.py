@@ -16,8 +16,8 @@ from pipelines.ct.composition import largest_island
 from pipelines.ct.section import PIXEL_MM
 from pipelines.findings import Muscle, Plane
 from training.ct.cases import image_path, read_shoulders
-from training.ct.painting import smooth_noise
-from training.sets.drawings import SECTION_MM, outline_mask
+from training.ct.painting import outline_mask, smooth_noise
+from training.sets.drawings import SECTION_MM
 from training.sets.masks import write_segmentation
 from training.tables import table_text
 

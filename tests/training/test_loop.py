@@ -38,6 +38,15 @@ def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, capsys):
     assert float(last[2]) < float(first[2])
 
 
+def test_a_checkpoint_that_does_not_fit_the_run_is_named(tmp_path):
+    weights, _ = run(tmp_path)
+    with pytest.raises(InputError, match="more than 20 steps"):
+        fit(nn.Linear(2, 1), {}, batch, losses, Schedule(20), tmp_path)
+    with pytest.raises(InputError, match=r"checkpoint\.safetensors cannot be read"):
+        fit(nn.Linear(3, 1), {}, batch, losses, Schedule(40), tmp_path)
+    assert (tmp_path / "weights.safetensors").read_bytes() == weights
+
+
 def test_a_run_that_diverges_saves_no_model(tmp_path):
     with pytest.raises(InputError, match="diverged"):
         run(tmp_path, lambda network, batch: {"nan": losses(network, batch)["square"] * torch.nan})

@@ -11,8 +11,9 @@ from skimage.draw import polygon2mask
 from pipelines.findings import Mask, Muscle, Points
 from training.anatomy.atlas import Atlas
 from training.anatomy.fields import depth, positions, solid
-from training.anatomy.subjects import HUMERUS, SCAPULA, Subject
+from training.anatomy.subjects import Subject
 from training.anatomy.warp import Warp, drape
+from training.ct.cases import HUMERUS, SCAPULA
 from training.demo.mean_shoulder import GRID, SECTION, Floats
 
 _SURFACE_POINTS = 4000

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 import torch
 from scipy import ndimage
 from skimage.measure import marching_cubes
@@ -13,10 +12,17 @@ from skimage.measure import marching_cubes
 from pipelines.ct.sampling import Grid, Scan, in_patient
 from pipelines.findings import Points
 from training.anatomy.warp import Surface
-from training.ct.cases import Shoulder, bones_path, read_landmarks, read_shoulders, with_volumes
+from training.ct.cases import (
+    HUMERUS,
+    SCAPULA,
+    Shoulder,
+    read_bones,
+    read_landmarks,
+    read_shoulders,
+    with_volumes,
+)
 from training.demo.mean_shoulder import Floats
 
-SCAPULA, HUMERUS = 1, 2
 _THICKEST_SLICE_MM = 3.3
 _BOX = Grid((-130.0, -45.0, -160.0), (280, 125, 225), 1.0)
 
@@ -53,7 +59,7 @@ def read_subjects(images: Path) -> Iterator[Subject]:
     for volume, shoulders in with_volumes(read_shoulders(), images):
         if volume.slice_mm > _THICKEST_SLICE_MM:
             continue
-        labels = sitk.GetArrayFromImage(sitk.ReadImage(bones_path(shoulders[0].case)))
+        labels = read_bones(shoulders[0].case)
         masks = {
             bone: Scan.of(replace(volume, hu=np.int16(1) * (labels == bone))) for bone in (SCAPULA, HUMERUS)
         }

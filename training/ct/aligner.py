@@ -1,6 +1,7 @@
 """Training of the network that corrects a rough scapular frame."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,11 @@ from pipelines.ct.sampling import Grid, in_patient
 from pipelines.findings import Points
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
-from training.ct.bodies import Body, read_bodies
+from training.ct.bodies import Body
 from training.ct.cases import Shoulder
 from training.ct.losses import keypoint_loss
-from training.ct.posing import with_lowered_arms
-from training.loop import Batch, Schedule, fit, stacked
+from training.ct.unet3d import training_bodies, unet_settings
+from training.loop import Batch, Schedule, fit, random_batch
 
 # Fixed points of the frame, on or close to the bone: the network draws a heatmap for each.
 ANCHORS_MM = [
@@ -27,26 +28,15 @@ SIGMA_MM = 4.0
 SETTINGS: dict[str, Any] = {
     "anchors_mm": ANCHORS_MM,
     "grid": {"first_mm": [-90.0, -38.0, -68.0], "shape": [56, 32, 48], "voxel_mm": 2.25},
-    "unet": {
-        "dimensions": 3,
-        "inputs": 3,
-        "outputs": len(ANCHORS_MM),
-        "widths": [16, 32, 48, 64],
-        "convolutions": [1, 1, 2, 2],
-        "output_level": 1,
-    },
+    "unet": unet_settings(3, len(ANCHORS_MM), output_level=1),
 }
 GRID = Grid.of(SETTINGS["grid"])
 BATCH = 4
 
 
 def fit_aligner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    bodies = read_bodies(shoulders, images, GRID.voxel_mm)
-    bodies += with_lowered_arms(bodies, 3, np.random.default_rng(schedule.seed))
-
-    def draw_batch(rng: np.random.Generator) -> Batch:
-        return stacked([_sample(bodies[index], rng) for index in rng.integers(len(bodies), size=BATCH)])
-
+    bodies = training_bodies(shoulders, images, GRID.voxel_mm, schedule.seed, posed_copies=3)
+    draw_batch = partial(random_batch, bodies, _sample, BATCH)
     fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
 
 

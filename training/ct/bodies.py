@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from pipelines.ct.sampling import Scan
 from pipelines.files import read_ct
-from training.ct.cases import Shoulder, bones_path, with_volumes
+from training.ct.cases import HUMERUS, SCAPULA, Shoulder, read_bones, with_volumes
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +26,9 @@ class Body:
 def read_bodies(shoulders: Sequence[Shoulder], images: Path, voxel_mm: float) -> list[Body]:
     bodies = []
     for volume, group in with_volumes(shoulders, images):
-        labels = sitk.GetArrayFromImage(sitk.ReadImage(bones_path(group[0].case)))
-        bones = Scan.of(replace(volume, hu=(labels == 1).astype(np.int16) - (labels == 2)), voxel_mm=voxel_mm)
+        labels = read_bones(group[0].case)
+        signs = (labels == SCAPULA).astype(np.int16) - (labels == HUMERUS)
+        bones = Scan.of(replace(volume, hu=signs), voxel_mm=voxel_mm)
         bones.values.nan_to_num_(0)
         bodies.append(Body(Scan.of(volume, voxel_mm=voxel_mm), bones, group))
     return bodies

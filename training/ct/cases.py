@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
 
 from pipelines.errors import InputError
 from pipelines.files import read_ct
@@ -14,6 +16,7 @@ from pipelines.findings import Frame, Muscle, Points, Side
 from pipelines.images import Volume
 
 LABELS = Path(__file__).parent.parent / "labels" / "ct"
+SCAPULA, HUMERUS = 1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +64,13 @@ def image_path(folder: Path, case: str) -> Path:
     return folder / case if (folder / case).is_dir() else folder / f"{case}.nii.gz"
 
 
-def bones_path(case: str) -> Path:
-    """1 is scapula, 2 humerus and 3 clavicle, on the CT's own grid."""
-    return LABELS / "bones" / f"{case}.nii.gz"
+def bones_path(case: str, labels: Path = LABELS) -> Path:
+    return labels / "bones" / f"{case}.nii.gz"
+
+
+def read_bones(case: str, labels: Path = LABELS) -> NDArray[np.uint8]:
+    """`SCAPULA`, `HUMERUS` and 3 for the clavicle, on the CT's own grid."""
+    return sitk.GetArrayFromImage(sitk.ReadImage(bones_path(case, labels)))
 
 
 def with_volumes(shoulders: Sequence[Shoulder], folder: Path) -> Iterator[tuple[Volume, list[Shoulder]]]:

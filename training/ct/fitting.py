@@ -4,6 +4,8 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import torch
+
 from pipelines.ct.models import CtModels
 from pipelines.networks.store import SHIPPED
 from training.ct.aligner import fit_aligner
@@ -32,7 +34,9 @@ def fit_network(
 ) -> None:
     """By default for as many steps as the shipped network had."""
     fit, shipped_steps = NETWORKS[name]
-    fit(shoulders, images, Schedule(steps or shipped_steps, LEARNING_RATE), out / f"ct_{name}")
+    schedule = Schedule(steps or shipped_steps, LEARNING_RATE)
+    torch.manual_seed(schedule.seed)  # For the first weights; the loop seeds each step.
+    fit(shoulders, images, schedule, out / f"ct_{name}")
 
 
 def cross_validate(

@@ -1,6 +1,7 @@
 """Training of the network that finds the glenoid's rim and the acromion's edge."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +15,17 @@ from pipelines.ct.channels import windows
 from pipelines.ct.sampling import Grid, in_patient
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan
-from training.ct.bodies import Body, read_bodies
+from training.ct.bodies import Body
 from training.ct.cases import Shoulder, read_landmarks
 from training.ct.losses import keypoint_loss
-from training.ct.posing import with_lowered_arms
-from training.loop import Batch, Schedule, fit, stacked
+from training.ct.unet3d import training_bodies, unet_settings
+from training.loop import Batch, Schedule, fit, random_batch
 
 SETTINGS: dict[str, Any] = {
     # The angles that proved good enough to report: within 3° on average, with a slope of 0.9 to 1.1.
     "angles": ["glenoid_version"],
     "grid": {"first_mm": [-6.0, -38.0, -36.0], "shape": [40, 48, 48], "voxel_mm": 1.75},
-    "unet": {
-        "dimensions": 3,
-        "inputs": 3,
-        "outputs": len(LANDMARKS),
-        "widths": [16, 32, 48, 64],
-        "convolutions": [1, 1, 2, 2],
-        "output_level": 1,
-    },
+    "unet": unet_settings(3, len(LANDMARKS), output_level=1),
 }
 GRID = Grid.of(SETTINGS["grid"])
 BATCH = 4
@@ -39,23 +33,10 @@ SIGMA_MM = 2.2
 
 
 def fit_landmarker(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    bodies = read_bodies(shoulders, images, 2.0)
-    bodies += with_lowered_arms(bodies, 2, np.random.default_rng(schedule.seed))
+    bodies = training_bodies(shoulders, images, 2.0, schedule.seed, posed_copies=2)
     landmarks = {shoulder: _landmarks(shoulder) for shoulder in shoulders}
-
-    def draw(rng: np.random.Generator) -> Batch:
-        body = bodies[rng.integers(len(bodies))]
-        shoulder = body.any_shoulder(rng)
-        return _sample(body, shoulder, landmarks[shoulder], rng)
-
-    fit(
-        build_unet(SETTINGS),
-        SETTINGS,
-        lambda rng: stacked([draw(rng) for _ in range(BATCH)]),
-        _losses,
-        schedule,
-        folder,
-    )
+    draw_batch = partial(random_batch, bodies, partial(_sample, landmarks), BATCH)
+    fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
 
 
 def _landmarks(shoulder: Shoulder) -> Tensor:
@@ -74,11 +55,11 @@ def _turn_glenoid(points: Tensor, centre: Tensor, rng: np.random.Generator) -> T
     return points + weight[..., None] * shift * points.new_tensor([1, 0.3, 0.3])
 
 
-def _sample(body: Body, shoulder: Shoulder, landmarks: Tensor, rng: np.random.Generator) -> Batch:
-    grid = GRID.points()
-    source = grid @ grid.new_tensor((random_turn(rng, 4) @ random_build(rng)).T) + grid.new_tensor(
-        rng.normal(0, 2, 3)
-    )
+def _sample(labels: Mapping[Shoulder, Tensor], body: Body, rng: np.random.Generator) -> Batch:
+    shoulder = body.any_shoulder(rng)
+    grid, landmarks = GRID.points(), labels[shoulder]
+    linear = random_turn(rng, 4) @ random_build(rng)
+    source = grid @ grid.new_tensor(linear.T) + grid.new_tensor(rng.normal(0, 2, 3))
     source = bend(source, rng.uniform(0.5, 2))
     source[..., 0] += (
         rng.normal(0, 0.15) * (source[..., 0] - 15).clamp(min=0) * ((source[..., 2] - 10) / 14).clamp(0, 1)

@@ -1,6 +1,7 @@
 """Training of the network that finds each scapula in a scan."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,24 +16,14 @@ from pipelines.ct.sampling import Grid, in_frame
 from pipelines.findings import Frame, Points
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste
-from training.ct.bodies import Body, read_bodies, read_empty_bodies
+from training.ct.bodies import Body, read_empty_bodies
 from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
-from training.ct.posing import with_lowered_arms
-from training.loop import Batch, Schedule, fit, stacked
+from training.ct.unet3d import training_bodies, unet_settings
+from training.loop import Batch, Schedule, fit, random_batch
 
 VOXEL_MM = 4.0
-SETTINGS = {
-    "voxel_mm": VOXEL_MM,
-    "unet": {
-        "dimensions": 3,
-        "inputs": 3,
-        "outputs": 1 + len(SIDES) + 3,
-        "widths": [16, 32, 48, 64],
-        "convolutions": [1, 1, 2, 2],
-        "output_level": 1,
-    },
-}
+SETTINGS = {"voxel_mm": VOXEL_MM, "unet": unet_settings(3, 1 + len(SIDES) + 3, output_level=1)}
 PATCH = Grid((-78.0, -78.0, -78.0), (40, 40, 40), VOXEL_MM)
 BATCH = 4
 BLADE_CENTRE_MM = np.array([-25.0, 0.0, -20.0])
@@ -41,13 +32,9 @@ RESTING_AXES = np.array([[-0.83, -0.56, 0.0], [0.54, -0.8, -0.26], [0.145, -0.21
 
 
 def fit_locator(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    bodies = read_bodies(shoulders, images, VOXEL_MM)
-    bodies += with_lowered_arms(bodies, 3, np.random.default_rng(schedule.seed))
+    bodies = training_bodies(shoulders, images, VOXEL_MM, schedule.seed, posed_copies=3)
     bodies += 4 * read_empty_bodies(images, VOXEL_MM)
-
-    def draw_batch(rng: np.random.Generator) -> Batch:
-        return stacked([_sample(bodies[index], rng) for index in rng.integers(len(bodies), size=BATCH)])
-
+    draw_batch = partial(random_batch, bodies, _sample, BATCH)
     fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
 
 

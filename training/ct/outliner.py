@@ -21,8 +21,8 @@ from training.ct.cases import Shoulder, with_volumes
 from training.ct.disease import degenerate
 from training.ct.losses import segmentation_loss
 from training.ct.neighbours import lower_arm
-from training.ct.painting import Canvas, Image, rasterise, smooth_noise
-from training.loop import Batch, Schedule, fit, stacked
+from training.ct.painting import Canvas, Image, outline_mask, smooth_noise
+from training.loop import Batch, Schedule, fit, random_batch
 
 PIXEL_MM = 1.0
 SETTINGS = {
@@ -57,14 +57,8 @@ def fit_outliner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule
     for volume, group in with_volumes(shoulders, images):
         scan = Scan.of(volume)
         cuts += [cut_near(scan, shoulder, rng) for shoulder in group for _ in range(CUTS_PER_SHOULDER)]
-    fit(
-        build_unet(SETTINGS),
-        SETTINGS,
-        lambda rng: draw_batch(cuts, rng),
-        partial(losses, handicap=BACKGROUND_HANDICAP),
-        schedule,
-        folder,
-    )
+    handicapped = partial(losses, handicap=BACKGROUND_HANDICAP)
+    fit(build_unet(SETTINGS), SETTINGS, partial(draw_batch, cuts), handicapped, schedule, folder)
 
 
 def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
@@ -72,7 +66,7 @@ def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
     points = section_points(PIXEL_MM) @ torch.tensor(tilt).float() + torch.tensor([rng.normal(0, 1.3), 0, 0])
     slab = torch.linspace(-1, 1, 3)[:, None, None, None] * torch.tensor([0, 0, rng.choice([0, 0, 1.2])])
     hu = scan.sample(in_patient(shoulder.frame, points) + slab.float()).mean(dim=0).numpy()
-    muscles = {muscle: rasterise(line, hu.shape, PIXEL_MM) for muscle, line in shoulder.outlines_mm.items()}
+    muscles = {muscle: outline_mask(line, PIXEL_MM) for muscle, line in shoulder.outlines_mm.items()}
     cuff = np.any(list(muscles.values()), axis=0)
     dense = cv2.GaussianBlur(hu, (0, 0), 0.5) > Thresholds().bone_above_hu
     bone = ndimage.binary_fill_holes(dense & ~ndimage.binary_erosion(cuff, iterations=3))
@@ -87,7 +81,7 @@ def draw_batch(
     cuts: Sequence[Cut], rng: np.random.Generator, size: int = BATCH, lowered: float = LOWERED
 ) -> Batch:
     """`lowered` is the share of the samples that are repainted as if the arm were down."""
-    return stacked([_sample(cuts[index], rng, lowered) for index in rng.integers(len(cuts), size=size)])
+    return random_batch(cuts, partial(_sample, lowered=lowered), size, rng)
 
 
 def _sample(cut: Cut, rng: np.random.Generator, lowered: float) -> Batch:

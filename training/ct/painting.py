@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.ct.section import section_pixels
+from pipelines.ct.section import PIXEL_MM, section_pixels, section_points
 from pipelines.findings import Mask, Muscle, Points
 
 Image = NDArray[np.float32]
@@ -18,6 +18,11 @@ def rasterise(polygon_as_mm: Points, shape: tuple[int, ...], pixel_mm: float) ->
     fine = np.zeros((shape[0] * 5, shape[1] * 5), np.uint8)
     cv2.fillPoly(fine, [np.round(section_pixels(polygon_as_mm, pixel_mm / 5)).astype(np.int32)], 1)
     return fine[2::5, 2::5] > 0
+
+
+def outline_mask(outline_as_mm: Points, pixel_mm: float = PIXEL_MM) -> Mask:
+    """An outline on the section's grid."""
+    return rasterise(outline_as_mm, section_points(pixel_mm).shape, pixel_mm)
 
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], cell_px: float) -> Image:

@@ -93,13 +93,17 @@ def _lower(body: Body, shoulder: Shoulder, donor: Humerus, rng: np.random.Genera
     if rng.random() < 0.35:
         for key in ("glenoid_inferior_mm", "glenoid_anterior_mm", "glenoid_posterior_mm"):
             if key in marks and rng.random() < 0.6:
-                centre = points.new_tensor(frame.from_patient(marks[key]) + rng.normal(0, 1.5, 3))
-                lump = _inside((points - centre).norm(dim=1), rng.uniform(3, 7)) * (share >= 0)
-                values, share = (
-                    values.lerp(noise * 50 + rng.uniform(250, 600), lump),
-                    share.maximum(lump).where(share >= 0, share),
-                )
+                offsets = points - points.new_tensor(frame.from_patient(marks[key]) + rng.normal(0, 1.5, 3))
+                values, share = _grow_osteophyte(offsets, values, share, noise, rng)
     hu[near], bones[near] = values, share
+
+
+def _grow_osteophyte(
+    offsets_mm: Tensor, hu: Tensor, share: Tensor, noise: Tensor, rng: np.random.Generator
+) -> tuple[Tensor, Tensor]:
+    """A lump of scapula where the offsets are zero, which spares the humerus."""
+    lump = _inside(offsets_mm.norm(dim=1), rng.uniform(3, 7)) * (share >= 0)
+    return hu.lerp(noise * 50 + rng.uniform(250, 600), lump), share.maximum(lump).where(share >= 0, share)
 
 
 def _inside(distance_mm: Tensor, limit_mm: float | Tensor) -> Tensor:

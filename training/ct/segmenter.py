@@ -1,6 +1,7 @@
 """Training of the network that labels muscles and bones in 3D."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,56 +15,44 @@ from pipelines.ct.channels import windows, with_positions
 from pipelines.ct.sampling import Grid, in_patient
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
-from training.ct.bodies import Body, read_bodies
+from training.ct.bodies import Body
 from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
-from training.ct.posing import drape_deltoid, with_lowered_arms
+from training.ct.posing import drape_deltoid
 from training.ct.stacks import Stack, read_sections
-from training.loop import Batch, Schedule, fit, stacked
+from training.ct.unet3d import training_bodies, unet_settings
+from training.loop import Batch, Schedule, fit, random_batch
 
 SETTINGS: dict[str, Any] = {
     "grid": {"first_mm": [-131.0, -59.0, -167.0], "shape": [112, 64, 112], "voxel_mm": 2.0},
-    "unet": {
-        "dimensions": 3,
-        "inputs": 6,
-        "outputs": sum(HEADS),
-        "widths": [16, 32, 48, 64],
-        "convolutions": [1, 1, 2, 2],
-    },
+    "unet": unet_settings(6, sum(HEADS)),
 }
 GRID = Grid.of(SETTINGS["grid"])
 PATCH = (40, 40, 40)
 BATCH = 3
+# Where patches lie, as a mean and a deviation in millimetres: near the joint, on the blade, or anywhere.
+_PLACES_MM = (((28, 3, 0), (12, 8, 14)), ((-45, 5, -45), (28, 10, 38)), ((0, 5, -55), (70, 30, 70)))
 
 
 def fit_segmenter(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    bodies = read_bodies(shoulders, images, GRID.voxel_mm)
-    bodies += with_lowered_arms(bodies, 2, np.random.default_rng(schedule.seed))
+    bodies = training_bodies(shoulders, images, GRID.voxel_mm, schedule.seed, posed_copies=2)
     stacks = {shoulder: Stack.of(read_sections(shoulder)) for shoulder in shoulders}
-
-    def draw(rng: np.random.Generator) -> Batch:
-        body = bodies[rng.integers(len(bodies))]
-        shoulder = body.any_shoulder(rng)
-        return _sample(body, shoulder, stacks[shoulder], rng)
-
+    draw_batch = partial(random_batch, bodies, partial(_sample, stacks), BATCH)
     network = build_unet(SETTINGS)
     # Bones are rare; starting from that saves the first few hundred steps.
     network.get_parameter("head.bias").data[HEADS[0] :] = -4
-    fit(network, SETTINGS, lambda rng: stacked([draw(rng) for _ in range(BATCH)]), _losses, schedule, folder)
+    fit(network, SETTINGS, draw_batch, _losses, schedule, folder)
 
 
 def _patch(rng: np.random.Generator) -> Tensor:
-    """Near the joint, on the blade, or anywhere."""
-    centre, spread = (((28, 3, 0), (12, 8, 14)), ((-45, 5, -45), (28, 10, 38)), ((0, 5, -55), (70, 30, 70)))[
-        rng.choice(3, p=[0.4, 0.42, 0.18])
-    ]
+    centre, spread = _PLACES_MM[rng.choice(3, p=[0.4, 0.42, 0.18])]
     first = (rng.normal(centre, spread) - GRID.first_mm) / GRID.voxel_mm - np.array(PATCH) / 2
     first = np.clip(first, 0, np.subtract(GRID.shape, PATCH))
     return Grid(tuple(GRID.first_mm + first * GRID.voxel_mm), PATCH, GRID.voxel_mm).points()
 
 
-def _sample(body: Body, shoulder: Shoulder, stack: Stack, rng: np.random.Generator) -> Batch:
-    grid = _patch(rng)
+def _sample(stacks: Mapping[Shoulder, Stack], body: Body, rng: np.random.Generator) -> Batch:
+    shoulder, grid = body.any_shoulder(rng), _patch(rng)
     linear = random_turn(rng, 3.5) @ random_build(rng)
     source = bend(
         grid @ grid.new_tensor(linear.T) + grid.new_tensor(rng.normal(0, 1.5, 3)), rng.uniform(0.5, 2.5)
@@ -74,7 +63,7 @@ def _sample(body: Body, shoulder: Shoulder, stack: Stack, rng: np.random.Generat
     hu, share = body.scan.sample(points), body.bones.sample(points)
     fatty_marrow = rng.uniform(0, 130) * (2 * share.abs() - 1).clamp(0, 1) * ((400 - hu) / 250).clamp(0, 1)
     hu = (hu - fatty_marrow).maximum(hu.clamp(max=-90))
-    nearest, muscles = stack.look_up(source)
+    nearest, muscles = stacks[shoulder].look_up(source)
     if rng.random() < 0.55:
         hu, deltoid = drape_deltoid(hu, source, (nearest > 0) | (share.abs() > 0.1), rng)
         muscles = muscles.masked_fill(deltoid, 0)

@@ -17,11 +17,11 @@ from pipelines.networks.muscle_unets import MuscleUNet, MuscleUNets
 from pipelines.networks.store import SHIPPED, load_model
 from pipelines.networks.unet import build_unet
 from training.ct import outliner
-from training.loop import Batch, stacked
+from training.ct.painting import outline_mask
+from training.loop import Batch, random_batch
 from training.recipes.course import Course, posed, random_pose
 from training.recipes.settings import MuscleUNetsRecipe, OutlinerRecipe
 from training.sets.cases import Case
-from training.sets.drawings import outline_mask
 from training.sets.sections import scan_near, section_of
 
 _CUTS_IN_ALL, _CUTS_PER_CASE = 6000, 24
@@ -81,16 +81,15 @@ class MuscleUNetsCourse(_CtCourse):
         return MuscleUNet(**self.settings["muscle_unet"])
 
     def batch(self, samples: Sequence[Any], rng: np.random.Generator) -> Batch:
-        drawn = (samples[index] for index in rng.integers(len(samples), size=self._recipe.batch_size))
-        return stacked(
-            [
-                {
-                    "hu": torch.from_numpy(posed(hu, pose, max(hu.shape), AIR_HU)),
-                    "mask": torch.from_numpy(posed(mask, pose, max(hu.shape))),
-                }
-                for hu, mask, pose in drawn
-            ]
-        )
+        return random_batch(samples, self._posed, self._recipe.batch_size, rng)
+
+    @staticmethod
+    def _posed(sample: Any, _: np.random.Generator) -> Batch:
+        hu, mask, pose = sample
+        return {
+            "hu": torch.from_numpy(posed(hu, pose, max(hu.shape), AIR_HU)),
+            "mask": torch.from_numpy(posed(mask, pose, max(hu.shape))),
+        }
 
     def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
         logits, mask = network(windows(batch["hu"]))[:, 0], batch["mask"]

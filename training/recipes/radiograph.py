@@ -27,7 +27,7 @@ from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, TUBEROSITY
 from pipelines.radiograph.landmarks import fit_joint
 from pipelines.radiograph.network import build_network
 from pipelines.radiograph.pipeline import FINDER, LANDMARKS
-from training.loop import Batch, stacked
+from training.loop import Batch, random_batch
 from training.radiograph import landmarker
 from training.radiograph.batches import collate
 from training.radiograph.examples import placed
@@ -104,24 +104,19 @@ class _PaperCourse(_RadiographCourse):
             ) from error
 
     def batch(self, samples: Sequence[Any], rng: np.random.Generator) -> Batch:
-        drawn, size = [], self._recipe.size
-        for index in rng.integers(len(samples), size=self._recipe.batch_size):
-            square, label = samples[index]
-            pose = random_pose(self._recipe, size, rng, mirrored=rng.random() < 0.5)
-            drawn.append(
-                {"image": paper_input(posed(square, pose, size)), "target": self.target(label, pose)}
-            )
-        return stacked(drawn)
+        return random_batch(samples, self._posed, self._recipe.batch_size, rng)
+
+    def _posed(self, sample: Any, rng: np.random.Generator) -> Batch:
+        (square, label), size = sample, self._recipe.size
+        pose = random_pose(self._recipe, size, rng, mirrored=rng.random() < 0.5)
+        return {"image": paper_input(posed(square, pose, size)), "target": self.target(label, pose)}
 
     def target(self, label: Any, pose: Points) -> Tensor:
         return torch.tensor(label)
 
     def assemble(self, folds: Sequence[Sequence[nn.Module]]) -> tuple[nn.Module, Settings]:
-        paper = {**self._paper, "members": len(folds)}
-        return Paired(self._shipped.network, Ensemble(map(self.member, folds))), {
-            **self.settings,
-            "paper": paper,
-        }
+        network = Paired(self._shipped.network, Ensemble(map(self.member, folds)))
+        return network, {**self.settings, "paper": {**self._paper, "members": len(folds)}}
 
 
 class HeatmapsCourse(_PaperCourse):

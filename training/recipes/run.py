@@ -37,9 +37,13 @@ _COURSES: dict[str, Callable[[Any], Course]] = {
 _VALIDATION_BATCHES = 4
 
 
+def course_for(recipe: Recipe) -> Course:
+    return _COURSES[recipe.network](recipe)
+
+
 def run_recipe(recipe: Recipe, cases: Sequence[Case], out: Path) -> Path:
     """Train on the cases that are not held out, or go on with that. Returns the model's folder."""
-    course = _COURSES[recipe.network](recipe)
+    course = course_for(recipe)
     cases = course.choose([case for case in cases if not case.held_out])
     if not cases:
         raise InputError(f"The set has no case to train the {recipe.network} network on.")

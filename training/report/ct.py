@@ -17,9 +17,9 @@ from pipelines.findings import Declined, Finding, Mask, MeasuredMuscle, Muscle, 
 from pipelines.images import Volume
 from pipelines.models import Models
 from training.ct.evaluation.labels import dice, finding_for, projected
+from training.ct.painting import outline_mask
 from training.report.scores import RATERS, REFERENCE, Overlay, Quantity, Score, Scores, as_served
 from training.sets.cases import Case
-from training.sets.drawings import outline_mask
 from training.sets.sections import polygon, section_of
 
 DICE, HAUSDORFF = Quantity("Dice", 3), Quantity("Hausdorff distance (mm)", 1)

@@ -10,7 +10,7 @@ from scipy import ndimage
 from pipelines.ct.sampling import transform
 from pipelines.ct.section import PIXEL_MM, section_points
 from pipelines.findings import Frame, Mask, Muscle, Points
-from training.ct.painting import rasterise
+from training.ct.painting import outline_mask
 
 SECTION_MM = section_points(PIXEL_MM).numpy()
 
@@ -27,10 +27,6 @@ def muscle_named(name: str) -> Muscle | None:
     words = re.sub(r"[^A-Za-z]+", " ", name)
     named = [muscle for muscle, pattern in _NAMES.items() if re.search(pattern, words)]
     return named[0] if len(named) == 1 else None
-
-
-def outline_mask(outline_as_mm: Points) -> Mask:
-    return rasterise(outline_as_mm, SECTION_MM.shape, PIXEL_MM)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from pipelines.errors import InputError
 from pipelines.findings import Frame, Muscle, Points
 from pipelines.images import Radiograph, Volume
 from training.ct.cases import Shoulder, label_of
-from training.sets.drawings import outline_mask
+from training.ct.painting import outline_mask
 from training.sets.entries import COLUMNS
 from training.sets.images import open_image
 from training.sets.masks import write_section, write_segmentation

@@ -6,12 +6,21 @@ from training.ct.cases import read_shoulders
 from training.ct.fitting import NETWORKS, fit_network
 
 
+def trained_for_a_step(name, data_dir, out):
+    shoulders = [shoulder for shoulder in read_shoulders() if shoulder.name == "acrin_flt_001_R"]
+    fit_network(name, shoulders, data_dir / "ct" / "train", out, steps=1)
+    return load_model(out / f"ct_{name}", build_unet)
+
+
 @pytest.mark.parametrize("name", NETWORKS)
 def test_each_network_trains_into_a_model_like_the_shipped_one(name, data_dir, tmp_path):
-    shoulders = [shoulder for shoulder in read_shoulders() if shoulder.name == "acrin_flt_001_R"]
-    fit_network(name, shoulders, data_dir / "ct" / "train", tmp_path, steps=1)
-    trained, shipped = (load_model(folder / f"ct_{name}", build_unet) for folder in (tmp_path, SHIPPED))
-    assert trained.settings == shipped.settings
+    shipped = load_model(SHIPPED / f"ct_{name}", build_unet)
+    assert trained_for_a_step(name, data_dir, tmp_path).settings == shipped.settings
+
+
+def test_two_runs_give_the_same_weights(data_dir, tmp_path):
+    first, second = (trained_for_a_step("locator", data_dir, tmp_path / name) for name in "ab")
+    assert first.id == second.id
 
 
 def test_no_test_patient_is_among_the_training_labels(data_dir):

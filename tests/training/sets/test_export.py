@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from node.batch.analyze import analyze_paths
 from pipelines.findings import Muscle, Thresholds
 from tests.training.phantom_site import read_lists, write_list
-from training.sets.drawings import outline_mask
+from training.ct.painting import outline_mask
 
 
 def areas_mm2(case):

@@ -15,7 +15,7 @@ from pipelines.ct.section import PIXEL_MM, cut_section, section_pixels, section_
 from pipelines.findings import Muscle, Points, Ratios, Thresholds
 from pipelines.images import Volume
 from training.ct.cases import Shoulder
-from training.ct.painting import rasterise
+from training.ct.painting import outline_mask
 
 REACH_MM = 12.0
 _SLAB_MM = corners(np.array([-REACH_MM, -58, -102]), np.array([REACH_MM, 70, 58]))
@@ -37,8 +37,7 @@ def implant_disease(
     fat = values[
         (np.abs(ndimage.uniform_filter(hu[box], 3).ravel()[slab] + 105) < 20) & (np.abs(values + 105) < 60)
     ]
-    shape = tuple(section_points(PIXEL_MM).shape[:2])
-    outlines = {muscle: rasterise(line, shape, PIXEL_MM) for muscle, line in shoulder.outlines_mm.items()}
+    outlines = {muscle: outline_mask(line) for muscle, line in shoulder.outlines_mm.items()}
     for muscle, outline in outlines.items():
         if severities[muscle]:
             values = _degenerate(values, points, outline, fat, severities[muscle], rng)

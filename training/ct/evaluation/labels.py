@@ -8,11 +8,10 @@ import torch
 
 from pipelines.ct.alignment import frame_difference
 from pipelines.ct.sampling import Scan, transform
-from pipelines.ct.section import PIXEL_MM
 from pipelines.findings import CuffFinding, Finding, Mask, MeasuredMuscle, Muscle, Points
 from pipelines.images import Volume
 from training.ct.cases import LABELS, Shoulder, read_landmarks
-from training.ct.painting import rasterise
+from training.ct.painting import outline_mask
 from training.ct.stacks import SHAPE, read_sections, section_classes, section_points_mm
 
 Row = dict[str, Any]
@@ -34,7 +33,7 @@ def dice(first: Mask, second: Mask) -> float:
 def projected(outline_as_mm: Points, shoulder: Shoulder, finding: CuffFinding) -> Mask:
     """A labelled outline on the finding's own section, carried there along that section's normal."""
     points_mm = shoulder.frame.to_patient(np.insert(outline_as_mm, 0, 0, axis=1))
-    return rasterise(finding.frame.from_patient(points_mm)[:, 1:], finding.section.hu.shape, PIXEL_MM)
+    return outline_mask(finding.frame.from_patient(points_mm)[:, 1:])
 
 
 def compare_section(shoulder: Shoulder, finding: CuffFinding | None) -> Row:
@@ -64,11 +63,8 @@ def compare_whole_muscles(shoulder: Shoulder, finding: CuffFinding, volume: Volu
     labels = np.pad(finding.voxel_labels.values, 1)
     indices = transform(np.linalg.inv(finding.voxel_labels.to_patient), points_mm).round().astype(int) + 1
     found = labels[tuple(np.moveaxis(np.clip(indices, 0, np.array(labels.shape) - 1), -1, 0))]
-    hu = (
-        Scan.of(volume, points_mm[:, :: SHAPE[0] - 1, :: SHAPE[1] - 1].reshape(-1, 3))
-        .sample(torch.tensor(points_mm).float())
-        .numpy()
-    )
+    corners_mm = points_mm[:, :: SHAPE[0] - 1, :: SHAPE[1] - 1].reshape(-1, 3)
+    hu = Scan.of(volume, corners_mm).sample(torch.tensor(points_mm).float()).numpy()
     soft = hu <= finding.thresholds.bone_above_hu
     for index, muscle in enumerate(Muscle, 1):
         label, ours = (truth == index) & soft & (found <= len(Muscle)), (found == index) & soft
