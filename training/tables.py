@@ -18,7 +18,7 @@ MAX_BYTES = 2**26
 _HEADER_ROWS = 30
 _FORMULA = r"\s*[=+\-@]"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?")
+_NUMBER = re.compile(r"[+-]?(\d{1,30}([.,]\d*)?|[.,]\d+)(e[+-]?\d{1,2})?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 

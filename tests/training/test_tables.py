@@ -42,6 +42,8 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
         ("name;csa_deg\na;1,234\n", "row 2.*decimals or thousands"),
         ("name;csa_deg\na;1.5\nb;2,5\n", "row 3.*one decimal mark"),
         ("name,csa_deg\na,about 30\n", "row 2.*not a plain number"),
+        pytest.param(f"name,csa_deg\na,{'1' * 100_000}x\n", "not a plain number", id="endless"),
+        pytest.param(f"name,csa_deg\na,{'1' * 400}\n", "not a plain number", id="infinite"),
         ("name,csa_deg\na,33,5\n", "row 2.*more cells"),
         ("name,angle\na,1\n", "no column csa_deg.*name, angle"),
         ("name,csa_deg,CSA deg\n", "two columns"),

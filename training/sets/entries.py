@@ -86,7 +86,8 @@ class Entry:
 
 def same_patient(text: str) -> str:
     """One spelling, whatever the case, and whether or not a spreadsheet has dropped leading zeros."""
-    return re.sub(r"^0+(?=\d+$)", "", " ".join(text.casefold().split()))
+    text = " ".join(text.casefold().split())
+    return (text.lstrip("0") or "0") if text.isdecimal() else text
 
 
 def read_entries(path: Path, images: Path | None) -> Iterator[Entry]:

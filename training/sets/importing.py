@@ -50,7 +50,7 @@ class Importer:
         self._one_per_patient, self._report = one_per_patient, report
         self._via = cache(read_via)
         self._splits: dict[str, str] = {}
-        self._owners: dict[str, Path] = {}
+        self._owners: dict[str, tuple[Path, str]] = {}
 
     @cached_property
     def _models(self) -> Models:
@@ -80,8 +80,11 @@ class Importer:
 
     def _read_image(self, path: Path, series: str, entries: Sequence[Entry]) -> list[Case]:
         opened = open_image(path, series)
-        if (owner := self._owners.setdefault(opened.fingerprint, path)) != path:
+        owner, owners_series = self._owners.setdefault(opened.fingerprint, (path, series))
+        if owner != path:
             raise InputError(f"The image is a copy of {owner}. Name one of them in all its rows.")
+        if owners_series != series:
+            raise InputError("The image’s rows differ in series. Give the same in all of them, or none.")
         patient = _agreed("patient", (entry.patient for entry in entries)) or same_patient(opened.patient)
         if not patient and not self._one_per_patient:
             raise InputError(

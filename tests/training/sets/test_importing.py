@@ -8,7 +8,7 @@ from PIL import ExifTags, Image
 from pipelines.errors import InputError
 from tests.training.phantom_site import read_lists, write_list, write_via
 from training.sets.cases import Case, load_set, save_set
-from training.sets.images import ImageFolder
+from training.sets.images import ImageFolder, open_image
 from training.sets.splits import folds, set_aside
 
 
@@ -67,6 +67,14 @@ def test_without_a_section_the_node_finds_it_and_the_side_is_checked(phantom, tm
     assert abs(case.frame.lateral @ phantom.frame.lateral) == pytest.approx(1, abs=1e-4)
     assert "row 3" in fault
     assert "no scapula" in fault
+
+
+def test_a_series_that_only_some_rows_name_is_not_counted_twice(phantom, tmp_path):
+    row = {"image": phantom.study, "labels": phantom.section, "section": phantom.section}
+    rows = [row | {"rater": "a", "series": open_image(phantom.study).series}, row | {"rater": "b"}]
+    (_,), (fault,) = read_lists(write_list(tmp_path / "list.csv", rows))
+    assert "row 3" in fault
+    assert "differ in series" in fault
 
 
 def test_a_set_moves_with_its_images_and_notices_a_changed_one(phantom, tmp_path):
