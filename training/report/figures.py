@@ -1,7 +1,7 @@
 """The report's figures, as PNG."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,17 +21,14 @@ def _png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def _panels(quantities: Sequence[Quantity]) -> tuple[Figure, Sequence[Axes]]:
+def _panels(quantities: Sequence[Quantity], draw: Callable[[Axes, Quantity], None]) -> bytes:
+    """A panel for each quantity, over one legend."""
     figure = Figure((3.1 * len(quantities) + 0.4, 3.4), dpi=100, layout="constrained")
-    panels = figure.subplots(1, len(quantities), squeeze=False)[0]
-    for axes, quantity in zip(panels, quantities, strict=True):
+    for axes, quantity in zip(figure.subplots(1, len(quantities), squeeze=False)[0], quantities, strict=True):
         axes.set_title(quantity.label, fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
         axes.locator_params(nbins=5)
-    return figure, panels
-
-
-def _finished(figure: Figure) -> bytes:
+        draw(axes, quantity)
     dots = {str(each.get_label()): each for axes in figure.axes for each in axes.collections}
     figure.legend(dots.values(), dots, loc="outside lower center", ncols=len(_MARKERS), frameon=False)
     return _png(figure)
@@ -47,20 +44,19 @@ def _scatter(axes: Axes, reader: str, x: np.ndarray, y: np.ndarray, with_line: b
 
 
 def regressions(scores: Scores) -> bytes:
-    figure, panels = _panels(scores.measures)
-    for axes, quantity in zip(panels, scores.measures, strict=True):
+    def draw(axes: Axes, quantity: Quantity) -> None:
         for reader in _MARKERS:
             found, true, _ = scores.pairs(reader, quantity)
             _scatter(axes, reader, true, found, with_line=True)
         ends = [min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])]
         axes.plot(ends, ends, ":", color="grey", linewidth=1)
         axes.set(xlabel="Reference", ylabel="Measured", xlim=ends, ylim=ends)
-    return _finished(figure)
+
+    return _panels(scores.measures, draw)
 
 
 def bland_altman(scores: Scores) -> bytes:
-    figure, panels = _panels(scores.measures)
-    for axes, quantity in zip(panels, scores.measures, strict=True):
+    def draw(axes: Axes, quantity: Quantity) -> None:
         for reader in _MARKERS:
             found, true, _ = scores.pairs(reader, quantity)
             _scatter(axes, reader, (found + true) / 2, found - true, with_line=False)
@@ -69,17 +65,18 @@ def bland_altman(scores: Scores) -> bytes:
                 for level, style in ((low, "--"), ((low + high) / 2, "-"), (high, "--")):
                     axes.axhline(level, color=COLOURS[reader], linestyle=style, linewidth=0.9)
         axes.set(xlabel="Mean of both", ylabel="Measured − reference")
-    return _finished(figure)
+
+    return _panels(scores.measures, draw)
 
 
 def errors_by_bmi(scores: Scores) -> bytes:
-    figure, panels = _panels(scores.errors)
-    for axes, quantity in zip(panels, scores.errors, strict=True):
+    def draw(axes: Axes, quantity: Quantity) -> None:
         for reader in _MARKERS:
             bmi, values = against_bmi(scores, reader, quantity)
             _scatter(axes, reader, bmi, values, with_line=True)
         axes.set(xlabel="BMI (kg/m²)")
-    return _finished(figure)
+
+    return _panels(scores.errors, draw)
 
 
 def overlay(shown: Overlay) -> bytes:

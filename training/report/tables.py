@@ -1,7 +1,7 @@
 """The report's tables."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -112,12 +112,10 @@ def declined_tables(scores: Scores) -> Iterator[Grid]:
 
 def against_bmi(scores: Scores, reader: str, quantity: Quantity) -> np.ndarray:
     """Two rows: BMI, and the reader's mean over each case that has one."""
-    items = scores.by_item(reader, quantity)
-    cases = dict.fromkeys(case for case, _ in items if case.bmi)
-    means = [
-        (case.bmi, np.mean([value for (own, _), value in items.items() if own is case])) for case in cases
-    ]
-    return np.array(means).reshape(-1, 2).T
+    by_case = defaultdict(list)
+    for (case, _), value in scores.by_item(reader, quantity).items():
+        by_case[case].append(value)
+    return np.array([(case.bmi, np.mean(own)) for case, own in by_case.items() if case.bmi]).reshape(-1, 2).T
 
 
 def bmi_table(scores: Scores) -> Grid:
