@@ -12,7 +12,7 @@ from pipelines.ct.section import cut_section
 from pipelines.findings import Frame, Muscle, Ratios, Thresholds
 from pipelines.images import NO_DATA, Volume
 from training.demo.mean_shoulder import GRID, Floats, MeanShoulder, Tissue
-from training.demo.phantom import bone_hu, bone_share, smooth_noise
+from training.demo.phantom import blurred_noise, bone_hu, bone_share
 
 PIXEL_MM, SLICE_MM = 0.8, 1.25
 _SLICES, _PIXELS = 160, 256
@@ -39,7 +39,7 @@ def scan_phantom(shoulder: MeanShoulder, soft_hu: Floats, frame: Frame) -> Volum
 
 
 def with_noise(volume: Volume, rng: np.random.Generator) -> Volume:
-    noise = np.rint(_NOISE_HU * smooth_noise(volume.hu.shape, (0, 0.6, 0.6), rng)).astype(np.int16)
+    noise = np.rint(_NOISE_HU * blurred_noise(volume.hu.shape, (0, 0.6, 0.6), rng)).astype(np.int16)
     return replace(volume, hu=volume.hu + noise * (volume.hu != NO_DATA))
 
 

@@ -33,10 +33,10 @@ def bone_hu(depth_mm: Floats, mean_hu: Floats, voxel_mm: float) -> Floats:
     return mean_hu + cortex * (_CORTEX_HU - mean_hu).clip(min=0)
 
 
-def smooth_noise(
+def blurred_noise(
     shape: tuple[int, ...], sigma: float | tuple[float, ...], rng: np.random.Generator
 ) -> Floats:
-    """With a standard deviation of 1."""
+    """White noise under a Gaussian, with a standard deviation of 1."""
     noise = ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), sigma, mode="wrap")
     return noise / noise.std()
 
@@ -44,14 +44,14 @@ def smooth_noise(
 def _wasting(muscle: Mask, section: int, rng: np.random.Generator) -> Floats:
     """Each voxel's share of fat, as the belly shrinks from all sides and most from its roof."""
     height = np.arange(muscle.shape[2])
-    keep = _depth(muscle) - 0.12 * height + 0.3 * smooth_noise(muscle.shape, (10, 3, 3), rng)
+    keep = _depth(muscle) - 0.12 * height + 0.3 * blurred_noise(muscle.shape, (10, 3, 3), rng)
     fat = (np.quantile(keep[section][muscle[section]], _WASTED_SHARE) - keep + 0.5).clip(0, 1)
     return fat * muscle * _belly(muscle, section)
 
 
 def _streaks(muscle: Mask, section: int, rng: np.random.Generator) -> Floats:
     """Each voxel's share of fat, in strands along the fibres that stay clear of the surface."""
-    strands = smooth_noise(muscle.shape, (9, 0.9, 1.8), rng) - 2 * (4 - _depth(muscle)).clip(min=0)
+    strands = blurred_noise(muscle.shape, (9, 0.9, 1.8), rng) - 2 * (4 - _depth(muscle)).clip(min=0)
     fat = (2 * (strands - np.quantile(strands[section][muscle[section]], 1 - _STREAK_SHARE)) + 0.5).clip(0, 1)
     return fat * muscle * _belly(muscle, section)
 

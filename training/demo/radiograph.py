@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from pipelines.findings import Points
 from training.demo.mean_shoulder import GRID, Floats, MeanShoulder
-from training.demo.phantom import AIR_HU, bone_hu, bone_share, smooth_noise
+from training.demo.phantom import AIR_HU, blurred_noise, bone_hu, bone_share
 
 _ZOOM = 3
 PIXEL_MM = 1 / _ZOOM
@@ -31,9 +31,9 @@ def project_phantom(shoulder: MeanShoulder, soft_hu: Floats, rng: np.random.Gene
             share = bone_share(depths, 0.5)
             bone_mm[fine] += share * bone_hu(depths, _enlarged(mean_hu[box]), 0.5) / 1000
             marrow_mm[fine] += share
-    trabeculae = 0.03 * np.sqrt(marrow_mm) * smooth_noise(soft_mm.shape, (0.9, 1.8), rng)
+    trabeculae = 0.03 * np.sqrt(marrow_mm) * blurred_noise(soft_mm.shape, (0.9, 1.8), rng)
     shadow = _BODY_GAIN * soft_mm**_BODY_POWER + _BONE_GAIN * (bone_mm + trabeculae)
-    shadow += 4 + 0.6 * smooth_noise(soft_mm.shape, 0.6, rng)
+    shadow += 4 + 0.6 * blurred_noise(soft_mm.shape, 0.6, rng)
     return np.tanh(shadow / np.quantile(shadow, 0.98)).clip(0, 1).T[::-1, ::-1] ** 1.3
 
 
