@@ -45,5 +45,5 @@ def main() -> None:
 
 
 def _stop(message: str) -> NoReturn:
-    typer.echo(" ".join(message.splitlines()), err=True)
+    commands.warn(message)
     raise SystemExit(2)

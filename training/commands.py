@@ -19,7 +19,7 @@ RecipeName = Annotated[
 ]
 
 
-def _warn(line: str) -> None:
+def warn(line: str) -> None:
     typer.echo(" ".join(line.splitlines()), err=True)
 
 
@@ -30,14 +30,14 @@ def export(
     """Write the node’s results as files to correct in 3D Slicer and VIA."""
     from training.sets.export import LIST, export_findings
 
-    typer.echo(f"Cases to correct: {export_findings(findings, out, _warn)}. Then import {out / LIST}.")
+    typer.echo(f"Cases to correct: {export_findings(findings, out, warn)}. Then import {out / LIST}.")
 
 
 def check(lists: Lists, images: Images = None, one_per_patient: OnePerPatient = False) -> None:
     """Name each bad case and why. The exit status is 1 if there is one."""
     from training.sets.importing import Importer, summary
 
-    importer = Importer(one_per_patient, _warn)
+    importer = Importer(one_per_patient, warn)
     typer.echo("\n".join([*summary(importer.read(lists, images, 0)), f"Bad cases: {importer.faults}"]))
     raise typer.Exit(int(importer.faults > 0))
 
@@ -59,7 +59,7 @@ def import_labels(
     from training.sets.importing import Importer, summary
 
     check_target(out)
-    importer = Importer(one_per_patient, _warn)
+    importer = Importer(one_per_patient, warn)
     cases = importer.read(lists, images, held_out)
     if not cases:
         raise InputError("There is no good case, so no set was written.")
