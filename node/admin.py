@@ -13,8 +13,10 @@ from sqlalchemy.orm import Session, selectinload
 
 from node.delivery.enqueue import enqueue
 from node.records import audit
+from node.records.database import broad
 from node.records.tables import (
     IN_PROGRESS,
+    LARGEST_ID,
     OUTSTANDING,
     Delivery,
     DeliveryState,
@@ -28,7 +30,6 @@ from node.text import counted
 from pipelines.errors import InputError
 
 UNDELIVERED = (*OUTSTANDING, DeliveryState.REFUSED)
-_LARGEST_NUMBER = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -45,22 +46,22 @@ class DestinationStatus:
 class Status:
     """`faults` keep the node from working. A dead destination is not one: its results wait."""
 
-    running: bool
     studies: dict[str, int]
     destinations: list[DestinationStatus]
     free_bytes: int
     faults: list[str]
 
 
+def faults(site: Site) -> list[str]:
+    found = [] if site.folder.is_served() else ["The node is not running."]
+    return found if site.has_room() else [*found, "The disk is too full to take images."]
+
+
 def status(site: Site) -> Status:
-    running = site.folder.is_served()
-    faults = [] if running else ["The node is not running."]
-    if not site.has_room():
-        faults.append("The disk is too full to take images.")
     with site.database.reading() as session:
         counts = dict(session.execute(select(Study.state, func.count()).group_by(Study.state)).all())
         studies = {state.value: counts.get(state, 0) for state in StudyState}
-        return Status(running, studies, _destinations(site, session), site.folder.free_bytes(), faults)
+        return Status(studies, _destinations(site, session), site.folder.free_bytes(), faults(site))
 
 
 def _destinations(site: Site, session: Session) -> list[DestinationStatus]:
@@ -102,12 +103,12 @@ def list_studies(
     """
     studies = select(Study).options(selectinload(Study.results)).order_by(Study.id.desc()).limit(limit)
     if state:
-        studies = studies.where(Study.state == state)
+        studies = studies.where(broad(Study.state == state) if query or undelivered else Study.state == state)
     if query:
-        studies = studies.where(audit.identified_by(query))
+        studies = studies.where(Study.id.in_(audit.identified_by(query)))
     if undelivered:
-        lacking = select(Result.study_id).join(Delivery).where(Delivery.state.in_(UNDELIVERED))
-        studies = studies.where(Study.id.in_(lacking), Study.purged.is_(False))
+        lacking = Study.results.any(Result.deliveries.any(Delivery.state.in_(UNDELIVERED)))
+        studies = studies.where(lacking, Study.purged.is_(False))
     if before is not None:
         studies = studies.where(Study.id < before)
     with site.database.reading() as session:
@@ -149,17 +150,18 @@ def resend(
         study = _stored_study(session, study_id)
         if not study.results:
             raise InputError(f"Study {study_id} has no results to send.")
+        wanted = {name: each for name, each in configured.items() if destination in (None, name)}
         queued = 0
         for result in study.results:
             has_it = {each.destination for each in result.deliveries if each.state == DeliveryState.DELIVERED}
-            wanted = {name: each for name, each in configured.items() if destination in (None, name)}
-            if result.current:
+            # Images that come after retention reopen a study whose results have no files.
+            if result.current and result_file(site, study, result):
                 queued += enqueue(
                     result, {name: wanted[name] for name in wanted if all_results or name not in has_it}
                 )
-            for delivery in result.deliveries:
-                if delivery.destination not in configured and delivery.state in UNDELIVERED:
-                    delivery.state = DeliveryState.CANCELLED
+        for delivery in study.deliveries:
+            if delivery.destination not in configured and delivery.state in UNDELIVERED:
+                delivery.state = DeliveryState.CANCELLED
         audit.record(
             session, "resent", f"Put {counted(queued, 'result')} in the outbox.", study=study, actor=actor
         )
@@ -170,10 +172,9 @@ def discard(site: Site, study_id: int, actor: str) -> None:
     """Delete the files of a study that retention would keep for ever, and give up its deliveries."""
     with site.database.writing() as session:
         study = _finished_study(session, study_id)
-        for result in study.results:
-            for delivery in result.deliveries:
-                if delivery.state in OUTSTANDING:
-                    delivery.state = DeliveryState.CANCELLED
+        for delivery in study.deliveries:
+            if delivery.state in OUTSTANDING:
+                delivery.state = DeliveryState.CANCELLED
         study.state = StudyState.DISCARDED
         audit.record(session, "discarded", "Deleted the images and any results.", study=study, actor=actor)
         taken = take_files(site, study)
@@ -189,7 +190,7 @@ def note(site: Site, action: str, summary: str, actor: str, study_id: int | None
 
 def _study(session: Session, study_id: int) -> Study:
     known = select(Study).where(Study.id == study_id).options(selectinload(Study.results))
-    study = session.scalar(known) if 0 < study_id <= _LARGEST_NUMBER else None
+    study = session.scalar(known) if 0 < study_id <= LARGEST_ID else None
     if not study:
         raise InputError(f"There is no study {study_id}.")
     return study

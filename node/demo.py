@@ -99,8 +99,7 @@ def _finished(site: Site) -> Study:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
         [study] = admin.list_studies(site)
-        states = {delivery.state for result in study.results for delivery in result.deliveries}
-        if study.state not in IN_PROGRESS and states.isdisjoint(OUTSTANDING):
+        if study.state not in IN_PROGRESS and study.delivery_counts.keys().isdisjoint(OUTSTANDING):
             return study
         time.sleep(0.1)
     raise InputError(f"The node did not finish within {_PATIENCE_SECONDS} seconds.")

@@ -27,8 +27,8 @@ class _Node(Collector):
         self._listener = listener
         self._dispatcher = dispatcher
 
-    def faults(self, status: admin.Status) -> list[str]:
-        return status.faults + ([self._dispatcher.fault] if self._dispatcher.fault else [])
+    def faults(self) -> list[str]:
+        return admin.faults(self._site) + ([self._dispatcher.fault] if self._dispatcher.fault else [])
 
     def collect(self) -> Iterator[Metric]:
         status = admin.status(self._site)
@@ -45,7 +45,7 @@ class _Node(Collector):
         with self._site.database.reading() as session:
             oldest = session.scalar(select(func.min(Study.quiet_since)).where(Study.state.in_(IN_PROGRESS)))
         for name, meaning, value in (
-            ("healthy", "1 if /health answers 200.", not self.faults(status)),
+            ("healthy", "1 if /health answers 200.", not self.faults()),
             ("associations", "Open incoming associations.", self._listener.associations),
             ("disk_free_bytes", "Free space for the data folder.", status.free_bytes),
             (
@@ -72,7 +72,7 @@ def monitoring(site: Site, listener: Listener, dispatcher: Dispatcher) -> Iterat
             if path == "/metrics":
                 self._answer(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(registry))
             elif path == "/health":
-                faults = node.faults(admin.status(site))
+                faults = node.faults()
                 body = json.dumps({"healthy": not faults, "faults": faults}).encode()
                 self._answer(
                     HTTPStatus.SERVICE_UNAVAILABLE if faults else HTTPStatus.OK, "application/json", body

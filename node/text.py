@@ -1,6 +1,7 @@
 """Words for logs and the terminal."""
 
 import traceback
+from datetime import datetime
 from pathlib import Path
 
 from pipelines.errors import InputError
@@ -13,6 +14,10 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def local_time(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
 
 
 def cause(error: BaseException) -> str:

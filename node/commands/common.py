@@ -3,7 +3,6 @@
 import getpass
 import os
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,10 +36,6 @@ def actor() -> str:
         return f"user {os.environ.get('SUDO_USER') or getpass.getuser()}"
     except (KeyError, OSError):
         return f"user {os.getuid()}"
-
-
-def local_time(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"
 
 
 def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,9 +1,9 @@
-from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.commands.common import DEFAULT_CONFIG, Config, local_time, open_site, print_table
+from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
+from node.text import local_time
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,9 +43,7 @@ def studies(
 
 
 def _row(study: "Study") -> tuple[object, ...]:
-    deliveries = [delivery for result in study.results for delivery in result.deliveries]
-    counts = Counter(delivery.state for delivery in deliveries)
-    reasons = dict.fromkeys([study.reason, *(f"{d.destination}: {d.reason}" for d in deliveries if d.reason)])
+    faults = [f"{each.destination}: {each.reason}" for each in study.deliveries if each.reason]
     return (
         study.id,
         local_time(study.received_at),
@@ -54,6 +52,6 @@ def _row(study: "Study") -> tuple[object, ...]:
         study.images,
         f"{sum(study.seconds.values()):.1f}" if study.seconds else "",
         study.state,
-        ", ".join(f"{number} {state}" for state, number in counts.items()),
-        " ".join(reasons).strip(),
+        ", ".join(f"{number} {state}" for state, number in study.delivery_counts.items()),
+        " ".join(dict.fromkeys([study.reason, *faults])).strip(),
     )

@@ -1,19 +1,19 @@
 """A study in words and pictures, for its page and for `shoulder-node show`."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from node import admin
-from node.commands.common import local_time
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study
 from node.site import Site
+from node.text import local_time
+from pipelines.findings import Margins
 from sr_templates import wording
 from sr_templates.kinds import ResultKind
 
-_RATIOS = ("atrophy", "fatty_infiltration", "secondary_bone", "degeneration")
+_RATIOS = [ratio.name for ratio in fields(Margins)]
 _STAGES = {"measure": "Measuring", "results": "Writing results"}
 
 
@@ -74,10 +74,6 @@ def timings(study: Study) -> dict[str, str]:
     for stage, seconds in study.seconds.items():
         rows[_STAGES.get(stage, words(stage))] = f"{seconds:.1f} s"
     return rows
-
-
-def delivery_counts(study: Study) -> Counter[str]:
-    return Counter(delivery.state for result in study.results for delivery in result.deliveries)
 
 
 def key_images(site: Site, study: Study) -> dict[Result, Path]:

@@ -12,12 +12,11 @@ from node import admin
 from node.checks import check_destination
 from node.console import details
 from node.records import audit as log
-from node.records.tables import IN_PROGRESS, Event, Study, StudyState
+from node.records.tables import IN_PROGRESS, LARGEST_ID, Event, Study, StudyState
 from node.text import counted
 from pipelines.errors import InputError
 
 PAGE_ROWS = 50
-_LARGEST_KEY = 2**63 - 1
 
 Row = TypeVar("Row", Study, Event)
 pages = Blueprint("pages", __name__)
@@ -146,7 +145,7 @@ def _search() -> dict[str, str]:
 
 def _number(name: str) -> int | None:
     number = request.args.get(name, type=int)
-    if name in request.args and (number is None or not 0 <= number <= _LARGEST_KEY):
+    if name in request.args and (number is None or not 0 <= number <= LARGEST_ID):
         abort(400, f"The address needs a row's number for “{name}”.")
     return number
 

@@ -57,7 +57,6 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Pulled:
-    study_uid: str
     images: int
     fault: str | None
 
@@ -78,7 +77,7 @@ def retrieve(site: Site, study: Wanted, actor: str) -> Pulled:
     with site.database.writing() as session:
         summary = f"Pulled {counted(images, 'image')} from {source.address}. {fault or ''}".strip()
         audit.record(session, "pulled", summary, actor=actor, detail={"study_uid": study.study_uid})
-    return Pulled(study.study_uid, images, fault)
+    return Pulled(images, fault)
 
 
 def _source(site: Site) -> Source:

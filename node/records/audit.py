@@ -4,17 +4,18 @@ import hashlib
 import json
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, or_, select, text
+from sqlalchemy import ColumnElement, CompoundSelect, Select, func, or_, select, text, union
 from sqlalchemy.orm import Session
 
-from node.records.database import Database
+from node.records.database import Database, broad
 from node.records.tables import Event, Identity, Study
 from node.text import printable
+from pipelines.errors import InputError
 
 _GENESIS = "0" * 64
 _HASHED = ("id", "at", "actor", "action", "study_id", "study_uid", "summary", "detail")
@@ -59,10 +60,11 @@ def record(
     log.info("%s%s: %s", f"study {study.id} " if study else "", action, event.summary)
 
 
-def identified_by(query: str) -> ColumnElement[bool]:
-    """Studies with this UID, patient ID or accession number."""
+def identified_by(query: str) -> CompoundSelect[Any]:
+    """The ids of the studies with this UID, patient ID or accession number."""
+    query = printable(query)  # as they are stored
     known = or_(Identity.patient_id == query, Identity.accession_number == query)
-    return or_(Study.study_uid == query, Study.id.in_(select(Identity.study_id).where(known)))
+    return union(select(Study.id).where(Study.study_uid == query), select(Identity.study_id).where(known))
 
 
 @dataclass(frozen=True)
@@ -79,19 +81,36 @@ class Search:
     def select(self) -> Select[Any]:
         query = select(Event)
         if self.study:
-            query = query.where(Event.study_id.in_(select(Study.id).where(identified_by(self.study))))
+            query = query.where(Event.study_id.in_(identified_by(self.study)))
         if self.study_id is not None:
             query = query.where(Event.study_id == self.study_id)
+        of_a_study = bool(self.study) or self.study_id is not None
         if self.action:
-            query = query.where(Event.action == self.action)
+            action = Event.action == printable(self.action)
+            query = query.where(broad(action) if of_a_study else action)
         if self.text:
             columns = (Event.actor, Event.study_uid, Event.summary, Event.detail)
-            query = query.where(or_(*(column.contains(self.text, autoescape=True) for column in columns)))
-        if self.since:
-            query = query.where(Event.at >= self.since.timestamp())
-        if self.until:
-            query = query.where(Event.at < self.until.timestamp())
-        return query
+            words = printable(self.text)
+            query = query.where(or_(*(column.contains(words, autoescape=True) for column in columns)))
+        period = [Event.at >= _seconds(self.since)] if self.since else []
+        period += [Event.at < _seconds(self.until)] if self.until else []
+        if period and not of_a_study:
+            query = query.where(_among_ids_of(period))
+        return query.where(*map(broad, period))
+
+
+def _seconds(moment: datetime) -> float:
+    try:
+        return moment.timestamp()
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"The year {moment.year} is out of range.") from error
+
+
+def _among_ids_of(period: Sequence[ColumnElement[bool]]) -> ColumnElement[bool]:
+    """Lets SQLite read a period's rows in order. A clock that stepped back leaves others among them."""
+    # With a bare id, SQLite would walk the table and not the index of times.
+    first, last = (select(end(Event.id + 0)).where(*period).correlate(None) for end in (func.min, func.max))
+    return Event.id.between(first.scalar_subquery(), last.scalar_subquery())
 
 
 def latest(database: Database, search: Search, limit: int = 100, before: int | None = None) -> list[Event]:
@@ -101,10 +120,16 @@ def latest(database: Database, search: Search, limit: int = 100, before: int | N
         return list(session.scalars(query if before is None else query.where(Event.id < before)))
 
 
+def _in_order(session: Session, search: Search) -> Iterable[Any]:
+    """Plain rows, which load faster than events, and never all at once."""
+    rows = search.select().with_only_columns(Event.__table__).order_by(Event.id)
+    return session.execute(rows.execution_options(yield_per=1000))
+
+
 def export(database: Database, search: Search) -> Iterator[str]:
     """Matching rows as lines of JSON, oldest first, with all that is needed to check the chain elsewhere."""
     with database.reading() as session:
-        for event in session.scalars(search.select().order_by(Event.id).execution_options(yield_per=1000)):
+        for event in _in_order(session, search):
             fields = {name: getattr(event, name) for name in (*_HASHED, "hash")}
             yield json.dumps({"time": datetime.fromtimestamp(event.at, UTC).isoformat(), **fields})
 
@@ -120,8 +145,7 @@ def verify(database: Database, earlier_head: str | None = None) -> Verdict:
     """Check the chain. A head noted earlier also exposes a log that was rewritten with fresh hashes."""
     rows, head, found = 0, _GENESIS, earlier_head in (None, _GENESIS)
     with database.reading() as session:
-        query = select(Event.__table__).order_by(Event.id).execution_options(yield_per=1000)
-        for event in session.execute(query):
+        for event in _in_order(session, Search()):
             if event.id != rows + 1:
                 return Verdict(rows, head, f"Row {rows + 1} is missing.")
             if event.hash != _hash(head, event):

@@ -3,10 +3,10 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, create_engine, event, inspect, text
+from sqlalchemy import URL, Boolean, ColumnElement, create_engine, event, func, inspect, text
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
@@ -14,6 +14,7 @@ from node.records.tables import SCHEMA_VERSION
 from pipelines.errors import InputError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+_ERASING_WAIT_SECONDS = 0.2
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
@@ -22,9 +23,16 @@ def _configure(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def broad(condition: ColumnElement[bool]) -> ColumnElement[bool]:
+    """The same condition, but SQLite uses no index for it. It keeps no statistics, and may pick the worst."""
+    return func.coalesce(condition, False, type_=Boolean)
+
+
 class Database:
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._writing = threading.Lock()
+        self.must_erase = False
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": 30},
@@ -55,9 +63,13 @@ class Database:
             session.commit()
 
     def erase_deleted(self) -> None:
-        """Empty the write-ahead log, which still holds copies of deleted rows."""
-        with self._writing, self.engine.connect() as connection:
-            connection.execute(text("PRAGMA wal_checkpoint(TRUNCATE)"))
+        """Empty the write-ahead log, which still holds copies of deleted rows.
+
+        It gives up behind a long read, such as an export, because every writer would wait with it.
+        """
+        with self._writing, closing(sqlite3.connect(self._path, _ERASING_WAIT_SECONDS)) as connection:
+            busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            self.must_erase = bool(busy)
 
     def close(self) -> None:
         self.engine.dispose()

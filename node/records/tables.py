@@ -1,5 +1,6 @@
 """The schema. Times are seconds since the epoch. A change here needs a migration."""
 
+from collections import Counter
 from enum import StrEnum
 from typing import Any
 
@@ -7,6 +8,7 @@ from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 SCHEMA_VERSION = "0001"
+LARGEST_ID = 2**63 - 1
 
 
 class StudyState(StrEnum):
@@ -69,6 +71,14 @@ class Study(Base):
 
     identity: Mapped["Identity | None"] = relationship(lazy="joined", cascade="all, delete-orphan")
     results: Mapped[list["Result"]] = relationship(back_populates="study", order_by="Result.id")
+
+    @property
+    def deliveries(self) -> list["Delivery"]:
+        return [delivery for result in self.results for delivery in result.deliveries]
+
+    @property
+    def delivery_counts(self) -> Counter[str]:
+        return Counter(delivery.state for delivery in self.deliveries)
 
 
 class Identity(Base):

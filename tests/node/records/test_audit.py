@@ -4,11 +4,13 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime, timedelta
+from unittest.mock import patch
 
 import pytest
 
 from node.records import audit
 from node.records.database import Database
+from pipelines.errors import InputError
 
 
 @pytest.fixture
@@ -77,6 +79,20 @@ def test_search(database):
     assert found(database, since=datetime.now() + timedelta(hours=1)) == []
     assert found(database, until=datetime.now() + timedelta(hours=1)) == [5, 4, 3, 2, 1]
     assert [event.id for event in audit.latest(database, audit.Search(), limit=2, before=4)] == [3, 2]
+
+
+def test_a_period_has_its_own_rows_though_the_clock_stepped_back(database):
+    for day in (10, 20, 5, 21, 30):
+        with patch("time.time", return_value=datetime(2020, 1, day).timestamp()):
+            add(database, "Later.")
+    assert found(database, since=datetime(2020, 1, 10), until=datetime(2020, 1, 30)) == [9, 7, 6]
+    assert found(database, until=datetime(2020, 1, 10)) == [8]
+
+
+def test_terms_that_no_row_can_hold(database):
+    assert found(database, text="\udcff", action="\udcff", study="\udcff") == []
+    with pytest.raises(InputError, match="year 1 is out of range"):
+        found(database, since=datetime.min)
 
 
 def test_an_export_can_be_checked_as_the_manual_says(database):

@@ -1,12 +1,16 @@
 import time
+from unittest.mock import Mock
 
 import pytest
+from sqlalchemy import text
+from sqlalchemy.orm import Session
 
 from node import admin
 from node.records import audit
 from node.spool.retention import apply_retention
 from pipelines.errors import InputError
 from tests.node.harness import SET, small_dx
+from tests.node.records.history import fill_with_history
 from tests.peers import wait_for
 
 DAY = 86_400
@@ -46,6 +50,29 @@ def test_a_purged_name_is_in_no_file(rig):
     assert not [
         path for path in rig.site.folder.root.rglob("*") if path.is_file() and b"Secret" in path.read_bytes()
     ]
+
+
+def test_a_long_read_only_puts_off_the_erasing_of_names(rig):
+    fill_with_history(rig.site, 300)
+    later, log = time.time() + 366 * DAY, rig.site.folder.root / "node.sqlite-wal"
+    with rig.site.database.reading() as export:
+        export.execute(text("SELECT count(*) FROM events"))
+        started = time.monotonic()
+        apply_retention(rig.site, later)
+        assert time.monotonic() - started < 20 and log.stat().st_size
+    assert not [study for study in rig.studies() if study.identity]
+    apply_retention(rig.site, later)
+    assert not log.stat().st_size
+
+
+def test_retention_makes_room_even_if_it_cannot_commit(rig, monkeypatch):
+    fill_with_history(rig.site, 1)
+    rig.site.folder.study(rig.studies()[0].key).mkdir()
+    (rig.site.folder.study(rig.studies()[0].key) / "image.dcm").touch()
+    monkeypatch.setattr(Session, "commit", Mock(side_effect=OSError))
+    with pytest.raises(OSError):
+        apply_retention(rig.site, time.time() + 15 * DAY)
+    assert not files(rig)
 
 
 def test_the_node_applies_retention_by_itself(rig, monkeypatch):
