@@ -12,19 +12,41 @@ from node.records import audit
 from node.records.tables import Result, Study, StudyState
 from node.site import Site
 from node.spool import durable
+from node.spool.retention import findings_without_images
 from node.text import counted
 from node.work.job import Failure, Outcome, WrittenResult
 from pipelines import __version__
+
+_ONLY_A_PART = (
+    "The earlier report rests on images that the node has deleted, and a part of the study cannot replace it."
+    " Send or pull the whole study again."
+)
 
 
 def publish(site: Site, session: Session, study: Study, outcome: Outcome | Failure) -> None:
     """All in the caller's transaction, so that after a crash a study has its whole result set or none."""
     study.finished_at = time.time()
     if isinstance(outcome, Failure):
-        study.state, study.reason = StudyState.FAILED, outcome.reason
-        audit.record(session, "failed", outcome.reason, study=study)
+        _fail(session, study, outcome.reason)
         return
     _record_choices(session, study, outcome.choices)
+    examined = [choice["source"] for choice in outcome.choices]
+    unseen = _shoulders(findings_without_images(session, study, examined))
+    if unseen and not outcome.results:
+        study.state, study.reason = _verdict(Outcome(study.findings))
+        audit.record(session, "finished", "What came later adds nothing to the earlier results.", study=study)
+    elif any(finding["status"] == "measured" for finding in unseen):
+        _fail(session, study, _ONLY_A_PART)
+    else:
+        _issue(site, session, study, outcome)
+
+
+def _fail(session: Session, study: Study, reason: str) -> None:
+    study.state, study.reason = StudyState.FAILED, reason
+    audit.record(session, "failed", reason, study=study)
+
+
+def _issue(site: Site, session: Session, study: Study, outcome: Outcome) -> None:
     for finding in outcome.findings:
         detail = finding | {"software": __version__}
         audit.record(session, finding["status"], _describe(finding), study=study, detail=detail)
@@ -56,8 +78,12 @@ def _describe(finding: dict[str, Any]) -> str:
     return f"{subject}: {finding['reason']}"
 
 
+def _shoulders(findings: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [finding for finding in findings if finding.get("shows_shoulder", True)]
+
+
 def _verdict(outcome: Outcome) -> tuple[StudyState, str]:
-    shoulders = [finding for finding in outcome.findings if finding.get("shows_shoulder", True)]
+    shoulders = _shoulders(outcome.findings)
     if any(finding["status"] == "measured" for finding in shoulders):
         return StudyState.MEASURED, ""
     reasons = dict.fromkeys(each["reason"] for each in shoulders or outcome.findings or outcome.choices)
