@@ -7,6 +7,7 @@ from pathlib import Path
 import typer
 
 from node.batch.inputs import Study, find_files, fingerprint, group_studies, label_of
+from node.batch.models import load_models
 from node.batch.outputs import FINDINGS, clear, output_name, write_whole, writing_to
 from node.batch.report import Report, provenance, report_on
 from node.findings_json import FORMAT, Entry
@@ -24,13 +25,10 @@ def analyze_paths(
     files, faults = find_files(paths)
     studies, unlabelled = group_studies((file, label_of(file)) for file in files)
     faults |= unlabelled
-    show_faults(faults)
+    _show_faults(faults)
     if not studies:
         return False
-
-    from pipelines.models import Models  # torch takes seconds to load, which a wrong path should not cost
-
-    models = Models.load(models_dir)
+    models = load_models(models_dir)
     run = {"format": FORMAT, **provenance(models.ids, thresholds), "inputs": fingerprint(files)}
     entries, choices, read = [], [], False
     with writing_to(out):
@@ -38,7 +36,7 @@ def analyze_paths(
         for number, study in enumerate(studies, 1):
             report = report_on(study, models, thresholds, with_results=True)
             _save(report, number, out)
-            show_faults(report.faults)
+            _show_faults(report.faults)
             if not report.failed and len(report.faults) < len(study.files):
                 read = True
                 _show_findings(study, report)
@@ -51,7 +49,7 @@ def analyze_paths(
     return read
 
 
-def show_faults(faults: Mapping[str, str]) -> None:
+def _show_faults(faults: Mapping[str, str]) -> None:
     """A line for each damaged file, or one for all where many have the same fault."""
     paths_by_fault: dict[str, list[str]] = {}
     for path, fault in faults.items():

@@ -1,5 +1,3 @@
-"""`shoulder-node analyze`."""
-
 from pathlib import Path
 from typing import Annotated
 

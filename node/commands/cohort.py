@@ -1,5 +1,3 @@
-"""`shoulder-node cohort`."""
-
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -28,10 +26,10 @@ def cohort(
     from node.batch.cohort.run import run_cohort
     from node.batch.cohort.runners import DaskRunner, LocalRunner
     from node.batch.cohort.store import GALLERY, TABLE
-    from node.batch.cohort.tasks import load_models
+    from node.batch.cohort.tasks import worker_models
 
     thresholds = thresholds_from(fat_below_hu, bone_above_hu)
-    load = partial(load_models, models and models.absolute())
+    load = partial(worker_models, models and models.absolute())
     with closing(DaskRunner(scheduler) if scheduler else LocalRunner(workers, timeout_seconds)) as runner:
         rows = run_cohort(folder, out, load, thresholds, runner)
     counts = ", ".join(f"{count} {status}" for status, count in rows.most_common())

@@ -16,13 +16,13 @@ from node.batch.cohort.gallery import gallery
 from node.batch.cohort.runners import Crash, Runner
 from node.batch.cohort.store import GALLERY, TABLE, Store, open_store
 from node.batch.cohort.table import Row, row_of, table
-from node.batch.cohort.tasks import Measured, MeasureStudy, label_files
+from node.batch.cohort.tasks import Measured, MeasureStudy, identify_models, label_files
 from node.batch.inputs import Label, Study, find_files, fingerprint, group_studies
 from node.batch.outputs import write_whole
 from node.batch.report import provenance
 from node.findings_json import Entry
 from pipelines.errors import InputError
-from pipelines.findings import Thresholds
+from pipelines.findings import ModelId, Thresholds
 
 if TYPE_CHECKING:
     from pipelines.models import Models
@@ -41,7 +41,7 @@ def run_cohort(
     files, faults = find_files([str(root)])
     if not files:
         raise InputError(f"{folder}: {next(iter(faults.values()))}")
-    task = MeasureStudy(load, load().ids, thresholds)
+    task = MeasureStudy(load, _model_ids(load, runner), thresholds)
     with open_store(out, {"folder": str(root), **provenance(task.model_ids, thresholds)}) as store:
         studies, unlabelled = group_studies(_labelled(files, store, runner))
         entries = chain(_measured(studies, task, store, runner), _failures(faults | unlabelled, Label()))
@@ -50,6 +50,16 @@ def run_cohort(
         write_whole(out / TABLE, table(rows))
         write_whole(out / GALLERY, gallery(rows))
     return Counter(row["status"] for row in rows)
+
+
+def _model_ids(load: Callable[[], "Models"], runner: Runner) -> tuple[ModelId, ...]:
+    """A worker has to load the models anyway, which spares this process the time and memory of torch."""
+    [(_, answer)] = runner.run(identify_models, [load])
+    if isinstance(answer, Crash):
+        raise InputError(f"The models did not load. {answer.reason}")
+    if isinstance(answer, InputError):
+        raise answer
+    return answer
 
 
 def _labelled(files: Sequence[str], store: Store, runner: Runner) -> Iterator[tuple[str, Label]]:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from queue import SimpleQueue
+from queue import LifoQueue
 from typing import Any, Protocol
 
 from node.text import cause
@@ -39,7 +39,8 @@ class LocalRunner:
         self._threads_each = max(1, cores // workers)
         self._timeout_seconds = timeout_seconds
         self._drivers = ThreadPoolExecutor(workers)
-        self._idle: SimpleQueue[ProcessPoolExecutor] = SimpleQueue()
+        # A process starts with its first task, so the one that was last at work goes first.
+        self._idle: LifoQueue[ProcessPoolExecutor] = LifoQueue()
         for _ in range(workers):
             self._idle.put(self._new_process())
 
@@ -95,7 +96,7 @@ class DaskRunner:
                 if len(items) > 1:
                     suspects.append(pending.pop(future))
                     continue
-                result = Crash("The study crashed every worker that tried it.")
+                result = Crash("It crashed every worker that tried it.")
             except Exception as error:
                 result = _crash(error)
             yield pending.pop(future), result

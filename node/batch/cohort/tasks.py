@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from PIL.Image import Image
 
 from node.batch.inputs import Label, Study, label_of
+from node.batch.models import load_models
 from node.batch.report import report_on
 from node.findings_json import Entry
 from pipelines.errors import InputError
@@ -30,10 +31,16 @@ class Measured:
 
 
 @cache
-def load_models(folder: Path | None) -> "Models":
-    from pipelines.models import Models
+def worker_models(folder: Path | None) -> "Models":
+    return load_models(folder)
 
-    return Models.load(folder)
+
+def identify_models(load: Callable[[], "Models"]) -> tuple[ModelId, ...] | InputError:
+    """A fault in the models is the user's to mend, and no crash of the worker."""
+    try:
+        return load().ids
+    except InputError as error:
+        return error
 
 
 def label_files(files: Sequence[str]) -> list[Label]:
@@ -49,7 +56,7 @@ class MeasureStudy:
     def __call__(self, study: Study) -> Measured:
         models = self.load()
         if models.ids != self.model_ids:
-            raise InputError("it has other models than this command")
+            raise InputError("it has other models than the first worker")
         report = report_on(study, models, self.thresholds, with_results=False)
         note = "" if report.entries else report.why_nothing
         return Measured(report.entries, [_webp(picture) for picture in report.pictures], report.faults, note)

@@ -105,6 +105,17 @@ def test_an_empty_folder(cohort, tmp_path):
         cohort()
 
 
+def damaged_models():
+    raise InputError("The model is damaged.")
+
+
+def test_models_that_a_worker_cannot_load_stop_the_run(cohort, tmp_path):
+    add_studies(tmp_path, 60)
+    with closing(LocalRunner(1, 120)) as runner, pytest.raises(InputError, match=r"^The model is damaged"):
+        cohort(runner, damaged_models)
+    assert not (tmp_path / "out").exists()
+
+
 def test_local_workers_survive_a_crash(cohort, tmp_path):
     add_studies(tmp_path, CRASHING_ROWS, 60, 61)
     with closing(LocalRunner(2, 120)) as runner:
