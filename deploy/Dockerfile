@@ -22,6 +22,7 @@ USER 10001:10001
 WORKDIR /var/lib/shoulder-node
 VOLUME /var/lib/shoulder-node
 EXPOSE 11112
-HEALTHCHECK --interval=30s --timeout=20s --start-period=2m CMD ["shoulder-node", "status", "--health"]
+# Each check starts Python, which costs more than a minute of the idle node.
+HEALTHCHECK --interval=2m --retries=2 --timeout=20s --start-period=2m CMD ["shoulder-node", "status", "--health"]
 ENTRYPOINT ["shoulder-node"]
 CMD ["serve"]
