@@ -1,0 +1,93 @@
+"""The commands and the console, timed as their users meet them."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+from pydicom import dcmread
+
+from benchmarks import studies
+from benchmarks.baselines import best_seconds
+from node.console import users
+from node.console.server import console
+from tests.node.console.desk import PASSWORD, Visitor
+from tests.node.harness import REPOSITORY, Rig
+from tests.node.records.history import fill_with_history
+from tests.peers import free_port
+
+_COHORT_SIZES = (2, 8)
+_STUDIES = 100_000
+
+
+def interface_times(scratch: Path, ct: Path, radiograph: Path) -> Iterator[tuple[str, float]]:
+    """Names and wall seconds. `ct` is a folder with one DICOM series, and `radiograph` a DICOM file."""
+    for name, path in (("a CT", ct), ("a radiograph", radiograph)):
+        yield f"analyze from cold, {name}", _seconds("analyze", path, "--out", scratch / f"analyzed {name}")
+    yield from _cohorts(scratch / "cohort", ct, radiograph)
+    yield from _million_rows(scratch / "million")
+
+
+def _seconds(*arguments: object) -> float:
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "node", *map(str, arguments)]
+    subprocess.run(command, cwd=REPOSITORY, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def _cohorts(folder: Path, ct: Path, radiograph: Path) -> Iterator[tuple[str, float]]:
+    """CTs and radiographs in equal numbers, each a study of its own."""
+    kinds = [[dcmread(path) for path in sorted(ct.iterdir())], [dcmread(radiograph)]]
+    for written, size in zip((0, *_COHORT_SIZES), _COHORT_SIZES, strict=False):
+        for number in range(written, size):
+            studies.as_new_study(kinds[number % 2], folder / "in")
+        os.sync()
+        seconds = _seconds("cohort", folder / "in", "--out", folder / f"out-{size}")
+        yield f"cohort of {size} studies, for each", seconds / size
+
+
+def _million_rows(folder: Path) -> Iterator[tuple[str, float]]:
+    folder.mkdir(parents=True)
+    rig = Rig(folder, {"folder": "results", "name": "PACS"}).configure(console={"port": free_port()})
+    fill_with_history(rig.site, _STUDIES)
+    for command in ("audit", "status"):
+        yield f"{command}, a million rows", best_seconds(partial(_seconds, command, "--config", rig.config))
+    users.set_password(rig.site, "ada", PASSWORD, "benchmark")
+    with console(rig.site):
+        ada = Visitor(rig)
+        ada.log_in()
+        times = {name: _page_seconds(ada, path) for name, path in _pages(ada).items()}
+    slowest = max(times, key=times.__getitem__)
+    yield f"The slowest console page, a million rows ({slowest})", times[slowest]
+
+
+def _pages(ada: Visitor) -> dict[str, str]:
+    """Each page, and the searches that have the most to read."""
+
+    def search(page: str, **terms: object) -> str:
+        return ada.post(page, token=ada.token, **terms).headers["Location"]
+
+    long_ago = date.today() - timedelta(days=900)
+    return {
+        "the overview": "/",
+        "the studies": "/studies",
+        "undelivered studies": "/studies?undelivered=on",
+        "a patient's studies": search("/studies", query="ID-77777", state="measured"),
+        "a study": "/studies/77777",
+        "the log": "/audit",
+        "a patient's rows": search("/audit", study="ID-77777", action="viewed"),
+        "rows since a day": search("/audit", since=long_ago),
+        "rows until a day": search("/audit", until=long_ago),
+        "words that are in no row": search("/audit", text="absent"),
+    }
+
+
+def _page_seconds(ada: Visitor, path: str) -> float:
+    def load() -> None:
+        assert ada.get(path).status_code == 200, path
+
+    return best_seconds(load)
