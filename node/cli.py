@@ -20,7 +20,7 @@ from node.commands import (
     status,
     studies,
 )
-from pipelines.errors import InputError
+from pipelines.errors import errors_as_one_line
 
 app = typer.Typer(
     help="Measure the rotator cuff on CT, and the critical shoulder angle on radiographs.",
@@ -47,12 +47,10 @@ app.command()(audit.audit)
 app.command()(password.password)
 
 
+@errors_as_one_line()
 def main() -> None:
     try:
         app()
-    except InputError as error:
-        typer.echo(" ".join(str(error).splitlines()), err=True)
-        raise SystemExit(2) from None
     finally:
         # Collecting the libraries' objects on the way out takes a fifth of a short command's time.
         gc.freeze()

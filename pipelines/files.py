@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,6 @@ _SUFFIXES: dict[Kind, tuple[str, ...]] = {
     "ct": (".nii", ".nii.gz", ".nrrd", ".nhdr"),
     "radiograph": (".png", ".jpg", ".jpeg"),
 }
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _NO_ORIENTATION = "The file does not say how the patient lay, so left cannot be told from right."
 
 
@@ -73,8 +73,13 @@ def _read_nifti(path: Path) -> tuple[NDArray[np.int16], Points]:
         raise UnsuitableError(_NO_ORIENTATION)
     for index, target in enumerate(hu):
         target[:] = to_hu(image.dataobj[:, :, index].T).reshape(target.shape)
+    return hu, nifti_affine(image)
+
+
+def nifti_affine(image: Any) -> Points:
+    """From (column, row, slice) to LPS millimetres."""
     unit_mm = {"meter": 1000.0, "micron": 0.001}.get(image.header.get_xyzt_units()[0], 1.0)
-    return hu, np.diag([unit_mm, unit_mm, unit_mm, 1.0]) @ _RAS_TO_LPS @ image.affine
+    return np.diag([-unit_mm, -unit_mm, unit_mm, 1.0]) @ image.affine
 
 
 def _read_nrrd(path: Path) -> tuple[NDArray[np.int16], Points]:
@@ -90,10 +95,15 @@ def _read_nrrd(path: Path) -> tuple[NDArray[np.int16], Points]:
     image = reader.Execute()
     for target, stored in zip(hu, sitk.GetArrayViewFromImage(image), strict=True):
         target[:] = to_hu(stored)
+    return hu, itk_affine(image)
+
+
+def itk_affine(image: Any) -> Points:
+    """From (column, row, slice) to LPS millimetres."""
     affine = np.eye(4)
     affine[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     affine[:3, 3] = image.GetOrigin()
-    return hu, affine
+    return affine
 
 
 def _allocate(shape_xyz: tuple[int, ...]) -> NDArray[np.int16]:

@@ -1,10 +1,8 @@
 """The `shoulder-train` command."""
 
-from typing import NoReturn
-
 import typer
 
-from pipelines.errors import InputError
+from pipelines.errors import InputError, errors_as_one_line
 from training import commands
 from training.ct.commands import app as ct
 from training.radiograph.commands import app as radiograph
@@ -31,19 +29,13 @@ app.add_typer(ct, name="ct")
 app.add_typer(radiograph, name="radiograph")
 
 
+@errors_as_one_line()
 def main() -> None:
     try:
         app(prog_name="shoulder-train")
-    except InputError as error:
-        _stop(str(error))
-    except OSError as error:
-        _stop(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except ModuleNotFoundError as error:
         if (package := str(error.name).partition(".")[0]) not in _TRAIN_EXTRA:
             raise
-        _stop(f"This command needs {package}. In the checkout, run: pip install '.[train]'")
-
-
-def _stop(message: str) -> NoReturn:
-    commands.warn(message)
-    raise SystemExit(2)
+        raise InputError(
+            f"This command needs {package}. In the checkout, run: pip install '.[train]'"
+        ) from error

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pipelines.errors import InputError
+from pipelines.errors import InputError, warn
 
 Lists = Annotated[list[Path], typer.Argument(metavar="LIST...", help="Tables of labels, or VIA files.")]
 Images = Annotated[Path | None, typer.Option(help="The folder of the images. By default each list’s own.")]
@@ -17,10 +17,6 @@ SetFile = Annotated[Path, typer.Argument(metavar="SET", help="The file that impo
 RecipeName = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A built-in recipe’s name, or a TOML file.")
 ]
-
-
-def warn(line: str) -> None:
-    typer.echo(" ".join(line.splitlines()), err=True)
 
 
 def export(

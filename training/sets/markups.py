@@ -11,7 +11,6 @@ from pipelines.findings import Frame, Points
 from pipelines.reading import reading
 from training.ct.cases import shoulder_of
 from training.sets.drawings import Curve, muscle_named
-from training.sets.masks import RAS_TO_LPS
 from training.tables import read_json
 
 _FRAME_POINTS = {"notch": 1, "inferior": 1, "trigonum": 1, "groove": 2}
@@ -19,7 +18,7 @@ _FRAME_POINTS = {"notch": 1, "inferior": 1, "trigonum": 1, "groove": 2}
 
 def _points(markup: dict[str, Any]) -> list[tuple[str, Points]]:
     """Each point that has been placed, with its label, in LPS."""
-    signs = {"LPS": np.ones(3), "RAS": RAS_TO_LPS.diagonal()[:3]}[markup.get("coordinateSystem", "LPS")]
+    signs = {"LPS": np.ones(3), "RAS": np.array([-1, -1, 1])}[markup.get("coordinateSystem", "LPS")]
     return [
         (point.get("label", ""), signs * np.asarray_chkfinite(point["position"], float))
         for point in markup.get("controlPoints", [])

@@ -5,17 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
+from pipelines.ct.anatomy import bounding_box
 from pipelines.dicom.instance import looks_like_dicom
 from pipelines.errors import InputError
-from pipelines.files import kind_of_file
+from pipelines.files import itk_affine, kind_of_file, nifti_affine
 from pipelines.findings import Mask, Muscle, Plane, Points
 from pipelines.limits import check_size
 from pipelines.reading import reading
 from training.sets.drawings import Voxels, muscle_named
 
-RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _COLOURS = ("0.9 0.62 0", "0.34 0.71 0.91", "0 0.62 0.45", "0.8 0.47 0.65")
 
 Part = tuple[Muscle | None, Mask, Points]
@@ -33,7 +32,7 @@ def read_masks(path: Path, names: Sequence[str] = ()) -> list[Voxels]:
 
 
 def _cropped(muscle: Muscle, mask: Mask, to_patient: Points) -> Voxels:
-    box = ndimage.find_objects(mask.view(np.uint8))[0]
+    box = bounding_box(mask)
     shift = np.eye(4)
     shift[:3, 3] = [side.start for side in box]
     return Voxels(muscle, mask[box].copy(), to_patient @ shift)
@@ -86,7 +85,7 @@ def _read_nifti(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
     assert isinstance(image, nibabel.Nifti1Image)
     columns, rows, slices, *layers = [*image.shape, 1]
     check_size(rows, columns, slices * int(np.prod(layers)))
-    return np.asarray(image.dataobj).reshape(columns, rows, slices, -1), RAS_TO_LPS @ image.affine, {}
+    return np.asarray(image.dataobj).reshape(columns, rows, slices, -1), nifti_affine(image), {}
 
 
 def _read_nrrd(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
@@ -97,9 +96,7 @@ def _read_nrrd(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
     columns, rows, slices = reader.GetSize()
     check_size(rows, columns, slices * reader.GetNumberOfComponents())
     image = reader.Execute()
-    to_patient = np.eye(4)
-    to_patient[:3, 2::-1] = np.array(image.GetDirection()).reshape(3, 3) * image.GetSpacing()
-    to_patient[:3, 3] = image.GetOrigin()
+    to_patient = itk_affine(image)[:, [2, 1, 0, 3]]
     header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
     return sitk.GetArrayFromImage(image).reshape(slices, rows, columns, -1), to_patient, header
 
