@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from pipelines.ct.channels import windows, with_positions
-from pipelines.ct.sampling import Grid, Scan, in_patient, transform
+from pipelines.ct.sampling import Grid, Scan, transform
 from pipelines.findings import STRUCTURES, Frame, Mask, Muscle, Points
 from pipelines.networks.store import Model
 
@@ -58,16 +58,20 @@ def dilated(mask: Mask) -> Mask:
     return mask
 
 
+def bounding_box(mask: Mask) -> tuple[slice, ...]:
+    """Of a mask that is not empty."""
+    flat = np.asarray(mask.any(axis=0))
+    spans = map(np.flatnonzero, (mask.any(axis=(1, 2)), flat.any(axis=1), flat.any(axis=0)))
+    return tuple(slice(span[0], span[-1] + 1) for span in spans)
+
+
 def segment(scan: Scan, frame: Frame, segmenter: Model) -> Anatomy:
     grid = Grid.of(segmenter.settings["grid"])
-    points = grid.points()
-    hu = scan.sample(in_patient(frame, points))
+    hu, points = scan.on_grid(grid, frame), grid.points()
     muscles, bones = segmenter.roughly(with_positions(windows(hu[None]), points))[0].split(HEADS)
     bones = bones.sigmoid()
-    muscles = (
-        muscles.softmax(dim=0)[1:] * (points[..., 0].to(hu.device) < MUSCLES_END_MM) * (1 - bones.amax(dim=0))
-    )
-    fields = (torch.cat([muscles, bones]) * ~hu.isnan()).cpu().numpy()
+    room = (1 - bones.amax(dim=0)) * (points[:, :1, :1, 0].to(hu.device) < MUSCLES_END_MM)
+    fields = torch.cat([muscles.softmax(dim=0)[1:].mul_(room), bones]).mul_(~hu.isnan()).cpu().numpy()
     shares = dict(zip(STRUCTURES, fields, strict=True))
     occupied, strongest = fields.sum(axis=0) > 0.5, fields.max(axis=0)
     masks = {name: _largest_piece(occupied & (share == strongest)) for name, share in shares.items()}
@@ -76,7 +80,8 @@ def segment(scan: Scan, frame: Frame, segmenter: Model) -> Anatomy:
 
 def _largest_piece(mask: Mask) -> Mask:
     if mask.any():
-        box = ndimage.find_objects(mask.view(np.uint8))[0]
-        pieces, _ = ndimage.label(mask[box], np.ones((3, 3, 3)))
-        mask[box] = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+        part = mask[bounding_box(mask)]
+        pieces, count = ndimage.label(part, np.ones((3, 3, 3)))
+        if count > 1:
+            part[:] = pieces == np.bincount(pieces[part]).argmax()
     return mask

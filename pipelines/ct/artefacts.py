@@ -89,14 +89,16 @@ def _enhanced(anatomy: Anatomy, bones: Mask) -> Mask:
     return (anatomy.sample(long, points) > 0.05).repeat(factor, axis=0).repeat(factor, axis=1)
 
 
-def reaches_edge(hu: Image, outline: Mask) -> bool:
+def near_edge(hu: Image) -> Mask:
     """The air outside counts too: some scanners and tools fill what they did not image with it."""
     _, spaces = cv2.connectedComponents(np.pad(~(hu > AIR_HU), 1, constant_values=True).view(np.uint8))
     outside = (spaces == spaces[0, 0]) | np.pad(np.isnan(hu), 1)
-    return bool(outside[grown(np.pad(outline, 1), EDGE_MM)].any())
+    return grown(outside, EDGE_MM)[1:-1, 1:-1]
 
 
 def lies_by_metal(points_las_mm: Points, artefacts: Artefacts, reach_mm: float) -> bool:
+    if not len(artefacts.metal_mm):
+        return False
     distances, _ = KDTree(artefacts.metal_mm).query(points_las_mm, distance_upper_bound=reach_mm)
     return bool(np.isfinite(distances).any())
 

@@ -1,17 +1,16 @@
 """The four muscles on the section."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipelines.ct.artefacts import STREAK_REACH_MM, Artefacts, lies_by_metal, reaches_edge, spoiler
+from pipelines.ct.artefacts import STREAK_REACH_MM, Artefacts, lies_by_metal, near_edge, spoiler
 from pipelines.ct.composition import classify_tissues, tissue_ratios
 from pipelines.ct.margins import estimate_margins, hidden_fat_share
 from pipelines.ct.noise import smoothed
 from pipelines.ct.outlines import Belief, Image, premorbid_outlines, read_sections, trace
 from pipelines.ct.posture import Arm
-from pipelines.ct.sampling import Scan
 from pipelines.ct.section import PIXEL_MM, cut_section, section_points
 from pipelines.findings import (
     Frame,
@@ -23,6 +22,7 @@ from pipelines.findings import (
     Tissues,
     UnmeasuredMuscle,
 )
+from pipelines.images import Volume
 from pipelines.networks.store import Model
 
 NEIGHBOUR_MM = 1.5
@@ -68,8 +68,12 @@ class Reading:
         return replace(tissues, bone=tissues.bone & ~conditions.artefacts.enhanced)
 
 
-def measure_cuff(scan: Scan, frame: Frame, outliner: Model, conditions: Conditions) -> tuple[Plane, Muscles]:
-    planes = [cut_section(scan, frame, offset) for offset in (0, -NEIGHBOUR_MM, NEIGHBOUR_MM)]
+def cut_sections(volume: Volume, frame: Frame) -> list[Plane]:
+    """The section itself, and then its two neighbours."""
+    return [cut_section(volume, frame, offset) for offset in (0, -NEIGHBOUR_MM, NEIGHBOUR_MM)]
+
+
+def measure_cuff(planes: Sequence[Plane], outliner: Model, conditions: Conditions) -> tuple[Plane, Muscles]:
     hu, *beside = images = [smoothed(plane.hu, conditions.filter_mm) for plane in planes]
     beliefs = read_sections(images, outliner)
     mean = Belief(np.mean([belief.probabilities for belief in beliefs], axis=0))
@@ -83,18 +87,19 @@ def measure_cuff(scan: Scan, frame: Frame, outliner: Model, conditions: Conditio
             (beside[1], beliefs[2], None),
         ]
     )
+    edge = near_edge(hu)
     return replace(planes[0], hu=hu), {
-        muscle: _measure(muscle, best, others, conditions) for muscle in Muscle
+        muscle: _measure(muscle, best, others, edge, conditions) for muscle in Muscle
     }
 
 
 def _measure(
-    muscle: Muscle, best: Reading, others: list[Reading], conditions: Conditions
+    muscle: Muscle, best: Reading, others: list[Reading], edge: Mask, conditions: Conditions
 ) -> MeasuredMuscle | UnmeasuredMuscle:
     outline = best.outlines[muscle]
     area_mm2 = np.count_nonzero(outline) * PIXEL_MM**2
     smallest, largest = AREAS_MM2[muscle]
-    if reaches_edge(best.hu, outline):
+    if (outline & edge).any():
         return UnmeasuredMuscle("The muscle reaches the edge of the scan.")
     if not smallest <= area_mm2 <= largest or not all(other.outlines[muscle].any() for other in others):
         return UnmeasuredMuscle("No plausible outline was found.")

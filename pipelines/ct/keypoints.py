@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from pipelines.ct.channels import windows
-from pipelines.ct.sampling import Grid, Scan, in_patient
+from pipelines.ct.sampling import Grid, Scan
 from pipelines.findings import Frame, Points
 from pipelines.networks.store import Model
 
@@ -19,6 +19,6 @@ def heat_moments(logits: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
 def find_keypoints(scan: Scan, frame: Frame, model: Model) -> tuple[Points, Points]:
     """Positions in the frame, and their variances in mm²."""
     grid = Grid.of(model.settings["grid"])
-    logits = model(windows(scan.sample(in_patient(frame, grid.points()))[None]))[0]
+    logits = model(windows(scan.on_grid(grid, frame)[None]))[0]
     mean, variance = heat_moments(logits, grid.coarser(2))
     return mean.cpu().double().numpy(), variance.cpu().double().numpy()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy import ndimage
 
 from pipelines.ct.alignment import fit_frame
@@ -32,17 +31,17 @@ def find_scapulae(volume: Volume, locator: Model) -> list[Sighting]:
     """The best sighting of each side, right first."""
     grid = _covering_grid(volume, locator.settings["voxel_mm"])
     scan = Scan.of(volume, voxel_mm=grid.voxel_mm, device=locator.device)
-    output = locator.roughly(windows(scan.sample(grid.points())[None]))[0].cpu()
+    output = locator.roughly(windows(scan.on_grid(grid)[None]))[0].cpu()
     logits, coordinates = output.split([1 + len(SIDES), 3])
-    classes = logits.argmax(dim=0).numpy()
-    points_mm = grid.coarser(2).points().double().numpy()
-    coordinates_mm = COORDINATE_MM * coordinates.movedim(0, -1).to(torch.float64).numpy()
+    classes = logits.numpy().argmax(axis=0)
+    points_mm, coordinates = grid.coarser(2).points().numpy(), coordinates.movedim(0, -1).numpy()
     sightings = []
     for index, side in enumerate(SIDES, 1):
         pieces, _ = ndimage.label(classes == index, np.ones((3, 3, 3)))
         large = 1 + np.flatnonzero(np.bincount(pieces.ravel())[1:] >= FEWEST_VOXELS)
         found = [
-            _sighting(points_mm[pieces == piece], coordinates_mm[pieces == piece], side) for piece in large
+            _sighting(points_mm[piece].astype(float), COORDINATE_MM * coordinates[piece].astype(float), side)
+            for piece in (pieces == number for number in large)
         ]
         sightings += sorted(found, key=lambda sighting: sighting.support)[-1:]
     return sightings

@@ -46,7 +46,7 @@ def read_sections(sections: Sequence[Image], outliner: Model) -> list[Belief]:
     scale = PIXEL_MM / pixel_mm
     hu = np.stack([cv2.resize(hu, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for hu in sections])
     logits = outliner(outliner_input(torch.from_numpy(hu), pixel_mm))
-    return [Belief(values) for values in logits.contiguous().softmax(dim=1).cpu().numpy()]
+    return [Belief(values) for values in logits.softmax(dim=1).cpu().numpy()]
 
 
 def grown(mask: Mask, distance_mm: float) -> Mask:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 from scipy import ndimage
 
-from pipelines.ct.anatomy import Anatomy, dilated
+from pipelines.ct.anatomy import Anatomy, bounding_box, dilated
 from pipelines.ct.sampling import transform
 from pipelines.findings import Points
 
@@ -35,7 +35,7 @@ def find_head(anatomy: Anatomy) -> Head | None:
     humerus = anatomy.masks["humerus"]
     if anatomy.volume_ml(humerus) < 5:
         return None
-    box = ndimage.find_objects(humerus.view(np.uint8))[0]
+    box = bounding_box(humerus)
     depth = ndimage.distance_transform_edt(np.pad(humerus[box], 1))
     centre = np.argwhere(depth > depth.max() - 0.7).mean(axis=0) - 1 + [side.start for side in box]
     centre_mm = transform(anatomy.grid.to_mm, centre)

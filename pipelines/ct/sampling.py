@@ -1,7 +1,7 @@
 """Linear interpolation of a CT at any points in the patient."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from pipelines.findings import Frame, Points
+from pipelines.findings import Frame, Plane, Points
 from pipelines.images import NO_DATA, Volume
 
 _SLAB = 2
@@ -40,8 +40,7 @@ class Grid:
         return transform(self.to_mm, corners(np.zeros(3), np.array(self.shape) - 1))
 
     def points(self) -> Tensor:
-        steps = [a + self.voxel_mm * torch.arange(n) for a, n in zip(self.first_mm, self.shape, strict=True)]
-        return torch.stack(torch.meshgrid(*steps, indexing="ij"), dim=-1)
+        return _lattice(self.to_mm, self.shape)
 
     def coarser(self, factor: float) -> "Grid":
         x, y, z = (first + (factor - 1) / 2 * self.voxel_mm for first in self.first_mm)
@@ -57,12 +56,45 @@ def transform(affine: NDArray[np.floating], points: NDArray[np.number]) -> Point
     return np.asarray(points @ affine[:3, :3].T + affine[:3, 3], np.float64)
 
 
+def _lattice(affine: Points, shape: Sequence[int], device: torch.device | None = None) -> Tensor:
+    """Every index of an array through an affine, as an array of points."""
+    *steps, first = torch.tensor(affine[:3].T, dtype=torch.float32, device=device)
+    i, j, k = (torch.arange(n, device=device)[:, None] * step for n, step in zip(shape, steps, strict=True))
+    planes = (first + i).repeat(1, shape[1] * shape[2]).add_((j[:, None] + k).flatten())
+    return planes.reshape(*shape, 3)
+
+
+def frame_affine(frame: Frame) -> Points:
+    """From the frame's millimetres to the patient's."""
+    return np.vstack([np.column_stack([frame.axes.T, frame.notch_mm]), [0, 0, 0, 1]])
+
+
 def in_frame(frame: Frame, points_mm: Tensor) -> Tensor:
     return (points_mm - points_mm.new_tensor(frame.notch_mm)) @ points_mm.new_tensor(frame.axes.T)
 
 
 def in_patient(frame: Frame, points_las_mm: Tensor) -> Tensor:
     return points_las_mm @ points_las_mm.new_tensor(frame.axes) + points_las_mm.new_tensor(frame.notch_mm)
+
+
+def fill_plane(plane: Plane, volume: Volume) -> None:
+    """As a `Scan` would, but from the stored voxels: the box round a slanted plane is most of a volume."""
+    to_volume, hu = np.linalg.inv(volume.to_patient), volume.hu
+    down, right = (to_volume[:3, :3] @ (plane.pixel_mm * step) for step in (plane.downward, plane.rightward))
+    rows, columns = (np.arange(size, dtype=np.float32) for size in plane.hu.shape)
+    known, index, weights = np.ones(plane.hu.shape, bool), np.zeros(plane.hu.shape, int), []
+    for axis, first in enumerate(transform(to_volume, plane.first_pixel_mm).tolist()):
+        place = (first + float(down[axis]) * rows)[:, None] + float(right[axis]) * columns
+        known &= (place >= 0) & (place < hu.shape[axis] - 1)
+        below = np.floor(place)
+        index = index * hu.shape[axis] + below.astype(int)
+        weights.append(place - below)
+    offsets = np.tensordot([hu[0].size, hu.shape[2], 1], np.indices((2, 2, 2, 1, 1))[:3], 1)
+    values = np.take(hu, index + offsets, mode="clip").astype(np.float32)
+    known &= values.min(axis=(0, 1, 2)) > NO_DATA
+    for weight in weights:
+        values = values[0] + weight * (values[1] - values[0])
+    plane.hu[:] = np.where(known, values, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +120,8 @@ class Scan:
             high = np.clip(indices.max(axis=0).astype(int) + 3 * block, low + block, high)
         shape = (high - low) // block
         part = volume.hu[tuple(map(slice, low, low + shape * block))]
-        values = torch.full((shape + 2).tolist(), torch.nan, device=device)
+        values = torch.empty((shape + 2).tolist(), device=device)
+        values[[0, -1]] = values[:, [0, -1]] = values[:, :, [0, -1]] = torch.nan
         for first in range(0, shape[0], _SLAB):
             slab = torch.from_numpy(part[first * block[0] : (first + _SLAB) * block[0]].astype(np.float32))
             slab = functional.threshold(slab.to(device), NO_DATA, torch.nan, inplace=True)
@@ -102,17 +135,27 @@ class Scan:
 
     def points(self) -> Tensor:
         """Where the voxels lie in the patient."""
-        slices, rows, columns = self.values.shape
-        affine = torch.tensor(self.to_patient[:3], dtype=torch.float32)
-        return Grid((0, 0, 0), (slices, rows, columns), 1.0).points() @ affine[:, :3].T + affine[:, 3]
+        return _lattice(self.to_patient, self.values.shape)
 
     def sample(self, points_mm: Tensor) -> Tensor:
         """Values at an array of points of any shape (..., 3)."""
+        affine = self.values.new_tensor(self._to_unit)
+        unit = torch.addmm(affine[:, 3], points_mm.to(self.values.device).reshape(-1, 3), affine[:, :3].T)
+        return self._at(unit[None]).reshape(points_mm.shape[:-1])
+
+    def on_grid(self, grid: Grid, frame: Frame | None = None) -> Tensor:
+        """Values on a grid in a frame, or else in the patient."""
+        to_patient = frame_affine(frame) @ grid.to_mm if frame else grid.to_mm
+        unit = _lattice(self._to_unit @ to_patient, grid.shape, self.values.device)
+        return self._at(unit.flatten(1, 2)).reshape(grid.shape)
+
+    @property
+    def _to_unit(self) -> Points:
         to_unit = np.diag([*(2 / (np.array(self.values.shape) - 1)), 1.0])
         to_unit[:3, 3] = -1
-        affine = self.values.new_tensor((to_unit @ np.linalg.inv(self.to_patient))[[2, 1, 0]])
-        unit = torch.addmm(affine[:, 3], points_mm.to(self.values.device).reshape(-1, 3), affine[:, :3].T)
-        values = functional.grid_sample(
-            self.values[None, None], unit[None, None, None], padding_mode="border", align_corners=True
-        )
-        return values.reshape(points_mm.shape[:-1])
+        return (to_unit @ np.linalg.inv(self.to_patient))[[2, 1, 0]]
+
+    def _at(self, unit: Tensor) -> Tensor:
+        """`unit` is a batch of lists of points. torch shares out a batch among its threads, but no list."""
+        values = self.values.expand(len(unit), 1, -1, -1, -1)
+        return functional.grid_sample(values, unit[:, None, None], padding_mode="border", align_corners=True)

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipelines.ct.sampling import Grid, Scan, in_patient
+from pipelines.ct.sampling import Grid, Scan, fill_plane
 from pipelines.findings import Frame, Plane, Points
+from pipelines.images import Volume
 
 # The ratios depend on the pixel size, so it is part of the method.
 PIXEL_MM = 0.4
@@ -29,18 +30,22 @@ def section_pixels(points_as_mm: Points, pixel_mm: float) -> Points:
     return (np.array([ANTERIOR_MM, SUPERIOR_MM]) - points_as_mm) / pixel_mm - 0.5
 
 
-def cut_section(scan: Scan, frame: Frame, lateral_mm: float = 0.0) -> Plane:
-    points = section_points(PIXEL_MM) + torch.tensor([lateral_mm, 0, 0])
-    hu = scan.sample(in_patient(frame, points)).cpu().numpy()
-    return Plane(hu, PIXEL_MM, frame.to_patient(points[0, 0].numpy()), -frame.anterior, -frame.superior)
+def cut_section(volume: Volume, frame: Frame, lateral_mm: float = 0.0) -> Plane:
+    points = section_points(PIXEL_MM)
+    first_mm = frame.to_patient(points[0, 0].numpy() + np.array([lateral_mm, 0, 0]))
+    plane = Plane(
+        np.empty(points.shape[:2], np.float32), PIXEL_MM, first_mm, -frame.anterior, -frame.superior
+    )
+    fill_plane(plane, volume)
+    return plane
 
 
 def project_overview(scan: Scan, frame: Frame) -> Plane:
     """A maximum-intensity view of the scapula from the front."""
     grid = Grid((-110.0, -30.0, -105.0), (144, 48, 128), 1.25)
-    values = scan.sample(in_patient(frame, grid.points())).nan_to_num(-torch.inf).amax(dim=1)
+    values = scan.on_grid(grid, frame).nan_to_num(-torch.inf).amax(dim=1)
     hu = values.nan_to_num(neginf=torch.nan).T.flip(0).cpu().numpy()
-    top_medial, top_lateral = grid.points()[[0, -1], 0, -1].numpy() * [1, 0, 1]
+    top_medial, top_lateral = grid.corners()[[1, 5]] * [1, 0, 1]
     if frame.side == "R":
         return Plane(
             hu[:, ::-1].copy(), grid.voxel_mm, frame.to_patient(top_lateral), -frame.lateral, -frame.superior

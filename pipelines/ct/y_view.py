@@ -5,14 +5,14 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from pipelines.ct.anatomy import Anatomy
-from pipelines.ct.artefacts import reaches_edge
+from pipelines.ct.artefacts import near_edge
 from pipelines.ct.composition import classify_tissues
 from pipelines.ct.cuff import Conditions
 from pipelines.ct.noise import smoothed
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections
-from pipelines.ct.sampling import Scan
 from pipelines.ct.section import PIXEL_MM, cut_section, section_points
 from pipelines.findings import Mask, Muscle, Points, YView
+from pipelines.images import Volume
 from pipelines.networks.store import Model
 
 STEPS_MM = (1.0, 2.0, 3.0, 4.0, 5.0)
@@ -21,10 +21,10 @@ TOO_CLOSE_MM = 1.0
 _ARMS = np.s_[:190]
 
 
-def measure_y_view(scan: Scan, anatomy: Anatomy, outliner: Model, conditions: Conditions) -> YView | None:
+def measure_y_view(volume: Volume, anatomy: Anatomy, outliner: Model, conditions: Conditions) -> YView | None:
     """None where no section near the notch shows the whole fossa within a closed Y."""
     for medial_mm in STEPS_MM:
-        hu = smoothed(cut_section(scan, anatomy.frame, -medial_mm).hu, conditions.filter_mm)
+        hu = smoothed(cut_section(volume, anatomy.frame, -medial_mm).hu, conditions.filter_mm)
         points = section_points(PIXEL_MM).numpy() - np.array([medial_mm, 0, 0])
         bone = _joined_scapula(hu[_ARMS], points[_ARMS], anatomy, conditions.thresholds.bone_above_hu)
         if bone is not None:
@@ -33,7 +33,7 @@ def measure_y_view(scan: Scan, anatomy: Anatomy, outliner: Model, conditions: Co
         return None
     (belief,) = read_sections([hu], outliner)
     fossa = premorbid_outlines(hu, belief, conditions.thresholds)[Muscle.SUPRASPINATUS]
-    if not fossa.any() or reaches_edge(hu, fossa):
+    if not fossa.any() or (fossa & near_edge(hu)).any():
         return None
     remaining = classify_tissues(hu, fossa, conditions.thresholds).remaining
     occupation = np.count_nonzero(remaining) / np.count_nonzero(fossa)

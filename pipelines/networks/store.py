@@ -3,7 +3,9 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from torch import Tensor, nn
 from pipelines.errors import InputError
 from pipelines.findings import ModelId
 from pipelines.networks.ensemble import Ensemble
+from pipelines.networks.inference import for_inference
 
 SHIPPED = Path(__file__).parent.parent / "weights"
 FORMAT = 1
@@ -46,14 +49,28 @@ class Model:
     network: nn.Module
     device: torch.device
 
-    def __call__(self, batch: Tensor) -> Any:
-        with torch.inference_mode():
-            return self.network(batch.to(self.device))
+    @cached_property
+    def _fast(self) -> nn.Module:
+        return for_inference(self.network, self.device)
 
-    def roughly(self, batch: Tensor) -> Tensor:
+    def __call__(self, batch: Tensor) -> Any:
+        """To three digits at least: a GPU computes in float16."""
+        on_gpu = self.device.type == "cuda"
+        return self._run(batch, torch.autocast("cuda", torch.float16) if on_gpu else nullcontext())
+
+    def roughly(self, batch: Tensor) -> Any:
         """Faster and in less memory, for an answer that needs only two digits."""
-        with half_precision(self.device):
-            return self(batch).to(torch.float32, memory_format=torch.contiguous_format)
+        return self(batch) if self.device.type == "cuda" else self._run(batch, half_precision(self.device))
+
+    def _run(self, batch: Tensor, precision: AbstractContextManager) -> Any:
+        network = self._fast
+        with torch.inference_mode(), precision:
+            output = network(batch.to(self.device))
+            return _plain(output) if isinstance(output, Tensor) else tuple(map(_plain, output))
+
+
+def _plain(output: Tensor) -> Tensor:
+    return output.to(torch.float32, memory_format=torch.contiguous_format)
 
 
 def _checksum(weights: bytes, settings: Settings) -> str:

@@ -49,7 +49,7 @@ class UNet(nn.Module):
             features = block(self.pool(features) if skips else features)
             skips.append(features)
         for narrow, block, skip in zip(self.narrow, self.up, skips[-2::-1], strict=False):
-            features = block(skip + functional.interpolate(narrow(features), size=skip.shape[2:]))
+            features = block(functional.interpolate(narrow(features), size=skip.shape[2:]).add_(skip))
         return self.head(features)
 
 

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from pipelines.ct.outlines import premorbid_outlines, read_sections
+from pipelines.ct.section import cut_section
 from pipelines.findings import Thresholds
 from pipelines.models import Models
 from tests.training.other_site import write_raters
@@ -16,7 +17,7 @@ from training.ct.cases import Shoulder, label_of
 from training.demo import generate_study
 from training.sets.images import open_image
 from training.sets.importing import Importer
-from training.sets.sections import polygon, section_of
+from training.sets.sections import polygon
 from training.tables import table_text
 
 
@@ -61,7 +62,7 @@ class Phantom:
         self.volume = open_image(self.study).image
         self.radiograph = open_image(self.truth.files[-1]).image
         self.models = Models.load()
-        self.plane = section_of(self.volume, self.frame)
+        self.plane = cut_section(self.volume, self.frame)
         (belief,) = read_sections([self.plane.hu], self.models.ct.outliner)
         self.masks = premorbid_outlines(self.plane.hu, belief, Thresholds())
         self.shoulder = Shoulder(

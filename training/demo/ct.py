@@ -7,7 +7,7 @@ import torch
 from scipy import ndimage
 
 from pipelines.ct.composition import classify_tissues, largest_island, tissue_ratios
-from pipelines.ct.sampling import Scan
+from pipelines.ct.sampling import Scan, frame_affine
 from pipelines.ct.section import cut_section
 from pipelines.findings import Frame, Muscle, Ratios, Thresholds
 from pipelines.images import NO_DATA, Volume
@@ -25,7 +25,7 @@ def scan_phantom(shoulder: MeanShoulder, soft_hu: Floats, frame: Frame) -> Volum
     hu, near = soft_hu.copy(), shoulder.bone_depth_mm > -1
     depth_mm = shoulder.bone_depth_mm[near]
     hu[near] += bone_share(depth_mm, 1) * (bone_hu(depth_mm, shoulder.bone_hu[near], 1) - hu[near])
-    phantom = _placed(hu, frame)
+    phantom = Scan(torch.from_numpy(hu), frame_affine(frame) @ GRID.to_mm)
 
     shape = np.array([_SLICES, _PIXELS, _PIXELS])
     to_patient = np.diag([SLICE_MM, PIXEL_MM, PIXEL_MM, 1.0])[[2, 1, 0, 3]]
@@ -46,17 +46,12 @@ def with_noise(volume: Volume, rng: np.random.Generator) -> Volume:
 def true_ratios(shoulder: MeanShoulder, volume: Volume, frame: Frame) -> dict[Muscle, Ratios]:
     """The method's ratios within the space that each muscle filled when healthy, clear of the bone's blur."""
     thresholds = Thresholds()
-    hu = cut_section(Scan.of(volume), frame).hu
+    hu = cut_section(volume, frame).hu
     bone = ndimage.binary_dilation(ndimage.binary_fill_holes(hu > thresholds.bone_above_hu))
     ratios = {}
     for muscle in Muscle:
-        space = _placed((shoulder.tissues == Tissue[muscle.name]).astype(np.float32), frame)
-        outline = largest_island((cut_section(space, frame).hu > 0.5) & ~bone)
+        inside = np.where(shoulder.tissues == Tissue[muscle.name], np.int16(1), np.int16(-1))
+        space = Volume("", inside, frame_affine(frame) @ GRID.to_mm, GRID.voxel_mm)
+        outline = largest_island((cut_section(space, frame).hu > 0) & ~bone)
         ratios[muscle] = tissue_ratios(classify_tissues(hu, outline, thresholds))
     return ratios
-
-
-def _placed(values: Floats, frame: Frame) -> Scan:
-    to_patient = np.eye(4)
-    to_patient[:3] = np.c_[frame.axes.T, frame.notch_mm]
-    return Scan(torch.from_numpy(values), to_patient @ GRID.to_mm)

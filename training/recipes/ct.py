@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from pipelines.ct.anatomy import AIR_HU
 from pipelines.ct.channels import windows
-from pipelines.ct.section import PIXEL_MM
+from pipelines.ct.section import PIXEL_MM, cut_section
 from pipelines.findings import Muscle
 from pipelines.networks.muscle_unets import MuscleUNet, MuscleUNets
 from pipelines.networks.store import SHIPPED, load_model
@@ -22,7 +22,7 @@ from training.loop import Batch, random_batch
 from training.recipes.course import Course, posed, random_pose
 from training.recipes.settings import MuscleUNetsRecipe, OutlinerRecipe
 from training.sets.cases import Case
-from training.sets.sections import scan_near, section_of
+from training.sets.sections import scan_near
 
 _CUTS_IN_ALL, _CUTS_PER_CASE = 6000, 24
 
@@ -66,7 +66,7 @@ class MuscleUNetsCourse(_CtCourse):
 
     def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
         """Each rater's outline, once as it is and then in other poses."""
-        hu = section_of(case.read_volume(), case.frame).hu
+        hu = cut_section(case.read_volume(), case.frame).hu
         samples: dict[str, list[Any]] = defaultdict(list)
         for shoulder in case.shoulders.values():
             for muscle, outline in shoulder.outlines_mm.items():

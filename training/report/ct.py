@@ -12,7 +12,7 @@ from pipelines.ct.composition import classify_tissues, largest_island, tissue_ra
 from pipelines.ct.margins import as_array
 from pipelines.ct.noise import choose_filter_mm, smoothed
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections, trace
-from pipelines.ct.section import PIXEL_MM
+from pipelines.ct.section import PIXEL_MM, cut_section
 from pipelines.findings import Declined, Finding, Mask, MeasuredMuscle, Muscle, Ratios, Thresholds
 from pipelines.images import Volume
 from pipelines.models import Models
@@ -20,7 +20,7 @@ from training.ct.evaluation.labels import dice, finding_for, projected
 from training.ct.painting import outline_mask
 from training.report.scores import RATERS, REFERENCE, Overlay, Quantity, Score, Scores, as_served
 from training.sets.cases import Case
-from training.sets.sections import polygon, section_of
+from training.sets.sections import polygon
 
 DICE, HAUSDORFF = Quantity("Dice", 3), Quantity("Hausdorff distance (mm)", 1)
 RATIOS = [Quantity(name, 3) for name in ("Atrophy", "Fatty infiltration", "Secondary bone", "Degeneration")]
@@ -76,7 +76,7 @@ def _score_shoulder(
     findings: Mapping[str, list[Finding]],
     scores: Scores,
 ) -> None:
-    hu = section_of(volume, case.frame).hu
+    hu = cut_section(volume, case.frame).hu
     hu = smoothed(hu, choose_filter_mm(hu) or 0)
     drawn = {
         arm: premorbid_outlines(hu, read_sections([hu], models.ct.outliner)[0], THRESHOLDS)

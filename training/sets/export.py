@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from pipelines.ct.section import cut_section
 from pipelines.errors import InputError
 from pipelines.findings import Frame, Muscle, Points
 from pipelines.images import Radiograph, Volume
@@ -16,7 +17,6 @@ from training.ct.painting import outline_mask
 from training.sets.entries import COLUMNS
 from training.sets.images import open_image
 from training.sets.masks import write_section, write_segmentation
-from training.sets.sections import section_of
 from training.sets.via import write_project
 from training.tables import read_json, table_text
 
@@ -77,7 +77,7 @@ def _export_section(finding: Finding, volume: Volume, out: Path, folder: str) ->
         if "outline_mm" in muscle
     }
     row = {"side": frame.side, "labels": f"{folder}/outlines.seg.nrrd", "section": f"{folder}/section.json"}
-    plane = section_of(volume, frame)
+    plane = cut_section(volume, frame)
     (out / folder).mkdir(parents=True)
     write_section(out / folder / "section.nrrd", plane)
     write_segmentation(

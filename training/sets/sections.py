@@ -13,7 +13,7 @@ from pipelines.ct.outlines import Image, trace
 from pipelines.ct.sampling import Scan
 from pipelines.ct.section import ANTERIOR_MM, PIXEL_MM, SUPERIOR_MM, cut_section
 from pipelines.errors import InputError
-from pipelines.findings import Frame, Mask, Muscle, Plane, Points
+from pipelines.findings import Frame, Mask, Muscle, Points
 from pipelines.images import Volume
 from training.ct.cases import Shoulder
 from training.sets.drawings import SECTION_MM, Curve, Drawing
@@ -55,10 +55,6 @@ def scan_near(volume: Volume, frame: Frame) -> Scan:
     return Scan.of(volume, frame.to_patient(np.vstack([1.1 * edge + [shift, 0, 0] for shift in (-25, 25)])))
 
 
-def section_of(volume: Volume, frame: Frame) -> Plane:
-    return cut_section(scan_near(volume, frame), frame)
-
-
 def _near(drawing: Drawing, frame: Frame) -> Points:
     return drawing.points_mm[np.linalg.norm(drawing.points_mm - frame.notch_mm, axis=1) < _REACH_MM]
 
@@ -78,7 +74,7 @@ def label_shoulder(
             other = "another rater’s" if index else "the section through the notch"
             raise InputError(f"The plane of {rater} lies {apart[0]:.0f} mm and {apart[1]:.0f}° from {other}.")
         frame = frame if index else plane
-    hu, shoulders = section_of(volume, frame).hu, {}
+    hu, shoulders = cut_section(volume, frame).hu, {}
     for rater, drawings in raters.items():
         masks: dict[Muscle, Mask] = {}
         for drawing in drawings:

@@ -4,13 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
-from pipelines.ct.models import CtModels
-from pipelines.ct.pipeline import measure_ct
 from pipelines.ct.sampling import Scan, in_frame
 from pipelines.files import read_ct
-from pipelines.findings import STRUCTURES, Declined, Muscle, Thresholds, UnmeasuredMuscle
+from pipelines.findings import STRUCTURES, Declined, Muscle, UnmeasuredMuscle
 from pipelines.images import NO_DATA, Gap
 from training.ct.evaluation.rescans import cropped, moved
 from training.demo import generate_study
@@ -151,11 +148,3 @@ def test_a_muscle_cut_medially_has_ratios_but_no_volume(study, measure):
 
 def test_an_unusual_voltage_is_named(volume, measure):
     assert any("80 kV" in caution for caution in measure(replace(volume, kvp=80))[0].cautions)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU")
-def test_the_gpu_agrees_with_the_cpu(clean, volume, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    (on_cpu,) = measure_ct(volume, CtModels.load(), Thresholds())
-    for name, muscle in clean.muscles.items():
-        assert on_cpu.muscles[name].ratios.degeneration == pytest.approx(muscle.ratios.degeneration, abs=0.01)

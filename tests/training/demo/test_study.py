@@ -7,7 +7,6 @@ import pydicom
 import pytest
 from scipy import ndimage
 
-from pipelines.ct.sampling import Scan
 from pipelines.ct.section import cut_section, section_pixels
 from pipelines.files import read_ct
 from pipelines.findings import AngleFinding, CuffFinding, Muscle, Thresholds
@@ -53,7 +52,7 @@ def test_disease_is_where_it_was_put(truth):
 
 
 def test_the_true_frame_cuts_the_written_ct_through_the_notch(truth, volume):
-    section = cut_section(Scan.of(volume), truth.frame)
+    section = cut_section(volume, truth.frame)
     columns, rows = section_pixels(np.array([[6, -20], [3, 13], [20, -30]]), section.pixel_mm).T
     blade, supraspinatus, subscapularis = ndimage.map_coordinates(
         ndimage.uniform_filter(np.nan_to_num(section.hu), 7), [rows, columns], order=1

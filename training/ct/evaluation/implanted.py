@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from pipelines.ct.composition import classify_tissues, tissue_ratios
-from pipelines.ct.sampling import Scan, corners, transform
+from pipelines.ct.sampling import corners, transform
 from pipelines.ct.section import PIXEL_MM, cut_section, section_pixels, section_points
 from pipelines.findings import Muscle, Points, Ratios, Thresholds
 from pipelines.images import Volume
@@ -43,7 +43,7 @@ def implant_disease(
             values = _degenerate(values, points, outline, fat, severities[muscle], rng)
     hu[voxels] = values.round()
     diseased = replace(volume, hu=hu)
-    section = cut_section(Scan.of(diseased, shoulder.frame.to_patient(_SLAB_MM)), shoulder.frame).hu
+    section = cut_section(diseased, shoulder.frame).hu
     return diseased, {
         m: tissue_ratios(classify_tissues(section, mask, Thresholds())) for m, mask in outlines.items()
     }

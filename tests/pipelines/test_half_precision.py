@@ -1,0 +1,56 @@
+"""A GPU computes in float16. These are the tolerances that docs/performance.md states."""
+
+import pytest
+import torch
+from torch import nn
+
+from node.analysis import analyze_study
+from pipelines.models import Models
+from pipelines.networks import store
+from training.demo import generate_study
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    return generate_study(tmp_path_factory.mktemp("demo")).files
+
+
+def findings(files):
+    return analyze_study(files, Models.load(), with_results=False).findings
+
+
+@pytest.fixture(scope="module")
+def on_cpu(files):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.cuda, "is_available", lambda: False)
+        return findings(files)
+
+
+def rounding_to_float16(network, device):
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Conv3d):
+            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].half().float())
+            layer.register_forward_hook(lambda _, inputs, output: output.half().float())
+    return network
+
+
+def assert_alike(found, expected):
+    (cuff, angles), (cpu_cuff, cpu_angles) = found, expected
+    for name, muscle in cuff.muscles.items():
+        assert muscle.ratios.degeneration == pytest.approx(
+            cpu_cuff.muscles[name].ratios.degeneration, abs=0.01
+        )
+    assert angles.csa_deg == pytest.approx(cpu_angles.csa_deg, abs=0.2)
+    assert angles.acromion_index == pytest.approx(cpu_angles.acromion_index, abs=0.005)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU")
+def test_the_gpu_agrees_with_the_cpu(files, on_cpu):
+    assert_alike(findings(files), on_cpu)
+
+
+def test_so_does_a_cpu_that_rounds_every_layer_to_float16(files, on_cpu, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    monkeypatch.setattr(store, "for_inference", rounding_to_float16)
+    assert_alike(findings(files), on_cpu)
