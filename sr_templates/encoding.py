@@ -7,12 +7,14 @@ a result set. pydicom writes these bytes as they are, and parses them if anyone 
 import struct
 from collections.abc import Iterable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.tag import BaseTag, Tag
 
-from sr_templates.source import Instance
+if TYPE_CHECKING:
+    from sr_templates.source import Instance
 
 _ITEM = b"\xfe\xff\x00\xe0"
 
@@ -36,7 +38,7 @@ def sequence(keyword: str, *items: bytes) -> bytes:
     return _start(keyword)[0] + struct.pack("<HI", 0, len(data)) + data
 
 
-def reference(instance: Instance) -> bytes:
+def reference(instance: "Instance") -> bytes:
     return element("ReferencedSOPClassUID", instance.sop_class_uid) + element(
         "ReferencedSOPInstanceUID", instance.sop_instance_uid
     )

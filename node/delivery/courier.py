@@ -11,7 +11,7 @@ from node.delivery import commitment, dicom, dicomweb, folder, queue
 from node.delivery.attempt import Attempt, NotNow, Refused
 from node.records.tables import UNSENT, Delivery, Result
 from node.settings import Destination, DicomDestination, WebDestination
-from node.site import Site
+from node.site import MEGABYTE, Site
 from node.text import cause
 from pipelines.errors import InputError
 
@@ -48,7 +48,9 @@ class Courier:
 
     def _read(self, result: Result) -> Dataset | None:
         try:
-            return dcmread(self._site.folder.result(result.study.key, result.sop_instance_uid))
+            return dcmread(
+                self._site.folder.result(result.study.key, result.sop_instance_uid), defer_size=MEGABYTE
+            )
         except (OSError, InvalidDicomError):
             return None
 

@@ -36,9 +36,18 @@ def send(ae_title: str, destination: DicomDestination, results: Sequence[Dataset
 
 
 def _store(assoc: Association, result: Dataset) -> Attempt:
-    if all(context.abstract_syntax != result.SOPClassUID for context in assoc.accepted_contexts):
+    syntaxes = [
+        cx.transfer_syntax[0] for cx in assoc.accepted_contexts if cx.abstract_syntax == result.SOPClassUID
+    ]
+    if not syntaxes:
         return Refused(f"It does not accept {UID(result.SOPClassUID).name}.")
-    status = assoc.send_c_store(result).get("Status") if assoc.is_established else None
+    # An image goes straight from its file, unless the peer wants another encoding.
+    as_stored = "PixelData" in result and result.file_meta.TransferSyntaxUID in syntaxes
+    status = (
+        assoc.send_c_store(str(result.filename) if as_stored else result).get("Status")
+        if assoc.is_established
+        else None
+    )
     if status is None:
         # Its own thread may not have noticed yet, and the next request would wait out its whole time.
         assoc.abort()

@@ -11,7 +11,8 @@ from pynetdicom.presentation import PresentationContext
 
 from node.network import tls
 from node.network.contexts import UNCOMPRESSED, VERIFICATION
-from node.network.transport import PDU_BYTES, Entity
+from node.network.link import PDU_BYTES
+from node.network.transport import Entity
 from node.settings import Peer
 from pipelines import __version__
 from pipelines.errors import InputError

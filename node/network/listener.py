@@ -17,8 +17,8 @@ from node.network import tls, transport
 from node.network.calling import application_entity
 from node.network.contexts import contexts_for
 from node.network.gate import Rights
+from node.network.messages import messages_of
 from node.network.ports import Port
-from node.network.storing import answer_store
 from node.records import audit
 from node.site import Site
 from node.spool.receiver import Receiver
@@ -121,7 +121,7 @@ class Listener(Port):
                 )
                 if title in rights.storing:
                     receiver = Receiver(self._site, caller, self._on_received)
-                    assoc.bind(evt.EVT_C_STORE, answer_store, [receiver])
+                    messages_of(assoc).receiver = receiver
                     held.callback(lambda: receiver.close(cut_short=self._was_cut_short(assoc, receiver)))
                 if destinations:
                     assoc.bind(evt.EVT_N_EVENT_REPORT, answer_report, [self._site, destinations])
@@ -135,9 +135,9 @@ class Listener(Port):
 
         with ExitStack() as held:
             held.enter_context(self._opened(connection))
-            assoc = transport.accept(self._entity, connection, self._site, fail_closed)
+            assoc = transport.accept(self._entity, connection, fail_closed)
             transport.run(assoc)
-            transport.discard_unfinished(assoc)
+            messages_of(assoc).discard_unfinished()
 
     def _was_cut_short(self, assoc: Association, receiver: Receiver) -> bool:
         """A sender that fell silent between images has been waited for already."""

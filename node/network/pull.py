@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from datetime import date
 
 from pydicom import Dataset
-from pynetdicom import Association, build_context, build_role, evt
+from pynetdicom import Association, build_context, build_role
 
-from node.network import transport
 from node.network.calling import Unreachable, associate
 from node.network.contexts import FIND, GET, MOVE, UNCOMPRESSED
-from node.network.storing import answer_store
+from node.network.messages import messages_of
 from node.records import audit
 from node.settings import Source
 from node.site import Site
@@ -142,16 +141,15 @@ def _get(site: Site, source: Source, study: Wanted) -> list[Dataset]:
         source,
         [build_context(GET, UNCOMPRESSED), *contexts],
         ext_neg=[build_role(uid, scp_role=True) for uid in classes],
-        evt_handlers=[(evt.EVT_C_STORE, answer_store, [receiver])],
     ) as assoc:
         _require(assoc, GET, 'C-GET (try retrieve = "move")')
-        transport.stream_instances(assoc, site)
+        messages_of(assoc).receiver = receiver
         assoc.dimse_timeout = assoc.network_timeout = _RETRIEVAL_SECONDS
         try:
             for request in _requests(study):
                 finals.append(_final(assoc.send_c_get(request, GET)) if assoc.is_established else Dataset())
         finally:
-            transport.discard_unfinished(assoc)
+            messages_of(assoc).discard_unfinished()
             complete = sum(final.get("Status") == 0 for final in finals) == len(study.series_uids)
             receiver.close(cut_short=not complete)
     return finals

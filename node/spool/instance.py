@@ -1,5 +1,6 @@
 """One instance on its way from the network to a file."""
 
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,11 +14,12 @@ from pydicom import Dataset
 from pydicom.filereader import read_dataset
 from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian
-from pynetdicom.dsutils import create_file_meta, encode_file_meta
+from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
 from node.site import MEGABYTE, Site
 from node.spool.slots import PREAMBLE_BYTES
 from node.text import cause
+from sr_templates.encoding import element
 
 OUT_OF_RESOURCES = 0xA700
 DOES_NOT_MATCH_CLASS = 0xA900
@@ -25,6 +27,7 @@ CANNOT_UNDERSTAND = 0xC000
 
 _HEADER_BYTES = 8 * MEGABYTE
 _LAST_TAG = int(Tag("BitsAllocated"))
+_META_VERSION = struct.pack("<HH2sxxI2B", 2, 1, b"OB", 2, 0, 1)
 
 
 @dataclass
@@ -41,7 +44,7 @@ class Instance(BytesIO):
     After a fault it drops what follows, so that the sender can finish and hear the refusal.
     """
 
-    def __init__(self, site: Site, sop_class: UID, sop_instance: UID, syntax: UID) -> None:
+    def __init__(self, site: Site, sop_class: str, sop_instance: str, syntax: UID) -> None:
         super().__init__()
         self._site = site
         self.sop_class = sop_class
@@ -57,7 +60,7 @@ class Instance(BytesIO):
         if not self._refusal:
             try:
                 self._write(piece)
-            except (Refusal, OSError, zlib.error, ValueError) as error:
+            except (Refusal, OSError, zlib.error, struct.error, ValueError) as error:
                 self._refusal = refusal_for(error)
                 self.discard()
         return len(piece)
@@ -109,15 +112,24 @@ class Instance(BytesIO):
         # Inflated here, against the limit, so that no later reader meets an unbounded stream.
         if self._syntax.is_deflated:
             self._syntax, self._inflater = ExplicitVRLittleEndian, zlib.decompressobj(-zlib.MAX_WBITS)
-        meta = create_file_meta(
-            sop_class_uid=self.sop_class, sop_instance_uid=self.sop_instance, transfer_syntax=self._syntax
-        )
-        opening = b"DICM" + encode_file_meta(meta)
+        opening = b"DICM" + self._file_meta()
         self._slot = self._site.folder.slots.take()
         self._file = self._slot.open("wb")
         self._file.write(bytes(PREAMBLE_BYTES) + opening)
         self._checksum = zlib.crc32(opening)
         return self._file
+
+    def _file_meta(self) -> bytes:
+        """Building a data set for these few elements would add a sixth to an image's time."""
+        elements = [
+            _META_VERSION,
+            element("MediaStorageSOPClassUID", self.sop_class.encode("ascii", "replace")),
+            element("MediaStorageSOPInstanceUID", self.sop_instance.encode("ascii", "replace")),
+            element("TransferSyntaxUID", self._syntax),
+            element("ImplementationClassUID", PYNETDICOM_IMPLEMENTATION_UID),
+        ]
+        length = element("FileMetaInformationGroupLength", struct.pack("<I", sum(map(len, elements))))
+        return b"".join([length, *elements])
 
     def _inflate(self, piece: bytes) -> Iterator[bytes]:
         while not self._inflater.eof and (data := self._inflater.decompress(piece, MEGABYTE)):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 from pydicom import Dataset
+from pydicom.uid import UID
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
@@ -47,14 +48,18 @@ class _Batch:
 
 
 class Receiver:
-    def __init__(self, site: Site, caller: str, on_ended: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, site: Site, caller: str, on_change: Callable[[], None] = lambda: None) -> None:
         self._site = site
         self._caller = caller
-        self._on_ended = on_ended
+        self._on_change = on_change
         self._batches: dict[str, _Batch] = {}
         self._refusals: Counter[str] = Counter()
         self._own_results: list[str] = []
         self.last_request_at = time.monotonic()
+
+    def expect(self, sop_class: str, sop_instance: str, syntax: UID) -> Instance:
+        """To write the data set into, and then to `store`."""
+        return Instance(self._site, sop_class, sop_instance, syntax)
 
     def store(self, instance: Instance) -> None:
         """Return once the instance is safely on disk, or raise a Refusal."""
@@ -88,7 +93,7 @@ class Receiver:
 
     def _store(self, instance: Instance) -> None:
         header = instance.finish()
-        uid = _text(header, "SOPInstanceUID") or str(instance.sop_instance)
+        uid = _text(header, "SOPInstanceUID") or instance.sop_instance
         if is_own_result(header):
             self._own_results.append(uid)
             return
@@ -135,6 +140,7 @@ class Receiver:
             session.flush()
             _open_here.add(transfer.id)
         self._batches[key] = _Batch(transfer.id, study.id, held=len(folder.image_files(key)))
+        self._on_change()
         return self._batches[key]
 
     def _release_slots(self, key: str) -> None:
@@ -162,7 +168,7 @@ class Receiver:
             audit.record(session, "received", summary, study=study, actor=self._caller, detail=detail)
         del self._batches[key]
         _open_here.discard(batch.transfer_id)
-        self._on_ended()
+        self._on_change()
 
 
 def end_abandoned_transfers(site: Site, *, starting: bool = False) -> None:

@@ -27,3 +27,12 @@ def test_an_answer_waits_for_the_thread_that_asked(served):
     association.dimse.get_msg = after_the_association_s_own_thread
     assert association.send_c_echo().Status == 0
     association.release()
+
+
+def test_a_refusal_reaches_a_peer_that_takes_only_tiny_fragments(served):
+    [image] = small_dx()
+    del image.StudyInstanceUID
+    association = served.associate([image], max_pdu=40)
+    answer = association.send_c_store(image)
+    association.release()
+    assert (answer.Status, answer.ErrorComment) == (0xA900, "The instance has no Study Instance UID.")
