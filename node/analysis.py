@@ -10,11 +10,19 @@ from typing import Any
 from pydicom import Dataset
 
 from node.findings_json import entry_of
-from pipelines.dicom.instance import Instance, looks_like_dicom
+from pipelines.dicom.instance import Instance, looks_like_dicom, read_instance
 from pipelines.files import kind_of_file
 from pipelines.findings import Finding, Kind, ModelId, Thresholds
 from pipelines.routing import Choice, by_series, other_objects
-from pipelines.study import Measurer, Outcome, SlicesMissingError, measure_file, measure_study, read_studies
+from pipelines.study import (
+    Measurer,
+    Outcome,
+    Reader,
+    SlicesMissingError,
+    measure_file,
+    measure_study,
+    read_studies,
+)
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import is_own_result
 
@@ -48,6 +56,7 @@ def analyze_study(
     predecessors: Sequence[IssuedReport] = (),
     wait_for_slices: bool = False,
     with_results: bool = True,
+    read: Reader = read_instance,
 ) -> Analysis:
     """Measure the images of these `kinds`. Damaged files raise nothing, and patients are never merged.
 
@@ -61,7 +70,7 @@ def analyze_study(
     # pydicom's warnings quote the values that it dislikes, which may name a patient.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pydicom|highdicom")
-        studies, unreadable = read_studies(dicom)
+        studies, unreadable = read_studies(dicom, read)
         try:
             outcomes = [_measure(study, models, thresholds, kinds, wait_for_slices) for study in studies]
         except SlicesMissingError as error:

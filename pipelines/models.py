@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
+from pipelines.ct.locator import find_scapulae
 from pipelines.ct.models import CtModels
 from pipelines.ct.pipeline import measure_ct
 from pipelines.errors import InputError
-from pipelines.findings import Finding, ModelId, Thresholds
+from pipelines.findings import Finding, ModelId, Points, Thresholds
 from pipelines.images import Radiograph, Volume
 from pipelines.networks.store import SHIPPED
 from pipelines.radiograph.pipeline import RadiographModels, measure_radiographs
@@ -23,6 +26,10 @@ class Models:
     @property
     def ids(self) -> tuple[ModelId, ...]:
         return (*self.ct.ids, *self.radiograph.ids)
+
+    def find_notches(self, volume: Volume) -> Points:
+        """Roughly where each scapula's spinoglenoid notch lies."""
+        return np.array([sighting.frame.notch_mm for sighting in find_scapulae(volume, self.ct.locator)])
 
     def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
         return measure_ct(volume, self.ct, thresholds)

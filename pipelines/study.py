@@ -2,27 +2,37 @@
 
 import filecmp
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from pipelines.dicom.identity import patient_of, set_derived_uid
+from pipelines.dicom.identity import set_derived_uid
 from pipelines.dicom.instance import Instance, read_instance
 from pipelines.dicom.radiograph import read_radiograph
 from pipelines.dicom.stack import Stack
 from pipelines.dicom.volume import DamagedImagesError, read_volume
 from pipelines.errors import InputError
 from pipelines.files import kind_of_file, read_ct, read_picture
-from pipelines.findings import Declined, Finding, Thresholds
+from pipelines.findings import Declined, Finding, Points, Thresholds
 from pipelines.hounsfield import UnsuitableError
 from pipelines.images import Radiograph, Volume
+from pipelines.limits import check_size
 from pipelines.routing import Choice, describe, radiographs_by_preference, rank_ct, unseen
 from pipelines.shoulders import Shoulders
+
+# A longer scan is first searched on some of its slices, and only the part round the shoulders is decoded.
+LONG_SCAN_SLICES, LONG_SCAN_MM = 800, 600.0
+_SEARCH_STEP_MM = 4.0
+_SHOULDER_REACH_MM = 230.0
+
+Reader = Callable[[Path], Instance]
 
 
 class Measurer(Protocol):
     """The networks, as `pipelines.models.Models` offers them."""
+
+    def find_notches(self, volume: Volume) -> Points: ...
 
     def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]: ...
 
@@ -47,17 +57,19 @@ class Outcome:
     unreadable: dict[Path, str] = field(default_factory=dict)
 
 
-def read_studies(files: Iterable[Path]) -> tuple[list[list[Instance]], dict[Path, str]]:
+def read_studies(
+    files: Iterable[Path], read: Reader = read_instance
+) -> tuple[list[list[Instance]], dict[Path, str]]:
     """The headers of DICOM files, by study and patient, and the fault of each file that has none."""
     studies: dict[object, dict[str, Instance]] = defaultdict(dict)
     unreadable = {}
     for path in files:
         try:
-            instance = read_instance(path)
+            instance = read(path)
         except InputError as error:
             unreadable[path] = str(error)
             continue
-        study = studies[instance.header.StudyInstanceUID, patient_of(instance.tags)]
+        study = studies[instance.header.StudyInstanceUID, instance.patient]
         if namesake := study.get(instance.uid):
             if filecmp.cmp(namesake.path, path, shallow=False):
                 continue
@@ -131,17 +143,33 @@ def _measure_stack(
 ) -> tuple[Stack, list[Finding]]:
     """A few damaged images count as missing slices: the stack that is returned lacks them."""
     try:
-        try:
-            volume = read_volume(stack)
-        except DamagedImagesError as error:
-            outcome.unreadable |= {instance.path: cause for instance, cause in error.causes.items()}
-            intact = [each for each in stack.slices if each.instance not in error.causes]
-            if len(intact) < 0.75 * len(stack.slices):
-                raise
-            volume = read_volume(stack := Stack(intact))
+        check_size(*stack.middle.instance.shape, len(stack.slices))
+        part = stack
+        if len(stack.slices) > LONG_SCAN_SLICES and stack.grid.distances_mm[-1] > LONG_SCAN_MM:
+            part = stack.thinned(_SEARCH_STEP_MM)
+            if len(notches_mm := models.find_notches(_read_intact(part, outcome))):
+                part = stack.around(notches_mm, _SHOULDER_REACH_MM)
+        volume = _read_intact(part, outcome)
     except InputError as error:
         return stack, [unseen("ct", stack.series_uid, stack.middle.tags, str(error))]
-    return stack, models.measure_ct(volume, thresholds)
+    return _without_damaged(stack, outcome), models.measure_ct(volume, thresholds)
+
+
+def _read_intact(stack: Stack, outcome: Outcome) -> Volume:
+    try:
+        return read_volume(stack)
+    except DamagedImagesError as error:
+        outcome.unreadable |= {instance.path: cause for instance, cause in error.causes.items()}
+        intact = _without_damaged(stack, outcome)
+        if len(intact.slices) < 0.75 * len(stack.slices):
+            raise
+    return read_volume(intact)
+
+
+def _without_damaged(stack: Stack, outcome: Outcome) -> Stack:
+    if not outcome.unreadable:
+        return stack
+    return Stack([each for each in stack.slices if each.instance.path not in outcome.unreadable])
 
 
 def _verdict(findings: Sequence[Finding] | None, used: bool) -> str:

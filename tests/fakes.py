@@ -53,6 +53,11 @@ class FakeModels:
     answers: dict = field(default_factory=dict)
     seen: list = field(default_factory=list)
     ids: tuple = MODELS
+    notches_mm: tuple = ()
+
+    def find_notches(self, volume):
+        self.seen.append(volume)
+        return np.array(self.notches_mm)
 
     def measure_ct(self, volume, thresholds):
         self.seen.append(volume)

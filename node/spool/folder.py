@@ -29,6 +29,13 @@ def key_of(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
+def image_files(images: Path) -> list[Path]:
+    try:
+        return [images / name for name in sorted(os.listdir(images)) if name.endswith(".dcm")]  # noqa: PTH208
+    except FileNotFoundError:
+        return []
+
+
 class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -70,7 +77,7 @@ class DataFolder:
         return self.results(key) / f"{sop_instance_uid}.dcm"
 
     def image_files(self, key: str) -> list[Path]:
-        return sorted(self.images(key).glob("*.dcm"))
+        return image_files(self.images(key))
 
     def scratch(self) -> Path:
         """An unused name on the spool's file system."""

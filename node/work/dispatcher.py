@@ -1,7 +1,8 @@
 """Deciding which study to measure next, and when its results may leave.
 
 A study is measured during its quiet period, and the outcome is held until that ends. An image that arrives
-in the meantime raises the study's revision, and the outcome is thrown away.
+in the meantime raises the study's revision, and the outcome is thrown away. When no study is ready, the
+worker reads the images of those that are still arriving.
 """
 
 import logging
@@ -20,6 +21,7 @@ from node.site import Site
 from node.spool.receiver import end_abandoned_transfers
 from node.text import cause
 from node.work.job import Failure, Job, Outcome
+from node.work.lookahead import Lookahead
 from node.work.publish import publish
 from node.work.worker import Worker
 from sr_templates.history import IssuedReport
@@ -50,6 +52,7 @@ class Dispatcher:
         self._timing = site.settings.listener
         self._waiting_for_worker = ThreadPoolExecutor(1)
         self._runs: list[_Run] = []
+        self._lookahead = Lookahead(site, worker, self._waiting_for_worker, self.wake)
         self._wake = threading.Event()
         self._draining = False
         self._stopped = False
@@ -76,7 +79,7 @@ class Dispatcher:
         self._stopped = True
         self.wake()
         self._thread.join()
-        while any(not run.outcome.done() for run in self._runs):
+        while self._lookahead.busy or any(not run.outcome.done() for run in self._runs):
             self._worker.dismiss()
             time.sleep(0.02)
         self._waiting_for_worker.shutdown()
@@ -96,7 +99,10 @@ class Dispatcher:
                 times = [self._release(run) for run in list(self._runs) if run.outcome.done()]
                 if idle and self._draining:
                     return
-                times.append(self._start_next() if idle else None)
+                if idle:
+                    times.append(self._start_next())
+                if all(run.outcome.done() for run in self._runs):
+                    times.append(self._lookahead.go_on())
             except Exception as error:
                 self._pause(cause(error))
                 times = []

@@ -1,19 +1,23 @@
 """What goes to the worker process, and what comes back."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from node.settings import Measurement
+from node.spool import durable
 from sr_templates.history import IssuedReport, issued_report
 from sr_templates.kinds import result_kind
 
 if TYPE_CHECKING:
-    from node.analysis import Analysis
-    from pipelines.study import Measurer
+    from pydicom import Dataset
 
-Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport], bool], "Analysis"]
+    from node.analysis import Analysis
+    from pipelines.study import Measurer, Reader
+
+Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport], bool, "Reader"], "Analysis"]
 AnalyzerLoader = Callable[[Measurement], Analyzer]
 
 
@@ -25,6 +29,13 @@ class Job:
     predecessors: Sequence[IssuedReport]
     output: Path
     wait_for_slices: bool = False
+
+
+@dataclass(frozen=True)
+class Arriving:
+    """The folders of studies that are not yet whole. The worker reads some of what is new in them."""
+
+    folders: Sequence[Path]
 
 
 @dataclass(frozen=True)
@@ -64,24 +75,27 @@ def analyzer_for(models: "Measurer", settings: Measurement) -> Analyzer:
     import sr_templates.results  # noqa: F401 (loaded now, so that the first study does not wait for it)
     from node.analysis import analyze_study
 
-    return lambda files, earlier, wait: analyze_study(
-        files, models, settings.thresholds, predecessors=earlier, wait_for_slices=wait
+    return lambda files, earlier, wait, read: analyze_study(
+        files, models, settings.thresholds, predecessors=earlier, wait_for_slices=wait, read=read
     )
 
 
-def run_job(analyze: Analyzer, job: Job) -> Outcome:
-    analysis = analyze(job.files, job.predecessors, job.wait_for_slices)
+def run_job(analyze: Analyzer, job: Job, read: "Reader") -> Outcome:
+    analysis = analyze(job.files, job.predecessors, job.wait_for_slices, read)
     job.output.mkdir(0o700, exist_ok=True)
-    results = []
-    for number, result in enumerate(analysis.results):
-        path = job.output / f"{number}.dcm"
-        result.save_as(path, enforce_file_format=True)
-        results.append(
-            WrittenResult(path, str(result.SOPInstanceUID), result_kind(result), issued_report(result))
-        )
+    paths = [job.output / f"{number}.dcm" for number in range(len(analysis.results))]
+    # While a large result is being flushed, the next is encoded.
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(_write, analysis.results, paths))
     findings = [_without_outlines(entry) for entry in analysis.findings_json()]
     choices = [asdict(choice) for choice in analysis.choices]
     return Outcome(findings, choices, results, bool(analysis.missing_slices), dict(analysis.seconds))
+
+
+def _write(result: "Dataset", path: Path) -> WrittenResult:
+    result.save_as(path, enforce_file_format=True)
+    durable.sync(path)
+    return WrittenResult(path, str(result.SOPInstanceUID), result_kind(result), issued_report(result))
 
 
 def _without_outlines(entry: dict[str, Any]) -> dict[str, Any]:

@@ -1,21 +1,27 @@
 """The process that keeps the models loaded. Whatever happens to it costs one study at most."""
 
 import errno
+import gc
 import logging
-import multiprocessing
 import os
 import signal
 import threading
 import warnings
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from typing import Any
 
 from node.settings import Measurement
+from node.spool.folder import image_files
 from node.text import cause
-from node.work.job import AnalyzerLoader, Failure, Job, Outcome, run_job
+from node.work.job import AnalyzerLoader, Arriving, Failure, Job, Outcome, run_job
+from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError
 
 _LOADING_SECONDS = 600
+# A study that is due waits for one round of reading ahead at most.
+_ROUND_SECONDS = 0.1
 
 
 class _Died(Failure):
@@ -32,8 +38,7 @@ class Worker:
 
     def start(self) -> None:
         """Return once the models are loaded."""
-        # A fork would copy the listener's threads and sockets, and cannot use a GPU.
-        context = multiprocessing.get_context("spawn")
+        context = spawning()
         self._pipe, theirs = context.Pipe()
         with theirs:
             self._process = context.Process(
@@ -64,6 +69,17 @@ class Worker:
             self.stop()
         return answer
 
+    def read_ahead(self, arriving: Arriving) -> bool:
+        """Whether there was anything new. A fault is left for the study's own job to meet."""
+        if self._process and self._process.is_alive():
+            with suppress(OSError):
+                self._pipe.send(arriving)
+            answer = self._answer(self._settings.timeout_seconds)
+            if isinstance(answer, int):
+                return answer > 0
+            self.stop()
+        return False
+
     def dismiss(self) -> None:
         """End the study under way, for good. Any thread may call this."""
         self._dismissed = True
@@ -77,7 +93,7 @@ class Worker:
             self._pipe.close()
             self._process = None
 
-    def _answer(self, seconds: float) -> Outcome | Failure:
+    def _answer(self, seconds: float) -> Any:
         assert self._process
         try:
             if self._pipe.poll(seconds):
@@ -101,26 +117,32 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None
     logging.disable()
     os.umask(0o077)
     try:
-        analyze = load(settings)
+        from pipelines.dicom.ahead import ReadAhead
+
+        analyze, ahead = load(settings), ReadAhead()
     except Exception as error:
         pipe.send(
             Failure(cause(error) if isinstance(error, InputError) else f"The models did not load: {error}")
         )
         return
+    # A collection in the middle of a study would go through all of the libraries' objects.
+    gc.freeze()
+    gc.disable()
     pipe.send(Outcome())
     while True:
         try:
             job = pipe.recv()
         except (EOFError, OSError):
             return
+        if isinstance(job, Arriving):
+            pipe.send(
+                ahead.read((path for folder in job.folders for path in image_files(folder)), _ROUND_SECONDS)
+            )
+            gc.collect(0)
+            continue
         try:
-            pipe.send(run_job(analyze, job))
+            pipe.send(run_job(analyze, job, ahead.take))
         except Exception as error:
             disk_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
             pipe.send(Failure(f"The measurement failed: {cause(error).rstrip('.')}.", passing=disk_full))
-
-
-def end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)
+        gc.collect()

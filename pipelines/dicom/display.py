@@ -37,8 +37,9 @@ def displayed(instance: Instance, stored: NDArray) -> NDArray[np.float32]:
     table = _brightness(instance, values, sample) if len(sample) else np.zeros(len(values))
     by_bits = np.zeros(2**16, np.float32)
     by_bits[values] = table  # negative values wrap round, here and below
-    pixels = by_bits[stored]
-    pixels *= shown
+    pixels = cv2.LUT(stored.astype(np.uint16, copy=False), by_bits)
+    if not shown.all():
+        pixels *= shown
     return pixels
 
 

@@ -2,13 +2,15 @@
 
 import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from numpy.typing import NDArray
 from pydicom import Dataset, dcmread
 from pydicom.filereader import read_dataset, read_preamble
+from pydicom.pixels import as_pixel_options
 from pydicom.uid import (
     UID,
     DeflatedExplicitVRLittleEndian,
@@ -18,8 +20,9 @@ from pydicom.uid import (
 )
 from pydicom.valuerep import VR
 
-from pipelines.dicom.identity import repair_uids
+from pipelines.dicom.identity import Patient, patient_of, repair_uids
 from pipelines.dicom.kinds import LOSSY_SYNTAXES, SECONDARY_CAPTURE, kind_of
+from pipelines.dicom.slices import Slice, slices_of
 from pipelines.dicom.tags import Tags
 from pipelines.errors import InputError
 from pipelines.findings import Kind
@@ -37,11 +40,15 @@ _BARE_SYNTAXES = {
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """`header` has usable study, series and instance UIDs. `pixels_at` is None where there are no pixels."""
+    """`header` has usable study, series and instance UIDs. `pixels_at` is None where there are no pixels.
+
+    `decoded` holds a single-frame image’s pixels from when they are read ahead until they are used.
+    """
 
     path: Path
     header: Dataset
     pixels_at: int | None
+    decoded: list[NDArray] = field(default_factory=list)
 
     @cached_property
     def tags(self) -> Tags:
@@ -51,7 +58,7 @@ class Instance:
     def uid(self) -> str:
         return str(self.header.SOPInstanceUID)
 
-    @property
+    @cached_property
     def series_uid(self) -> str:
         return str(self.header.SeriesInstanceUID)
 
@@ -73,7 +80,20 @@ class Instance:
     def shape(self) -> tuple[int, int]:
         return int(self.tags.number("Rows") or 0), int(self.tags.number("Columns") or 0)
 
-    @property
+    @cached_property
+    def patient(self) -> Patient:
+        return patient_of(self.tags)
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        return list(slices_of(self)) if self.kind == "ct" else []
+
+    @cached_property
+    def pixel_options(self) -> dict[str, Any]:
+        """What pydicom's decoders need. Use this within `reading`."""
+        return as_pixel_options(self.header, pixel_keyword="PixelData")
+
+    @cached_property
     def is_lossy(self) -> bool:
         stated = self.tags.text("LossyImageCompression")
         return stated == "01" or (stated != "00" and self.syntax in LOSSY_SYNTAXES)

@@ -5,7 +5,7 @@ from collections.abc import Generator
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import dcmread
-from pydicom.pixels import as_pixel_options, get_decoder
+from pydicom.pixels import get_decoder
 
 from pipelines.dicom.codecs import PLUGIN
 from pipelines.dicom.instance import Instance
@@ -18,12 +18,15 @@ from pipelines.limits import check_size
 
 def stored_frames(instance: Instance) -> Generator[NDArray, None, None]:
     """Use this within `reading`: a damaged file raises whatever its decoder does."""
+    if instance.decoded:
+        yield instance.decoded.pop()
+        return
     syntax = instance.syntax
     if syntax not in TRANSFER_SYNTAXES:
         name = syntax.name if syntax.is_valid else "of this file"
         raise InputError(f"The transfer syntax {name} cannot be decoded.")
     check_size(*instance.shape)
-    options = as_pixel_options(instance.header, pixel_keyword="PixelData")
+    options = dict(instance.pixel_options)
     plugin = PLUGIN if syntax.is_compressed and options["samples_per_pixel"] == 1 else ""
     with instance.path.open("rb") as file:
         start = instance.pixels_at or 0

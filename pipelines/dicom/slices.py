@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydicom import Dataset
 
-from pipelines.dicom.instance import Instance
 from pipelines.dicom.reconstruction import Reconstruction, is_localizer, reconstruction_of
 from pipelines.dicom.tags import Tags
 from pipelines.findings import Points
+
+if TYPE_CHECKING:
+    from pipelines.dicom.instance import Instance
 
 _FUNCTIONAL_GROUPS = (
     "PlanePositionSequence",
@@ -38,7 +41,7 @@ _PASS_MARKS = (
 class Slice:
     """`steps_mm` has two rows: the vectors from a pixel to the one below it and to the one on its right."""
 
-    instance: Instance
+    instance: "Instance"
     frame: int
     tags: Tags
     position_mm: Points
@@ -56,13 +59,13 @@ class Slice:
     def number(self) -> float:
         return (self.instance.tags.number("InstanceNumber") or 0) + self.frame
 
-    @property
+    @cached_property
     def scan_pass(self) -> tuple[object, ...]:
         """Equal for slices that one pass of the scanner and one reconstruction gave."""
         return (*map(self.tags.text, _PASS_MARKS), self.reconstruction)
 
 
-def slices_of(instance: Instance) -> Iterator[Slice]:
+def slices_of(instance: "Instance") -> Iterator[Slice]:
     """Localizers, and images that do not say where they lie, are left out."""
     shared = [
         item for group in instance.tags.items("SharedFunctionalGroupsSequence") for item in _opened(group)

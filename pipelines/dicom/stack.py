@@ -9,7 +9,7 @@ import numpy as np
 
 from pipelines.dicom.grid import Grid
 from pipelines.dicom.instance import Instance
-from pipelines.dicom.slices import Slice, slices_of
+from pipelines.dicom.slices import Slice
 from pipelines.findings import Points
 
 FEWEST_SLICES = 8
@@ -61,6 +61,19 @@ class Stack:
         columns = [(last - first) / (self.grid.size - 1), *self.middle.steps_mm, first]
         return np.vstack([np.transpose(columns), [0, 0, 0, 1]])
 
+    def thinned(self, step_mm: float) -> "Stack":
+        """Every so many slices, at most `step_mm` apart where the stack has them."""
+        return Stack(self.slices[:: max(1, int(step_mm / self.grid.step_mm))])
+
+    def around(self, points_mm: Points, reach_mm: float) -> "Stack":
+        """The run of slices that comes within reach of all these points."""
+        levels = points_mm @ _normal(self.slices[0])
+        first, stop = np.searchsorted(
+            _distances_mm(self.slices), [min(levels) - reach_mm, max(levels) + reach_mm]
+        )
+        # One more at each end, so that a gap there stays a gap.
+        return Stack(self.slices[max(0, first - 1) : stop + 1])
+
     def missing_slices(self) -> tuple[str, ...]:
         return tuple(
             self.grid.describe(index, index + 1) for index in np.flatnonzero(self.grid.lacking).tolist()
@@ -69,7 +82,7 @@ class Stack:
 
 def stacks_of(instances: Iterable[Instance]) -> list[Stack]:
     """Every stack of at least `FEWEST_SLICES` that these images form."""
-    slices = [each for instance in instances if instance.kind == "ct" for each in slices_of(instance)]
+    slices = [each for instance in instances for each in instance.slices]
     stacks = [
         Stack(_one_per_position(line))
         for parallel in _parallel_sets(slices)

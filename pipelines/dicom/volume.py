@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -59,20 +60,23 @@ def _decode(stack: Stack, targets: list[NDArray[np.int16]]) -> None:
     wanted: dict[Instance, dict[int, tuple[Slice, NDArray[np.int16]]]] = defaultdict(dict)
     for each, target in zip(stack.slices, targets, strict=True):
         wanted[each.instance][each.frame] = each, target
-    damaged = {}
-    for instance, frames in wanted.items():
-        try:
-            with reading("The image"):
-                for frame, stored in enumerate(stored_frames(instance)):
-                    if frame in frames:
-                        each, target = frames.pop(frame)
-                        target[:] = _slice_hu(each, stored)
-                if frames:
-                    raise InputError("The image holds fewer frames than its header lists.")
-        except InputError as error:
-            damaged[instance] = str(error)
-    if damaged:
+    with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
+        faults = list(pool.map(_decode_file, wanted, wanted.values()))
+    if damaged := {instance: fault for instance, fault in zip(wanted, faults, strict=True) if fault}:
         raise DamagedImagesError(damaged)
+
+
+def _decode_file(instance: Instance, frames: dict[int, tuple[Slice, NDArray[np.int16]]]) -> str | None:
+    """The fault, if there is one."""
+    try:
+        with reading("The image"):
+            for frame, stored in enumerate(stored_frames(instance)):
+                if frame in frames:
+                    each, target = frames.pop(frame)
+                    target[:] = _slice_hu(each, stored)
+    except InputError as error:
+        return str(error)
+    return "The image holds fewer frames than its header lists." if frames else None
 
 
 def _slice_hu(each: Slice, stored: NDArray) -> NDArray[np.int16]:

@@ -33,7 +33,7 @@ def load(settings):
     return analyze
 
 
-def analyze(files, predecessors, wait_for_slices):
+def analyze(files, predecessors, wait_for_slices, read):
     images = [dcmread(path, stop_before_pixels=True) for path in files]
     if images and images[0].get("ImageComments"):
         _misbehave(Path(images[0].ImageComments), images[0])

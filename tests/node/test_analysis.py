@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from pydicom import uid
 
@@ -62,6 +63,16 @@ def test_pixels_overrule_the_ranking(analyze):
     analysis = analyze(abdomen + chest, FakeModels({uid_of(abdomen): [no_shoulder(uid_of(abdomen))]}))
     assert shoulders(analysis) == [("R", uid_of(chest))]
     assert "No scapula" in analysis.choices[0].reason
+
+
+@pytest.mark.parametrize(("levels_mm", "first", "stop"), [([900, 920], 569, 850), ([100], 0, 231)])
+def test_of_a_long_scan_only_the_part_round_the_shoulders_is_decoded(analyze, levels_mm, first, stop):
+    hu, models = phantom(850, 16, 16), FakeModels(notches_mm=[(0, 0, level) for level in levels_mm])
+    analysis = analyze(ct_series(hu, AXIAL * [0.5, 1, 1, 1]), models)
+    searched, measured = models.seen
+    assert np.array_equal(searched.hu, hu[::4]) and np.array_equal(measured.hu, hu[first:stop])
+    assert (measured.to_patient[2, 3], measured.slice_mm) == (100 + first, 1)
+    assert "850 slices" in analysis.choices[0].reason
 
 
 def test_separate_series_for_right_and_left(analyze):

@@ -1,6 +1,5 @@
 """Running a task over many items, on local cores or a Dask cluster. An item that crashes fails alone."""
 
-import multiprocessing
 import os
 import signal
 import threading
@@ -11,7 +10,7 @@ from queue import LifoQueue
 from typing import Any, Protocol
 
 from node.text import cause
-from node.work.worker import end_with_parent
+from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError
 
 _BYTES_PER_WORKER = 2 * 2**30
@@ -55,7 +54,7 @@ class LocalRunner:
             self._idle.get().shutdown()
 
     def _new_process(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (self._threads_each,))
+        return ProcessPoolExecutor(1, spawning(), _prepare, (self._threads_each,))
 
     def _run_one(self, task: Callable[[Any], Any], item: Any) -> Any:
         process = self._idle.get()

@@ -1,7 +1,11 @@
 """The service with the real routing and result objects, and models that are fakes."""
 
+from pydicom.uid import RLELossless
+
 from node import admin
+from node.work.worker import Worker
 from tests.builders import ct_series
+from tests.node import light
 from tests.peers import wait_for
 
 
@@ -30,3 +34,32 @@ def test_a_gap_is_waited_for_a_resend_changes_nothing_and_new_thresholds_replace
     _, second = pacs.reports
     [predecessor] = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence
     assert predecessor.ReferencedSOPInstanceUID == first.SOPInstanceUID
+
+
+def load_what_counts_decoded_slices(settings):
+    def analyze(files, predecessors, wait_for_slices, read):
+        analysis = light.analyze(files, predecessors, wait_for_slices, read)
+        analysis.seconds = {"decoded": sum(len(read(path).decoded) for path in files)}
+        return analysis
+
+    return analyze
+
+
+def test_images_are_decoded_while_their_association_is_still_open(rig, monkeypatch):
+    images, rounds, read_ahead = ct_series(), [], Worker.read_ahead
+    for image in images:
+        image.compress(RLELossless, generate_instance_uid=False)
+
+    def counting(*arguments):
+        rounds.append(read_ahead(*arguments))
+        return rounds[-1]
+
+    monkeypatch.setattr(Worker, "read_ahead", counting)
+    with rig.running(load_what_counts_decoded_slices):
+        association = rig.associate(images)
+        assert [association.send_c_store(image).Status for image in images] == [0] * len(images)
+        begun_before = len(rounds) + 1
+        wait_for(lambda: False in rounds[begun_before:])
+        association.release()
+        [study] = rig.settled()
+    assert study.seconds == {"decoded": len(images)}

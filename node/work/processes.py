@@ -1,0 +1,20 @@
+"""Starting and ending the processes that measure."""
+
+import multiprocessing
+import os
+from multiprocessing.context import SpawnContext
+
+# glibc hands every large array back to the system, and fetching it afresh adds a third to a study's time.
+_KEEP_MEMORY = f"glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:glibc.malloc.trim_threshold={768 * 2**20}"
+
+
+def spawning() -> SpawnContext:
+    """A fork would copy the parent's threads and sockets, and cannot use a GPU."""
+    os.environ.setdefault("GLIBC_TUNABLES", _KEEP_MEMORY)
+    return multiprocessing.get_context("spawn")
+
+
+def end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)

@@ -1,0 +1,76 @@
+"""Reading images while the rest of their study is still arriving."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pipelines.dicom.instance import Instance, read_instance
+from pipelines.dicom.pixels import stored_frames
+from pipelines.errors import InputError
+from pipelines.reading import reading
+
+MOST_FILES = 6000
+MOST_DECODED_BYTES = 256 * 2**20
+KEPT_SECONDS = 900
+
+
+class _Held(NamedTuple):
+    read_at: float
+    version: tuple[int, ...]
+    instance: Instance | None
+    decoded_bytes: int
+
+
+class ReadAhead:
+    """Holds headers, and the pixels of compressed slices, until they are taken. Faults wait for `take`."""
+
+    def __init__(self) -> None:
+        self._held: dict[Path, _Held] = {}
+
+    def read(self, files: Iterable[Path], seconds: float) -> int:
+        """Read those that are new, for about so long, and count them."""
+        now, count = time.monotonic(), 0
+        self._held = {path: held for path, held in self._held.items() if held.read_at > now - KEPT_SECONDS}
+        room = MOST_DECODED_BYTES - sum(held.decoded_bytes for held in self._held.values())
+        for path in (path for path in files if path not in self._held):
+            if len(self._held) >= MOST_FILES or (count and time.monotonic() > now + seconds):
+                break
+            version, instance = _version(path), None
+            with suppress(InputError):
+                instance = _prepared(read_instance(path), room)
+            decoded_bytes = sum(frame.nbytes for frame in instance.decoded) if instance else 0
+            self._held[path] = _Held(now, version, instance, decoded_bytes)
+            room, count = room - decoded_bytes, count + 1
+        return count
+
+    def take(self, path: Path) -> Instance:
+        """As `read_instance`."""
+        held = self._held.pop(path, None)
+        return (
+            held.instance
+            if held and held.instance and held.version == _version(path)
+            else read_instance(path)
+        )
+
+
+def _prepared(instance: Instance, room_bytes: int) -> Instance:
+    with reading("The image"):
+        # These are cached on first use.
+        _ = instance.patient, [(each.scan_pass, each.thickness_mm) for each in instance.slices]
+        rows, columns = instance.shape
+        is_one_slice = len(instance.slices) == 1 and instance.pixel_options["number_of_frames"] == 1
+        if is_one_slice and instance.syntax.is_compressed and 2 * rows * columns <= room_bytes:
+            [frame] = stored_frames(instance)
+            instance.decoded.append(frame)
+    return instance
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    """A sender may replace an image with another copy."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
