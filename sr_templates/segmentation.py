@@ -6,7 +6,7 @@ from pydicom import Dataset
 from pipelines.findings import STRUCTURES, CuffFinding, MeasuredMuscle
 from sr_templates import codes, palette
 from sr_templates.common import Header, instance_of
-from sr_templates.segments import Grid, Segment, segmentation
+from sr_templates.segments import Band, Grid, Segment, segmentation
 from sr_templates.slices import Slice, slices_through
 
 
@@ -23,7 +23,7 @@ def section_segmentation(finding: CuffFinding, section: Dataset, header: Header)
                 ("bone", codes.BONE_TISSUE, palette.BONE, tissues.bone),
             ]
             segments += [
-                Segment(f"{muscle.label}, {part}", muscle, tissue, colour, {0: mask})
+                Segment(f"{muscle.label}, {part}", muscle, tissue, colour, {0: Band(0, mask)})
                 for part, tissue, colour, mask in (parts if result.ratios else parts[:1])
                 if mask.any()
             ]
@@ -39,12 +39,17 @@ def volume_segmentation(finding: CuffFinding, header: Header) -> Dataset | None:
     if labels is None:
         return None
     slices = slices_through(labels, header.source)
-    segments = []
-    for value, structure in enumerate(STRUCTURES, start=1):
-        planes = (labels.values[each.first_voxel[0]] == value for each in slices)
-        if masks := {index: mask for index, mask in enumerate(planes) if mask.any()}:
-            colour = palette.STRUCTURES[value - 1]
-            segments.append(Segment(structure.replace("_", " "), structure, None, colour, masks))
+    segments = [
+        Segment(structure.replace("_", " "), structure, None, colour, {})
+        for structure, colour in zip(STRUCTURES, palette.STRUCTURES, strict=True)
+    ]
+    for index, each in enumerate(slices):
+        plane = labels.values[each.first_voxel[0]]
+        in_rows = np.bitwise_or.reduce(1 << plane, axis=1)
+        for value, segment in enumerate(segments, start=1):
+            if len(rows := np.flatnonzero(in_rows & 1 << value)):
+                segment.masks[index] = Band(int(rows[0]), plane[rows[0] : rows[-1] + 1] == value)
+    segments = [segment for segment in segments if segment.masks]
     step, down, right = labels.to_patient[:3, :3].T
     normal = np.cross(right, down)
     grid = Grid(slices, right, down, float(abs(step @ normal) / np.linalg.norm(normal)))

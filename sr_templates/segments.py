@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 import highdicom as hd
 import numpy as np
@@ -20,6 +21,13 @@ from sr_templates.slices import Slice
 from sr_templates.uids import derive_uid
 
 
+class Band(NamedTuple):
+    """Some rows of a mask that is empty above and below them."""
+
+    first_row: int
+    mask: Mask
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     """`masks` maps indices into the slices to what the segment covers there. `tissue` is None for a whole
@@ -29,7 +37,7 @@ class Segment:
     structure: str
     tissue: Code | None
     colour: palette.Colour
-    masks: dict[int, Mask]
+    masks: dict[int, Band]
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,14 +185,15 @@ _DERIVED_BY = _coded("DerivationCodeSequence", codes.SEGMENTATION)
 
 
 def _packed(segments: Sequence[Segment], slices: Sequence[Slice]) -> bytes:
-    """Frames follow each other without padding, so any eight of them end on a byte."""
-    frames = [(slices[index], mask) for segment in segments for index, mask in segment.masks.items()]
-    chunks = []
-    for start in range(0, len(frames), 8):
-        eight = frames[start : start + 8]
-        planes = np.zeros((len(eight), *slices[0].shape), bool)
-        for plane, (image, mask) in zip(planes, eight, strict=True):
-            _, row, column = image.first_voxel
-            plane[-row : mask.shape[0] - row, -column : mask.shape[1] - column] = mask
-        chunks.append(np.packbits(planes, axis=None, bitorder="little").tobytes())
-    return b"".join([*chunks, bytes(sum(map(len, chunks)) % 2)])
+    """Frames follow each other without padding, so a band may start anywhere in a byte."""
+    bands = [(slices[index], band) for segment in segments for index, band in segment.masks.items()]
+    rows, columns = slices[0].shape
+    packed = np.zeros(2 * -(-len(bands) * rows * columns // 16), np.uint8)
+    for number, (image, (first_row, mask)) in enumerate(bands):
+        _, row, column = image.first_voxel
+        start, lead = divmod((number * rows + first_row - row) * columns, 8)
+        bits = np.zeros(lead + len(mask) * columns, bool)
+        bits[lead:].reshape(-1, columns)[:, -column : mask.shape[1] - column] = mask
+        octets = np.packbits(bits, bitorder="little")
+        packed[start : start + len(octets)] |= octets
+    return packed.tobytes()

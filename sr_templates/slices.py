@@ -70,8 +70,13 @@ def _numbers(header: Dataset, frame_number: int | None, group: str, keyword: str
         shared = header.get("SharedFunctionalGroupsSequence") or ()
         groups = [header.PerFrameFunctionalGroupsSequence[frame_number - 1], *shared]
         holder = next((each.get(group)[0] for each in groups if each.get(group)), header)
+    element = holder.get_item(keyword, keep_deferred=True)
+    value = None if element is None else element.value
+    if isinstance(value, bytes):
+        # pydicom's checked types take ten times as long, and refuse a decimal comma.
+        value = value.strip(b" \0").replace(b",", b".").split(b"\\")
     try:
-        values = np.array(holder.get(keyword), float, ndmin=1)
+        values = np.array(value, float, ndmin=1)
     except (TypeError, ValueError):
         return np.empty(0)
     return values if np.isfinite(values).all() else np.empty(0)

@@ -4,6 +4,7 @@ import itertools
 import re
 from functools import cache, lru_cache
 
+import cv2
 import font_roboto
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -49,8 +50,8 @@ def _wrap(words: str, size: int, bold: bool, width: int) -> tuple[str, ...]:
 
 def grey(values: NDArray[np.floating], low: float, high: float) -> Image.Image:
     """Black where there is no data."""
-    levels = np.nan_to_num((values - low) * (255 / (high - low)))
-    return Image.fromarray(np.clip(levels + 0.5, 0, 255).astype(np.uint8))
+    gain = 255 / (high - low)
+    return Image.fromarray(cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=cv2.CV_8U))
 
 
 class Canvas:

@@ -2,6 +2,8 @@ import highdicom as hd
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from pydicom.dataelem import RawDataElement
+from pydicom.tag import Tag
 
 from pipelines.findings import Muscle
 from tests.builders import AXIAL, changed, ct_series, enhanced, phantom
@@ -127,3 +129,11 @@ def test_no_outline_and_no_voxels_give_no_segmentation():
     unmeasured = partly_measured().muscles[Muscle.TERES_MINOR]
     finding = cuff(muscles=dict.fromkeys(Muscle, unmeasured), voxel_labels=None)
     assert of_kind(results(finding), "segmentation") == []
+
+
+def test_decimal_commas_in_the_source_lose_no_segmentation():
+    series = ct_series()
+    for image in series:
+        image[0x00280030] = RawDataElement(Tag(0x00280030), "DS", 8, b"1,0\\1,0 ", 0, False, True)
+    _, volume = of_kind(results(cuff(), ct=series), "segmentation")
+    assert np.array_equal(by_source(volume, series), expected_volume())
