@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,20 @@ from pipelines.networks.unet import UNet
 from tests.sr_templates.validators import dcmqi
 
 REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    figure: float
+    baseline: float | None = None
+    unit: str = "s"
+
+    def __str__(self) -> str:
+        line = f"{self.work:72}{self.figure:9.3f} {self.unit}"
+        if self.baseline is None:
+            return line
+        return f"{line}   baseline {self.baseline:.3f} s   {self.baseline / self.figure:.2f} times its speed"
 
 
 def best_seconds(work: Callable[[], object]) -> float:

@@ -1,12 +1,15 @@
 """The inputs, made from the real test images."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from pathlib import Path
 
 import cv2
+import imagecodecs
 import numpy as np
 from pydicom import Dataset, dcmread
-from pydicom.uid import ExplicitVRLittleEndian, generate_uid
+from pydicom.encaps import encapsulate
+from pydicom.uid import ExplicitVRLittleEndian, JPEG2000Lossless, generate_uid
 
 from pipelines.files import read_ct
 from tests.builders import ct_series, radiograph, write
@@ -30,6 +33,25 @@ def clinical(data: Path) -> list[Dataset]:
     field = cropped(read_ct(data / "ct/test/ricord_a"), shoulder.frame, 220)
     fine = regridded(field, (np.array(field.hu.shape) - 1) * field.spacing_mm / [400.5, 512.5, 512.5])
     return ct_series(np.maximum(fine.hu, -1024), fine.to_patient)
+
+
+def whole_body(data: Path) -> list[Dataset]:
+    """4,000 slices 0.5 mm apart: that chest, with its end slices repeated above and below it."""
+    volume = read_ct(data / "ct/test/ricord_a")
+    step = 0.5 / volume.spacing_mm[0]
+    nearest = np.rint(step * np.arange(-3000, 1000)).clip(0, len(volume.hu) - 1).astype(int)
+    return ct_series(
+        [np.maximum(volume.hu[index], -1024) for index in nearest], volume.to_patient * [step, 1, 1, 1]
+    )
+
+
+def compressed(images: Iterable[Dataset]) -> list[Dataset]:
+    copies = deepcopy(list(images))
+    for image in copies:
+        frame = imagecodecs.jpeg2k_encode(image.pixel_array, codecformat="j2k", reversible=True)
+        image.add_new("PixelData", "OB", encapsulate([frame]))
+        image.file_meta.TransferSyntaxUID = JPEG2000Lossless
+    return copies
 
 
 def large_radiograph(data: Path) -> list[Dataset]:

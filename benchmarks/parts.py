@@ -1,0 +1,41 @@
+"""Single steps, in this process. They run on the GPU if there is one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pydicom import dcmread
+
+from benchmarks.baselines import Row, best_seconds, dcmqi_seconds
+from pipelines.ct.outlines import premorbid_outlines, read_sections
+from pipelines.dicom.instance import read_instance
+from pipelines.dicom.radiograph import read_radiograph
+from pipelines.files import read_ct
+from pipelines.findings import CuffFinding, Thresholds
+from pipelines.models import Models
+from sr_templates.results import build_results
+
+
+def parts(series: Path, radiograph: Path, ct_paper: float, folder: Path) -> Iterator[Row]:
+    models, volume, image = Models.load(), read_ct(series), read_radiograph(read_instance(radiograph))
+    outliner, device = models.ct.outliner, models.ct.outliner.device.type
+    yield Row(
+        f"Computing 400 slices on the {device}", best_seconds(lambda: models.measure_ct(volume, Thresholds()))
+    )
+    yield Row(
+        f"Computing a radiograph on the {device}", best_seconds(lambda: models.measure_radiographs([image]))
+    )
+
+    [finding] = models.measure_ct(volume, Thresholds())
+    assert isinstance(finding, CuffFinding) and finding.voxel_labels
+    hu = finding.section.hu
+    outlining = best_seconds(lambda: premorbid_outlines(hu, *read_sections([hu], outliner), Thresholds()))
+    yield Row("Outlining one section", outlining, ct_paper)
+
+    def write_results() -> None:
+        headers = [dcmread(path, stop_before_pixels=True) for path in sorted(series.iterdir())]
+        for number, result in enumerate(build_results([replace(finding, source="ct")], {"ct": headers})):
+            result.save_as(folder / f"{number}.dcm", enforce_file_format=True)
+
+    dcmqi = dcmqi_seconds(finding.voxel_labels, series, folder)
+    yield Row("Writing all results, against the 3D SEG alone", best_seconds(write_results), dcmqi)
