@@ -79,6 +79,7 @@ class Dispatcher:
         self._stopped = True
         self.wake()
         self._thread.join()
+        self._lookahead.give_way()
         while self._lookahead.busy or any(not run.outcome.done() for run in self._runs):
             self._worker.dismiss()
             time.sleep(0.02)
@@ -102,7 +103,7 @@ class Dispatcher:
                 if idle:
                     times.append(self._start_next())
                 if all(run.outcome.done() for run in self._runs):
-                    times.append(self._lookahead.go_on())
+                    self._lookahead.go_on()
             except Exception as error:
                 self._pause(cause(error))
                 times = []
@@ -137,6 +138,7 @@ class Dispatcher:
             if current.revision != study.revision:
                 return now
             current.state, current.reason = StudyState.MEASURING, ""
+        self._lookahead.give_way()
         run = _Run(study.id, study.revision, job, self._waiting_for_worker.submit(self._worker.run, job))
         self._runs.append(run)
         run.outcome.add_done_callback(lambda _: self.wake())

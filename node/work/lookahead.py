@@ -1,5 +1,6 @@
 """Keeping an idle worker reading the images of studies that are still arriving."""
 
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -12,41 +13,41 @@ from node.work.job import Arriving
 from node.work.worker import Worker
 
 _STUDIES = 4
-_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.05, 1.0
+_PAUSE_SECONDS, _SPELL_SECONDS = 0.03, 1.0
 
 
 class Lookahead:
-    """Works in rounds, on the thread that waits for the worker. Those that find nothing come ever later."""
+    """Works in spells, on the thread that waits for the worker. Its pauses grow while it finds nothing."""
 
     def __init__(self, site: Site, worker: Worker, thread: Executor, on_done: Callable[[], None]) -> None:
         self._site = site
         self._worker = worker
         self._thread = thread
         self._on_done = on_done
-        self._interval = _SHORTEST_SECONDS
-        self._started_at = 0.0
+        self._wanted_elsewhere = threading.Event()
         self.busy = False
 
-    def go_on(self) -> float | None:
-        """Start a round, or say when the next is due."""
+    def go_on(self) -> None:
         if self.busy:
-            return None
+            return
         arriving = select(Study.key).where(Study.state.in_((StudyState.RECEIVING, StudyState.WAITING)))
         with self._site.database.reading() as session:
             keys = session.scalars(arriving.order_by(Study.quiet_since).limit(_STUDIES)).all()
-        if not keys:
-            self._interval = _SHORTEST_SECONDS
-        elif time.time() < self._started_at + self._interval:
-            return self._started_at + self._interval
-        else:
-            self.busy, self._started_at = True, time.time()
-            self._thread.submit(self._round, Arriving([self._site.folder.images(key) for key in keys]))
-        return None
+        if keys:
+            self.busy = True
+            self._wanted_elsewhere.clear()
+            self._thread.submit(self._spell, Arriving([self._site.folder.images(key) for key in keys]))
 
-    def _round(self, arriving: Arriving) -> None:
+    def give_way(self) -> None:
+        self._wanted_elsewhere.set()
+
+    def _spell(self, arriving: Arriving) -> None:
+        ends_at, pause = time.monotonic() + _SPELL_SECONDS, _PAUSE_SECONDS
         try:
-            found = self._worker.read_ahead(arriving)
-            self._interval = _SHORTEST_SECONDS if found else min(2 * self._interval, _LONGEST_SECONDS)
+            while (started := time.monotonic()) < ends_at:
+                pause = _PAUSE_SECONDS if self._worker.read_ahead(arriving) else 2 * pause
+                if self._wanted_elsewhere.wait(started + pause - time.monotonic()):
+                    return
         finally:
             self.busy = False
-            self._on_done()
+        self._on_done()

@@ -20,6 +20,8 @@ from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError
 
 _LOADING_SECONDS = 600
+# A sender waits for the listener, so that comes first where cores are short.
+_NICENESS = 5
 # A study that is due waits for one round of reading ahead at most.
 _ROUND_SECONDS = 0.1
 
@@ -116,6 +118,7 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None
     warnings.simplefilter("ignore")
     logging.disable()
     os.umask(0o077)
+    os.nice(_NICENESS)
     try:
         from pipelines.dicom.ahead import ReadAhead
 
