@@ -70,6 +70,7 @@ def _angles(finding: AngleFinding) -> Entry:
         "acromion_index": finding.acromion_index,
         "acromion_index_uncertainty": finding.acromion_index_uncertainty,
         "reason": finding.reason,
+        "acromiohumeral": asdict(finding.acromiohumeral) if finding.acromiohumeral else None,
     }
 
 

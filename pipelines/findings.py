@@ -212,6 +212,22 @@ class CuffFinding:
 
 
 @dataclass(frozen=True, eq=False)
+class Distance:
+    """Between two points on a radiograph. Unless `calibrated`, it holds at the detector, where the beam has
+    enlarged it."""
+
+    ends_px: Points
+    distance_mm: float
+    uncertainty_mm: float
+    calibrated: bool
+
+
+@dataclass(frozen=True)
+class UnmeasuredDistance:
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
 class AngleFinding:
     """One shoulder on an AP radiograph.
 
@@ -220,6 +236,7 @@ class AngleFinding:
     bright, and `pixel_aspect` is a pixel's height over its width. `side_assumed` means that no tag gave the
     side. `reason` says why `acromion_index` is None. Uncertainties are half-widths of 90% intervals.
     `obliquity_deg` estimates the angle between the beam and the glenoid's face, which is 0 on a true AP.
+    `acromiohumeral` runs from the acromion to the head, and is None where the image has no scale.
     """
 
     source: str
@@ -236,6 +253,7 @@ class AngleFinding:
     reason: str | None = None
     cautions: tuple[str, ...] = ()
     obliquity_deg: float | None = None
+    acromiohumeral: Distance | UnmeasuredDistance | None = None
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,11 @@ BONE_ANGLES = {
 }
 CSA = Code("CSA", PRIVATE_SCHEME, "Critical shoulder angle")
 ACROMION_INDEX = Code("ACROMION_INDEX", PRIVATE_SCHEME, "Acromion index")
+# By whether the image is calibrated, so that no reader can take the one for the other.
+ACROMIOHUMERAL = {
+    True: Code("AHD", PRIVATE_SCHEME, "Acromiohumeral distance"),
+    False: Code("AHD_UNCALIBRATED", PRIVATE_SCHEME, "Acromiohumeral distance, not calibrated"),
+}
 MARGINS = {
     **dict.fromkeys(DEGENERATION.values(), Code("DEGENERATION_U90", PRIVATE_SCHEME, "Degeneration +/-")),
     ATROPHY: Code("ATROPHY_U90", PRIVATE_SCHEME, "Atrophy +/-"),
@@ -37,6 +42,7 @@ MARGINS = {
     SECONDARY_BONE: Code("SEC_BONE_U90", PRIVATE_SCHEME, "Secondary bone +/-"),
     CSA: Code("CSA_U90", PRIVATE_SCHEME, "Critical shoulder angle +/-"),
     ACROMION_INDEX: Code("ACROMION_U90", PRIVATE_SCHEME, "Acromion index +/-"),
+    **dict.fromkeys(ACROMIOHUMERAL.values(), Code("AHD_U90", PRIVATE_SCHEME, "Acromiohumeral distance +/-")),
 }
 EMPTY_REPORT = Code("NO_MEASUREMENT", PRIVATE_SCHEME, "Imaging Measurement Report: nothing measured")
 CAUTION = Code("CAUTION", PRIVATE_SCHEME, "Caution")
@@ -86,6 +92,7 @@ SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operatio
 ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
 
 PERCENT = Code("%", "UCUM", "%")
+MILLIMETRE = Code("mm", "UCUM", "mm")
 SQUARE_MILLIMETRE = Code("mm2", "UCUM", "mm2")
 MILLILITRE = Code("ml", "UCUM", "ml")
 HOUNSFIELD_UNIT = Code("[hnsf'U]", "UCUM", "HU")

@@ -11,7 +11,7 @@ from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from pipelines.findings import AngleFinding, CuffFinding, Finding, MeasuredMuscle, Muscle, Points
+from pipelines.findings import AngleFinding, CuffFinding, Distance, Finding, MeasuredMuscle, Muscle, Points
 from sr_templates import codes, wording
 from sr_templates.lines import Lines, closed, to_graphic
 from sr_templates.segments import tracking
@@ -92,6 +92,9 @@ def angle_groups(finding: AngleFinding, image: Instance) -> Iterator[Dataset]:
         bracket = np.concatenate([lines.to_acromion[::-1], lines.to_tuberosity])
         margin = finding.acromion_index_uncertainty
         yield group(codes.ACROMION_INDEX, finding.acromion_index, codes.RATIO, margin, bracket)
+    if isinstance(gap := finding.acromiohumeral, Distance):
+        name = codes.ACROMIOHUMERAL[gap.calibrated]
+        yield group(name, gap.distance_mm, codes.MILLIMETRE, gap.uncertainty_mm, gap.ends_px)
 
 
 def _on_section(muscle: Muscle, result: MeasuredMuscle) -> Iterator[sr.Measurement]:

@@ -20,6 +20,7 @@ STRUCTURES: list[Colour] = [
 
 ANGLE: Colour = (250, 240, 80)
 INDEX: Colour = (86, 180, 233)
+GAP: Colour = (240, 140, 200)
 
 BACKGROUND: Colour = (14, 16, 20)
 RULE: Colour = (62, 67, 76)

@@ -7,7 +7,7 @@ from fractions import Fraction
 import highdicom as hd
 from pydicom import Dataset
 
-from pipelines.findings import AngleFinding
+from pipelines.findings import AngleFinding, Distance
 from sr_templates import palette, wording
 from sr_templates.common import Header, decimals, item
 from sr_templates.lines import Lines, to_graphic
@@ -66,10 +66,13 @@ def _annotation(finding: AngleFinding, image: Dataset, layer: hd.pr.GraphicLayer
     drawn = [lines.angle]
     if finding.acromion_index is not None:
         drawn += [lines.glenoid, lines.to_acromion, lines.to_tuberosity]
+    if isinstance(finding.acromiohumeral, Distance):
+        drawn.append(finding.acromiohumeral.ends_px)
     words = [
         *([wording.SEE_CAUTIONS] if wording.cautions(finding) else []),
         f"CSA {wording.csa(finding)}",
         f"Acromion index {wording.acromion_index(finding)}",
+        *(phrase.capitalize() for phrase in wording.acromiohumeral(finding)),
         wording.SHORT_NOTICE,
     ]
     inferior, superior = finding.landmarks_px[:2]

@@ -35,8 +35,12 @@ def _sentence(finding: Finding) -> str:
         reason = re.sub(r"^[A-Z](?=[a-z ])", lambda initial: initial[0].lower(), finding.reason)
         return f"{name} not measured: {reason.rstrip('.')}."
     if isinstance(finding, AngleFinding):
-        index = wording.acromion_index(finding)
-        return f"{name}: critical shoulder angle {wording.csa(finding)}, acromion index {index}."
+        values = [
+            f"critical shoulder angle {wording.csa(finding)}",
+            f"acromion index {wording.acromion_index(finding)}",
+            *wording.acromiohumeral(finding),
+        ]
+        return f"{name}: {', '.join(values)}."
     ratios = _ratios(finding)
     values = [
         f"{m.label} {f'{ratios[m].degeneration:.0%}' if m in ratios else 'not measured'}" for m in Muscle

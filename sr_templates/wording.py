@@ -11,12 +11,14 @@ from pipelines.findings import (
     BoneAngle,
     CuffFinding,
     Declined,
+    Distance,
     Finding,
     Kind,
     MeasuredMuscle,
     ModelId,
     Muscle,
     Thresholds,
+    UnmeasuredDistance,
 )
 
 NOTICE = "Automatic measurement, not checked by a physician. For research use only."
@@ -39,6 +41,8 @@ GROUP_MEANS = (
     + f". {GROUP_MEANS_NOTE}"
 )
 SIDE_ASSUMED = "No tag gives the side. It is assumed from how the image is displayed, and may be wrong."
+SCALES = {True: "calibrated", False: "not calibrated"}
+MAGNIFIED = "It is measured at the detector, where the beam has enlarged it."
 SIDES = {"R": "right", "L": "left"}
 SHORT_NAMES = dict(zip(Muscle, ["SSP", "SSC", "ISP", "TM"], strict=True))
 VIEWS = {"ap": "AP view", "axillary": "axillary view", "y": "Y view"}
@@ -96,7 +100,12 @@ def omissions(finding: Finding) -> list[tuple[str, str]]:
             ("CT" if finding.kind == "ct" else VIEWS.get(finding.view or "", "radiograph"), finding.reason)
         ]
     if isinstance(finding, AngleFinding):
-        return [("acromion index", finding.reason)] if finding.reason else []
+        gap = finding.acromiohumeral
+        reasons = {
+            "acromion index": finding.reason,
+            "acromiohumeral distance": gap.reason if isinstance(gap, UnmeasuredDistance) else None,
+        }
+        return [(what, reason) for what, reason in reasons.items() if reason]
     omitted = [(muscle.label, result.reason) for muscle, result in finding.muscles.items() if result.reason]
     cut: dict[str, list[str]] = {}
     for muscle, whole in finding.whole_muscles.items():
@@ -149,6 +158,18 @@ def acromion_index(finding: AngleFinding) -> str:
         "" if finding.acromion_index_uncertainty is None else f" ± {finding.acromion_index_uncertainty:.2f}"
     )
     return f"{finding.acromion_index:.2f}{margin}"
+
+
+def distance(gap: Distance) -> str:
+    return f"{gap.distance_mm:.1f} ± {gap.uncertainty_mm:.1f} mm"
+
+
+def acromiohumeral(finding: AngleFinding) -> list[str]:
+    """A phrase, if the distance was measured."""
+    gap = finding.acromiohumeral
+    if not isinstance(gap, Distance):
+        return []
+    return [f"acromiohumeral distance {distance(gap)} ({SCALES[gap.calibrated]})"]
 
 
 def thresholds(limits: Thresholds) -> str:

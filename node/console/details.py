@@ -48,6 +48,11 @@ def _reading(entry: dict[str, Any]) -> Reading:
         csa = _number(entry["csa_deg"], entry.get("csa_uncertainty_deg"), 1, "°")
         index = _number(entry.get("acromion_index"), entry.get("acromion_index_uncertainty"), 2)
         rows = [["Critical shoulder angle", csa], ["Acromion index", index]]
+        if "distance_mm" in (gap := entry.get("acromiohumeral", {})):
+            distance = _number(gap["distance_mm"], gap["uncertainty_mm"], 1, " mm")
+            rows.append(["Acromiohumeral distance", f"{distance}, {wording.SCALES[gap['calibrated']]}"])
+        elif gap:
+            remarks.append(f"Acromiohumeral distance: {gap['reason']}")
         return Reading(title, ["Measure", "Value"], rows, remarks)
     muscles = {words(name): muscle for name, muscle in entry.get("muscles", {}).items()}
     rows = [[name, *_ratios(muscle)] for name, muscle in muscles.items()]

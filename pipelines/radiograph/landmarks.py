@@ -31,6 +31,14 @@ _NUDGES = [
 
 
 @dataclass(frozen=True, eq=False)
+class Gap:
+    """As in `Reading`, for the acromion's undersurface and the head where they are closest."""
+
+    passes_px: Points
+    spread: Points
+
+
+@dataclass(frozen=True, eq=False)
 class Reading:
     """`passes_px` are the landmarks from several crops; `spread` the heatmaps' widths in glenoid heights."""
 
@@ -39,6 +47,7 @@ class Reading:
     views: dict[View, float]
     signs: dict[str, float]
     obliquity_deg: float
+    gap: Gap | None = None
 
     @property
     def landmarks_px(self) -> Points:
@@ -87,13 +96,18 @@ def fit_joint(landmarks_px: Points, mirror: Points, tuberosity_weight: float = 1
 
 def _look(picture: Picture, places: list[Points], model: Model) -> Reading:
     crops = [place @ crop_to_joint(model.settings) for place in places]
-    maps, scores = model(network_input([cut(picture, crop, model.settings["size"]) for crop in crops]))
+    maps, scores = model.roughly(
+        network_input([cut(picture, crop, model.settings["size"]) for crop in crops])
+    )
     centres, spread = (model.settings["network"]["stride"] * part.numpy() for part in peaks(maps.cpu()))
     views, signs, obliquity = (part[0] for part in split_scores(scores.mean(dim=0, keepdim=True)))
+    passes_px = np.array([apply(crop, points) for crop, points in zip(crops, centres, strict=True)])
+    spread = spread.mean(axis=0) / max(glenoid_height(centres.mean(axis=0)), 1.0)
     return Reading(
-        np.array([apply(crop, points) for crop, points in zip(crops, centres, strict=True)]),
-        spread.mean(axis=0) / max(glenoid_height(centres.mean(axis=0)), 1.0),
+        passes_px[:, :4],
+        spread[:4],
         dict(zip(VIEWS, views.softmax(dim=0).tolist(), strict=True)),
         dict(zip(SIGNS, signs.sigmoid().tolist(), strict=True)),
         max(0.0, obliquity.item() * OBLIQUITY_UNIT_DEG),
+        Gap(passes_px[:, 4:], spread[4:]) if len(spread) > 4 else None,
     )

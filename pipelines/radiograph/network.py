@@ -34,11 +34,33 @@ class _Residual(nn.Module):
         return self.act(change + self.downsample(features))
 
 
-class MapNetwork(nn.Module):
-    """Cell (i, j) of a map lies on pixel (i, j) times `stride`, which is 4 or 8."""
-
-    def __init__(self, maps: int, scores: int, stride: int) -> None:
+class _Decoder(nn.Module):
+    def __init__(self, maps: int, stride: int) -> None:
         super().__init__()
+        widths = [128, 256, 128, 64][: 4 if stride == 4 else 3]
+        self.narrow = nn.ModuleList(nn.Conv2d(width, _WIDTH, 1) for width in widths)
+        self.merge = nn.ModuleList(_convolution(_WIDTH, _WIDTH) for _ in widths[1:])
+        self.maps = nn.Conv2d(_WIDTH, maps, 3, padding=1)
+
+    def decode(self, levels: list[Tensor]) -> Tensor:
+        features = self.narrow[0](levels[0])
+        for narrow, merge, level in zip(self.narrow[1:], self.merge, levels[1:], strict=False):
+            features = merge(narrow(level) + functional.interpolate(features, size=level.shape[2:]))
+        # Half precision is too coarse for sub-pixel positions.
+        with torch.autocast(features.device.type, enabled=False):
+            return self.maps(features.float())
+
+
+class MapNetwork(_Decoder):
+    """Cell (i, j) of a map lies on pixel (i, j) times `stride`, which is 4 or 8.
+
+    Any `extra_maps` follow the others. They have a decoder of their own, so that the others can be tuned on
+    labels that lack them.
+    """
+
+    def __init__(self, maps: int, scores: int, stride: int, extra_maps: int = 0) -> None:
+        super().__init__(maps, stride)
+        self.extra = _Decoder(extra_maps, stride) if extra_maps else None
         self.conv1 = nn.Conv2d(2, 64, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(64)
         self.layer1, self.layer2, self.layer3 = (
@@ -46,10 +68,6 @@ class MapNetwork(nn.Module):
             for inputs, outputs in [(64, 64), (64, 128), (128, 256)]
         )
         self.context = nn.Sequential(_convolution(256, 128, 2), _convolution(128, 128))
-        widths = [128, 256, 128, 64][: 4 if stride == 4 else 3]
-        self.narrow = nn.ModuleList(nn.Conv2d(width, _WIDTH, 1) for width in widths)
-        self.merge = nn.ModuleList(_convolution(_WIDTH, _WIDTH) for _ in widths[1:])
-        self.maps = nn.Conv2d(_WIDTH, maps, 3, padding=1)
         self.scores = nn.Linear(2 * 128, scores)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
@@ -57,13 +75,10 @@ class MapNetwork(nn.Module):
         levels = [functional.max_pool2d(stem, 3, 2, 1).relu()]
         for stage in (self.layer1, self.layer2, self.layer3, self.context):
             levels.insert(0, stage(levels[0]))
-        features = self.narrow[0](levels[0])
-        for narrow, merge, level in zip(self.narrow[1:], self.merge, levels[1:], strict=False):
-            features = merge(narrow(level) + functional.interpolate(features, size=level.shape[2:]))
+        maps = torch.cat([decoder.decode(levels) for decoder in (self, self.extra) if decoder], dim=1)
         pooled = torch.cat([levels[0].mean(dim=(2, 3)), levels[0].amax(dim=(2, 3))], dim=1)
-        # Half precision is too coarse for sub-pixel positions.
         with torch.autocast(images.device.type, enabled=False):
-            return self.maps(features.float()), self.scores(pooled.float())
+            return maps, self.scores(pooled.float())
 
 
 def build_network(settings: Settings) -> MapNetwork:

@@ -18,6 +18,7 @@ from pipelines.networks.store import SHIPPED, Model, load_model
 from pipelines.radiograph import validity
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.finder import Survey, survey
+from pipelines.radiograph.gap import acromiohumeral_distance
 from pipelines.radiograph.geometry import TUBEROSITY, acromion_index, critical_shoulder_angle
 from pipelines.radiograph.landmarks import Reading, read_joint
 
@@ -87,6 +88,12 @@ def examine(image: Radiograph, models: RadiographModels) -> tuple[Survey, list[J
         )
         for place in seen.joints
     ]
+
+
+def found_landmarks(image: Radiograph, models: RadiographModels) -> list[Points]:
+    """Each joint's, in the stored pixels and before any declining."""
+    seen, joints = examine(image, models)
+    return [apply(seen.to_stored, joint.reading.landmarks_px) for joint in joints]
 
 
 def _measure_image(image: Radiograph, models: RadiographModels) -> list[Finding]:
@@ -163,4 +170,5 @@ def _angles(
         reason=validity.ABDUCTED if abducted else None,
         cautions=(*cautions, *image.cautions),
         obliquity_deg=reading.obliquity_deg,
+        acromiohumeral=acromiohumeral_distance(reading, seen.to_stored, image.column_mm, image.calibrated),
     )

@@ -33,6 +33,8 @@ _ABDUCTED_TOLERANCE_DEG = 10.0
 _FEWEST_GLENOID_PX = 22
 # In glenoid heights. The tuberosity's point may slide along its cortex without changing the index.
 _WIDEST_SPREAD = np.array([0.14, 0.14, 0.14, 0.25])
+# Where the rims are also hard to see, the estimate of the obliquity is itself a guess.
+_WIDEST_OBLIQUE_RIM_SPREAD = 0.1
 # What each degree of obliquity does to CSA and to AI.
 _SHIFT_PER_DEG = np.array([0.32, 0.006])
 _ERROR_PER_SPREAD = np.array([42.0, 0.75])
@@ -66,6 +68,11 @@ def objection(reading: Reading, picture: Picture) -> str | None:
         )
     if arm_is_abducted(reading) and reading.obliquity_deg > _ABDUCTED_TOLERANCE_DEG:
         return f"The arm is raised and the glenoid is not clearly in profile. {NEEDS_TRUE_AP}"
+    if (
+        reading.obliquity_deg > SLIGHTLY_OBLIQUE_DEG
+        and reading.spread[:ACROMION].max() > _WIDEST_OBLIQUE_RIM_SPREAD
+    ):
+        return f"The view is somewhat oblique, and the glenoid rim is not clearly seen. {NEEDS_TRUE_AP}"
     if not (reading.spread < _WIDEST_SPREAD)[needed].all():
         return "The glenoid rim, acromion or greater tuberosity could not be identified with confidence."
     if not _is_plausible(reading):

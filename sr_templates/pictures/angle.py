@@ -1,11 +1,11 @@
-"""The radiograph with its lines, the two numbers, and CSA on a scale with the group means."""
+"""The radiograph with its lines, the numbers, and CSA on a scale with the group means."""
 
 import math
 
 import numpy as np
 from PIL import Image
 
-from pipelines.findings import AngleFinding, Points
+from pipelines.findings import AngleFinding, Distance, Points, UnmeasuredDistance
 from sr_templates import palette, wording
 from sr_templates.lines import Lines
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas, grey
@@ -32,9 +32,24 @@ def draw_angle(page: Canvas, finding: AngleFinding) -> None:
     else:
         page.paragraph(wording.acromion_index(finding), 52, palette.INDEX, bold=True, left=_LEFT)
         page.paragraph("Distance a over distance b.", 20, palette.QUIET_TEXT, left=_LEFT)
+    if gap := finding.acromiohumeral:
+        _distance(page, gap)
     if wording.has_margins(finding):
         page.paragraph(wording.MARGINS, 20, palette.QUIET_TEXT, left=_LEFT)
     page.y = max(page.y, top + _PANEL) + 20
+
+
+def _distance(page: Canvas, gap: Distance | UnmeasuredDistance) -> None:
+    page.y += 16
+    page.paragraph("Acromiohumeral distance", 26, left=_LEFT)
+    if isinstance(gap, UnmeasuredDistance):
+        page.paragraph(f"Not measured. {gap.reason}", 21, palette.CAUTION, left=_LEFT)
+    else:
+        page.paragraph(wording.distance(gap), 40, palette.GAP, bold=True, left=_LEFT)
+        scale = (
+            f"{wording.SCALES[gap.calibrated].capitalize()}. {'' if gap.calibrated else wording.MAGNIFIED}"
+        )
+        page.paragraph(scale, 20, palette.QUIET_TEXT, left=_LEFT)
 
 
 def _radiograph(finding: AngleFinding) -> Image.Image:
@@ -55,6 +70,10 @@ def _radiograph(finding: AngleFinding) -> Image.Image:
             panel.line([foot, end], palette.INDEX, 2.5, dashed=True)
             at = foot + (0.5 if name == "a" else 0.8) * (end - foot) - (0, 22)
             panel.text(at, name, 28, palette.INDEX, bold=True, anchor="mm", halo=True)
+    if isinstance(finding.acromiohumeral, Distance):
+        ends = view.to_panel(finding.acromiohumeral.ends_px)
+        panel.line(ends, _SHADOW, 6)
+        panel.line(ends, palette.GAP, 3.5)
     angle = view.to_panel(lines.angle)
     panel.line(angle, _SHADOW, 5)
     panel.line(angle, palette.ANGLE, 3)

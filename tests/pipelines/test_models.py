@@ -2,10 +2,14 @@ import shutil
 
 import pytest
 
+from pipelines.dicom.instance import read_instance
+from pipelines.dicom.radiograph import read_radiograph
 from pipelines.errors import InputError
 from pipelines.models import Models
 from pipelines.networks.store import SHIPPED, load_model, save_model
 from pipelines.networks.unet import build_unet
+from pipelines.radiograph.network import build_network
+from training.demo import generate_study
 
 
 def test_a_users_model_replaces_only_its_namesake(tmp_path):
@@ -26,3 +30,16 @@ def test_a_damaged_model_is_named_by_its_own_path(tmp_path):
 def test_a_folder_without_models_is_not_silently_ignored(tmp_path):
     with pytest.raises(InputError, match="none of the models"):
         Models.load(tmp_path)
+
+
+def test_a_landmark_model_from_before_the_acromiohumeral_distance_still_measures(tmp_path):
+    models = Models.load()
+    shipped = models.radiograph.landmarks
+    settings = {"network": {"maps": 4, "scores": 10, "stride": 4}, "size": 160, "width_radii": 4.8}
+    network = build_network(settings)
+    network.load_state_dict({k: v for k, v in shipped.network.state_dict().items() if "extra." not in k})
+    save_model(tmp_path / "radiograph_landmarks", network, settings)
+    image = read_radiograph(read_instance(generate_study(tmp_path / "study").files[-1]))
+    [now], [earlier] = (each.measure_radiographs([image]) for each in (models, Models.load(tmp_path)))
+    assert earlier.csa_deg == now.csa_deg
+    assert earlier.acromiohumeral is None and now.acromiohumeral is not None

@@ -17,6 +17,7 @@ MODELS = (f.ModelId("outliner", "0123456789ab"), f.ModelId("locator", "ba9876543
 NOW = datetime(2025, 3, 4, 5, 6, 7)
 BOX = np.s_[3:15, 5:29, 9:39]
 LANDMARKS_PX = np.array([[200.0, 220], [192, 130], [110, 90], [70, 180]])
+GAP = f.Distance(np.array([[135.0, 98], [138, 120]]), 9.24, 1.51, calibrated=False)
 _CENTRES_PX = dict(zip(f.Muscle, [(35, 16), (18, 50), (52, 44), (50, 74)], strict=True))
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import highdicom as hd
@@ -6,13 +7,14 @@ import pytest
 from pydicom.sr.codedict import codes as standard
 from pydicom.sr.coding import Code
 
-from pipelines.findings import Muscle, Thresholds
+from pipelines.findings import Muscle, Thresholds, UnmeasuredDistance
 from sr_templates import codes, series
 from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.history import issued_report
 from sr_templates.kinds import is_own_result, result_kind
 from tests.peers import run
 from tests.sr_templates.examples import (
+    GAP,
     LANDMARKS_PX,
     angles,
     cuff,
@@ -126,6 +128,24 @@ def test_the_angle_and_index_lie_on_the_landmarks():
     assert (report.VerificationFlag, report.PreliminaryFlag) == ("UNVERIFIED", "PRELIMINARY")
     [context] = [text for text in texts(report) if "Moor" in text]
     assert "not a diagnosis" in context and "1.5 degrees above" in context
+
+
+@pytest.mark.parametrize(
+    ("calibrated", "code", "words"),
+    [(True, "AHD", "(calibrated)"), (False, "AHD_UNCALIBRATED", "(not calibrated)")],
+)
+def test_the_acromiohumeral_distance_says_whether_it_is_calibrated(calibrated, code, words):
+    report = report_of(angles(acromiohumeral=replace(GAP, calibrated=calibrated)))
+    group = groups(report)[-1]
+    assert numbers(group) == {code: 9.2, "AHD_U90": 1.5}
+    assert graphic(group)[0] == pytest.approx(GAP.ends_px + 0.5)
+    assert f"acromiohumeral distance 9.2 +/- 1.5 mm {words}" in texts(report, "Summary")[0]
+
+
+def test_a_distance_that_is_withheld_has_its_reason():
+    report = report_of(angles(acromiohumeral=UnmeasuredDistance("The arm is abducted.")))
+    assert texts(report, "NOT_MEASURED") == ["Right shoulder, acromiohumeral distance: The arm is abducted."]
+    assert len(groups(report)) == 2
 
 
 def test_an_assumed_side_is_said_first_and_never_coded():

@@ -12,6 +12,7 @@ from sr_templates.results import build_results
 from sr_templates.uids import is_own_uid
 from tests.builders import STUDY_UID, changed, ct_series, write
 from tests.sr_templates.examples import (
+    GAP,
     NOW,
     angles,
     cuff,
@@ -79,7 +80,7 @@ def test_results_are_recognised_when_they_come_back(everything):
         [angles(side_assumed=True, acromion_index=None, reason="The arm is abducted."), angles(side="L")],
         [
             cuff(voxel_labels=None, y_view=None, whole_muscles={}, bone_angles_deg={}),
-            angles(pixel_aspect=1.5),
+            angles(pixel_aspect=1.5, acromiohumeral=GAP),
         ],
     ],
     ids=["measured", "partly measured", "declined", "two on one image", "section only"],

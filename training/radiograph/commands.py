@@ -16,7 +16,7 @@ class Name(StrEnum):
     LANDMARKS = "landmarks"
 
 
-_STEPS = {Name.FINDER: 5000, Name.LANDMARKS: 8000}
+_STEPS = {Name.FINDER: 8000, Name.LANDMARKS: 16000}
 
 
 @app.command()
@@ -37,7 +37,7 @@ def fit(
     from training.radiograph.library import training_library
 
     real = real_examples(data / "radiographs")
-    source = Source(training_library(data, out / "radiograph_shadows.npz"), real)
+    source = Source(training_library(data, out / "radiograph_library.npz"), real)
     schedule = Schedule(steps or _STEPS[name], learning_rate=1.5e-3, seed=seed)
     (fit_finder if name == Name.FINDER else fit_landmarker)(source, schedule, out / f"radiograph_{name}")
 

@@ -1,5 +1,8 @@
 """Radiographs that the training images lack, made from those that they have."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 
 from pipelines.findings import Points
@@ -37,3 +40,16 @@ def both_sides(first: Example, second: Example, rng: np.random.Generator, chest:
     low, high = ([-2, -5, 9], [3, 0, 15]) if chest else ([2, -5, 3], [4, -2.5, 6])
     side, top, bottom = rng.uniform(low, high)
     return Example(draw, "ap", extent=box(2 * MIDLINE - side, top, side, bottom))
+
+
+def veiled(synthetic: Example, real: Example, rng: np.random.Generator) -> Example:
+    """With the ribs, lung and grain of a real chest laid faintly over it, so that they say nothing."""
+    to_chest = similarity(rng.uniform([-6, 1], [-4.6, 4]), rng.uniform(0.7, 1), rng.normal(0, 25))
+    strength = rng.uniform(0.1, 0.5)
+
+    def draw(to_joint: Points, size: int) -> Picture:
+        picture, veil = synthetic.draw(to_joint, size), real.draw(to_chest @ to_joint, size)
+        detail = (veil - cv2.blur(veil, (25, 25))).clip(-0.1, 0.1)
+        return picture + detail * float(strength * 0.35 * picture.std() / (detail.std() + 0.003))
+
+    return replace(synthetic, draw=draw)

@@ -1,25 +1,29 @@
 """The model card's figures, as lines of text. Brackets hold 95% bootstrap intervals over images."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from pipelines.files import read_picture
-from pipelines.findings import AngleFinding, Finding, Points
+from pipelines.findings import AngleFinding, Distance, Finding, Points
 from pipelines.images import Radiograph
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.geometry import glenoid_height
-from pipelines.radiograph.pipeline import RadiographModels, examine, measure_radiographs
+from pipelines.radiograph.pipeline import RadiographModels, examine, found_landmarks, measure_radiographs
 from pipelines.radiograph.validity import TRUE_AP_TOLERANCE_DEG
-from training.radiograph.examples import Row, read_rows, row_landmarks
+from training.radiograph.examples import LABELS, Row, read_rows, row_gap, row_landmarks
 from training.radiograph.projection_study import held_out_specimens, measures, projections, shifts
 from training.radiograph.variants import VARIANTS
 from training.statistics import bootstrap
 
 _VIEWS = {"ap": "ap", "axillary": "axillary", "y": "y", "negative": "other"}
+# The real images have no scale, so each is given the one at which its glenoid has this height.
+_USUAL_GLENOID_MM = 38.0
 _TURNS_DEG = [(yaw, 0) for yaw in (-15, -5, 5, 10, 15, 20, 30, 40)] + [(0, -20), (0, 20)]
 
 
@@ -31,9 +35,8 @@ def _figure(values: Points, statistic: Callable = np.mean, digits: int = 2) -> s
 
 
 def _landmarks(image: Radiograph, models: RadiographModels) -> Points:
-    """Before any declining; NaN where no joint is found."""
-    seen, joints = examine(image, models)
-    return apply(seen.to_stored, joints[0].reading.landmarks_px) if joints else np.full((4, 2), np.nan)
+    """Of the clearest joint; NaN where none is found."""
+    return next(iter(found_landmarks(image, models)), np.full((4, 2), np.nan))
 
 
 def _accuracy(name: str, found: Sequence[Points], true: Sequence[Points]) -> str:
@@ -58,6 +61,39 @@ def _coverage(findings: Sequence[Finding], true: Sequence[Points]) -> str:
         f"mean half-width {_figure(rows[:, 1], digits=3)}"
         for name, rows in (("CSA", csa), ("AI", index))
     )
+
+
+def _gap_accuracy(findings: Sequence[Finding], true_mm: Sequence[float]) -> str:
+    gaps = [
+        (f.acromiohumeral, t) for f, t in zip(findings, true_mm, strict=True) if isinstance(f, AngleFinding)
+    ]
+    rows = [(gap.distance_mm - t, gap.uncertainty_mm) for gap, t in gaps if isinstance(gap, Distance)]
+    errors, margins = np.reshape(rows, (-1, 2)).T
+    return (
+        f"Acromiohumeral distance given for {len(rows)} of {len(gaps)} measured shoulders: MAE "
+        f"{_figure(np.abs(errors))} mm, bias {_figure(errors)} mm, within its interval in "
+        f"{np.sum(np.abs(errors) <= margins)}, mean half-width {_figure(margins)} mm"
+    )
+
+
+def _real_gaps(
+    images: Mapping[str, Radiograph], rows: Sequence[Row], models: RadiographModels
+) -> Iterator[str]:
+    ends = {row["file"]: row_gap(row) for row in read_rows(LABELS / "test" / "gaps.csv")}
+    findings, true_mm, errors_mm = [], [], []
+    for row in (row for row in rows if row["file"] in ends):
+        image = replace(images[row["file"]], column_mm=_USUAL_GLENOID_MM / glenoid_height(row_landmarks(row)))
+        findings.append(measure_radiographs([image], models)[0])
+        true_mm.append(math.dist(*ends[row["file"]]) * (image.column_mm or 0))
+        seen, joints = examine(image, models)
+        if joints and (gap := joints[0].reading.gap):
+            found_px = math.dist(*apply(seen.to_stored, gap.passes_px.mean(axis=0)))
+            errors_mm.append(found_px * (image.column_mm or 0) - true_mm[-1])
+    yield (
+        f"Acromiohumeral distance before any declining, n = {len(errors_mm)} of {len(true_mm)}: "
+        f"MAE {_figure(np.abs(errors_mm))} mm, bias {_figure(np.array(errors_mm))} mm"
+    )
+    yield _gap_accuracy(findings, true_mm)
 
 
 def _view(finding: Finding) -> str | None:
@@ -85,6 +121,7 @@ def evaluate_real(folder: Path, models: RadiographModels) -> Iterator[str]:
     for name, some in (groups | {"True and near AP": near, "All labelled": labelled}).items():
         yield _accuracy(name, [found[row["file"]] for row in some], list(map(row_landmarks, some)))
     yield _coverage([findings[row["file"]][0] for row in labelled], list(map(row_landmarks, labelled)))
+    yield from _real_gaps(images, labelled, models)
     for name, vary in VARIANTS.items():
         changes = []
         for row in near:
@@ -115,13 +152,15 @@ def evaluate_projections(data: Path, models: RadiographModels, count: int) -> It
     ):
         yield f"Tube {yaw}° lateral and {pitch}° higher: exact CSA {csa:+.1f}°, AI {index:+.3f}, n = 30"
 
-    cases = list(projections(specimens, rng.uniform(-5, 5, count // 2), rng))
-    found, true = [_landmarks(case.image, models) for case in cases], [case.landmarks_px for case in cases]
-    yield _accuracy("Within 5° of true AP", found, true)
-    angles = np.array([(measures(b)[0], measures(a)[0]) for a, b in zip(found, true, strict=True)])
-    angles = angles[np.isfinite(angles[:, 1])]
-    slope = _figure(angles, lambda pairs: np.polyfit(pairs[:, 0], pairs[:, 1], 1)[0])
-    yield f"Slope {slope} over CSA {angles[:, 0].min():.0f}° to {angles[:, 0].max():.0f}°"
+    for name, resurfaced in (("Generated glenoid", True), ("The CT’s own glenoid", False)):
+        cases = list(projections(specimens, rng.uniform(-5, 5, count // 2), rng, resurfaced))
+        found = [_landmarks(case.image, models) for case in cases]
+        true = [case.landmarks_px for case in cases]
+        yield _accuracy(f"{name}, within 5° of true AP", found, true)
+        angles = np.array([(measures(b)[0], measures(a)[0]) for a, b in zip(found, true, strict=True)])
+        angles = angles[np.isfinite(angles[:, 1])]
+        slope = _figure(angles, lambda pairs: np.polyfit(pairs[:, 0], pairs[:, 1], 1)[0])
+        yield f"Slope {slope} over CSA {angles[:, 0].min():.0f}° to {angles[:, 0].max():.0f}°"
 
     cases += projections(specimens, rng.uniform(-20, 45, count - len(cases)), rng)
     findings = [measure_radiographs([case.image], models)[0] for case in cases]
@@ -134,3 +173,4 @@ def evaluate_projections(data: Path, models: RadiographModels, count: int) -> It
     yield "Against the same shoulder's true AP: " + _coverage(
         findings, [case.true_ap_landmarks_mm for case in cases]
     )
+    yield _gap_accuracy(findings, [case.gap_mm for case in cases])

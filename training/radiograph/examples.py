@@ -19,11 +19,12 @@ from training.radiograph.library import Library
 from training.radiograph.scene import Scene, arrange, pick, render
 
 LABELS = Path(__file__).parent.parent / "labels" / "radiographs"
-UNKNOWN = np.full((4, 2), np.nan)
+UNKNOWN = np.full((2, 2), np.nan)
 
 Row = Mapping[str, str]
 
 _WEIGHTS = {"high": (1, 1, 1, 1), "medium": (0.7, 0.7, 1, 1), "low": (0.3, 0.3, 0.7, 0.8)}
+_GAP_WEIGHTS = {"high": 0.8, "medium": 0.6, "low": 0.25}
 _LONGEST_PX = 640
 _AS_STORED = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
 
@@ -34,14 +35,17 @@ class Example:
 
     Whatever is unknown is None or NaN, and a sign left out of `signs` is unknown. Where no joint is
     `located`, joint space is only a way to address the picture. `extent` is a real picture's outline.
+    `gap` holds the ends of the acromiohumeral distance.
     """
 
     draw: Callable[[Points, int], Picture]
     view: View | None
     located: bool = False
     extent: Points | None = None
-    landmarks: Points = field(default_factory=UNKNOWN.copy)
+    landmarks: Points = field(default_factory=lambda: UNKNOWN.repeat(2, axis=0))
     weights: Sequence[float] = (1, 1, 1, 1)
+    gap: Points = field(default_factory=UNKNOWN.copy)
+    gap_weight: float = 0.4
     signs: Mapping[str, bool] = field(default_factory=dict)
     obliquity_deg: float = np.nan
 
@@ -53,8 +57,12 @@ def read_rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def row_landmarks(row: Row) -> Points:
-    return np.array([[float(row[f"{axis}{index}"] or "nan") for axis in "xy"] for index in range(4)])
+def row_landmarks(row: Row, indices: Sequence[int] = range(4)) -> Points:
+    return np.array([[float(row.get(f"{axis}{index}") or "nan") for axis in "xy"] for index in indices])
+
+
+def row_gap(row: Row) -> Points:
+    return row_landmarks(row, (4, 5))
 
 
 def training_rows(folder: Path) -> list[Row]:
@@ -114,6 +122,8 @@ def _labelled(picture: Picture, row: Row) -> Example:
         located=True,
         landmarks=apply(inverse(to_picture), row_landmarks(row)),
         weights=_WEIGHTS[row["confidence"]],
+        gap=apply(inverse(to_picture), row_gap(row)),
+        gap_weight=_GAP_WEIGHTS.get(row.get("gap_confidence", ""), 0),
         signs={sign: sign in flags for sign in SIGNS},
     )
 
@@ -136,6 +146,8 @@ def from_scene(scene: Scene, rng: np.random.Generator) -> Example:
         landmarks[3] = np.nan
     signs = {"prosthesis": bool(scene.humerus.prosthesis), "child": bool(scene.humerus.child)}
     signs |= {"dislocated": scene.dislocated, "abducted": abducted, "cut_off": False}
+    if not (abducted or scene.dislocated):
+        example = replace(example, gap=scene.gap_mm / scene.head_radius_mm)
     obliquity = abs(scene.scapula.yaw_deg)
     return replace(example, located=True, landmarks=landmarks, signs=signs, obliquity_deg=obliquity)
 

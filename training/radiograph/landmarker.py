@@ -22,20 +22,21 @@ from pipelines.radiograph.landmarks import (
 )
 from training.loop import Batch, Schedule, fit
 from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
+from training.radiograph.composites import veiled
 from training.radiograph.examples import Example, Source
 from training.radiograph.exposure import box, collimate, mark, process
 from training.radiograph.pretrained import pretrained_network
 
 SIZE, STRIDE = 160, 4
 SETTINGS = {
-    "network": {"maps": 4, "scores": len(VIEWS) + len(SIGNS) + 1, "stride": STRIDE},
+    "network": {"maps": 4, "scores": len(VIEWS) + len(SIGNS) + 1, "stride": STRIDE, "extra_maps": 2},
     "size": SIZE,
     "width_radii": 4.8,
 }
 BATCH = 16
 SHARES = {
-    "ap": 50,
-    "real ap": 25,
+    "ap": 56,
+    "real ap": 22,
     "abducted": 3.5,
     "real abducted": 2.5,
     "dislocated": 2.5,
@@ -53,9 +54,16 @@ _HEATMAP_SIGMA_CELLS = 0.7
 
 def fit_landmarker(source: Source, schedule: Schedule, folder: Path) -> None:
     def draw_batch(rng: np.random.Generator) -> Batch:
-        return collate([sample(source.draw(SHARES, rng), rng) for _ in range(BATCH)])
+        return collate([sample(_draw(source, rng), rng) for _ in range(BATCH)])
 
     fit(pretrained_network(SETTINGS, schedule.seed), SETTINGS, draw_batch, losses, schedule, folder)
+
+
+def _draw(source: Source, rng: np.random.Generator) -> Example:
+    example = source.draw(SHARES, rng)
+    if example.extent is None and rng.random() < 0.35:
+        return veiled(example, source.draw({"real ap": 1}, rng), rng)
+    return example
 
 
 def sample(example: Example, rng: np.random.Generator) -> Sample:
@@ -77,7 +85,8 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
         example = Example(example.draw, "other", extent=example.extent)
     to_joint = place @ crop_to_joint(SETTINGS)
     from_joint = inverse(to_joint)
-    picture, points = example.draw(to_joint, SIZE), apply(from_joint, example.landmarks)
+    picture = example.draw(to_joint, SIZE)
+    points = apply(from_joint, np.concatenate([example.landmarks, example.gap]))
     if example.extent is not None and example.located:
         picture, points = _distort(picture, points, rng)
     picture = process(picture, rng, blur_px=1.3 if example.extent is None else 0.6)
@@ -86,10 +95,10 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
     if rng.random() < 0.4:
         field = apply(from_joint @ similarity(degrees=rng.normal(0, 10)), _field(rng))
         picture = collimate(picture, field, rng)
-        example = _with_cut_off(example, points, field)
+        example = _with_cut_off(example, points[:4], field)
     return picture, {
         "points": points / STRIDE,
-        "weights": example.weights,
+        "weights": [*example.weights, example.gap_weight, example.gap_weight],
         "view": one_hot(example.view, VIEWS),
         "signs": [example.signs.get(sign, np.nan) for sign in SIGNS],
         "obliquity": [example.obliquity_deg / OBLIQUITY_UNIT_DEG],
@@ -138,11 +147,12 @@ def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         surprise = functional.kl_div(maps.flatten(2).log_softmax(dim=2), wanted, reduction="none").sum(dim=2)
         errors = (peaks(maps)[0] - points).clamp(-3, 3)
         # Sideways errors move the angle most, and the glenoid's two count by their difference.
-        distance = (errors.abs() * errors.new_tensor([1.0, 0.6])).sum(dim=2)
+        # The ends of the gap may slide along their bones.
+        distance = (errors.abs() * errors.new_tensor([[1.0, 0.6]] * 4 + [[0.3, 1.0]] * 2)).sum(dim=2)
         slant = (errors[:, 0, 0] - errors[:, 1, 0]).abs() * weights[:, :2].amin(dim=1)
         return {
-            "heatmaps": (surprise * weights).mean(),
-            "points": (distance * weights).mean() + 0.5 * slant.mean(),
+            "heatmaps": (surprise * weights).sum(dim=1).mean() / 4,
+            "points": (distance * weights).sum(dim=1).mean() / 4 + 0.8 * slant.mean(),
             "view": 0.5 * functional.cross_entropy(views, batch["view"]),
             "signs": 2 * sign_loss(signs, batch["signs"]),
             "obliquity": 0.7 * known_mean(functional.l1_loss, obliquity, batch["obliquity"]),

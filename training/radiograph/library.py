@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
-from training.ct.cases import LABELS, Shoulder, bones_path, read_landmarks, read_shoulders, with_volumes
+from training.ct.cases import LABELS, Shoulder, read_bones, read_landmarks, read_shoulders, with_volumes
 from training.radiograph.bones import Bone
 from training.radiograph.shadows import (
     HumerusShadow,
@@ -22,6 +21,7 @@ from training.radiograph.specimens import Atlas, Scapula, Segmented, cut_humerus
 
 THICKEST_SLICE_MM = 4.5
 CHEST_YAWS_DEG = (-68, -60, -52, -44, -35, -20, -8, 0, 8, 18, 26, 33, 40, 48, 85, 95)
+_RESURFACED = 0.7
 _GROUPS: dict[str, Any] = dict.fromkeys(["ap", "y", "axillary"], ScapulaShadow)
 _GROUPS |= dict.fromkeys(["humeri", "prostheses", "children"], HumerusShadow)
 
@@ -53,9 +53,7 @@ def collect(shoulders: Sequence[Shoulder], images: Path, labels: Path, atlas: At
     for volume, group in with_volumes(shoulders, images):
         if volume.slice_mm > THICKEST_SLICE_MM:
             continue
-        ct = Segmented(
-            volume, sitk.GetArrayFromImage(sitk.ReadImage(labels / "bones" / bones_path(group[0].case).name))
-        )
+        ct = Segmented(volume, read_bones(group[0].case, labels))
         copies = 2 if volume.slice_mm < 2 else 1
         specimens.chests.append(cast_chests(ct, list(CHEST_YAWS_DEG)))
         for shoulder in group:
@@ -73,7 +71,7 @@ def _views(rng: np.random.Generator) -> Iterator[tuple[float, float]]:
     """Two true APs, one looser AP, and a Y or an axillary view."""
     loose = rng.uniform(8, 52) if rng.random() < 0.8 else rng.uniform(-35, -8)
     for yaw in (rng.normal(0, 5), rng.normal(4, 11), loose):
-        yield yaw, float(np.clip(rng.normal(11, 13), -18, 42))
+        yield yaw, float(np.clip(rng.normal(11, 12), -16, 38))
     if rng.random() < 0.55:
         yield rng.uniform(66, 115), rng.normal(10, 10)
     else:
@@ -86,7 +84,8 @@ def cast(specimens: Specimens, shapes: int, rng: np.random.Generator) -> Library
     axillary: list[ScapulaShadow] = []
     for index in range(shapes):
         scapula = specimens.scapulae[index % len(specimens.scapulae)]
-        *frontal, other = cast_scapula(scapula, specimens.clavicle, list(_views(rng)), rng)
+        views = list(_views(rng))
+        *frontal, other = cast_scapula(scapula, specimens.clavicle, views, rng, rng.random() < _RESURFACED)
         ap += frontal
         (y if other.yaw_deg > 60 else axillary).append(other)
 
@@ -99,7 +98,7 @@ def cast(specimens: Specimens, shapes: int, rng: np.random.Generator) -> Library
     return Library(ap, y, axillary, *arms, np.array(specimens.chests))
 
 
-def training_library(data: Path, cache: Path, shapes: int = 1500) -> Library:
+def training_library(data: Path, cache: Path, shapes: int = 2000) -> Library:
     """Cast from the training CTs and the atlas, unless the file `cache` holds a library already."""
     if not cache.exists():
         atlas = Atlas(data / "atlas")

@@ -9,6 +9,8 @@ from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, inverse, similarity
 from training.radiograph.bones import POINT_MM, Floats
 
+ROOF_POINTS = 11
+
 
 @dataclass(frozen=True)
 class Film:
@@ -58,3 +60,30 @@ def outermost(edge: Points, direction: Points) -> Points:
     reach = edge @ direction
     middle = np.average(edge, axis=0, weights=np.exp((reach - reach.max()) / 0.6))
     return middle + (reach.max() - middle @ direction) * direction
+
+
+def dome(points_mm: Floats) -> Points:
+    """The outline of a humeral head's upper half, at every fifth degree round the origin."""
+    x, y = points_mm.T
+    sectors = np.rint(np.degrees(np.arctan2(x, -y)) / 5).astype(int).clip(-16, 16) + 16
+    radii = np.zeros(33, np.float32)
+    np.maximum.at(radii, sectors, np.hypot(x, y))
+    angles = np.radians(5 * np.arange(-15, 16))
+    return radii[1:-1, None] * np.stack([np.sin(angles), -np.cos(angles)], axis=1)
+
+
+def roof(points_mm: Floats, along_beam_mm: Floats) -> Points:
+    """The dense line under an acromion, every 2 mm from its lateral edge inwards, or NaN.
+
+    It lies where the beam grazes the undersurface: at each lateral place, the height that most of it has.
+    """
+    columns = ((points_mm[:, 0].max() - points_mm[:, 0]) / 2).astype(int).clip(max=ROOF_POINTS)
+    slabs = ((along_beam_mm - along_beam_mm.min()) / 1.5).astype(int)
+    floor = np.full((ROOF_POINTS + 1, slabs.max() + 1), -np.inf, np.float32)
+    np.maximum.at(floor, (columns, slabs), points_mm[:, 1])
+    heights = np.full(ROOF_POINTS, np.nan)
+    for column, row in enumerate(floor[:-1]):
+        if len(row := row[row > -np.inf]):
+            company = np.exp(-((row - row[:, None]) ** 2)).sum(axis=1)
+            heights[column] = np.average(row, weights=company**4)
+    return np.stack([points_mm[:, 0].max() - 1 - 2 * np.arange(ROOF_POINTS), heights], axis=1)

@@ -8,17 +8,20 @@ import numpy as np
 
 from pipelines.findings import Points
 from pipelines.images import Radiograph
-from pipelines.radiograph.crops import apply, centred, inverse, similarity
+from pipelines.radiograph.crops import apply, centred, inverse, scale_of, similarity
 from pipelines.radiograph.geometry import acromion_index, critical_shoulder_angle
 from training.ct.cases import LABELS, read_shoulders
 from training.radiograph.exposure import mark, process
 from training.radiograph.library import Library, Specimens, collect
+from training.radiograph.projection import beam
 from training.radiograph.scene import Scene, arrange, pick, render
-from training.radiograph.shadows import cast_humerus, cast_scapula
+from training.radiograph.shadows import bend_scapula, cast_humerus, cast_scapula
 from training.radiograph.specimens import Atlas
 
 _SIZE = 512
 _USUAL_PITCH_DEG = 10.0
+_CSA_RANGE_DEG = (20, 50)
+_SHAPES_TRIED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,7 @@ class Projection:
     landmarks_px: Points
     yaw_deg: float
     true_ap_landmarks_mm: Points
+    gap_mm: float
 
 
 def held_out_specimens(data: Path) -> Specimens:
@@ -36,25 +40,44 @@ def held_out_specimens(data: Path) -> Specimens:
     return collect(labelled, data / "ct" / "test", labels, Atlas(data / "atlas"))
 
 
-def _scenes(specimens: Specimens, views: list[tuple[float, float]], rng: np.random.Generator) -> list[Scene]:
-    """One new shoulder, from each (yaw, pitch)."""
+def _scenes(
+    specimens: Specimens,
+    views: list[tuple[float, float]],
+    rng: np.random.Generator,
+    resurfaced: bool = False,
+    csa_deg: float = 33.0,
+) -> list[Scene]:
+    """One new shoulder, from each (yaw, pitch). In the last view it has about this CSA."""
     humeri = [cast_humerus(pick(specimens.humeri, rng), rng, prosthesis=False, child=False)]
-    shadows = cast_scapula(pick(specimens.scapulae, rng), specimens.clavicle, views, rng)
+    scapula, view = pick(specimens.scapulae, rng), beam(*views[-1])
+
+    def misfit(seed: int) -> float:
+        bend = bend_scapula(scapula, np.random.default_rng(seed))
+        points = bend(np.array([*scapula.poles_mm, *[scapula.acromion_mm] * 2])) @ view
+        return abs(critical_shoulder_angle(points.astype(float)) - csa_deg)
+
+    shape = np.random.default_rng(min(rng.integers(2**31, size=_SHAPES_TRIED).tolist(), key=misfit))
+    shadows = cast_scapula(scapula, specimens.clavicle, views, shape, resurfaced)
     empty = Library([], [], [], humeri, [], [], np.array(specimens.chests))
     pose = rng.integers(2**31)
     return [arrange(replace(empty, ap=[shadow]), "ap", np.random.default_rng(pose)) for shadow in shadows]
 
 
-def projections(specimens: Specimens, yaws_deg: Points, rng: np.random.Generator) -> Iterator[Projection]:
-    """A newly bent shoulder at each yaw, exposed as the training images are."""
+def projections(
+    specimens: Specimens, yaws_deg: Points, rng: np.random.Generator, resurfaced: bool = False
+) -> Iterator[Projection]:
+    """A newly bent shoulder at each yaw, exposed as the training images are. CSA spreads evenly."""
     for yaw in yaws_deg:
         pitch = rng.normal(_USUAL_PITCH_DEG, 10)
-        scene, true_ap = _scenes(specimens, [(yaw, pitch), (0, pitch)], rng)
+        views = [(yaw, pitch), (0, pitch)]
+        scene, true_ap = _scenes(specimens, views, rng, resurfaced, rng.uniform(*_CSA_RANGE_DEG))
         place = similarity(rng.normal([-25, 25], 8), 1, rng.normal(0, 5), rng.random() < 0.5)
         to_scene = place @ centred(_SIZE, rng.uniform(200, 280))
         picture = mark(process(render(scene, to_scene, _SIZE, rng), rng, blur_px=1.0), rng).clip(0, 1)
+        image = Radiograph("projection", picture, column_mm=scale_of(to_scene), calibrated=True)
         landmarks = apply(inverse(to_scene), scene.landmarks_mm)
-        yield Projection(Radiograph("projection", picture), landmarks, float(yaw), true_ap.landmarks_mm)
+        gap_mm = float(np.diff(np.linalg.norm(scene.gap_mm[::-1], axis=1))[0])
+        yield Projection(image, landmarks, float(yaw), true_ap.landmarks_mm, gap_mm)
 
 
 def measures(landmarks: Points) -> Points:

@@ -65,6 +65,19 @@ class Scene:
         )
         return np.array([*poles, *(outermost(edge, np.array([-y, x])) for edge in edges)])
 
+    @property
+    def gap_mm(self) -> Points:
+        """Where acromion and head are closest, on each. Of a stretch that is about as close, the middle."""
+        roof = apply(self.place_scapula, self.scapula.roof_mm)
+        roof = roof[np.isfinite(roof[:, 1])]
+        dome = apply(self.place_humerus, self.humerus.dome_mm)
+        directions = np.arctan2(roof[:, 0], -roof[:, 1])
+        radii = np.interp(directions, np.arctan2(dome[:, 0], -dome[:, 1]), np.linalg.norm(dome, axis=1))
+        widths = np.linalg.norm(roof, axis=1) - radii
+        weights = np.exp((widths.min() - widths) / 0.5)
+        direction, radius, width = np.average([directions, radii, widths], axis=1, weights=weights)
+        return np.outer([radius + width, radius], [np.sin(direction), -np.cos(direction)])
+
 
 def arrange(
     library: Library,
@@ -79,7 +92,11 @@ def arrange(
     # The scapula turns upwards with a raised arm.
     rise = rng.uniform(0, 30) * abducted
     lean = similarity(degrees=rng.normal(-3, 7) - rise)
-    slip = rng.normal([0, -0.7], [0.5, 2.6])
+    slip = rng.normal([0, 1.5], [0.5, 2.6])
+    if view == "ap":
+        # The head rides up when the cuff is torn, but never through the acromion.
+        room = np.nanmin(np.linalg.norm(scapula.roof_mm - scapula.head_mm, axis=1)) - scapula.head_radius_mm
+        slip[1] = max(slip[1] - rng.uniform(0, 9) * (rng.random() < 0.15), rng.uniform(1, 7) - room)
     if dislocated:
         slip = pick([rng.normal([-30, 20], 7), rng.normal([-12, 30], [6, 4])], rng)
     place_scapula = lean @ similarity(-scapula.head_mm - slip)
@@ -95,7 +112,7 @@ def arrange(
     if view == "other":
         yaw = pick([90, 90, 0, rng.uniform(-70, 95)], rng)
     chest = pick(list(library.chests), rng)[np.argmin(np.abs(np.array(CHEST_YAWS_DEG) - yaw))]
-    gap = {"y": rng.uniform(0, 35), "axillary": rng.uniform(60, 160)}.get(view, rng.uniform(30, 78))
+    gap = {"y": rng.uniform(0, 35), "axillary": rng.uniform(60, 160)}.get(view, rng.uniform(20, 78))
     place_chest = similarity((-gap, rng.normal(-25, 14)), rng.uniform(0.9, 1.15), rng.normal(0, 5))
     humerus = pick(humeri or library.humeri, rng)
     return Scene(
@@ -118,6 +135,10 @@ def render(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) 
             bone *= 1 + smooth_noise(rng, bone.shape, grain_mm / scale_of(to_scene)) * rng.uniform(
                 0, strength
             )
+    if scene.view == "ap" and rng.random() < 0.2:
+        bone += _deposit(to_scene, size, rng)
+    if scene.view == "ap" and rng.random() < 0.4:
+        bone += _false_coracoid(scene, to_scene, size, rng)
     to_chest = CHEST_FILM.from_mm @ inverse(scene.place_chest) @ to_scene
     chest = cut(scene.chest * np.float32(STEP_MM) - np.float32(CHEST_OFFSET_MM), to_chest, size, finest=1)
     ribs = np.maximum(chest, -25) * rng.uniform(0.1, 1.1)
@@ -126,6 +147,27 @@ def render(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) 
     # Scatter flattens the thick parts.
     signal = -np.log(np.exp(water * np.float32(-0.015)) + np.float32(10 ** rng.uniform(-2.5, -0.4)))
     return cv2.normalize(signal, None, 0, 1, cv2.NORM_MINMAX)
+
+
+def _deposit(to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
+    """Calcium in the cuff, which lies beside the tuberosity or under the acromion and is neither."""
+    where = similarity(degrees=rng.uniform(15, 95)) @ similarity((0, -rng.uniform(28, 32)))
+    blob = np.zeros((24, 24), np.float32)
+    cv2.ellipse(blob, (12, 12), rng.integers([2, 1], [9, 4]).tolist(), 0, 0, 360, rng.uniform(1, 6), -1)
+    blob = cv2.GaussianBlur(blob * rng.uniform(0.2, 1.8, blob.shape).astype(np.float32), None, 0.7)
+    return cut(blob, similarity((12, 12)) @ inverse(where) @ to_scene, size, finest=1)
+
+
+def _false_coracoid(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
+    """A faint finger of bone whose outline just clears the superior rim, and could be taken for it."""
+    radius, length = rng.uniform(4.5, 8), rng.uniform(3, 14)
+    y, x = np.mgrid[-10:10:0.5, -30:30:0.5].astype(np.float32)
+    from_axis = np.hypot((np.abs(x) - length).clip(0), y - x**2 * rng.uniform(0, 0.008))
+    outer, inner = (2 * np.sqrt((r**2 - from_axis**2).clip(0)) for r in (radius, radius - 0.7))
+    finger = outer * rng.uniform(0.1, 0.45) + (outer - inner) * rng.uniform(0, 0.7)
+    place = scene.place_scapula @ similarity(scene.scapula.poles_mm[1].astype(float), 1, rng.uniform(15, 75))
+    place = place @ similarity((rng.normal(2, 3), radius - rng.uniform(0.5, 6)))
+    return cut(finger.astype(np.float32), similarity((60, 20), 2) @ inverse(place) @ to_scene, size, finest=1)
 
 
 def _flesh(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) -> Picture:

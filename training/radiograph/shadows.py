@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture
 from training.radiograph.bones import Bone, Floats
-from training.radiograph.projection import Film, beam, lateral_edge
+from training.radiograph.glenoid import resurface
+from training.radiograph.projection import Film, beam, dome, lateral_edge, roof
 from training.radiograph.specimens import HEAD_RADIUS_MM, Scapula, Segmented
 
 SCAPULA_FILM = Film((-150, -85), (400, 360))
@@ -31,6 +32,7 @@ class ScapulaShadow(NamedTuple):
     pixels: Stored
     poles_mm: NDArray[np.floating]
     acromion_edge_mm: Points
+    roof_mm: Points
     head_mm: Points
     head_radius_mm: float
     yaw_deg: float
@@ -39,6 +41,7 @@ class ScapulaShadow(NamedTuple):
 class HumerusShadow(NamedTuple):
     pixels: Stored
     edge_mm: Points
+    dome_mm: Points
     prosthesis: bool
     child: bool
 
@@ -67,17 +70,23 @@ def stored(shadow: Picture) -> Stored:
 def bend_scapula(scapula: Scapula, rng: np.random.Generator) -> Bend:
     """The acromion's tip goes to a place drawn from a wide range, whichever bone it started from."""
     height = float(np.linalg.norm(scapula.poles_mm[1] - scapula.poles_mm[0]))
-    tip = scapula.acromion_mm
-    wanted = np.array([rng.uniform(0.66, 1.24) * height, tip[1], rng.uniform(0.72, 1.08) * height])
-    push = np.clip(wanted - tip, -11, 11) * [1, 1, 0.7] + rng.normal(0, [0, 3, 0])
+    tip, coracoid = scapula.acromion_mm, scapula.coracoid_mm
+    wanted = np.array([rng.triangular(0.4, 0.92, 1.55) * height, tip[1], rng.uniform(0.64, 1.06) * height])
+    push = np.clip(wanted - tip, -15, 15) * [1, 1, 0.7] + rng.normal(0, [0, 3, 0])
     bumps = [(tip + np.array([0, 0, 6]), 19.0, push)]
     bumps += [
         (tip + rng.normal(0, [5, 12, 4]), rng.uniform(5, 10), rng.normal(0, [1.6, 2, 2])) for _ in range(3)
     ]
-    bumps += [(pole, rng.uniform(5, 10), rng.normal(0, [1.3, 0.5, 1.2])) for pole in scapula.poles_mm]
+    bumps += [(pole, rng.uniform(5, 10), rng.normal(0, [0.8, 0.5, 1.2])) for pole in scapula.poles_mm]
+    lean = np.array([rng.normal(0, 1.7), 0, 0])
+    bumps += [(scapula.poles_mm[0], 14.0, lean), (scapula.poles_mm[1], 14.0, -lean)]
     bumps += [(np.array([-9, 8, 25]), 6.5, rng.normal(0, 2.5, 3))]
-    bumps += [(np.array([0, side, 0]), 7.0, rng.normal(0, [0.9, 1, 1])) for side in (-13, 13)]
-    bumps += [(np.array([0, 32, 18]), 13.0, rng.normal(0, 3.5, 3))]
+    bumps += [(np.array([0, side, 0]), 7.0, rng.normal(0, [0.6, 1, 1])) for side in (-13, 13)]
+    # The coracoid's outline can cross the superior rim anywhere, and must never be taken for it.
+    bumps += [(coracoid, 14.0, rng.normal([-1, 0, 0], [5, 3, 5]))]
+    bumps += [
+        (coracoid + rng.normal([-6, -8, 4], 5), rng.uniform(5, 8), rng.normal(0, 2.5, 3)) for _ in range(3)
+    ]
     bumps += [(np.array([-70, 0, -30]), 30.0, rng.normal(0, [5, 7, 9]))]
     bumps += [(np.array([-14, 0, -26]), 8.0, rng.normal(0, 2, 3))]
     linear = np.diag(rng.normal(1, 0.05, 3)) * 37.5 / height
@@ -89,18 +98,41 @@ def _cortex(bone: Bone, thickness_mm: float | Floats) -> Floats:
     return np.clip((thickness_mm - bone.depth_mm) / 0.6 + 0.5, 0, 1)
 
 
-def cast_scapula(
-    scapula: Scapula, clavicle: Bone, views: list[tuple[float, float]], rng: np.random.Generator
-) -> list[ScapulaShadow]:
-    """One new shape, seen from each (yaw, pitch)."""
-    bend, bone = bend_scapula(scapula, rng), scapula.bone
-    points, poles = bend(bone.points_mm), bend(scapula.poles_mm)
-    offsets = bone.points_mm - scapula.acromion_mm.astype(np.float32)
-    acromion = points[(np.einsum("ij,ij->i", offsets, offsets) < 27**2) & (bone.points_mm[:, 0] > 10)]
+def _scapula_cloud(scapula: Scapula, resurfaced: bool, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Points and their densities. Those of the bone as it was cut come first."""
+    bone = scapula.bone
+    _, y, z = bone.points_mm.T
     density = bone.hu.clip(0, 1100) * rng.uniform(0.0003, 0.001) + rng.uniform(0.02, 0.1)
     density += _cortex(bone, rng.uniform(0.5, 1.2)) * rng.uniform(0.25, 0.8)
-    density += scapula.plate * rng.uniform(0, 0.5)
-    density *= 1 + np.clip(bone.points_mm[:, 2] / 15 - 1, 0, 1) * rng.uniform(0, 0.5)
+    density *= 1 + np.clip(z / 15 - 1, 0, 1) * rng.uniform(0, 0.5)
+    density *= 1 + np.clip(y / 12 - 1, 0, 1) * (z > -10) * rng.uniform(-0.55, 0.15)
+    density[scapula.acromion] += _underside(bone.points_mm[scapula.acromion]) * rng.uniform(0.1, 0.9)
+    if resurfaced:
+        return resurface(bone.points_mm, density, scapula.poles_mm[1], rng)
+    return bone.points_mm, density + scapula.plate * np.float32(rng.uniform(0, 0.5))
+
+
+def _underside(points_mm: Floats) -> Floats:
+    """1 in the lowest millimetre of a slab of bone."""
+    cells = tuple(((points_mm - points_mm.min(axis=0))[:, :2] / 1.5).astype(int).T)
+    floor = np.full(np.max(cells, axis=1) + 1, np.inf, np.float32)
+    np.minimum.at(floor, cells, points_mm[:, 2])
+    return np.clip(1.8 - (points_mm[:, 2] - floor[cells]), 0, 1)
+
+
+def cast_scapula(
+    scapula: Scapula,
+    clavicle: Bone,
+    views: list[tuple[float, float]],
+    rng: np.random.Generator,
+    resurfaced: bool = False,
+) -> list[ScapulaShadow]:
+    """One new shape, seen from each (yaw, pitch). It keeps its own glenoid unless `resurfaced`."""
+    bend = bend_scapula(scapula, rng)
+    unbent, density = _scapula_cloud(scapula, resurfaced, rng)
+    points, poles = bend(unbent), bend(scapula.poles_mm)
+    acromion = points[scapula.acromion]
+    over_head = acromion[acromion[:, 1] > acromion[:, 1].max() - 20]
 
     front = acromion[acromion[:, 1] > acromion[:, 1].max() - 9].mean(axis=0)
     turn = Rotation.from_rotvec(rng.normal([-6, 0, -10], [6, 5, 8]), degrees=True).as_matrix()
@@ -110,14 +142,15 @@ def cast_scapula(
     collar_density = (0.15 + _cortex(clavicle, 0.4 + 1.3 * outwards)) * rng.uniform(0.3, 0.7)
     points, density = np.concatenate([points, collar]), np.concatenate([density, collar_density])
 
-    radius = rng.uniform(21.5, 26.5)
-    head = poles.mean(axis=0) + np.array([radius + rng.uniform(-3.5, 1.5), rng.normal(0, 2), 0])
+    radius = rng.uniform(20.5, 25.5) * float(np.sqrt(np.linalg.norm(poles[1] - poles[0]) / 37.5))
+    head = poles.mean(axis=0) + np.array([radius + rng.uniform(-4.5, 2), rng.normal(0, 2), 0])
     shadows = []
     for yaw, pitch in views:
         view = beam(yaw, pitch)
         pixels = stored(SCAPULA_FILM.shadow(points @ view, density))
         edge = lateral_edge(acromion @ view, -70, 90)
-        shadows.append(ScapulaShadow(pixels, poles @ view, edge, head @ view, radius, yaw))
+        underside = roof(over_head @ view, over_head @ np.cross(*view.T))
+        shadows.append(ScapulaShadow(pixels, poles @ view, edge, underside, head @ view, radius, yaw))
     return shadows
 
 
@@ -126,6 +159,8 @@ def cast_humerus(bone: Bone, rng: np.random.Generator, prosthesis: bool, child: 
     bumps += [(np.array([19, 0, 18]), 5.0, rng.normal(0, 1.3, 3))]
     bumps += [(np.array([-14, 0, -21]), 5.0, rng.normal([-0.5, 0, 0], 1.5))]
     bumps += [(np.array([side, 0, -48]), 18.0, rng.normal(0, [2.2, 2, 1])) for side in (-8, 22)]
+    if rng.random() < 0.15:  # The osteophyte of arthritis, under the head.
+        bumps += [(np.array([-16, 0, -19]), 4.5, rng.uniform([-3, 0, -8], [0, 0, -3]))]
     points = Bend(np.diag(rng.normal(1, 0.03, 3)), bumps)(bone.points_mm)
     x, y, z = bone.points_mm.T
     thickness = np.interp(z, [-100, -50, -20, 0], [rng.uniform(3, 5.5), 2.2, 0.8, 0.5]).astype(np.float32)
@@ -147,7 +182,8 @@ def cast_humerus(bone: Bone, rng: np.random.Generator, prosthesis: bool, child: 
         density += (cap | (stem & (z > -rng.choice([20, 90, 140])))) * rng.uniform(2.5, 7)
     film = points @ beam(rng.normal(-10, 38), rng.normal(5, 12))
     edge = lateral_edge(film[z > -30], -HEAD_RADIUS_MM, 34)
-    return HumerusShadow(stored(HUMERUS_FILM.shadow(film, density)), edge, prosthesis, child)
+    pixels = stored(HUMERUS_FILM.shadow(film, density))
+    return HumerusShadow(pixels, edge, dome(film[z > 0]), prosthesis, child)
 
 
 def cast_chests(ct: Segmented, yaws_deg: list[float]) -> list[Stored]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,19 @@ class Scapula:
     plate: Floats
     poles_mm: Points
     acromion_mm: Points
+
+    @cached_property
+    def acromion(self) -> NDArray[np.intp]:
+        """The indices of its points."""
+        points = self.bone.points_mm
+        near = np.linalg.norm(points - self.acromion_mm, axis=1) < 30
+        return np.flatnonzero(near & (points[:, 0] > 6) & (points[:, 1] < self.coracoid_mm[1] - 12))
+
+    @cached_property
+    def coracoid_mm(self) -> Points:
+        """About its tip: the most anterior bone that is near the joint."""
+        points = self.bone.points_mm[self.bone.points_mm[:, 0] > -25]
+        return points[points[:, 1] > points[:, 1].max() - 6].mean(axis=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,8 @@ from pipelines.dicom.instance import looks_like_dicom
 from pipelines.errors import InputError
 from pipelines.findings import Points
 from pipelines.images import Radiograph
-from pipelines.radiograph.crops import apply
 from pipelines.radiograph.geometry import glenoid_height
-from pipelines.radiograph.pipeline import RadiographModels, examine
+from pipelines.radiograph.pipeline import RadiographModels, found_landmarks
 from training.sets.via import WRONG_ORDER
 
 _SAME_POINT_GLENOID_HEIGHTS = 0.35
@@ -19,8 +18,7 @@ _SAME_POINT_GLENOID_HEIGHTS = 0.35
 
 def nearest_landmarks(image: Radiograph, points_px: Points, models: RadiographModels) -> Points | None:
     """The models' landmarks, before any declining, at the joint closest to these points."""
-    seen, joints = examine(image, models)
-    found = [apply(seen.to_stored, joint.reading.landmarks_px) for joint in joints]
+    found = found_landmarks(image, models)
     return min(found, key=lambda own: float(np.linalg.norm((own - points_px).mean(axis=0))), default=None)
 
 

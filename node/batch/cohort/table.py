@@ -29,6 +29,8 @@ for _muscle in Muscle:
         _COLUMNS[f"{_muscle}_3d_{_name}"] = ("whole_muscles", _muscle, _name)
 _COLUMNS |= {f"y_view_{each.name}": ("y_view", each.name) for each in fields(YView)}
 _COLUMNS |= {f"bone_{angle}_deg": ("bone_angles_deg", angle) for angle in BoneAngle}
+for _name in ("distance_mm", "uncertainty_mm", "calibrated", "reason"):
+    _COLUMNS[f"acromiohumeral_{_name}"] = ("acromiohumeral", _name)
 
 
 def row_of(entry: Entry) -> Row:

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import cv2
@@ -9,7 +10,8 @@ from pipelines.findings import AngleFinding, Declined
 from pipelines.images import Radiograph
 from pipelines.radiograph.geometry import glenoid_height
 from pipelines.radiograph.pipeline import RadiographModels, measure_radiographs
-from training.radiograph.examples import read_rows, row_landmarks
+from training.radiograph.examples import LABELS, read_rows, row_gap, row_landmarks
+from training.radiograph.projection_study import measures
 from training.radiograph.variants import VARIANTS
 
 
@@ -50,14 +52,27 @@ def test_an_image_of_nothing_shows_no_shoulder(measure, pixels):
 
 
 def test_true_aps_are_measured_on_the_anatomy(measure, real):
-    errors = []
+    errors, differences = [], []
     for image, row in real(kind="ap", true_ap="yes"):
         (finding,) = measure(image)
         assert (finding.side, finding.side_assumed) == (row["side"], True)
         labels = row_landmarks(row)
         errors += list(np.linalg.norm(finding.landmarks_px - labels, axis=1) / glenoid_height(labels))
+        differences.append(np.abs(measures(finding.landmarks_px) - measures(labels)))
     assert len(errors) == 16
     assert np.median(errors) < 0.05
+    assert (np.mean(differences, axis=0) <= [2.0, 0.03]).all()
+
+
+@pytest.mark.parametrize("variant", ["mirrored", "turned by 90°", "3,000 pixels", "non-square pixels"])
+def test_the_acromiohumeral_distance_is_the_labelled_one_however_it_is_stored(measure, left, variant):
+    [row] = [row for row in read_rows(LABELS / "test" / "gaps.csv") if "roco_02491" in row["file"]]
+    image = VARIANTS[variant](left)
+    # Pixels of 0.45 mm, before the variant changed their number.
+    diagonal_px = np.hypot(len(image.pixels) * image.pixel_aspect, image.pixels.shape[1])
+    [finding] = measure(replace(image, column_mm=0.45 * np.hypot(*left.pixels.shape) / diagonal_px))
+    assert finding.acromiohumeral.distance_mm == pytest.approx(0.45 * math.dist(*row_gap(row)), abs=0.7)
+    assert not finding.acromiohumeral.calibrated
 
 
 @pytest.mark.parametrize("kind", ["axillary", "y", "prosthesis", "negative"])
@@ -71,6 +86,11 @@ def test_an_ordinary_ap_asks_for_a_true_one(measure, real):
     (finding,) = measure(real(file="test/ap/unifesp_274af01887.png")[0][0])
     assert (finding.view, finding.shows_shoulder) == ("ap", True)
     assert "true AP (Grashey)" in finding.reason
+
+
+def test_no_ordinary_ap_is_measured(measure, real):
+    findings = [measure(image)[0] for image, _ in real(kind="ap", true_ap="no")]
+    assert [type(finding) for finding in findings] == [Declined] * 30
 
 
 def test_an_abducted_arm_gives_no_acromion_index(measure, real):
@@ -129,7 +149,8 @@ def test_two_shoulders_give_two_findings(measure, left):
 
 
 def test_only_the_truest_view_of_each_shoulder_is_reported(measure, real, left):
-    less_true = real(file="test/ap/unifesp_821a76e9f8.png")[0][0]
+    less_true = real(file="test/ap/roco_63812_PMC2211480.png")[0][0]
+    assert isinstance(measure(less_true)[0], AngleFinding)
     findings = measure(less_true, left, VARIANTS["mirrored"](left), left)
     assert [type(finding) for finding in findings] == [Declined, AngleFinding, AngleFinding, Declined]
     assert "measured instead" in findings[3].reason

@@ -29,6 +29,7 @@ def test_a_clear_true_ap_is_measured():
         (reading(POINTS / 4), "too small"),
         (reading(obliquity=18), "true AP (Grashey)"),
         (reading(spread=[0.07, 0.3, 0.07, 0.07]), "with confidence"),
+        (reading(spread=[0.07, 0.11, 0.07, 0.07], obliquity=12), "not clearly seen"),
         (reading(obliquity=13, abducted=0.9), "arm is raised"),
         (reading(spread=np.nan), "with confidence"),
         (reading(POINTS[[1, 0, 2, 3]]), "plausible"),
