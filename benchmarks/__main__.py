@@ -14,7 +14,7 @@ from benchmarks.training import training_speed
 
 def main() -> None:
     data = Path(os.environ["SHOULDER_DATA"])
-    ct_paper, radiograph_paper = baselines.ct_paper_seconds(), baselines.radiograph_paper_seconds()
+    ct_paper, radiograph_paper = baselines.papers_seconds()
     with TemporaryDirectory() as name:
         folder, clinical = Path(name), studies.clinical(data)
         series = studies.as_new_study(clinical, folder)[0].parent

@@ -1,15 +1,19 @@
 """What the node is compared with. The papers' networks have random weights, which cost the same."""
 
 import json
+import os
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 
+from node.work.processes import spawning
 from pipelines.findings import STRUCTURES, Muscle, VoxelLabels
 from pipelines.networks.paper_radiograph import build_paper_network
 from pipelines.networks.unet import UNet
@@ -54,6 +58,12 @@ def radiograph_paper_seconds() -> float:
     heatmaps = build_paper_network({"task": "heatmaps", "encoder": "efficientnet_b3"}).eval()
     small, large = torch.randn(1, 1, 224, 224), torch.randn(1, 1, 512, 512)
     return best_seconds(lambda: [views(small), *(heatmaps(large) for _ in range(5))])
+
+
+def papers_seconds() -> tuple[float, float]:
+    """In a process that keeps its memory as the node's worker does, which can double their speed."""
+    with patch.dict(os.environ), ProcessPoolExecutor(1, spawning()) as process:
+        return process.submit(ct_paper_seconds).result(), process.submit(radiograph_paper_seconds).result()
 
 
 def dcmqi_seconds(labels: VoxelLabels, series: Path, folder: Path) -> float:
