@@ -67,10 +67,9 @@ class Stack:
 
     def around(self, points_mm: Points, reach_mm: float) -> "Stack":
         """The run of slices that comes within reach of all these points."""
-        levels = points_mm @ _normal(self.slices[0])
-        first, stop = np.searchsorted(
-            _distances_mm(self.slices), [min(levels) - reach_mm, max(levels) + reach_mm]
-        )
+        distances = _distances_mm(self.slices)
+        levels = np.clip(points_mm @ _normal(self.slices[0]), distances[0], distances[-1])
+        first, stop = np.searchsorted(distances, [min(levels) - reach_mm, max(levels) + reach_mm])
         # One more at each end, so that a gap there stays a gap.
         return Stack(self.slices[max(0, first - 1) : stop + 1])
 

@@ -65,7 +65,9 @@ def test_pixels_overrule_the_ranking(analyze):
     assert "No scapula" in analysis.choices[0].reason
 
 
-@pytest.mark.parametrize(("levels_mm", "first", "stop"), [([900, 920], 569, 850), ([100], 0, 231)])
+@pytest.mark.parametrize(
+    ("levels_mm", "first", "stop"), [([900, 920], 569, 850), ([100], 0, 231), ([-500], 0, 231)]
+)
 def test_of_a_long_scan_only_the_part_round_the_shoulders_is_decoded(analyze, levels_mm, first, stop):
     hu, models = phantom(850, 16, 16), FakeModels(notches_mm=[(0, 0, level) for level in levels_mm])
     analysis = analyze(ct_series(hu, AXIAL * [0.5, 1, 1, 1]), models)
