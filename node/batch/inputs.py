@@ -9,7 +9,6 @@ from pathlib import Path
 
 from node.analysis import is_study_of_its_own
 from node.batch.outputs import is_earlier_output
-from pipelines.dicom.identity import patient_of
 from pipelines.dicom.instance import looks_like_dicom, read_instance
 from pipelines.errors import InputError
 from pipelines.files import kind_of_file
@@ -99,10 +98,10 @@ def label_of(file: str) -> Label:
     if os.access(path, os.R_OK) and not looks_like_dicom(path):
         return Label(fault="The file is not DICOM, NIfTI, NRRD, PNG or JPEG.")
     try:
-        tags = read_instance(path).tags
+        instance = read_instance(path)
     except InputError as error:
         return Label(fault=str(error))
-    patient = digest(patient_of(tags))
+    tags, patient = instance.tags, digest(instance.patient)
     return Label(tags.text("StudyInstanceUID"), patient, tags.text("PatientID"), tags.text("StudyDate"))
 
 

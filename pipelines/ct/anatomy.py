@@ -59,7 +59,7 @@ def dilated(mask: Mask) -> Mask:
 
 
 def bounding_box(mask: Mask) -> tuple[slice, ...]:
-    """Of a mask that is not empty."""
+    """Of a 3D mask that is not empty."""
     flat = np.asarray(mask.any(axis=0))
     spans = map(np.flatnonzero, (mask.any(axis=(1, 2)), flat.any(axis=1), flat.any(axis=0)))
     return tuple(slice(span[0], span[-1] + 1) for span in spans)

@@ -32,10 +32,8 @@ def label_voxels(volume: Volume, anatomy: Anatomy) -> VoxelLabels:
     to_fine = np.linalg.inv(to_volume @ anatomy.grid.coarser(1 / FINER).to_mm)
     # With the axis that crosses the slices outermost, what one slice needs stays in the processor's cache.
     order = np.argsort(-np.abs(to_fine[:3, 0]))
-    fine, to_fine = (
-        np.pad(np.ascontiguousarray(_fine_labels(anatomy).transpose(order)), 1),
-        to_fine[[*order, 3]],
-    )
+    fine = np.pad(np.ascontiguousarray(_fine_labels(anatomy).transpose(order)), 1)
+    to_fine = to_fine[[*order, 3]]
     to_fine[:3, 3] += 1
     # Most of the box is empty, so each slab is filled only round the labels that reach into it.
     for first in range(low[0], high[0], slab := int(2 * reach[0]) + 1):

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from pipelines.ct.anatomy import bounding_box
 from pipelines.findings import Mask, Points
 from training.demo.mean_shoulder import GRID, Floats
 
@@ -11,7 +12,7 @@ FAR_MM = 24
 
 def depth(mask: Mask, smoothing_mm: float = 0.6) -> Floats:
     """For a mask with 1 mm cells. Depths are exact as far as `FAR_MM` outside it."""
-    tight = ndimage.find_objects(mask.view(np.uint8))[0]
+    tight = bounding_box(mask)
     box = tuple(slice(max(0, side.start - FAR_MM), side.stop + FAR_MM) for side in tight)
     part = mask[box]
     inside, outside = ndimage.distance_transform_edt(part), ndimage.distance_transform_edt(~part)
@@ -30,7 +31,7 @@ def solid(surface_mm: Points) -> Mask:
     cells = cells[((cells >= 0) & (cells < GRID.shape)).all(axis=1)]
     mask = np.zeros(GRID.shape, bool)
     mask[tuple(cells.T)] = True
-    box = ndimage.find_objects(mask.view(np.uint8))[0]
+    box = bounding_box(mask)
     # Random samples leave pinholes, which a thicker shell stops.
     shell = ndimage.binary_dilation(np.pad(mask[box], 1))
     mask[box] |= ndimage.binary_erosion(ndimage.binary_fill_holes(shell))[1:-1, 1:-1, 1:-1]

@@ -82,13 +82,14 @@ def _real_gaps(
     ends = {row["file"]: row_gap(row) for row in read_rows(LABELS / "test" / "gaps.csv")}
     findings, true_mm, errors_mm = [], [], []
     for row in (row for row in rows if row["file"] in ends):
-        image = replace(images[row["file"]], column_mm=_USUAL_GLENOID_MM / glenoid_height(row_landmarks(row)))
+        pixel_mm = _USUAL_GLENOID_MM / glenoid_height(row_landmarks(row))
+        image = replace(images[row["file"]], column_mm=pixel_mm)
         findings.append(measure_radiographs([image], models)[0])
-        true_mm.append(math.dist(*ends[row["file"]]) * (image.column_mm or 0))
+        true_mm.append(math.dist(*ends[row["file"]]) * pixel_mm)
         seen, joints = examine(image, models)
         if joints and (gap := joints[0].reading.gap):
             found_px = math.dist(*apply(seen.to_stored, gap.passes_px.mean(axis=0)))
-            errors_mm.append(found_px * (image.column_mm or 0) - true_mm[-1])
+            errors_mm.append(found_px * pixel_mm - true_mm[-1])
     yield (
         f"Acromiohumeral distance before any declining, n = {len(errors_mm)} of {len(true_mm)}: "
         f"MAE {_figure(np.abs(errors_mm))} mm, bias {_figure(np.array(errors_mm))} mm"
