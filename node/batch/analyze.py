@@ -6,12 +6,12 @@ from pathlib import Path
 
 import typer
 
+from node.admin.text import counted, printable
+from node.analysis.findings_json import FORMAT, Entry
 from node.batch.inputs import Study, find_files, fingerprint, group_studies, label_of
 from node.batch.models import load_models
 from node.batch.outputs import FINDINGS, clear, output_name, write_whole, writing_to
 from node.batch.report import Report, provenance, report_on
-from node.findings_json import FORMAT, Entry
-from node.text import counted, printable
 from pipelines.findings import Thresholds
 from sr_templates.kinds import result_kind
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from node.analysis import is_study_of_its_own
+from node.analysis.study import is_study_of_its_own
 from node.batch.outputs import is_earlier_output
 from pipelines.dicom.instance import looks_like_dicom, read_instance
 from pipelines.errors import InputError

@@ -7,10 +7,10 @@ from typing import Any
 from PIL.Image import Image
 from pydicom import Dataset
 
-from node.analysis import analyze_study
+from node.admin.text import cause
+from node.analysis.findings_json import Entry
+from node.analysis.study import analyze_study
 from node.batch.inputs import Study
-from node.findings_json import Entry
-from node.text import cause
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, ModelId, Thresholds
 from pipelines.study import Measurer
 from sr_templates.pictures import render

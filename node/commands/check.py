@@ -5,8 +5,8 @@ from node.commands.common import DEFAULT_CONFIG, Config
 
 def check(config: Config = DEFAULT_CONFIG) -> None:
     """Check the settings, the disk, every peer and the models, and say what to fix."""
-    from node.checks import run_checks
-    from node.settings import load_settings
+    from node.admin.checks import run_checks
+    from node.service.settings import load_settings
 
     settings = load_settings(config)
     typer.echo(f"ok    Settings: {config}")

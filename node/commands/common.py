@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.text import printable
+from node.admin.text import printable
 
 if TYPE_CHECKING:
-    from node.site import Site
+    from node.service.site import Site
 
 DEFAULT_CONFIG = Path("/etc/shoulder-node/settings.toml")
 Config = Annotated[
@@ -24,8 +24,8 @@ StudyNumbers = Annotated[
 
 
 def open_site(config: Path) -> "Site":
-    from node.settings import load_settings
-    from node.site import Site
+    from node.service.settings import load_settings
+    from node.service.site import Site
 
     return Site.open(load_settings(config))
 

@@ -23,7 +23,7 @@ def demo(
 def _demo(out: Path) -> None:
     from PIL import Image
 
-    from node.demo import demonstrate
+    from node.demo.run import demonstrate
     from sr_templates.kinds import ResultKind, result_kind
 
     shown = demonstrate(typer.echo)

@@ -10,7 +10,7 @@ def discard(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Delete a study's images and results, delivered or not."""
-    from node import admin
+    from node.admin import actions
 
-    admin.discard(open_site(config), study, actor())
+    actions.discard(open_site(config), study, actor())
     typer.echo(f"The files of study {study} are deleted.")

@@ -14,8 +14,8 @@ def password(
 ) -> None:
     """Add a user of the console, or change a password. It is asked for, or read from a pipe."""
     from node.console import users
-    from node.settings import load_settings
-    from node.site import Site
+    from node.service.settings import load_settings
+    from node.service.site import Site
 
     site = Site.create(load_settings(config))
     if name is None:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from node.admin.text import counted, printable
 from node.commands.common import DEFAULT_CONFIG, Config, actor
-from node.text import counted, printable
 
 _DAYS = ["%Y-%m-%d", "%Y%m%d"]
 
@@ -19,8 +19,8 @@ def pull(
 ) -> None:
     """Fetch CT and radiograph series from the PACS, for the node to measure."""
     from node.network.pull import Query, find, retrieve
-    from node.settings import load_settings
-    from node.site import Site
+    from node.service.settings import load_settings
+    from node.service.site import Site
 
     # pydicom's warnings quote attribute values.
     warnings.simplefilter("ignore")

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from node.admin.text import counted
 from node.commands.common import DEFAULT_CONFIG, Config, StudyNumbers, actor, open_site
-from node.text import counted
 from pipelines.errors import InputError
 
 
@@ -16,14 +16,14 @@ def resend(
     ] = False,
 ) -> None:
     """Send the results of studies again."""
-    from node import admin
+    from node.admin import actions
 
     if bool(studies) == undelivered:
         raise InputError("Give either study numbers or --undelivered.")
     site = open_site(config)
-    numbers = studies or [study.id for study in admin.list_studies(site, undelivered=True, limit=None)]
+    numbers = studies or [study.id for study in actions.list_studies(site, undelivered=True, limit=None)]
     for number in numbers:
-        queued = admin.resend(site, number, actor(), to, all_results=not undelivered)
+        queued = actions.resend(site, number, actor(), to, all_results=not undelivered)
         typer.echo(f"Study {number}: {counted(queued, 'result')} in the outbox.")
     if not numbers:
         typer.echo("Everything has been delivered.")

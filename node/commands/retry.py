@@ -12,15 +12,17 @@ def retry(
     failed: Annotated[bool, typer.Option("--failed", help="Every study that has failed.")] = False,
 ) -> None:
     """Measure studies again. Only results that differ are sent."""
-    from node import admin
+    from node.admin import actions
     from node.records.tables import StudyState
 
     if bool(studies) == failed:
         raise InputError("Give either study numbers or --failed.")
     site = open_site(config)
-    numbers = studies or [study.id for study in admin.list_studies(site, state=StudyState.FAILED, limit=None)]
+    numbers = studies or [
+        study.id for study in actions.list_studies(site, state=StudyState.FAILED, limit=None)
+    ]
     for number in numbers:
-        admin.retry(site, number, actor())
+        actions.retry(site, number, actor())
         typer.echo(f"Study {number} will be measured again.")
     if not numbers:
         typer.echo("No study has failed.")

@@ -3,13 +3,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from node.admin.text import printable
 from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
-from node.text import printable
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
     from node.records.tables import Study
-    from node.site import Site
+    from node.service.site import Site
 
 
 def show(
@@ -20,11 +20,11 @@ def show(
     ] = None,
 ) -> None:
     """Show a study's patient, timings, findings and deliveries."""
-    from node import admin
+    from node.admin import actions
 
     site = open_site(config)
-    found = admin.get_study(site, study)
-    admin.note(site, "viewed", "Saw the study.", actor(), study)
+    found = actions.get_study(site, study)
+    actions.note(site, "viewed", "Saw the study.", actor(), study)
     _print(found)
     if key_images:
         _save_key_images(site, found, key_images)
@@ -59,7 +59,7 @@ def _print(study: "Study") -> None:
 
 
 def _save_key_images(site: "Site", study: "Study", folder: Path) -> None:
-    from node import admin
+    from node.admin import actions
     from node.batch.outputs import writing_to
     from node.console import details
 
@@ -69,7 +69,7 @@ def _save_key_images(site: "Site", study: "Study", folder: Path) -> None:
     typer.echo()
     for result, source in found.items():
         path = folder / f"study-{study.id}-key-image-{result.id}.png"
-        admin.note(site, "viewed", f"Saved the key image {result.sop_instance_uid}.", actor(), study.id)
+        actions.note(site, "viewed", f"Saved the key image {result.sop_instance_uid}.", actor(), study.id)
         with writing_to(folder):
             folder.mkdir(parents=True, exist_ok=True)
             path.touch(0o600)

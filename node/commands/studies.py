@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from node.admin.text import local_time
 from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
-from node.text import local_time
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,12 +20,12 @@ def studies(
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
 ) -> None:
     """List studies, newest first, with their state and the reason for it."""
-    from node import admin
+    from node.admin import actions
     from node.records.tables import StudyState
 
     if state and state not in tuple(StudyState):
         raise InputError(f"{state} is not a state. The states are {', '.join(StudyState)}.")
-    found = admin.list_studies(
+    found = actions.list_studies(
         open_site(config), state=state, query=query, undelivered=undelivered, limit=limit
     )
     heads = (

@@ -7,12 +7,12 @@ from flask import Flask, g, render_template
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, InternalServerError
 
+from node.admin.text import cause, local_time
 from node.console import details
 from node.console.guard import guard
 from node.console.pages import pages
-from node.settings import Console
-from node.site import Site
-from node.text import cause, local_time
+from node.service.settings import Console
+from node.service.site import Site
 from pipelines import __version__
 from sr_templates.wording import NOTICE
 

@@ -5,10 +5,10 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from node import admin
+from node.admin import actions
+from node.admin.text import local_time
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study
-from node.site import Site
-from node.text import local_time
+from node.service.site import Site
 from pipelines.findings import Margins
 from sr_templates import wording
 from sr_templates.kinds import ResultKind
@@ -84,7 +84,7 @@ def timings(study: Study) -> dict[str, str]:
 def key_images(site: Site, study: Study) -> dict[Result, Path]:
     """The current ones whose files are still there."""
     current = [each for each in study.results if each.current and each.kind == ResultKind.KEY_IMAGE]
-    return {each: path for each in current if (path := admin.result_file(site, study, each))}
+    return {each: path for each in current if (path := actions.result_file(site, study, each))}
 
 
 def png_of(key_image: Path) -> bytes:

@@ -9,8 +9,8 @@ from werkzeug import Response
 
 from node.console import users
 from node.console.logins import Logins
-from node.settings import Console, is_loopback
-from node.site import Site
+from node.service.settings import Console, is_loopback
+from node.service.site import Site
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from werkzeug.exceptions import TooManyRequests
 from werkzeug.security import check_password_hash
 
-from node import admin
+from node.admin import actions
 from node.console import users
-from node.site import Site
+from node.service.site import Site
 
 _LONGEST_SECONDS = 12 * 3600
 _THROTTLE_MINUTES = 5
@@ -69,10 +69,10 @@ class Logins:
                 self._failures.append(_Failure(time(), address, name))
                 # People type their password into the field for the name.
                 summary = f"A login from {address} failed, as {name if known else 'an unknown user'}."
-                admin.note(self._site, "login_failed", summary, "console")
+                actions.note(self._site, "login_failed", summary, "console")
                 return None
             login, token = Login(name, known, time(), time()), secrets.token_urlsafe()
-            admin.note(self._site, "logged_in", f"Logged in from {address}.", login.actor)
+            actions.note(self._site, "logged_in", f"Logged in from {address}.", login.actor)
             for old in list(self._open):
                 self._valid(old)
             self._open[token] = login
@@ -85,7 +85,7 @@ class Logins:
 
     def close(self, token: str) -> None:
         if login := self._open.pop(token, None):
-            admin.note(self._site, "logged_out", "Logged out.", login.actor)
+            actions.note(self._site, "logged_out", "Logged out.", login.actor)
 
     def _valid(self, token: str) -> Login | None:
         """Forget a login that is too old, or whose password has been changed."""

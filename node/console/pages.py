@@ -8,12 +8,12 @@ from typing import TypeVar
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from node import admin
-from node.checks import check_destination
+from node.admin import actions
+from node.admin.checks import check_destination
+from node.admin.text import counted
 from node.console import details
 from node.records import audit as log
 from node.records.tables import IN_PROGRESS, LARGEST_ID, Event, Study, StudyState
-from node.text import counted
 from pipelines.errors import InputError
 
 PAGE_ROWS = 50
@@ -24,13 +24,13 @@ pages = Blueprint("pages", __name__)
 
 @pages.get("/")
 def overview() -> str:
-    return render_template("overview.html", status=admin.status(g.site), held_up=g.held_up())
+    return render_template("overview.html", status=actions.status(g.site), held_up=g.held_up())
 
 
 @pages.get("/studies")
 def studies() -> str:
     search = _search()
-    found = admin.list_studies(
+    found = actions.list_studies(
         g.site,
         state=search.get("state"),
         query=search.get("query"),
@@ -85,21 +85,21 @@ def search(page: str) -> Response:
 @pages.post("/studies/<int:number>/retry")
 def retry(number: int) -> Response:
     with _refusal_as(409):
-        admin.retry(g.site, number, g.login.actor)
+        actions.retry(g.site, number, g.login.actor)
     return _done("The study will be measured again.", url_for(".study", number=number))
 
 
 @pages.post("/studies/<int:number>/resend")
 def resend(number: int) -> Response:
     with _refusal_as(409):
-        queued = admin.resend(g.site, number, g.login.actor, request.form.get("destination") or None)
+        queued = actions.resend(g.site, number, g.login.actor, request.form.get("destination") or None)
     return _done(f"Put {counted(queued, 'result')} in the outbox.", url_for(".study", number=number))
 
 
 @pages.post("/studies/<int:number>/discard")
 def discard(number: int) -> Response:
     with _refusal_as(409):
-        admin.discard(g.site, number, g.login.actor)
+        actions.discard(g.site, number, g.login.actor)
     return _done("The study's files are deleted.", url_for(".study", number=number))
 
 
@@ -115,7 +115,7 @@ def check() -> Response:
 
 
 def _saw(summary: str, number: int | None = None, action: str = "viewed") -> None:
-    admin.note(g.site, action, summary, g.login.actor, number)
+    actions.note(g.site, action, summary, g.login.actor, number)
 
 
 def _done(message: str, address: str) -> Response:
@@ -133,7 +133,7 @@ def _refusal_as(status: int) -> Iterator[None]:
 
 def _study(number: int) -> Study:
     with _refusal_as(404):
-        return admin.get_study(g.site, number)
+        return actions.get_study(g.site, number)
 
 
 def _search() -> dict[str, str]:

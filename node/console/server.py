@@ -13,8 +13,8 @@ from flask import Flask
 from node.console.app import create_app
 from node.network import tls
 from node.network.ports import Port
-from node.settings import Console, Tls
-from node.site import Site
+from node.service.settings import Console, Tls
+from node.service.site import Site
 
 _CONNECTIONS = 64
 

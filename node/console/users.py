@@ -7,7 +7,7 @@ from pathlib import Path
 from werkzeug.security import generate_password_hash
 
 from node.records import audit
-from node.site import Site
+from node.service.site import Site
 from node.spool import durable
 from pipelines.errors import InputError
 

@@ -7,12 +7,12 @@ from pydicom import Dataset, dcmread
 from pydicom.errors import InvalidDicomError
 from sqlalchemy import select, update
 
+from node.admin.text import cause
 from node.delivery import commitment, dicom, dicomweb, folder, queue
 from node.delivery.attempt import Attempt, NotNow, Refused
 from node.records.tables import UNSENT, Delivery, Result
-from node.settings import Destination, DicomDestination, WebDestination
-from node.site import MEGABYTE, Site
-from node.text import cause
+from node.service.settings import Destination, DicomDestination, WebDestination
+from node.service.site import MEGABYTE, Site
 from pipelines.errors import InputError
 
 

@@ -10,7 +10,7 @@ from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 from node.delivery.attempt import Attempt, NotNow, Refused, Stored
 from node.network.calling import associate
 from node.network.contexts import UNCOMPRESSED
-from node.settings import DicomDestination
+from node.service.settings import DicomDestination
 from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 

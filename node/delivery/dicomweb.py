@@ -12,7 +12,7 @@ from pydicom import Dataset
 from node.delivery.attempt import Attempt, NotNow, Refused, Stored
 from node.network import tls
 from node.network.calling import Unreachable
-from node.settings import WebDestination
+from node.service.settings import WebDestination
 from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from node.records.tables import Delivery, DeliveryState, Result
-from node.settings import Destination
+from node.service.settings import Destination
 
 
 def enqueue(result: Result, destinations: Mapping[str, Destination]) -> int:

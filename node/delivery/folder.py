@@ -10,7 +10,7 @@ from pydicom import Dataset
 
 from node.delivery.attempt import Attempt, Stored
 from node.network.calling import Unreachable
-from node.settings import FolderDestination
+from node.service.settings import FolderDestination
 from node.spool import durable
 from node.spool.folder import key_of
 

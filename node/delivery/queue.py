@@ -6,10 +6,10 @@ from itertools import groupby
 
 from sqlalchemy.orm import Session
 
+from node.admin.text import counted
 from node.delivery.attempt import Attempt, NotNow, Refused, Stored
 from node.records import audit
 from node.records.tables import Delivery, DeliveryState
-from node.text import counted
 
 ATTEMPTS_BEFORE_FAILED = 4
 REFUSALS = 3

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.transport import AssociationSocket
 
-from node.site import MEGABYTE
+from node.service.site import MEGABYTE
 
 PDU_BYTES = MEGABYTE
 WAIT_SECONDS = 0.004

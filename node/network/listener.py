@@ -20,7 +20,7 @@ from node.network.gate import Rights
 from node.network.messages import messages_of
 from node.network.ports import Port
 from node.records import audit
-from node.site import Site
+from node.service.site import Site
 from node.spool.receiver import Receiver
 
 GREETING_SECONDS = 10

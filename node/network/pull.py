@@ -7,14 +7,14 @@ from datetime import date
 from pydicom import Dataset
 from pynetdicom import Association, build_context, build_role
 
+from node.admin.text import counted
 from node.network.calling import Unreachable, associate
 from node.network.contexts import FIND, GET, MOVE, UNCOMPRESSED
 from node.network.messages import messages_of
 from node.records import audit
-from node.settings import Source
-from node.site import Site
+from node.service.settings import Source
+from node.service.site import Site
 from node.spool.receiver import Receiver
-from node.text import counted
 from pipelines.dicom.kinds import CT_CLASSES, RADIOGRAPH_CLASSES, TRANSFER_SYNTAXES
 from pipelines.errors import InputError
 

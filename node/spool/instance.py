@@ -16,9 +16,9 @@ from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
-from node.site import MEGABYTE, Site
+from node.admin.text import cause
+from node.service.site import MEGABYTE, Site
 from node.spool.slots import PREAMBLE_BYTES
-from node.text import cause
 from sr_templates.encoding import element
 
 OUT_OF_RESOURCES = 0xA700

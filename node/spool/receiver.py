@@ -18,14 +18,14 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from node.admin.text import counted, printable
 from node.records import audit
 from node.records.tables import Identity, Study, StudyState, Transfer
-from node.site import Site
+from node.service.site import Site
 from node.spool import durable
 from node.spool.folder import key_of
 from node.spool.instance import DOES_NOT_MATCH_CLASS, OUT_OF_RESOURCES, Instance, Refusal, refusal_for
 from node.spool.slots import SLOTS_AT_ONCE
-from node.text import counted, printable
 from pipelines.dicom.identity import patient_of
 from pipelines.dicom.kinds import kind_of
 from pipelines.dicom.tags import Tags

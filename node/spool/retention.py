@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
+from node.admin.text import counted
 from node.records import audit
 from node.records.database import broad
 from node.records.tables import (
@@ -22,8 +23,7 @@ from node.records.tables import (
     Result,
     Study,
 )
-from node.site import Site
-from node.text import counted
+from node.service.site import Site
 
 _DAY_SECONDS = 86_400
 # The receiver waits while a batch is written.

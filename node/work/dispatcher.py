@@ -16,10 +16,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import case, select, update
 
+from node.admin.text import cause
 from node.records.tables import Study, StudyState
-from node.site import Site
+from node.service.site import Site
 from node.spool.receiver import end_abandoned_transfers
-from node.text import cause
 from node.work.job import Failure, Job, Outcome
 from node.work.lookahead import Lookahead
 from node.work.publish import publish

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from node.settings import Measurement
+from node.service.settings import Measurement
 from node.spool import durable
 from sr_templates.history import IssuedReport, issued_report
 from sr_templates.kinds import result_kind
@@ -14,7 +14,7 @@ from sr_templates.kinds import result_kind
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-    from node.analysis import Analysis
+    from node.analysis.study import Analysis
     from pipelines.study import Measurer, Reader
 
 Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport], bool, "Reader"], "Analysis"]
@@ -73,7 +73,7 @@ def load_analyzer(settings: Measurement) -> Analyzer:
 
 def analyzer_for(models: "Measurer", settings: Measurement) -> Analyzer:
     import sr_templates.results  # noqa: F401 (loaded now, so that the first study does not wait for it)
-    from node.analysis import analyze_study
+    from node.analysis.study import analyze_study
 
     return lambda files, earlier, wait, read: analyze_study(
         files, models, settings.thresholds, predecessors=earlier, wait_for_slices=wait, read=read

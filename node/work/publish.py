@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from node.admin.text import counted
 from node.delivery.enqueue import enqueue
 from node.records import audit
 from node.records.tables import Result, Study, StudyState
-from node.site import Site
+from node.service.site import Site
 from node.spool import durable
 from node.spool.retention import findings_without_images
-from node.text import counted
 from node.work.job import Failure, Outcome, WrittenResult
 from pipelines import __version__
 

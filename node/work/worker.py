@@ -12,9 +12,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from node.settings import Measurement
+from node.admin.text import cause
+from node.service.settings import Measurement
 from node.spool.folder import image_files
-from node.text import cause
 from node.work.job import AnalyzerLoader, Arriving, Failure, Job, Outcome, run_job
 from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError

@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 from node.commands.common import DEFAULT_CONFIG
-from node.settings import Listener
+from node.service.settings import Listener
 from tests.deploy.stack import DEPLOY
 from tests.peers import run
 
-UNIT = DEPLOY / "systemd" / "shoulder-node.service"
+UNIT = DEPLOY / "systemd" / "shoulder-node.service.run"
 
 
 def test_systemd_accepts_the_unit_and_finds_it_confined(tmp_path):

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 from pynetdicom import AE, evt
 
-from node import admin
+from node.admin import actions
 from node.network.calling import application_entity
 from node.records import audit
 from node.records.tables import IN_PROGRESS, OUTSTANDING
-from node.service import running
-from node.settings import load_settings
-from node.site import Site
+from node.service.run import running
+from node.service.settings import load_settings
+from node.service.site import Site
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 from tests.builders import STUDY_UID, ct_series, radiograph
 from tests.node import light
@@ -28,8 +28,8 @@ REPOSITORY = Path(__file__).parents[2]
 RESULT_CLASSES = (*SOP_CLASSES.values(), FALLBACK_REPORT_CLASS)
 SET = len(light.KINDS)
 _SERVE = (
-    "import sys, pathlib, node.service, node.settings, tests.node.light;"
-    "node.service.serve(node.settings.load_settings(pathlib.Path(sys.argv[1])), tests.node.light.load)"
+    "import sys, pathlib, tests.node.light; from node.service import run, settings;"
+    "run.serve(settings.load_settings(pathlib.Path(sys.argv[1])), tests.node.light.load)"
 )
 
 
@@ -159,7 +159,7 @@ class Rig:
         return statuses
 
     def studies(self):
-        return admin.list_studies(self.site, limit=None)[::-1]
+        return actions.list_studies(self.site, limit=None)[::-1]
 
     def deliveries(self):
         return [each for study in self.studies() for result in study.results for each in result.deliveries]
@@ -171,7 +171,7 @@ class Rig:
         """The studies, once there are this many and nothing is left to do."""
 
         def done():
-            status = admin.status(self.site)
+            status = actions.status(self.site)
             busy = [status.studies[state] for state in IN_PROGRESS]
             busy += [
                 each.deliveries[state] for each in status.destinations for state in OUTSTANDING if delivered

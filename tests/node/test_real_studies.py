@@ -8,7 +8,7 @@ from PIL import Image
 from pydicom import uid
 from scipy import ndimage
 
-from node.analysis import analyze_study
+from node.analysis.study import analyze_study
 from pipelines.files import read_ct, read_picture
 from pipelines.images import NO_DATA
 from tests.builders import changed, ct_series, enhanced, radiograph, write

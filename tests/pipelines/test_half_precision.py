@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from node.analysis import analyze_study
+from node.analysis.study import analyze_study
 from pipelines.models import Models
 from pipelines.networks import store
 from training.demo import generate_study

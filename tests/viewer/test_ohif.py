@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from node.analysis import analyze_study
+from node.analysis.study import analyze_study
 from pipelines.findings import STRUCTURES, AngleFinding, CuffFinding, MeasuredMuscle
 from pipelines.models import Models
 from sr_templates.series import (

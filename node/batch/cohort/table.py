@@ -6,8 +6,8 @@ from dataclasses import fields
 from io import StringIO
 from typing import Any
 
-from node.findings_json import Entry
-from node.text import printable
+from node.admin.text import printable
+from node.analysis.findings_json import Entry
 from pipelines.findings import BoneAngle, Margins, Muscle, YView
 
 Row = dict[str, Any]

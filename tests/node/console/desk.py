@@ -6,7 +6,7 @@ from functools import cache
 
 import requests
 
-from node.findings_json import entry_of
+from node.analysis.findings_json import entry_of
 from node.records.tables import Identity, Study
 from node.spool.folder import key_of
 from node.work.job import Failure, Outcome, WrittenResult

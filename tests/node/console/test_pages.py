@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from sqlalchemy import delete, text
 
-from node import admin
+from node.admin import actions
 from node.records import audit
 from node.records.tables import Identity
 from sr_templates import wording
@@ -93,7 +93,7 @@ def test_what_cannot_be_logged_is_not_shown(ada, monkeypatch, caplog):
     def fail(*_):
         raise ValueError("Doe^Jane")
 
-    monkeypatch.setattr(admin, "note", fail)
+    monkeypatch.setattr(actions, "note", fail)
     for path in ("/studies", f"/studies/{FAILED}", "/audit"):
         page = ada.get(path)
         assert page.status_code == 500 and "Doe" not in page.text
@@ -124,13 +124,13 @@ def test_paging_keeps_the_search_and_skips_nothing_while_rows_arrive(desk, ada):
 
 
 def test_the_audit_log_can_be_searched(desk, ada):
-    def actions(page):
+    def listed(page):
         return set(re.findall(r'<td class="whole">(\w+)\n *<td>', page.text))
 
-    assert actions(ada.submit("/audit", study="ACC-3")) == actions(ada.get("/audit?number=3")) == {"failed"}
-    assert actions(ada.submit("/audit", text="console ada")) == {"logged_in", "viewed_log"}
+    assert listed(ada.submit("/audit", study="ACC-3")) == listed(ada.get("/audit?number=3")) == {"failed"}
+    assert listed(ada.submit("/audit", text="console ada")) == {"logged_in", "viewed_log"}
     day = date.fromtimestamp(desk.events("failed")[0].at)
-    assert actions(ada.submit("/audit", action="failed", since=day, until=day)) == {"failed"}
+    assert listed(ada.submit("/audit", action="failed", since=day, until=day)) == {"failed"}
     assert "No row matches." in ada.submit("/audit", until=day - timedelta(days=2)).text
     for wrong in ("yesterday", "9999-12-31"):
         assert ada.submit("/audit", until=wrong).status_code == 400

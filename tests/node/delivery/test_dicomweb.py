@@ -6,11 +6,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from node.checks import check_destination
+from node.admin.checks import check_destination
 from node.delivery import dicomweb
 from node.delivery.attempt import NotNow, Refused, Stored
 from node.network.calling import Unreachable
-from node.settings import WebDestination
+from node.service.settings import WebDestination
 from tests.node.harness import SET, small_dx
 from tests.peers import Orthanc, wait_for
 

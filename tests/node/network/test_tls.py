@@ -1,6 +1,6 @@
 import pytest
 
-from node.checks import check_destination
+from node.admin.checks import check_destination
 from pipelines.errors import InputError
 from tests.builders import write
 from tests.node.harness import SET, small_dx

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from node import admin
+from node.admin import actions
 from node.records import audit
 from node.spool.retention import apply_retention
 from pipelines.errors import InputError
@@ -29,9 +29,9 @@ def test_images_go_after_their_time_and_names_after_theirs(served, pacs):
 
     apply_retention(served.site, time.time() + 15 * DAY)
     wait_for(lambda: not files(served))
-    assert admin.list_studies(served.site, query="Secret1")
+    assert actions.list_studies(served.site, query="Secret1")
     with pytest.raises(InputError, match="have been deleted"):
-        admin.retry(served.site, study.id, "test")
+        actions.retry(served.site, study.id, "test")
 
     apply_retention(served.site, time.time() + 366 * DAY)
     assert served.studies()[0].identity is None
@@ -76,7 +76,7 @@ def test_retention_makes_room_even_if_it_cannot_commit(rig, monkeypatch):
 
 
 def test_the_node_applies_retention_by_itself(rig, monkeypatch):
-    monkeypatch.setattr("node.chores._RETENTION_SECONDS", 0.1)
+    monkeypatch.setattr("node.service.chores._RETENTION_SECONDS", 0.1)
     with rig.configure(retention={"images_days": 0}).running():
         rig.send(small_dx())
         wait_for(lambda: rig.events("purged"))
@@ -93,6 +93,6 @@ def test_undelivered_wholly_refused_and_failed_studies_stay_until_discarded(serv
     apply_retention(served.site, time.time() + 10_000 * DAY)
     assert len(files(served)) == 3 + 2 * SET
     for study in served.studies():
-        admin.discard(served.site, study.id, "test")
+        actions.discard(served.site, study.id, "test")
     assert [study.state for study in served.settled(3)] == ["discarded"] * 3
     assert not files(served)

@@ -3,7 +3,7 @@ import time
 import psutil
 import pytest
 
-from node import admin
+from node.admin import actions
 from pipelines.errors import InputError
 from tests.node.harness import SET, small_ct, small_dx
 from tests.peers import wait_for
@@ -110,7 +110,7 @@ def test_a_study_that_breaks_the_worker_fails_alone_and_can_be_retried(rig, pacs
         assert (bad.state, good.state) == ("failed", "measured")
         assert reason in bad.reason and reason in rig.events("failed")[0].summary
         flag.unlink()
-        admin.retry(rig.site, bad.id, "test")
+        actions.retry(rig.site, bad.id, "test")
         assert [study.state for study in rig.settled(2)] == ["measured", "measured"]
     assert len(pacs.received) == 2 * SET
 

@@ -2,7 +2,7 @@
 
 from pydicom.uid import RLELossless
 
-from node import admin
+from node.admin import actions
 from node.work.worker import Worker
 from tests.builders import ct_series
 from tests.node import light
@@ -29,7 +29,7 @@ def test_a_gap_is_waited_for_a_resend_changes_nothing_and_new_thresholds_replace
     assert "outline_mm" not in str(study.findings) and study.findings[0]["side"] == "R"
 
     with rig.configure(measurement={"fat_below_hu": -40}).running(load_with_fake_models):
-        admin.retry(rig.site, study.id, "test")
+        actions.retry(rig.site, study.id, "test")
         rig.settled()
     _, second = pacs.reports
     [predecessor] = second.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence

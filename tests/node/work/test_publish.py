@@ -5,7 +5,7 @@ import time
 import pytest
 from pydicom.uid import MRImageStorage
 
-from node import admin
+from node.admin import actions
 from node.spool.retention import apply_retention
 from node.work.job import analyzer_for
 from pipelines.findings import Declined
@@ -52,7 +52,7 @@ def test_a_part_of_a_deleted_study_replaces_no_numbers(node, pacs):
 
     study = measure(node, series("1.2.3.9", SOPClassUID=MRImageStorage, Modality="MR")[:1])
     assert (study.state, study.findings) == ("measured", first.findings)
-    assert admin.resend(node.site, study.id, "test") == 0
+    assert actions.resend(node.site, study.id, "test") == 0
     purge(node)
 
     for part in (series(WITH_METAL), images[:-1]):
@@ -69,7 +69,7 @@ def test_one_radiograph_does_not_replace_the_report_on_two(node, pacs):
         radiograph(SOPInstanceUID=f"1.2.4.{n}", ImageLaterality=side) for n, side in enumerate("RL")
     )
     study = measure(node, [right, left])
-    admin.discard(node.site, study.id, "test")
+    actions.discard(node.site, study.id, "test")
     assert measure(node, [left]).state == "failed"
     assert measure(node, [right]).state == "measured"
     assert len(pacs.reports) == 1

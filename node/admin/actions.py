@@ -11,6 +11,7 @@ from pathlib import Path
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
+from node.admin.text import counted
 from node.delivery.enqueue import enqueue
 from node.records import audit
 from node.records.database import broad
@@ -24,9 +25,8 @@ from node.records.tables import (
     Study,
     StudyState,
 )
-from node.site import Site
+from node.service.site import Site
 from node.spool.retention import take_files
-from node.text import counted
 from pipelines.errors import InputError
 
 UNDELIVERED = (*OUTSTANDING, DeliveryState.REFUSED)

@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from sqlalchemy.exc import OperationalError
 
-from node.chores import Chores
 from node.network import tls
 from node.network.listener import Listener
 from node.records import audit
-from node.settings import Settings
-from node.site import Site
+from node.service.chores import Chores
+from node.service.settings import Settings
+from node.service.site import Site
 from node.spool.folder import DataFolder
 from node.work.dispatcher import Dispatcher
 from node.work.job import AnalyzerLoader, load_analyzer
@@ -86,7 +86,7 @@ def running(settings: Settings, load: AnalyzerLoader = load_analyzer) -> Iterato
 def _open_other_ports(stack: ExitStack, site: Site, listener: Listener, dispatcher: Dispatcher) -> None:
     """Each opens only if the settings ask for it."""
     if site.settings.monitoring:
-        from node.monitoring import monitoring
+        from node.service.monitoring import monitoring
 
         stack.enter_context(monitoring(site, listener, dispatcher))
     if site.settings.console:

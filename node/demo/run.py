@@ -11,14 +11,14 @@ from tempfile import TemporaryDirectory
 from pydicom import Dataset, dcmread
 from pynetdicom import build_context, evt
 
-from node import admin
-from node.known_study import Comparison, compare
+from node.admin import actions
+from node.demo.known_study import Comparison, compare
 from node.network.calling import application_entity, associate
 from node.network.contexts import UNCOMPRESSED
 from node.records.tables import IN_PROGRESS, OUTSTANDING, Study
-from node.service import running
-from node.settings import Peer, Settings
-from node.site import Site
+from node.service.run import running
+from node.service.settings import Peer, Settings
+from node.service.site import Site
 from pipelines.errors import InputError
 from sr_templates.kinds import SOP_CLASSES
 from training.demo import generate_study
@@ -98,7 +98,7 @@ def _send(files: Sequence[Path], node: Peer) -> None:
 def _finished(site: Site) -> Study:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
-        [study] = admin.list_studies(site)
+        [study] = actions.list_studies(site)
         if study.state not in IN_PROGRESS and study.delivery_counts.keys().isdisjoint(OUTSTANDING):
             return study
         time.sleep(0.1)

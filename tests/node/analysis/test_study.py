@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from node.analysis import analyze_study
+from node.analysis.study import analyze_study
 from pipelines.findings import Declined
 from tests.builders import AXIAL, changed, ct_series, phantom, radiograph, write
 from tests.fakes import MODELS, FakeModels, cuff, no_shoulder

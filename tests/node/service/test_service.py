@@ -118,5 +118,5 @@ def _has_ended(process):
 
 
 def test_the_service_itself_needs_no_torch():
-    code = "import sys, node.service; sys.exit('torch' in sys.modules)"
+    code = "import sys, node.service.run; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

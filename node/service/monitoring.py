@@ -13,11 +13,11 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from node import admin
+from node.admin import actions
 from node.network.listener import Listener
 from node.network.ports import Port
 from node.records.tables import IN_PROGRESS, Study
-from node.site import Site
+from node.service.site import Site
 from node.work.dispatcher import Dispatcher
 
 
@@ -28,10 +28,10 @@ class _Node(Collector):
         self._dispatcher = dispatcher
 
     def faults(self) -> list[str]:
-        return admin.faults(self._site) + ([self._dispatcher.fault] if self._dispatcher.fault else [])
+        return actions.faults(self._site) + ([self._dispatcher.fault] if self._dispatcher.fault else [])
 
     def collect(self) -> Iterator[Metric]:
-        status = admin.status(self._site)
+        status = actions.status(self._site)
         studies = GaugeMetricFamily("shoulder_studies", "Studies in each state.", labels=["state"])
         for state, number in status.studies.items():
             studies.add_metric([state], number)

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from apscheduler.executors.debug import DebugExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from node.admin.text import cause
 from node.delivery.courier import Courier
-from node.site import Site
+from node.service.site import Site
 from node.spool.receiver import end_abandoned_transfers
 from node.spool.retention import apply_retention
-from node.text import cause
 
 _OUTBOX_SECONDS = 1
 _TRANSFERS_SECONDS = 10

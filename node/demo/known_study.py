@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from node.settings import Measurement
+from node.service.settings import Measurement
 from node.work.job import Failure, Job, load_analyzer
 from node.work.worker import Worker
 from pipelines.errors import InputError

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from node.records.database import Database
-from node.settings import Settings
+from node.service.settings import Settings
 from node.spool.folder import DataFolder
 from pipelines.errors import InputError
 

@@ -13,8 +13,16 @@ from node.network import tls
 from node.network.calling import associate, echo
 from node.network.contexts import COMMITMENT, FIND, GET, MOVE, UNCOMPRESSED
 from node.network.ports import Port
-from node.settings import Caller, Destination, FolderDestination, Peer, Settings, Source, WebDestination
-from node.site import Site
+from node.service.settings import (
+    Caller,
+    Destination,
+    FolderDestination,
+    Peer,
+    Settings,
+    Source,
+    WebDestination,
+)
+from node.service.site import Site
 from node.spool.folder import DataFolder
 from pipelines.errors import InputError
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
@@ -30,7 +38,7 @@ class Check:
 def run_checks(settings: Settings) -> Iterator[Check]:
     yield from check_connections(settings)
 
-    from node.known_study import check_models
+    from node.demo.known_study import check_models
 
     yield _check("Models", partial(check_models, settings.measurement))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydicom import Dataset
 
-from node.findings_json import entry_of
+from node.analysis.findings_json import entry_of
 from pipelines.dicom.instance import Instance, looks_like_dicom, read_instance
 from pipelines.files import kind_of_file
 from pipelines.findings import Finding, Kind, ModelId, Thresholds

@@ -1,6 +1,6 @@
 import socket
 
-from node.checks import check_connections
+from node.admin.checks import check_connections
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 from tests.node.harness import Pacs
 from tests.peers import free_port

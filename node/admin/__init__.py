@@ -1,0 +1,1 @@
+"""What an administrator sees and does. The commands and the console are thin layers on this."""

@@ -1,0 +1,1 @@
+"""From files to findings and results, for every interface."""

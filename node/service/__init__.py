@@ -1,0 +1,1 @@
+"""The running node: its settings, its timers and its monitoring."""
