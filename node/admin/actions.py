@@ -1,25 +1,21 @@
-"""What an administrator sees and does. The commands and the console are thin layers on this.
+"""What an administrator does. The commands and the console are thin layers on this.
 
 Changes go through the database, so they work whether or not the node is running.
 """
 
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from node.admin.text import counted
 from node.delivery.enqueue import enqueue
 from node.records import audit
-from node.records.database import broad
 from node.records.tables import (
     IN_PROGRESS,
     LARGEST_ID,
     OUTSTANDING,
-    Delivery,
     DeliveryState,
     Result,
     Study,
@@ -30,89 +26,6 @@ from node.spool.retention import take_files
 from pipelines.errors import InputError
 
 UNDELIVERED = (*OUTSTANDING, DeliveryState.REFUSED)
-
-
-@dataclass(frozen=True)
-class DestinationStatus:
-    """`address` is None for a destination that has results waiting and is no longer in the settings."""
-
-    name: str
-    address: str | None
-    deliveries: dict[str, int]
-    fault: str | None
-
-
-@dataclass(frozen=True)
-class Status:
-    """`faults` keep the node from working. A dead destination is not one: its results wait."""
-
-    studies: dict[str, int]
-    destinations: list[DestinationStatus]
-    free_bytes: int
-    faults: list[str]
-
-
-def faults(site: Site) -> list[str]:
-    found = [] if site.folder.is_served() else ["The node is not running."]
-    return found if site.has_room() else [*found, "The disk is too full to take images."]
-
-
-def status(site: Site) -> Status:
-    with site.database.reading() as session:
-        counts = dict(session.execute(select(Study.state, func.count()).group_by(Study.state)).all())
-        studies = {state.value: counts.get(state, 0) for state in StudyState}
-        return Status(studies, _destinations(site, session), site.folder.free_bytes(), faults(site))
-
-
-def _destinations(site: Site, session: Session) -> list[DestinationStatus]:
-    groups = (Delivery.state, Delivery.destination)
-    counts = {
-        (state, name): n
-        for state, name, n in session.execute(select(*groups, func.count()).group_by(*groups))
-    }
-    addresses: dict[str, str | None] = {
-        name: each.address for name, each in site.settings.named_destinations.items()
-    }
-    addresses |= {name: None for state, name in counts if state in OUTSTANDING and name not in addresses}
-    faulty = select(Delivery.reason).where(Delivery.state.in_(OUTSTANDING), Delivery.reason != "").limit(1)
-    return [
-        DestinationStatus(
-            name,
-            address,
-            {state.value: counts.get((state, name), 0) for state in DeliveryState},
-            session.scalar(faulty.where(Delivery.destination == name))
-            if address
-            else "It is no longer in the settings. Resend its results.",
-        )
-        for name, address in addresses.items()
-    ]
-
-
-def list_studies(
-    site: Site,
-    *,
-    state: str | None = None,
-    query: str | None = None,
-    undelivered: bool = False,
-    limit: int | None = 50,
-    before: int | None = None,
-) -> Sequence[Study]:
-    """Newest first, with their identities, results and deliveries.
-
-    `query` is a study UID, patient ID or accession number. For the next page, pass the last id as `before`.
-    """
-    studies = select(Study).options(selectinload(Study.results)).order_by(Study.id.desc()).limit(limit)
-    if state:
-        studies = studies.where(broad(Study.state == state) if query or undelivered else Study.state == state)
-    if query:
-        studies = studies.where(Study.id.in_(audit.identified_by(query)))
-    if undelivered:
-        lacking = Study.results.any(Result.deliveries.any(Delivery.state.in_(UNDELIVERED)))
-        studies = studies.where(lacking, Study.purged.is_(False))
-    if before is not None:
-        studies = studies.where(Study.id < before)
-    with site.database.reading() as session:
-        return session.scalars(studies).all()
 
 
 def get_study(site: Site, study_id: int) -> Study:

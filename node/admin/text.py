@@ -1,6 +1,7 @@
 """Words for logs and the terminal."""
 
 import traceback
+import unicodedata
 from datetime import datetime
 from pathlib import Path
 
@@ -9,7 +10,12 @@ from pipelines.errors import InputError
 
 def printable(text: str) -> str:
     """Keep a sender's text from starting a new line or steering a terminal."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else "?" for each in text)
+    return text if text.isprintable() else "".join(each if _harmless(each) else "?" for each in text)
+
+
+def _harmless(character: str) -> bool:
+    """Python calls every space but one unprintable, and the joiners that Persian and Indic names need."""
+    return character.isprintable() or unicodedata.category(character) == "Zs" or character in "\u200c\u200d"
 
 
 def counted(number: int, noun: str) -> str:

@@ -17,11 +17,12 @@ def resend(
 ) -> None:
     """Send the results of studies again."""
     from node.admin import actions
+    from node.admin.search import list_studies
 
     if bool(studies) == undelivered:
         raise InputError("Give either study numbers or --undelivered.")
     site = open_site(config)
-    numbers = studies or [study.id for study in actions.list_studies(site, undelivered=True, limit=None)]
+    numbers = studies or [study.id for study in list_studies(site, undelivered=True, limit=None)]
     for number in numbers:
         queued = actions.resend(site, number, actor(), to, all_results=not undelivered)
         typer.echo(f"Study {number}: {counted(queued, 'result')} in the outbox.")

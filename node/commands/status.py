@@ -12,10 +12,10 @@ def status(
     ] = False,
 ) -> None:
     """Show the node, its disk, its studies and its destinations."""
-    from node.admin import actions
+    from node.admin.status import status_of
     from node.records.tables import DeliveryState
 
-    found = actions.status(open_site(config))
+    found = status_of(open_site(config))
     typer.echo(" ".join(found.faults) or "The node is running.")
     typer.echo(f"Disk: {found.free_bytes / 2**30:.1f} GB free")
     counts = ", ".join(f"{number} {state}" for state, number in found.studies.items() if number)

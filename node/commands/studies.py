@@ -20,14 +20,12 @@ def studies(
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
 ) -> None:
     """List studies, newest first, with their state and the reason for it."""
-    from node.admin import actions
+    from node.admin.search import list_studies
     from node.records.tables import StudyState
 
     if state and state not in tuple(StudyState):
         raise InputError(f"{state} is not a state. The states are {', '.join(StudyState)}.")
-    found = actions.list_studies(
-        open_site(config), state=state, query=query, undelivered=undelivered, limit=limit
-    )
+    found = list_studies(open_site(config), state=state, query=query, undelivered=undelivered, limit=limit)
     heads = (
         "Study",
         "Received",

@@ -10,6 +10,8 @@ from werkzeug import Response
 
 from node.admin import actions
 from node.admin.checks import check_destination
+from node.admin.search import list_studies
+from node.admin.status import status_of
 from node.admin.text import counted
 from node.console import details
 from node.records import audit as log
@@ -24,13 +26,13 @@ pages = Blueprint("pages", __name__)
 
 @pages.get("/")
 def overview() -> str:
-    return render_template("overview.html", status=actions.status(g.site), held_up=g.held_up())
+    return render_template("overview.html", status=status_of(g.site), held_up=g.held_up())
 
 
 @pages.get("/studies")
 def studies() -> str:
     search = _search()
-    found = actions.list_studies(
+    found = list_studies(
         g.site,
         state=search.get("state"),
         query=search.get("query"),

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from pydicom import Dataset, dcmread
 from pynetdicom import build_context, evt
 
-from node.admin import actions
+from node.admin.search import list_studies
 from node.demo.known_study import Comparison, compare
 from node.network.calling import application_entity, associate
 from node.network.contexts import UNCOMPRESSED
@@ -98,7 +98,7 @@ def _send(files: Sequence[Path], node: Peer) -> None:
 def _finished(site: Site) -> Study:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
-        [study] = actions.list_studies(site)
+        [study] = list_studies(site)
         if study.state not in IN_PROGRESS and study.delivery_counts.keys().isdisjoint(OUTSTANDING):
             return study
         time.sleep(0.1)

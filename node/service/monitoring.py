@@ -13,7 +13,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from node.admin import actions
+from node.admin.status import faults, status_of
 from node.network.listener import Listener
 from node.network.ports import Port
 from node.records.tables import IN_PROGRESS, Study
@@ -28,10 +28,10 @@ class _Node(Collector):
         self._dispatcher = dispatcher
 
     def faults(self) -> list[str]:
-        return actions.faults(self._site) + ([self._dispatcher.fault] if self._dispatcher.fault else [])
+        return faults(self._site) + ([self._dispatcher.fault] if self._dispatcher.fault else [])
 
     def collect(self) -> Iterator[Metric]:
-        status = actions.status(self._site)
+        status = status_of(self._site)
         studies = GaugeMetricFamily("shoulder_studies", "Studies in each state.", labels=["state"])
         for state, number in status.studies.items():
             studies.add_metric([state], number)

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 from pynetdicom import AE, evt
 
-from node.admin import actions
+from node.admin.search import list_studies
+from node.admin.status import status_of
 from node.network.calling import application_entity
 from node.records import audit
 from node.records.tables import IN_PROGRESS, OUTSTANDING
@@ -159,7 +160,7 @@ class Rig:
         return statuses
 
     def studies(self):
-        return actions.list_studies(self.site, limit=None)[::-1]
+        return list_studies(self.site, limit=None)[::-1]
 
     def deliveries(self):
         return [each for study in self.studies() for result in study.results for each in result.deliveries]
@@ -171,7 +172,7 @@ class Rig:
         """The studies, once there are this many and nothing is left to do."""
 
         def done():
-            status = actions.status(self.site)
+            status = status_of(self.site)
             busy = [status.studies[state] for state in IN_PROGRESS]
             busy += [
                 each.deliveries[state] for each in status.destinations for state in OUTSTANDING if delivered

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from node.admin import actions
+from node.admin.status import status_of
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 from tests.node.harness import SET, Pacs, small_dx
 from tests.peers import free_port, wait_for
@@ -21,7 +21,7 @@ def test_a_pacs_that_was_down_gets_everything_when_it_returns(rig):
         rig.send([*small_dx(1), *small_dx(2)])
         wait_for(lambda: states(rig) == ["failed"] * 2 * SET)
         wait_for(lambda: min(each.attempts for each in rig.deliveries()) > 10)
-    assert "No connection to PACS@127.0.0.1" in actions.status(rig.site).destinations[0].fault
+    assert "No connection to PACS@127.0.0.1" in status_of(rig.site).destinations[0].fault
     assert len(rig.events("undelivered")) == 2
     with rig.site.database.writing() as session:
         for delivery in rig.deliveries():
@@ -53,7 +53,7 @@ def test_destinations_that_are_dead_reject_or_never_answer_hold_up_no_other(rig,
             wait_for(
                 lambda: all(states(rig, name) == ["failed"] * SET for name in ("SILENT", "DEAD", "REJECTS"))
             )
-            faults = {each.name: each.fault for each in actions.status(rig.site).destinations}
+            faults = {each.name: each.fault for each in status_of(rig.site).destinations}
     assert "did not answer" in faults["SILENT"]
     assert "rejected SHOULDER: Calling AE title not recognised" in faults["REJECTS"]
     assert faults["PACS"] is None
@@ -117,7 +117,7 @@ def test_results_follow_a_corrected_port_and_can_be_resent_after_a_corrected_tit
         rig.configure(destinations=[pacs.destination, viewer.destination]).running(),
     ):
         wait_for(lambda: states(rig) == ["delivered"] * SET)
-        assert "no longer in the settings" in actions.status(rig.site).destinations[-1].fault
+        assert "no longer in the settings" in status_of(rig.site).destinations[-1].fault
         assert (
             rig.command("resend", "--undelivered").stdout == f"Study {study.id}: 3 results in the outbox.\n"
         )

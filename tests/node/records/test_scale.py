@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 from sqlalchemy import event
 
-from node.admin import actions
+from node.admin.search import list_studies
 from node.records.audit import Search, latest
 from tests.node.harness import Rig
 from tests.node.records.history import fill_with_history
@@ -63,5 +63,5 @@ def test_a_search_of_the_log(site, steps, search):
     ],
 )
 def test_a_list_of_studies(site, steps, terms):
-    actions.list_studies(site, limit=10, **terms)
+    list_studies(site, limit=10, **terms)
     assert 0 < len(steps) < 2 * STUDIES

@@ -6,6 +6,7 @@ from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from node.admin import actions
+from node.admin.search import list_studies
 from node.records import audit
 from node.spool.retention import apply_retention
 from pipelines.errors import InputError
@@ -29,7 +30,7 @@ def test_images_go_after_their_time_and_names_after_theirs(served, pacs):
 
     apply_retention(served.site, time.time() + 15 * DAY)
     wait_for(lambda: not files(served))
-    assert actions.list_studies(served.site, query="Secret1")
+    assert list_studies(served.site, query="Secret1")
     with pytest.raises(InputError, match="have been deleted"):
         actions.retry(served.site, study.id, "test")
 
