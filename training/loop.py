@@ -15,8 +15,9 @@ import torch
 from torch import Tensor, nn
 
 from pipelines.errors import InputError
-from pipelines.networks.store import Settings, best_device, half_precision, save_model
+from pipelines.networks.store import Settings, best_device, half_precision, save_model, training_of
 from pipelines.reading import reading
+from training.rebuild.provenance import provenance
 
 Batch = Mapping[str, Tensor]
 Losses = Callable[[nn.Module, Batch], Mapping[str, Tensor]]
@@ -63,7 +64,7 @@ def fit(
     """Minimise the sum of `losses`, and keep a running average of the weights as a model in `folder`.
 
     The folder also gets `curve.csv` and a checkpoint, from which a second call goes on. The loss on
-    `validation` goes into the curve, and decides nothing.
+    `validation` goes into the curve, and decides nothing. The model records each call that trained it.
     """
     device = best_device()
     network.to(device).train()
@@ -75,6 +76,7 @@ def fit(
         first = _resume(checkpoint, both, optimizer) if checkpoint.exists() else 0
     if first > schedule.steps:
         raise InputError(f"{folder} holds a run of more than {schedule.steps} steps. Name another folder.")
+    earlier, run = training_of(folder) if first else [], provenance(schedule.seed)
     pairs = zip(average.state_dict().values(), network.state_dict().values(), strict=True)
     averaged = [(mean, value) for mean, value in pairs if mean.is_floating_point()]
     started, recent = time.monotonic(), []
@@ -99,7 +101,8 @@ def fit(
                 )
             if validation:
                 means["validation"] = _validate(losses, average, validation, device)
-            save_model(folder, average, settings)
+            steps = {"from_step": first, "to_step": done, "planned_steps": schedule.steps}
+            save_model(folder, average, settings, [*earlier, run | steps])
             _save(checkpoint, both, optimizer, done)
             left = schedule.steps + schedule.later_steps - done
             _report(folder, done, means, (time.monotonic() - started) / (done - first) * left / 60)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -81,14 +81,36 @@ def _halved(value: Tensor) -> Tensor:
     return value.half() if value.is_floating_point() and value.half().isfinite().all() else value
 
 
-def save_model(folder: Path, network: nn.Module, settings: Settings) -> None:
-    """Store the weights in half precision, where they fit. The folder's name is the model's name."""
+def save_model(
+    folder: Path, network: nn.Module, settings: Settings, training: Sequence[Settings] = ()
+) -> None:
+    """Store the weights in half precision, where they fit. The folder's name is the model's name.
+
+    `training` records the runs that made the weights. It is no part of the checksum.
+    """
     weights = safetensors.torch.save(
         {name: _halved(value).cpu().contiguous() for name, value in network.state_dict().items()}
     )
-    manifest = {"format": FORMAT, "sha256": _checksum(weights, settings), "settings": settings}
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "weights.safetensors").write_bytes(weights)
+    _describe(folder, weights, settings, training)
+
+
+def training_of(folder: Path) -> list[Settings]:
+    """The recorded runs of the model in `folder`, if there is one."""
+    path = folder / "model.json"
+    return json.loads(path.read_bytes()).get("training", []) if path.exists() else []
+
+
+def update_settings(folder: Path, changes: Settings, run: Settings) -> None:
+    """Store what `run` fitted after the training, such as limits, beside the unchanged weights."""
+    settings = json.loads((folder / "model.json").read_bytes())["settings"] | changes
+    _describe(folder, (folder / "weights.safetensors").read_bytes(), settings, [*training_of(folder), run])
+
+
+def _describe(folder: Path, weights: bytes, settings: Settings, training: Sequence[Settings]) -> None:
+    checksum = _checksum(weights, settings)
+    manifest = {"format": FORMAT, "sha256": checksum, "settings": settings, "training": training}
     (folder / "model.json").write_text(json.dumps(manifest, indent=1) + "\n")
 
 

@@ -1,0 +1,15 @@
+from training.rebuild.manifest import digest, read_manifest
+from training.rebuild.provenance import provenance
+
+
+def test_a_run_records_a_command_that_works_elsewhere_and_how_its_data_compare(tmp_path):
+    arguments = ["/venv/bin/shoulder-train", "ct", "fit", "locator", f"--data={tmp_path}", "--out", "/a/b"]
+    record = provenance(7, [*arguments, "--start", "/home/ada/earlier"])
+    assert record["command"] == "shoulder-train ct fit locator --data DIR --out runs --start earlier"
+    assert record["seed"] == 7
+    assert record["manifest"] == digest(read_manifest())
+    assert record["files_unlike_manifest"] == len(read_manifest())
+
+
+def test_a_run_on_other_data_claims_no_manifest():
+    assert "manifest" not in provenance(0, ["shoulder-train", "fit", "ct", "labelled"])

@@ -1,0 +1,46 @@
+"""What a model records of the run that trained it."""
+
+import shlex
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from training.rebuild.manifest import digest, read_manifest
+
+_CHECKOUT = Path(__file__).resolve().parents[2]
+_PLACEHOLDERS = {"--data": "DIR", "--out": "runs"}
+
+
+def provenance(seed: int, arguments: Sequence[str] | None = None) -> dict[str, Any]:
+    """This process's command and commit. With `--data`, also how that folder compares with the manifest."""
+    program, *given = sys.argv if arguments is None else arguments
+    words = [part for word in given for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    pairs = list(zip(["", *words], words, strict=False))
+    shown = [Path(program).name, *(_PLACEHOLDERS.get(before) or _portable(word) for before, word in pairs)]
+    record = {"command": shlex.join(shown), "seed": seed, **_commit()}
+    if data := dict(pairs).get("--data"):
+        entries = read_manifest()
+        differing = sum(not entry.is_identical(Path(data)) for entry in entries)
+        record |= {"manifest": digest(entries), "files_unlike_manifest": differing}
+    return record
+
+
+def _portable(word: str) -> str:
+    """A path outside the checkout means nothing elsewhere, and may name a patient."""
+    if "/" not in word:
+        return word
+    path = Path(word).resolve()
+    return str(path.relative_to(_CHECKOUT)) if path.is_relative_to(_CHECKOUT) else path.name
+
+
+def _commit() -> dict[str, Any]:
+    if not (_CHECKOUT / ".git").exists():
+        return {"commit": None}
+
+    def git(*arguments: str) -> str:
+        return subprocess.check_output(["git", "-C", _CHECKOUT, *arguments], text=True).strip()
+
+    changes = git("--no-optional-locks", "status", "--porcelain", "pipelines", "training")
+    return {"commit": git("rev-parse", "HEAD"), "uncommitted_changes": bool(changes)}
