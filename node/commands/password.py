@@ -4,31 +4,45 @@ from typing import Annotated
 import typer
 
 from node.commands.common import DEFAULT_CONFIG, Config, actor
+from node.console.roles import Role
 from pipelines.errors import InputError
 
 
 def password(
     name: Annotated[str | None, typer.Argument(help="Without it, the users are listed.")] = None,
     config: Config = DEFAULT_CONFIG,
+    role: Annotated[
+        list[Role] | None,
+        typer.Option(help="Give it twice for both. Without it, a new user has both, and others keep theirs."),
+    ] = None,
+    keep_password: Annotated[bool, typer.Option("--keep-password", help="Change only the roles.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Take this user's access away.")] = False,
 ) -> None:
-    """Add a user of the console, or change a password. It is asked for, or read from a pipe."""
+    """Add a user of the console, or change one. The password is asked for, or read from a pipe."""
     from node.console import users
     from node.service.settings import load_settings
     from node.service.site import Site
 
     site = Site.create(load_settings(config))
     if name is None:
-        if remove:
-            raise InputError("Give the name of the user to remove.")
-        typer.echo("\n".join(sorted(users.password_hashes(site))) or "The console has no users.")
+        if remove or role or keep_password:
+            raise InputError("Give the name of the user to change.")
+        lines = [
+            each if user.roles == set(Role) else f"{each} ({user.roles_in_words} only)"
+            for each, user in sorted(users.load(site).items())
+        ]
+        typer.echo("\n".join(lines) or "The console has no users.")
     elif remove:
         users.remove_user(site, name, actor())
         typer.echo(f"{name} can no longer log in.")
+    elif keep_password:
+        if not role:
+            raise InputError("With --keep-password, give the new --role.")
+        typer.echo(f"{name} is now {users.set_roles(site, name, role, actor()).roles_in_words}.")
     else:
-        users.set_password(site, name, _new_password(), actor())
+        user = users.set_password(site, name, _new_password(), actor(), role or ())
         switch = "" if site.settings.console else " Add [console] to the settings to switch the console on."
-        typer.echo(f"The password of {name} is set.{switch}")
+        typer.echo(f"The password of {name} is set. {name} is {user.roles_in_words}.{switch}")
 
 
 def _new_password() -> str:

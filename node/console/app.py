@@ -9,7 +9,7 @@ from werkzeug.exceptions import HTTPException, InternalServerError
 
 from node.admin.text import cause, local_time
 from node.console import details
-from node.console.guard import guard
+from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
 from node.service.settings import Console
 from node.service.site import Site
@@ -21,20 +21,28 @@ _LARGEST_FORM_BYTES = 8192
 log = logging.getLogger(__name__)
 
 
-def create_app(site: Site, settings: Console, held_up: Callable[[], str | None]) -> Flask:
+def bare_app(*, encrypted: bool = False) -> Flask:
+    """The console's templates, headers and error pages, without its pages or its login."""
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = _LARGEST_FORM_BYTES
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters |= {"time": local_time, "words": details.words}
-    app.jinja_env.globals |= {"site": site, "details": details, "version": __version__, "notice": NOTICE}
+    app.jinja_env.globals |= {"details": details, "version": __version__, "notice": NOTICE}
+    app.register_error_handler(Exception, _error_page)
+    protect(app, encrypted=encrypted)
+    return app
+
+
+def create_app(site: Site, settings: Console, held_up: Callable[[], str | None]) -> Flask:
+    app = bare_app(encrypted=settings.certificate is not None)
+    app.jinja_env.globals["site"] = site
 
     @app.before_request
     def share() -> None:
         g.site, g.held_up = site, held_up
 
-    guard(app, site, settings)
+    require_login(app, site, settings)
     app.register_blueprint(pages)
-    app.register_error_handler(Exception, _error_page)
     return app
 
 
@@ -42,4 +50,6 @@ def _error_page(error: Exception) -> ResponseReturnValue:
     if not isinstance(error, HTTPException):
         log.error("A console page failed: %s", cause(error))
         error = InternalServerError("The page could not be made. The node's log says why.")
+    if from_script():
+        return {"error": error.description}, error.code or 500
     return render_template("error.html", error=error), error.code or 500, error.get_headers()

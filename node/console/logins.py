@@ -11,6 +11,7 @@ from werkzeug.security import check_password_hash
 
 from node.admin import actions
 from node.console import users
+from node.console.roles import Role
 from node.service.site import Site
 
 _LONGEST_SECONDS = 12 * 3600
@@ -24,12 +25,16 @@ class Login:
     """`searches` stay on the server, so that no patient ID gets into an address or a browser's history."""
 
     name: str
-    password_hash: str
+    user: users.User
     began_at: float
     seen_at: float
     form_token: str = field(default_factory=secrets.token_urlsafe)
     message: str = ""
     searches: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @property
+    def roles(self) -> frozenset[Role]:
+        return self.user.roles
 
     @property
     def actor(self) -> str:
@@ -63,9 +68,10 @@ class Logins:
         """The token of a new login, or None for a wrong name or password."""
         with self._one_at_a_time:
             self._throttle(name, address)
-            known = users.password_hashes(self._site).get(name)
+            known = users.load(self._site).get(name)
             # An unknown name takes as long as a known one.
-            if not check_password_hash(known or f"{users.HASH_METHOD}$salt$", password) or not known:
+            hashed = known.password_hash if known else f"{users.HASH_METHOD}$salt$"
+            if not check_password_hash(hashed, password) or not known:
                 self._failures.append(_Failure(time(), address, name))
                 # People type their password into the field for the name.
                 summary = f"A login from {address} failed, as {name if known else 'an unknown user'}."
@@ -88,12 +94,12 @@ class Logins:
             actions.note(self._site, "logged_out", "Logged out.", login.actor)
 
     def _valid(self, token: str) -> Login | None:
-        """Forget a login that is too old, or whose password has been changed."""
+        """Forget a login that is too old, or whose user's password or roles have been changed."""
         login = self._open.get(token)
         if (
             login
             and time() < min(login.seen_at + self._idle_seconds, login.began_at + _LONGEST_SECONDS)
-            and users.password_hashes(self._site).get(login.name) == login.password_hash
+            and users.load(self._site).get(login.name) == login.user
         ):
             return login
         self._open.pop(token, None)

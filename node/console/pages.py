@@ -14,6 +14,7 @@ from node.admin.search import list_studies
 from node.admin.status import status_of
 from node.admin.text import counted
 from node.console import details
+from node.console.roles import Role, open_to
 from node.records import audit as log
 from node.records.tables import IN_PROGRESS, LARGEST_ID, Event, Study, StudyState
 from pipelines.errors import InputError
@@ -30,6 +31,7 @@ def overview() -> str:
 
 
 @pages.get("/studies")
+@open_to(*Role)
 def studies() -> str:
     search = _search()
     found = list_studies(
@@ -46,6 +48,7 @@ def studies() -> str:
 
 
 @pages.get("/studies/<int:number>")
+@open_to(*Role)
 def study(number: int) -> str:
     found = _study(number)
     events = log.latest(g.site.database, log.Search(study_id=number), PAGE_ROWS)
@@ -54,6 +57,7 @@ def study(number: int) -> str:
 
 
 @pages.get("/studies/<int:number>/key-images/<int:result_id>.png")
+@open_to(*Role)
 def key_image(number: int, result_id: int) -> Response:
     for result, path in details.key_images(g.site, _study(number)).items():
         if result.id == result_id:
@@ -79,6 +83,7 @@ def audit() -> str:
 
 
 @pages.post("/<any(studies, audit):page>")
+@open_to(*Role)
 def search(page: str) -> Response:
     terms = {name: value.strip() for name, value in request.form.items() if name != "token" and value.strip()}
     return redirect(url_for(f".{page}", search=g.login.remember(terms) if terms else None), 303)

@@ -1,70 +1,95 @@
-"""Serving the console from the node's own process."""
+"""Serving web pages from the node's own process, with Cheroot."""
 
-import io
+import logging
+import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
-from wsgiref.simple_server import WSGIRequestHandler
 
+from cheroot import wsgi
+from cheroot.ssl.builtin import BuiltinSSLAdapter
 from flask import Flask
 
 from node.console.app import create_app
 from node.network import tls
-from node.network.ports import Port
 from node.service.settings import Console, Tls
-from node.service.site import Site
+from node.service.site import MEGABYTE, Site
+from pipelines.errors import InputError
 
-_CONNECTIONS = 64
+_THREADS = 32
+_WAITING_CONNECTIONS = 32
 
-
-class _Handler(WSGIRequestHandler):
-    timeout = 10
-
-    def handle(self) -> None:
-        # Browsers open connections that they never use, and drop those whose certificate they doubt.
-        with suppress(OSError):
-            super().handle()
-
-    def get_stderr(self) -> io.StringIO:
-        return io.StringIO()
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+log = logging.getLogger(__name__)
 
 
-class _WebPort(Port):
-    def __init__(self, settings: Console, app: Flask) -> None:
-        self._app = app
-        self._context = _tls_context(settings)
-        self._room = threading.Semaphore(_CONNECTIONS)
-        self.base_environ = {
-            "SERVER_NAME": settings.host,
-            "SERVER_PORT": str(settings.port),
-            "SCRIPT_NAME": "",
-            "HTTPS": "on" if self._context else "off",
-        }
-        super().__init__(settings.host, settings.port, _Handler)
+class _Server(wsgi.Server):
+    max_request_header_size = 64 * 1024
+    max_request_body_size = 4 * MEGABYTE
+    expiration_interval = 0.1
 
-    def get_app(self) -> Flask:
-        return self._app
-
-    def get_request(self) -> tuple[Any, Any]:
-        connection, address = super().get_request()
-        if self._context:
-            # The handshake waits for the connection's own thread, so a silent caller holds up nobody.
-            connection = self._context.wrap_socket(connection, True, do_handshake_on_connect=False)
-        return connection, address
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._room.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
+    def bind(self, *arguments: Any, **options: Any) -> Any:
         try:
-            super().finish_request(request, client_address)
-        finally:
-            self._room.release()
+            return super().bind(*arguments, **options)
+        except OSError as error:
+            raise _cannot_listen(*self.bind_addr, error) from error  # type: ignore[misc, call-arg]
+
+    def process_conn(self, conn: Any) -> None:
+        """Cheroot would queue connections without limit, and use up the files that the listener needs."""
+        if self.requests.qsize < _WAITING_CONNECTIONS:
+            super().process_conn(conn)
+        else:
+            conn.close()
+
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
+        """Only what is grave: browsers drop connections all the time, as when they doubt a certificate."""
+        if level >= logging.ERROR:
+            log.error("The web server failed: %s", msg.partition("(")[0])
+
+
+class _Encryption(BuiltinSSLAdapter):
+    """Cheroot shakes hands while it accepts, where one silent caller would hold up everybody."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self.context = context
+
+    def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
+        wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+        return wrapped, {"wsgi.url_scheme": "https"}
+
+
+def _cannot_listen(host: str, port: int, error: OSError) -> InputError:
+    return InputError(f"Cannot listen on {host} port {port}: {error.strerror}.")
+
+
+@contextmanager
+def serving(app: Flask, host: str, port: int, context: ssl.SSLContext | None = None) -> Iterator[int]:
+    """Serve `app` for the length of the block. It yields the port, which the system chooses if given 0."""
+    try:
+        # IPv4 first, as on the node's other ports.
+        *_, (address, *_) = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+    except OSError as error:
+        raise _cannot_listen(host, port, error) from error
+    server = _Server(
+        (str(address), port), app, _THREADS, "shoulder-node", request_queue_size=128, shutdown_timeout=1
+    )
+    server.ssl_adapter = _Encryption(context) if context else None
+    server.prepare()
+    threading.Thread(target=server.serve, daemon=True).start()
+    try:
+        yield int(server.bind_addr[1])
+    finally:
+        server.stop()
+
+
+@contextmanager
+def console(site: Site, held_up: Callable[[], str | None] = lambda: None) -> Iterator[None]:
+    """`held_up` says what, if anything, keeps the node from measuring."""
+    settings = site.settings.console
+    assert settings
+    with serving(create_app(site, settings, held_up), settings.host, settings.port, _tls_context(settings)):
+        yield
 
 
 def _tls_context(settings: Console) -> ssl.SSLContext | None:
@@ -75,15 +100,3 @@ def _tls_context(settings: Console) -> ssl.SSLContext | None:
     # People show a password, not a certificate.
     context.verify_mode = ssl.CERT_NONE
     return context
-
-
-@contextmanager
-def console(site: Site, held_up: Callable[[], str | None] = lambda: None) -> Iterator[None]:
-    """`held_up` says what, if anything, keeps the node from measuring."""
-    assert site.settings.console
-    port = _WebPort(site.settings.console, create_app(site, site.settings.console, held_up))
-    port.start()
-    try:
-        yield
-    finally:
-        port.close()

@@ -1,11 +1,14 @@
-"""Who may log in: names and password hashes, in a private file in the data folder."""
+"""Who may log in: names, password hashes and roles, in a private file in the data folder."""
 
 import json
 import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from werkzeug.security import generate_password_hash
 
+from node.console.roles import Role
 from node.records import audit
 from node.service.site import Site
 from node.spool import durable
@@ -16,25 +19,40 @@ HASH_METHOD = "scrypt:32768:8:3"
 _PASSWORD_LENGTHS = range(12, 257)
 
 
+@dataclass(frozen=True)
+class User:
+    password_hash: str
+    roles: frozenset[Role]
+
+    @property
+    def roles_in_words(self) -> str:
+        return " and ".join(sorted(self.roles))
+
+
 def _file(site: Site) -> Path:
     return site.folder.root / "console-users.json"
 
 
-def password_hashes(site: Site) -> dict[str, str]:
+def load(site: Site) -> dict[str, User]:
+    """A user whose roles are not stored dates from before there were any, and may still do everything."""
     path = _file(site)
     try:
         stored = json.loads(path.read_bytes())
-        version, hashes = stored["format"], dict(stored["users"])
+        if stored["format"] != FORMAT:
+            raise InputError(f"{path} was written by a later release.")
+        roles = dict(stored.get("roles", {}))
+        return {
+            name: User(hashed, frozenset(map(Role, roles.get(name, Role))))
+            for name, hashed in dict(stored["users"]).items()
+        }
     except FileNotFoundError:
         return {}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} cannot be read. Delete it, and set the passwords again.") from error
-    if version != FORMAT:
-        raise InputError(f"{path} was written by a later release.")
-    return hashes
 
 
-def set_password(site: Site, name: str, password: str, actor: str) -> None:
+def set_password(site: Site, name: str, password: str, actor: str, roles: Collection[Role] = ()) -> User:
+    """Without `roles`, a known user keeps theirs, and a new one gets both."""
     if not re.fullmatch(r"\w[\w.@-]{0,63}", name):
         raise InputError(f"{name!r} cannot be a user's name. Use up to 64 letters, digits and . _ @ -")
     if len(password) not in _PASSWORD_LENGTHS or not password.isprintable():
@@ -43,25 +61,48 @@ def set_password(site: Site, name: str, password: str, actor: str) -> None:
         )
     hashed = generate_password_hash(password, HASH_METHOD)
     with site.database.writing() as session:
-        audit.record(session, "user_changed", f"Set the console password of {name}.", actor=actor)
-        _save(site, password_hashes(site) | {name: hashed})
+        users = load(site)
+        user = User(hashed, frozenset(roles or (users[name].roles if name in users else Role)))
+        summary = f"Set the console password of {name}, who is {user.roles_in_words}."
+        audit.record(session, "user_changed", summary, actor=actor)
+        _save(site, users | {name: user})
+    return user
+
+
+def set_roles(site: Site, name: str, roles: Collection[Role], actor: str) -> User:
+    with site.database.writing() as session:
+        users = load(site)
+        user = replace(_take(users, name), roles=frozenset(roles))
+        audit.record(session, "user_changed", f"Made {name} {user.roles_in_words}.", actor=actor)
+        _save(site, users | {name: user})
+    return user
 
 
 def remove_user(site: Site, name: str, actor: str) -> None:
     with site.database.writing() as session:
-        hashes = password_hashes(site)
-        if hashes.pop(name, None) is None:
-            raise InputError(f"The console has no user {name}.")
+        users = load(site)
+        _take(users, name)
         audit.record(session, "user_changed", f"Removed {name} from the console's users.", actor=actor)
-        _save(site, hashes)
+        _save(site, users)
 
 
-def _save(site: Site, hashes: dict[str, str]) -> None:
+def _take(users: dict[str, User], name: str) -> User:
+    if name not in users:
+        raise InputError(f"The console has no user {name}.")
+    return users.pop(name)
+
+
+def _save(site: Site, users: dict[str, User]) -> None:
     """Called within a writing transaction, which keeps two commands from undoing each other."""
+    stored = {
+        "format": FORMAT,
+        "users": {name: user.password_hash for name, user in users.items()},
+        "roles": {name: sorted(user.roles) for name, user in users.items()},
+    }
     draft = site.folder.scratch()
     try:
         draft.touch(0o600)
-        draft.write_text(json.dumps({"format": FORMAT, "users": hashes}, indent=1))
+        draft.write_text(json.dumps(stored, indent=1))
         durable.move(draft, _file(site))
     except OSError as error:
         raise InputError(f"{_file(site)} cannot be written: {error.strerror}.") from error

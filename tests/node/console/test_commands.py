@@ -8,6 +8,7 @@ from werkzeug.security import check_password_hash
 
 from node.cli import app
 from node.console import users
+from node.console.roles import Role
 from pipelines.errors import InputError
 from sr_templates import wording
 from sr_templates.kinds import ResultKind
@@ -28,7 +29,22 @@ def test_a_password_is_stored_as_a_private_hash_even_before_the_first_start(rig)
     assert path.stat().st_mode & 0o777 == 0o600
     assert invoke(rig, "password") == "ada\n"
     invoke(rig, "password", "ada", "--remove")
-    assert not users.password_hashes(rig.site) and len(rig.events("user_changed")) == 2
+    assert not users.load(rig.site) and len(rig.events("user_changed")) == 2
+
+
+def test_roles_outlast_a_new_password_and_a_password_outlasts_new_roles(desk):
+    assert "rita is reader." in invoke(desk, "password", "rita", "--role", "reader", typed=PASSWORD)
+    invoke(desk, "password", "rita", typed="another password")
+    assert invoke(desk, "password") == "ada\nrita (reader only)\n"
+    invoke(desk, "password", "rita", "--keep-password", "--role", "reader", "--role", "administrator")
+    rita = users.load(desk.site)["rita"]
+    assert rita.roles == set(Role) and check_password_hash(rita.password_hash, "another password")
+
+
+def test_users_from_before_there_were_roles_may_still_do_everything(desk):
+    (desk.site.folder.root / "console-users.json").write_text('{"format": 1, "users": {"old": "hash"}}')
+    users.set_password(desk.site, "rita", PASSWORD, "test", [Role.READER])
+    assert users.load(desk.site)["old"] == users.User("hash", frozenset(Role))
 
 
 @pytest.mark.parametrize(
@@ -39,13 +55,15 @@ def test_a_password_is_stored_as_a_private_hash_even_before_the_first_start(rig)
         (["a b"], PASSWORD, "cannot be a user's name"),
         (["bob", "--remove"], None, "no user bob"),
         (["--remove"], None, "Give the name"),
+        (["ada", "--keep-password"], None, "give the new --role"),
+        (["bob", "--keep-password", "--role", "reader"], None, "no user bob"),
     ],
 )
 def test_a_mistaken_password_command_changes_nothing(desk, arguments, typed, words):
-    before = users.password_hashes(desk.site)
+    before = users.load(desk.site)
     with pytest.raises(InputError, match=words):
         invoke(desk, "password", *arguments, typed=typed)
-    assert users.password_hashes(desk.site) == before
+    assert users.load(desk.site) == before
 
 
 @pytest.mark.parametrize(

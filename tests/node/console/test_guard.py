@@ -1,3 +1,4 @@
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,6 +6,7 @@ import pytest
 
 from node.console import logins, users
 from node.console.app import create_app
+from node.console.roles import Role
 from tests.node.console.desk import FAILED, PASSWORD, Visitor
 
 
@@ -15,9 +17,9 @@ def wait(monkeypatch):
 
 def routes(desk, method):
     addresses = create_app(desk.site, desk.settings.console, lambda: None).url_map.bind("localhost")
-    values = {"number": FAILED, "result_id": 1, "page": "studies"}
+    values = {"number": FAILED, "page": "studies"}
     return [
-        addresses.build(rule.endpoint, values, append_unknown=False)
+        addresses.build(rule.endpoint, dict.fromkeys(rule.arguments, 1) | values, append_unknown=False)
         for rule in addresses.map.iter_rules()
         if method in rule.methods and rule.endpoint not in ("static", "login")
     ]
@@ -27,7 +29,9 @@ def test_every_page_and_button_needs_a_login(desk, stranger):
     rows = len(desk.events())
     answers = [*map(stranger.get, routes(desk, "GET")), *map(stranger.post, routes(desk, "POST"))]
     assert len(answers) >= 11
-    assert {(each.status_code, each.headers["Location"]) for each in answers} == {(303, "/login")}
+    assert {(each.status_code, each.headers["Location"].partition("?")[0]) for each in answers} == {
+        (303, "/login")
+    }
     assert len(desk.events()) == rows
 
 
@@ -48,14 +52,50 @@ def test_every_button_needs_this_login_s_token_and_this_site_s_page(desk, ada):
     assert len(desk.events()) == rows
 
 
-def test_nothing_is_cached_framed_or_scripted(stranger):
+def test_nothing_is_cached_or_framed_and_only_our_own_script_files_run(stranger):
     cookie = stranger.log_in().headers["Set-Cookie"]
     assert "HttpOnly" in cookie and "SameSite=Strict" in cookie and "Expires" not in cookie
     for path in ("/login", "/studies/1", "/nowhere", "/static/console.css"):
         headers = stranger.get(path).headers
         assert headers["Cache-Control"] == "no-store"
-        assert headers["Content-Security-Policy"].startswith("default-src 'none';")
-        assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
+        policy = dict(rule.split(" ", 1) for rule in headers["Content-Security-Policy"].split("; "))
+        assert policy["default-src"] == policy["frame-ancestors"] == "'none'"
+        assert policy["script-src"] == policy["style-src"] == policy["connect-src"] == "'self'"
+
+
+def test_a_script_sends_its_token_in_a_header_and_gets_errors_as_json(desk, ada):
+    assert ada.post(f"/studies/{FAILED}/retry", {"X-Token": "wrong"}).status_code == 403
+    assert ada.post(f"/studies/{FAILED}/retry", {"X-Token": ada.token}).status_code == 303
+    refusal = ada.post(f"/studies/{FAILED}/retry", {"X-Token": ada.token})
+    assert (refusal.status_code, refusal.json()) == (409, {"error": f"Study {FAILED} is still waiting."})
+    assert Visitor(desk).post(f"/studies/{FAILED}/retry", {"X-Token": ada.token}).status_code == 401
+
+
+def test_logging_in_leads_to_the_page_that_was_asked_for_and_never_elsewhere(stranger):
+    def after_login(address):
+        return stranger.post(address, name="ada", password=PASSWORD).headers["Location"]
+
+    form = stranger.get(stranger.get("/studies?state=failed&search=old").headers["Location"])
+    assert after_login(re.search(r'action="(.+?)"', form.text)[1]) == "/studies?state=failed"
+    for elsewhere in ("//localhost:1", "http://localhost:1", "/%5Clocalhost", "/%09/localhost", "studies"):
+        assert after_login(f"/login?next={elsewhere}") == "/"
+
+
+def test_a_reader_sees_studies_and_cannot_run_the_node(desk, stranger):
+    users.set_password(desk.site, "rita", PASSWORD, "test", [Role.READER])
+    stranger.log_in("rita")
+    assert stranger.get("/").status_code == 303
+    page = stranger.get(f"/studies/{FAILED}")
+    assert page.ok and not any(words in page.text for words in ("Measure again", "Discard", "/audit"))
+    token = re.search(r'name="token" value="(.+?)"', page.text)[1]
+    for action in ("retry", "resend", "discard"):
+        assert stranger.post(f"/studies/{FAILED}/{action}", token=token).status_code == 403
+    assert stranger.post("/check", token=token, destination="PACS").status_code == 403
+    assert "That is for administrators." in stranger.get("/audit").text
+    users.set_roles(desk.site, "rita", [Role.ADMINISTRATOR], "test")
+    assert stranger.get("/audit").status_code == 303, "A change of roles ends the login."
+    stranger.log_in("rita")
+    assert stranger.get("/audit").ok
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import socket
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -45,7 +46,8 @@ def test_a_wrong_key_or_a_busy_port_is_one_line(desk, certificates):
 
 
 def test_connections_beyond_the_limit_are_closed_until_others_end(desk, monkeypatch):
-    monkeypatch.setattr(server, "_CONNECTIONS", 3)
+    monkeypatch.setattr(server, "_THREADS", 1)
+    monkeypatch.setattr(server, "_WAITING_CONNECTIONS", 1)
     address = ("127.0.0.1", desk.settings.console.port)
 
     def answers():
@@ -58,6 +60,7 @@ def test_connections_beyond_the_limit_are_closed_until_others_end(desk, monkeypa
         with ExitStack() as stack:
             for _ in range(3):
                 stack.enter_context(socket.create_connection(address))
+                time.sleep(0.1)
             assert not answers()
         wait_for(answers)
 
