@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from pipelines.errors import InputError
-from pipelines.networks.store import Settings, best_device, half_precision, save_model, training_of
+from pipelines.networks.store import Settings, best_device, half_precision, load_model, save_model, training_of
 from pipelines.reading import reading
 from training.rebuild.provenance import provenance
 
@@ -27,7 +27,8 @@ CURVE = "curve.csv"
 
 @dataclass(frozen=True)
 class Schedule:
-    """`later_steps` are those of the networks that wait their turn, and count only towards the time left."""
+    """`later_steps` are those of the networks that wait their turn, and count only towards the time left.
+    `start` is the folder of a model to fine-tune."""
 
     steps: int
     learning_rate: float = 2e-3
@@ -35,6 +36,7 @@ class Schedule:
     seed: int = 0
     report_steps: int = 100
     later_steps: int = 0
+    start: Path | None = None
 
     def rate_at(self, step: int) -> float:
         warm_up = min(1.0, (step + 1) / (0.03 * self.steps))
@@ -66,7 +68,9 @@ def fit(
     The folder also gets `curve.csv` and a checkpoint, from which a second call goes on. The loss on
     `validation` goes into the curve, and decides nothing. The model records each call that trained it.
     """
-    device = best_device()
+    device, run = best_device(), provenance(schedule.seed)
+    if schedule.start:
+        run["started_from"] = load_model(schedule.start, lambda _: network).id.version
     network.to(device).train()
     average = copy.deepcopy(network)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
@@ -76,7 +80,7 @@ def fit(
         first = _resume(checkpoint, both, optimizer) if checkpoint.exists() else 0
     if first > schedule.steps:
         raise InputError(f"{folder} holds a run of more than {schedule.steps} steps. Name another folder.")
-    earlier, run = training_of(folder) if first else [], provenance(schedule.seed)
+    earlier = training_of(folder) if first else []
     pairs = zip(average.state_dict().values(), network.state_dict().values(), strict=True)
     averaged = [(mean, value) for mean, value in pairs if mean.is_floating_point()]
     started, recent = time.monotonic(), []
