@@ -44,6 +44,38 @@ def waste(hu: Tensor, region: Tensor, rng: np.random.Generator) -> Tensor:
     return hu.lerp(torch.tensor(rng.uniform(-110, -60)), fat * region * (hu > -60) * (hu < 120))
 
 
+def degenerate(hu: Tensor, muscle: Tensor, rng: np.random.Generator) -> Tensor:
+    """Mix fat evenly into a muscle, or shrink its belly from all sides, or both."""
+    fat = torch.full_like(hu, rng.choice([0, rng.uniform(0.1, 0.7)], p=[0.35, 0.65]))
+    if rng.random() < 0.5:
+        depth = _blurred(_blurred(_blurred(muscle.float()))) + 0.15 * smooth_field(1, 6, hu.shape)[0]
+        fat = fat.maximum((6 * (rng.uniform(0.6, 1.1) - depth)).clamp(0, 1))
+    return hu.lerp(torch.tensor(rng.uniform(-115, -80)), fat * muscle * (hu < 130))
+
+
+def inject_contrast(hu: Tensor, points_las_mm: Tensor, bones: Tensor, rng: np.random.Generator) -> Tensor:
+    """An arthrogram: an uneven coat on the humeral head, and pools in the recesses and under the acromion.
+    `bones` is the share of scapula less that of humerus."""
+    near_head = (points_las_mm - hu.new_tensor([40, 9, -2])).norm(dim=-1) < rng.uniform(30, 42)
+    nearness = _blurred(_blurred((-bones).clamp(min=0))) * (1 + 0.5 * smooth_field(1, 6, hu.shape)[0])
+    filled = (nearness * np.exp(rng.uniform(0.5, 3.5))).clamp(0, 1) * near_head
+    for recess_mm in ([6, 26, -2], [28, 9, -27], [18, -10, -5], [42, 5, 26]):
+        if rng.random() < 0.65:
+            offsets = points_las_mm - hu.new_tensor(rng.normal(recess_mm, 4))
+            distance = (offsets * hu.new_tensor(np.exp(rng.normal([-0.2, 0, 0], 0.3)))).norm(dim=-1)
+            filled = filled.maximum(((rng.uniform(4, 12) - distance) / 2).clamp(0, 1))
+    contrast_hu = float(np.exp(rng.uniform(np.log(250), np.log(2500))))
+    return hu.maximum(hu.lerp(torch.tensor(contrast_hu), filled * (1 - bones.abs()) * (hu > -300)))
+
+
+def _blurred(values: Tensor) -> Tensor:
+    for axis in range(3):
+        lines = values.movedim(axis, 0)
+        padded = torch.cat([lines[:1], lines, lines[-1:]])
+        values = ((padded[:-2] + lines + padded[2:]) / 3).movedim(0, axis)
+    return values
+
+
 def cut_field(hu: Tensor, offsets_mm: Tensor, rng: np.random.Generator, nearest_mm: float) -> Tensor:
     """End the scan at a few planes, none nearer than `nearest_mm` to where the offsets are zero."""
     for _ in range(rng.choice(4, p=[0.45, 0.25, 0.2, 0.1])):

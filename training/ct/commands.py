@@ -12,6 +12,9 @@ app = typer.Typer(help="Rebuild and evaluate the shipped CT models.", no_args_is
 Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help="Holds ct/train and ct/test.")]
 Out = Annotated[Path, typer.Option(file_okay=False, help="Gets the models' folders.")]
 Steps = Annotated[int | None, typer.Option(min=1, help="By default as many as the shipped model had.")]
+Start = Annotated[
+    Path | None, typer.Option(exists=True, file_okay=False, help="Fine-tune the model in this models folder.")
+]
 
 
 class Name(StrEnum):
@@ -23,12 +26,12 @@ class Name(StrEnum):
 
 
 @app.command()
-def fit(name: Name, data: Data, out: Out, steps: Steps = None) -> None:
+def fit(name: Name, data: Data, out: Out, steps: Steps = None, start: Start = None) -> None:
     """Train one model. An interrupted run goes on from its checkpoint."""
     from training.ct.cases import read_shoulders
     from training.ct.fitting import fit_network
 
-    fit_network(name, read_shoulders(), data / "ct" / "train", out, steps)
+    fit_network(name, read_shoulders(), data / "ct" / "train", out, steps, start)
 
 
 @app.command()

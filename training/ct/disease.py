@@ -8,19 +8,33 @@ from training.ct.painting import Canvas
 
 
 def degenerate(canvas: Canvas) -> None:
-    """Give each muscle, by chance, atrophy, fatty streaks and osteophytes of any degree."""
+    """Give each muscle, by chance, atrophy, diffuse fat, fatty streaks and osteophytes of any degree."""
     rng = canvas.rng
     share = rng.choice([0.0, 0.4, 0.9], p=[0.35, 0.4, 0.25])
+    if rng.random() < 0.15:
+        _mix_in_fat(canvas, canvas.hu < 120, rng.uniform(0.05, 0.35))
     for outline in canvas.muscles.values():
         if not outline.any() or rng.random() >= share:
             continue
         fat_hu = canvas.fat_hu + rng.uniform(-5, 35)
+        if rng.random() < 0.45:
+            _mix_in_fat(canvas, outline, rng.uniform(0.1, 0.75))
+            if rng.random() < 0.5:
+                continue
         if rng.random() < 0.7:
             _streak(canvas, outline, fat_hu)
         if rng.random() < 0.7:
             _shrink(canvas, outline, fat_hu)
         if rng.random() < 0.3:
             _grow_osteophyte(canvas, outline)
+
+
+def _mix_in_fat(canvas: Canvas, region: Mask, share: float) -> None:
+    """Fat finer than a pixel, which darkens the muscle and leaves its noise."""
+    tissue = ((canvas.hu - canvas.fat_hu) / (canvas.muscle_hu - canvas.fat_hu)).clip(0, 1)
+    weight = cv2.GaussianBlur(region * tissue, (0, 0), canvas.blur_mm / canvas.pixel_mm) * canvas.paintable
+    uneven = 1 + canvas.rng.uniform(0, 0.25) * canvas.noise(18)
+    canvas.hu -= np.nan_to_num(weight) * share * uneven * (canvas.muscle_hu - canvas.fat_hu)
 
 
 def _shrink(canvas: Canvas, outline: Mask, fat_hu: float) -> None:

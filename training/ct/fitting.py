@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -26,15 +27,22 @@ NETWORKS: dict[str, tuple[Fit, int]] = {
     "outliner": (fit_outliner, 7000),
     "landmarker": (fit_landmarker, 2500),
 }
-LEARNING_RATE = 3e-3
+LEARNING_RATE, FINE_TUNING_RATE = 3e-3, 1.5e-3
 
 
 def fit_network(
-    name: str, shoulders: Sequence[Shoulder], images: Path, out: Path, steps: int | None = None
+    name: str,
+    shoulders: Sequence[Shoulder],
+    images: Path,
+    out: Path,
+    steps: int | None = None,
+    start: Path | None = None,
 ) -> None:
-    """By default for as many steps as the shipped network had."""
+    """By default for as many steps as the shipped network had. `start` holds the models to fine-tune."""
     fit, shipped_steps = NETWORKS[name]
     schedule = Schedule(steps or shipped_steps, LEARNING_RATE)
+    if start:
+        schedule = replace(schedule, learning_rate=FINE_TUNING_RATE, start=start / f"ct_{name}")
     torch.manual_seed(schedule.seed)  # For the first weights; the loop seeds each step.
     fit(shoulders, images, schedule, out / f"ct_{name}")
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pipelines.ct.section import section_points
 from pipelines.findings import Mask, Muscle, Points
 from training.ct.painting import Canvas
 
@@ -20,10 +19,6 @@ def lower_arm(canvas: Canvas) -> None:
     ):
         if rng.random() < chance:
             change(canvas)
-
-
-def _positions(canvas: Canvas) -> Points:
-    return section_points(canvas.pixel_mm)[..., 1:].numpy()
 
 
 def _free(canvas: Canvas, margin_mm: float) -> Mask:
@@ -50,7 +45,7 @@ def _embed_in_fat(canvas: Canvas, muscle: Mask, fat_mm: float) -> None:
 def _clear_roof(canvas: Canvas) -> None:
     """Trapezius slides off the fossa and leaves fat there."""
     fossa = canvas.muscles[Muscle.SUPRASPINATUS]
-    above = _positions(canvas)[..., 1] > _positions(canvas)[fossa][:, 1].mean()
+    above = canvas.points_mm[..., 1] > canvas.points_mm[fossa][:, 1].mean()
     near = canvas.distance_mm(fossa) < canvas.rng.uniform(4, 22)
     canvas.paint(near & above & ~fossa, canvas.fat_hu + 20 * np.abs(canvas.noise(5)))
 
@@ -58,18 +53,18 @@ def _clear_roof(canvas: Canvas) -> None:
 def _fill_supraspinatus(canvas: Canvas) -> None:
     """The belly returns to the section, and bulges from the fossa."""
     fossa = canvas.muscles[Muscle.SUPRASPINATUS]
-    points = _positions(canvas)[fossa]
+    points = canvas.points_mm[fossa]
     width, height = np.ptp(points, axis=0) / 2
     centre = points.mean(axis=0) + canvas.rng.normal([2, 4], [2, 1.5])
     radii = (width * canvas.rng.uniform(0.6, 0.9), height * canvas.rng.uniform(0.7, 1.0))
     others = [mask for muscle, mask in canvas.muscles.items() if muscle != Muscle.SUPRASPINATUS]
     belly = _ellipse(canvas, centre, radii, canvas.rng.normal(0.2, 0.2)) & ~np.any(others, axis=0)
-    fossa |= belly & (canvas.distance_mm(canvas.bone) > 1) & (_positions(canvas)[..., 1] > centre[1] - 3)
+    fossa |= belly & (canvas.distance_mm(canvas.bone) > 1) & (canvas.points_mm[..., 1] > centre[1] - 3)
     if canvas.rng.random() < 0.75:
         # A full belly is round, and the fat in the fossa's upper corners is not part of it.
         core = canvas.distance_mm(~fossa) > (radius := min(width, height) * canvas.rng.uniform(0.55, 0.8))
         corners = (
-            fossa & (canvas.distance_mm(core) > radius + 0.5) & (_positions(canvas)[..., 1] > centre[1] - 4)
+            fossa & (canvas.distance_mm(core) > radius + 0.5) & (canvas.points_mm[..., 1] > centre[1] - 4)
         )
         if core.any():
             canvas.paint(corners, canvas.fat_hu)
@@ -81,7 +76,7 @@ def _drape_deltoid(canvas: Canvas) -> None:
     """Deltoid hangs from the spine down over infraspinatus and teres minor."""
     rng = canvas.rng
     back = canvas.muscles[Muscle.INFRASPINATUS] | canvas.muscles[Muscle.TERES_MINOR]
-    points = _positions(canvas)[back]
+    points = canvas.points_mm[back]
     top, bottom = points[:, 1].max() + rng.uniform(0, 8), points[:, 1].min() + rng.uniform(-22, 15)
     half_width = rng.uniform(8, 17)
     centre = np.array(
@@ -96,7 +91,7 @@ def _drape_deltoid(canvas: Canvas) -> None:
 def _move_teres_major(canvas: Canvas) -> None:
     """Teres major drops away from teres minor, and lies behind the lower edge of subscapularis."""
     rng = canvas.rng
-    positions = _positions(canvas)
+    positions = canvas.points_mm
     minor = positions[canvas.muscles[Muscle.TERES_MINOR]]
     below = positions[..., 1] < minor[:, 1].mean()
     radii = (rng.uniform(13, 24), rng.uniform(20, 34))
@@ -112,7 +107,7 @@ def _move_teres_major(canvas: Canvas) -> None:
 
 def _lay_clavicle(canvas: Canvas) -> None:
     rng = canvas.rng
-    fossa = _positions(canvas)[canvas.muscles[Muscle.SUPRASPINATUS]]
+    fossa = canvas.points_mm[canvas.muscles[Muscle.SUPRASPINATUS]]
     radii, tilt = (rng.uniform(18, 50), rng.uniform(4, 7.5)), rng.normal(-0.12, 0.15)
     forward = radii[0] - rng.uniform(0, 18)
     height = fossa[:, 1].max() + radii[1] + rng.uniform(0, 6) + tilt * forward

@@ -19,6 +19,7 @@ from pipelines.findings import Mask, Muscle, Thresholds
 from pipelines.networks.unet import build_unet
 from training.ct.cases import Shoulder, with_volumes
 from training.ct.disease import degenerate
+from training.ct.fluids import add_fluids
 from training.ct.losses import segmentation_loss
 from training.ct.neighbours import lower_arm
 from training.ct.painting import Canvas, Image, outline_mask, smooth_noise
@@ -57,14 +58,13 @@ def fit_outliner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule
     for volume, group in with_volumes(shoulders, images):
         scan = Scan.of(volume)
         cuts += [cut_near(scan, shoulder, rng) for shoulder in group for _ in range(CUTS_PER_SHOULDER)]
-    handicapped = partial(losses, handicap=BACKGROUND_HANDICAP)
-    fit(build_unet(SETTINGS), SETTINGS, partial(draw_batch, cuts), handicapped, schedule, folder)
+    fit(build_unet(SETTINGS), SETTINGS, partial(draw_batch, cuts), outliner_losses, schedule, folder)
 
 
 def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
     tilt = Rotation.from_rotvec(rng.normal(0, [0, 1.8, 2.5]), degrees=True).as_matrix()
     points = section_points(PIXEL_MM) @ torch.tensor(tilt).float() + torch.tensor([rng.normal(0, 1.3), 0, 0])
-    slab = torch.linspace(-1, 1, 3)[:, None, None, None] * torch.tensor([0, 0, rng.choice([0, 0, 1.2])])
+    slab = torch.linspace(-1, 1, 3)[:, None, None, None] * torch.tensor([0, 0, rng.choice([0, 0, 1.0, 1.6])])
     hu = scan.sample(in_patient(shoulder.frame, points) + slab.float()).mean(dim=0).numpy()
     muscles = {muscle: outline_mask(line, PIXEL_MM) for muscle, line in shoulder.outlines_mm.items()}
     cuff = np.any(list(muscles.values()), axis=0)
@@ -90,6 +90,7 @@ def _sample(cut: Cut, rng: np.random.Generator, lowered: float) -> Batch:
     if rng.random() < lowered:
         lower_arm(canvas)
     degenerate(canvas)
+    add_fluids(canvas)
     classes = canvas.bone * np.int16(BONE)
     for index, muscle in enumerate(Muscle, 1):
         if muscle in muscles:
@@ -126,12 +127,19 @@ def _warp(rng: np.random.Generator, shape: tuple[int, ...]) -> tuple[Image, Imag
 
 
 def _rescan(hu: Image, rng: np.random.Generator) -> Image:
-    """Another scanner, kernel and dose, and now and then a field that ends early."""
+    """Another scanner, kernel, dose and slice thickness, and now and then a field that ends early."""
     blurred = cv2.GaussianBlur(hu, (0, 0), rng.uniform(0.6, 1.3))
     hu = hu + rng.uniform(-0.9, 1.2) * (hu - blurred)
     hu = hu * rng.uniform(0.88, 1.15) + rng.normal(0, 7)
     hu += min(50, rng.exponential(10)) * smooth_noise(rng, hu.shape, rng.uniform(1, 2.2))
     hu += rng.uniform(0, 8) * smooth_noise(rng, hu.shape, 25)
+    if rng.random() < 0.1:
+        hu += _streaks(hu.shape, rng)
+    if rng.random() < 0.3:
+        thick = cv2.resize(
+            hu, (hu.shape[1], round(len(hu) / rng.uniform(2, 4.5))), interpolation=cv2.INTER_AREA
+        )
+        hu = cv2.resize(thick, hu.shape[::-1], interpolation=cv2.INTER_LINEAR)
     if rng.random() < 0.3:
         angle = rng.uniform(0, 2 * np.pi)
         rows, columns = np.indices(hu.shape) - np.array(hu.shape)[:, None, None] * 0.47
@@ -139,8 +147,16 @@ def _rescan(hu: Image, rng: np.random.Generator) -> Image:
     return hu.astype(np.float32)
 
 
-def losses(network: nn.Module, batch: Batch, handicap: float = 0.0) -> dict[str, Tensor]:
+def _streaks(shape: tuple[int, ...], rng: np.random.Generator) -> Image:
+    """Bright and dark streaks in the few slices that hold metal or a vein full of contrast."""
+    rows, columns = np.indices(shape, np.float32)
+    level = rows - rng.uniform(30, 110) + rng.normal(0, 0.2) * (columns - shape[1] / 2)
+    slices = np.exp(-((level / rng.uniform(2, 10)) ** 2))
+    return rng.uniform(15, 70) * slices * smooth_noise(rng, shape, rng.uniform(3, 8))
+
+
+def outliner_losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     logits = network(outliner_input(batch["hu"], PIXEL_MM))
     return segmentation_loss(
-        logits - logits.new_tensor([handicap] + [0] * BONE)[:, None, None], batch["classes"]
+        logits - logits.new_tensor([BACKGROUND_HANDICAP] + [0] * BONE)[:, None, None], batch["classes"]
     )

@@ -50,6 +50,11 @@ class Canvas:
         self.blur_mm = self.rng.uniform(0.45, 1.0)
         self.paintable = ~self.bone & ~(self.hu > 166)
 
+    @property
+    def points_mm(self) -> Points:
+        """Each pixel's (anterior, superior) position."""
+        return section_points(self.pixel_mm)[..., 1:].numpy()
+
     def noise(self, cell_mm: float) -> Image:
         return smooth_noise(self.rng, self.hu.shape, cell_mm / self.pixel_mm)
 

@@ -13,8 +13,19 @@ from torch.nn import functional
 from pipelines.ct.anatomy import HEADS
 from pipelines.ct.channels import windows, with_positions
 from pipelines.ct.sampling import Grid, in_patient
+from pipelines.findings import Muscle
 from pipelines.networks.unet import build_unet
-from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
+from training.ct.augmentation import (
+    bend,
+    cut_field,
+    degenerate,
+    inject_contrast,
+    random_build,
+    random_turn,
+    rescan,
+    waste,
+    wear_glenoid,
+)
 from training.ct.bodies import Body
 from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
@@ -67,8 +78,13 @@ def _sample(stacks: Mapping[Shoulder, Stack], body: Body, rng: np.random.Generat
     if rng.random() < 0.55:
         hu, deltoid = drape_deltoid(hu, source, (nearest > 0) | (share.abs() > 0.1), rng)
         muscles = muscles.masked_fill(deltoid, 0)
-    if rng.random() < 0.3:
+    if (lot := rng.random()) < 0.15:
         hu = waste(hu, (nearest > 0) & torch.tensor(rng.random(HEADS[0]) < 0.6)[nearest.long()], rng)
+    elif lot < 0.45:
+        for index in 1 + np.flatnonzero(rng.random(len(Muscle)) < 0.55):
+            hu = degenerate(hu, nearest == index, rng)
+    if rng.random() < 0.25:
+        hu = inject_contrast(hu, source, share, rng)
     hu = cut_field(hu, source, rng, 30) if rng.random() < 0.4 else hu
     inside = hu > -900
     muscles = muscles.masked_fill((share.abs() > 0.5) | ~inside, 0).masked_fill(hu.isnan(), -1)

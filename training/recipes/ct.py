@@ -54,7 +54,7 @@ class OutlinerCourse(_CtCourse):
         return outliner.draw_batch(samples, rng, self._recipe.batch_size, self._recipe.lowered_share)
 
     def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
-        return outliner.losses(network, batch)
+        return outliner.outliner_losses(network, batch)
 
 
 class MuscleUNetsCourse(_CtCourse):
