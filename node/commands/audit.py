@@ -17,9 +17,13 @@ class Task(StrEnum):
 def audit(
     task: Annotated[Task, typer.Argument(help="Export prints whole rows as lines of JSON.")] = Task.SEARCH,
     config: Config = DEFAULT_CONFIG,
-    study: Annotated[str | None, typer.Option(help="A study UID, patient ID or accession number.")] = None,
+    study: Annotated[
+        str | None, typer.Option(help="A whole study UID, patient ID or accession number.")
+    ] = None,
     action: Annotated[str | None, typer.Option(help="Such as received, measured or delivered.")] = None,
-    text: Annotated[str | None, typer.Option(help="Words or a UID, anywhere in a row.")] = None,
+    user: Annotated[str | None, typer.Option(help="Who did it: a user's name or an AE title.")] = None,
+    text: Annotated[str | None, typer.Option(help="Whole words or a UID, anywhere in a row.")] = None,
+    views: Annotated[bool, typer.Option(help="Whether to list who looked at what.")] = True,
     since: Annotated[datetime | None, typer.Option(help="Local time.")] = None,
     until: Annotated[datetime | None, typer.Option(help="Local time, not included.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many of the latest rows to show.")] = 100,
@@ -29,7 +33,9 @@ def audit(
     from node.records import audit as log
 
     database = open_site(config).database
-    search = log.Search(study=study, action=action, text=text, since=since, until=until)
+    search = log.Search(
+        study=study, action=action, user=user, text=text, since=since, until=until, with_views=views
+    )
     if task is Task.VERIFY:
         verdict = log.verify(database, head)
         if verdict.fault:
@@ -40,10 +46,13 @@ def audit(
         for line in log.export(database, search):
             print(line)
     else:
+        events = log.latest(database, search, limit)
         print_table(
             ("Time", "Who", "Action", "Study UID", "What"),
             (
                 (local_time(event.at), event.actor, event.action, event.study_uid or "", event.summary)
-                for event in reversed(log.latest(database, search, limit))
+                for event in reversed(events)
             ),
         )
+        if action and not events:
+            typer.echo(f"No row matches. The log's actions: {', '.join(log.actions_in(database))}.", err=True)

@@ -51,7 +51,7 @@ def studies() -> str:
 @open_to(*Role)
 def study(number: int) -> str:
     found = _study(number)
-    events = log.latest(g.site.database, log.Search(study_id=number), PAGE_ROWS)
+    events = log.latest(g.site.database, log.Search(study_id=number, with_views=False), PAGE_ROWS)
     _saw("Saw the study.", number)
     return render_template("study.html", study=found, events=events, busy=found.state in IN_PROGRESS)
 
@@ -73,13 +73,22 @@ def audit() -> str:
         study=search.get("study"),
         study_id=_number("number"),
         action=search.get("action"),
+        user=search.get("user"),
         text=search.get("text"),
         since=_day(search.get("since")),
         until=_day(search.get("until"), later=1),
+        with_views="no_views" not in search,
     )
     rows, older = _page(log.latest(g.site.database, wanted, PAGE_ROWS + 1, _number("before")))
     _saw(f"Listed audit rows: {_ranges([each.id for each in rows]) or 'none'}.", action="viewed_log")
-    return render_template("audit.html", events=rows, older=older, search=search, number=wanted.study_id)
+    return render_template(
+        "audit.html",
+        events=rows,
+        older=older,
+        search=search,
+        number=wanted.study_id,
+        known_actions=log.actions_in(g.site.database),
+    )
 
 
 @pages.post("/<any(studies, audit):page>")

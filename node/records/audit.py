@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from node.records.tables import Event, Identity, Study
 from pipelines.errors import InputError
 
 _GENESIS = "0" * 64
+_VIEWS = ("viewed", "viewed_log")
 _HASHED = ("id", "at", "actor", "action", "study_id", "study_uid", "summary", "detail")
 
 log = logging.getLogger(__name__)
@@ -69,16 +71,18 @@ def identified_by(query: str) -> CompoundSelect[Any]:
 
 @dataclass(frozen=True)
 class Search:
-    """All given conditions must hold. `study` is a study UID, a patient ID or an accession number."""
+    """All given conditions must hold. `study` is a whole study UID, patient ID or accession number."""
 
     study: str | None = None
     study_id: int | None = None
     action: str | None = None
+    user: str | None = None
     text: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    with_views: bool = True
 
-    def select(self) -> Select[Any]:
+    def select(self, session: Session) -> Select[Any]:
         query = select(Event)
         if self.study:
             query = query.where(Event.study_id.in_(identified_by(self.study)))
@@ -86,17 +90,51 @@ class Search:
             query = query.where(Event.study_id == self.study_id)
         of_a_study = bool(self.study) or self.study_id is not None
         if self.action:
-            action = Event.action == printable(self.action)
+            action = Event.action.in_(_actions_meant(session, self.action))
             query = query.where(broad(action) if of_a_study else action)
+        elif not self.with_views:
+            query = query.where(Event.action.not_in(_VIEWS))
+        if self.user:
+            name = printable(self.user)
+            query = query.where(Event.actor.collate("NOCASE").in_([name, f"console {name}", f"user {name}"]))
         if self.text:
-            columns = (Event.actor, Event.study_uid, Event.summary, Event.detail)
-            words = printable(self.text)
-            query = query.where(or_(*(column.contains(words, autoescape=True) for column in columns)))
+            meant = Event.action.in_(_actions_meant(session, self.text))
+            query = query.where(or_(meant, _says(printable(self.text))))
         period = [Event.at >= _seconds(self.since)] if self.since else []
         period += [Event.at < _seconds(self.until)] if self.until else []
         if period and not of_a_study:
             query = query.where(_among_ids_of(period))
         return query.where(*map(broad, period))
+
+
+def actions_in(database: Database) -> list[str]:
+    """Every action that the log holds, in alphabetical order."""
+    with database.reading() as session:
+        return list(_actions(session))
+
+
+def _actions(session: Session) -> Iterator[str]:
+    """One step through the index for each. DISTINCT would read all of it."""
+    action: str | None = ""
+    while action := session.scalar(select(func.min(Event.action)).where(Event.action > action)):
+        yield action
+
+
+def _actions_meant(session: Session, word: str) -> list[str]:
+    """People give the command's name: "discard" for `discarded`, and "retry" for `retried`."""
+    word, known = word.lower().replace(" ", "_"), list(_actions(session))
+    if word in known:
+        return [word]
+    return [action for action in known if action.startswith(word[:-1] if len(word) > 4 else word)]
+
+
+def _says(words: str) -> ColumnElement[bool]:
+    """Whole words, so that ada is not found in adam. A part of a UID will do."""
+    before, after = (r"\b" if edge.isalpha() else "" for edge in (words[0], words[-1]))
+    pattern = f"(?i){before}{re.escape(words)}{after}"
+    columns = (Event.actor, Event.study_uid, Event.summary, Event.detail)
+    # LIKE is quick, and leaves few rows for the pattern, which runs in Python.
+    return or_(*(each.contains(words, autoescape=True) & each.regexp_match(pattern) for each in columns))
 
 
 def _seconds(moment: datetime) -> float:
@@ -115,14 +153,14 @@ def _among_ids_of(period: Sequence[ColumnElement[bool]]) -> ColumnElement[bool]:
 
 def latest(database: Database, search: Search, limit: int = 100, before: int | None = None) -> list[Event]:
     """Matching rows, newest first. For the next page, pass the last row's id as `before`."""
-    query = search.select().order_by(Event.id.desc()).limit(limit)
     with database.reading() as session:
+        query = search.select(session).order_by(Event.id.desc()).limit(limit)
         return list(session.scalars(query if before is None else query.where(Event.id < before)))
 
 
 def _in_order(session: Session, search: Search) -> Iterable[Any]:
     """Plain rows, which load faster than events, and never all at once."""
-    rows = search.select().with_only_columns(Event.__table__).order_by(Event.id)
+    rows = search.select(session).with_only_columns(Event.__table__).order_by(Event.id)
     return session.execute(rows.execution_options(yield_per=1000))
 
 

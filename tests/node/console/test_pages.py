@@ -129,11 +129,19 @@ def test_the_audit_log_can_be_searched(desk, ada):
 
     assert listed(ada.submit("/audit", study="ACC-3")) == listed(ada.get("/audit?number=3")) == {"failed"}
     assert listed(ada.submit("/audit", text="console ada")) == {"logged_in", "viewed_log"}
+    assert listed(ada.submit("/audit", user="ada", no_views="on")) == {"logged_in"}
+    assert "<option>failed</option>" in ada.get("/audit").text
     day = date.fromtimestamp(desk.events("failed")[0].at)
     assert listed(ada.submit("/audit", action="failed", since=day, until=day)) == {"failed"}
     assert "No row matches." in ada.submit("/audit", until=day - timedelta(days=2)).text
     for wrong in ("yesterday", "9999-12-31"):
         assert ada.submit("/audit", until=wrong).status_code == 400
+
+
+def test_page_views_are_left_out_of_a_study_s_events_and_kept_in_the_log(ada):
+    ada.get(f"/studies/{FAILED}")
+    assert "Saw the study." not in ada.get(f"/studies/{FAILED}").text
+    assert ada.get(f"/audit?number={FAILED}").text.count("Saw the study.") == 2
 
 
 def test_a_destination_can_be_tested(ada, pacs):

@@ -81,6 +81,29 @@ def test_search(database):
     assert [event.id for event in audit.latest(database, audit.Search(), limit=2, before=4)] == [3, 2]
 
 
+@pytest.mark.parametrize(
+    ("search", "rows"),
+    [
+        ({"action": "discard"}, [6]),
+        ({"text": "discard"}, [6]),
+        ({"action": "Retry"}, [7]),
+        ({"action": "viewed"}, [8]),
+        ({"user": "ada"}, [9, 6]),
+        ({"user": "pacs"}, [10]),
+        ({"text": "ada"}, [9, 6]),
+        ({"text": "DONE by adam"}, [8, 7]),
+        ({"text": "done", "with_views": False}, [10, 7, 6]),
+    ],
+)
+def test_an_action_is_found_by_its_command_and_a_user_by_the_whole_name(database, search, rows):
+    actors = ("console ada", "console adam", "user adam", "user ada", "PACS")
+    with database.writing() as session:
+        for actor, action in zip(actors, ("discarded", "retried", "viewed", "viewed_log", "x"), strict=True):
+            audit.record(session, action, f"Done by {actor.split()[-1]}.", actor=actor)
+    assert found(database, **search) == rows
+    assert audit.actions_in(database) == ["discarded", "even", "odd", "retried", "viewed", "viewed_log", "x"]
+
+
 def test_a_period_has_its_own_rows_though_the_clock_stepped_back(database):
     for day in (10, 20, 5, 21, 30):
         with patch("time.time", return_value=datetime(2020, 1, day).timestamp()):
