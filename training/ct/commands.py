@@ -23,6 +23,7 @@ class Name(StrEnum):
     SEGMENTER = auto()
     OUTLINER = auto()
     LANDMARKER = auto()
+    GLENOID = auto()
 
 
 @app.command()

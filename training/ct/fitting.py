@@ -12,6 +12,7 @@ from pipelines.networks.store import SHIPPED
 from training.ct.aligner import fit_aligner
 from training.ct.cases import Shoulder
 from training.ct.evaluation.report import score_sections, section_lines
+from training.ct.glenoid import fit_glenoid
 from training.ct.landmarker import fit_landmarker
 from training.ct.locator import fit_locator
 from training.ct.outliner import fit_outliner
@@ -26,6 +27,7 @@ NETWORKS: dict[str, tuple[Fit, int]] = {
     "segmenter": (fit_segmenter, 5500),
     "outliner": (fit_outliner, 7000),
     "landmarker": (fit_landmarker, 2500),
+    "glenoid": (fit_glenoid, 7000),
 }
 LEARNING_RATE, FINE_TUNING_RATE = 3e-3, 1.5e-3
 
