@@ -5,8 +5,9 @@ import os
 import shutil
 import socket
 import subprocess
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
 
@@ -43,6 +44,28 @@ def is_listening(port):
     with socket.socket() as probe:
         # A call to a closed port can, rarely, be given that same port and reach itself.
         return probe.connect_ex(("127.0.0.1", port)) == 0 and probe.getsockname()[1] != port
+
+
+@contextmanager
+def slow_link(port, bytes_per_second):
+    """A port that passes one connection on to `port`, no faster than this."""
+
+    def copy(source, target):
+        with suppress(OSError):
+            while data := source.recv(2**14):
+                target.sendall(data)
+                time.sleep(len(data) / bytes_per_second)
+            target.shutdown(socket.SHUT_WR)
+
+    def relay():
+        with entrance.accept()[0] as near, socket.create_connection(("127.0.0.1", port)) as far:
+            threading.Thread(target=copy, args=(near, far), daemon=True).start()
+            copy(far, near)
+
+    with socket.create_server(("127.0.0.1", 0)) as entrance:
+        entrance.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**16)
+        threading.Thread(target=relay, daemon=True).start()
+        yield entrance.getsockname()[1]
 
 
 def unavailable(reason):

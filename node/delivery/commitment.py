@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 from pynetdicom import build_context, evt
-from sqlalchemy import select, update
+from sqlalchemy import case, select, update
 
 from node.delivery import queue
 from node.delivery.attempt import Refused
@@ -22,6 +22,11 @@ _INSTANCE = "1.2.840.10008.1.20.1.1"
 _RESULTS_AT_ONCE = 500
 # Some answer on the association that asked. Most call back.
 _LINGER_SECONDS = 1
+# Failure Reasons, PS3.3 C.14.1.1. Processing failure, duplicate transaction and resource limitation say
+# nothing about the result, so the node asks again.
+_ASK_AGAIN = (0x0110, 0x0131, 0x0213)
+_CLASS_NOT_SUPPORTED = 0x0122
+_NOT_YET = "It cannot commit to the result at present"
 
 
 def ask(site: Site, name: str, destination: DicomDestination) -> None:
@@ -32,9 +37,10 @@ def ask(site: Site, name: str, destination: DicomDestination) -> None:
         deliveries = session.scalars(due).all()
     if not deliveries:
         return
+    reason: object = case((Delivery.reason.startswith(_NOT_YET), Delivery.reason), else_="")
     try:
         _request(site, name, destination, deliveries)
-        reason, wait_seconds = "", ASK_AGAIN_SECONDS
+        wait_seconds = ASK_AGAIN_SECONDS
     except InputError as error:
         reason, wait_seconds = str(error), queue.LONGEST_WAIT_SECONDS
     with site.database.writing() as session:
@@ -46,20 +52,33 @@ def answer_report(event: evt.Event, site: Site, destinations: Collection[str]) -
     """Results are matched by UID, not by transaction, so a late answer to an earlier request counts."""
     report = event.event_information
     kept = [item.ReferencedSOPInstanceUID for item in report.get("ReferencedSOPSequence", ())]
-    lost = [item.ReferencedSOPInstanceUID for item in report.get("FailedSOPSequence", ())]
+    failed = {
+        item.ReferencedSOPInstanceUID: item.get("FailureReason")
+        for item in report.get("FailedSOPSequence", ())
+    }
     unconfirmed = select(Delivery).where(
         Delivery.state == DeliveryState.UNCONFIRMED, Delivery.destination.in_(destinations)
     )
     with site.database.writing() as session:
-        missing = session.scalars(unconfirmed.where(Delivery.sent_uid.in_(lost))).all()
-        for delivery in missing:
-            queue.apply(delivery, Refused("It took the result, but does not commit to keeping it."))
-        queue.record(session, missing)
+        doubted = session.scalars(unconfirmed.where(Delivery.sent_uid.in_(failed))).all()
+        queue.record(session, [each for each in doubted if _not_committed(each, failed[each.sent_uid])])
         confirmed = session.scalars(unconfirmed.where(Delivery.sent_uid.in_(kept))).all()
         for delivery in confirmed:
             delivery.state, delivery.reason = DeliveryState.DELIVERED, ""
         queue.record_confirmed(session, confirmed)
     return 0, None
+
+
+def _not_committed(delivery: Delivery, code: int | None) -> bool:
+    """Move the delivery on, and say whether that is news."""
+    if code in _ASK_AGAIN:
+        before, delivery.reason = delivery.reason, f"{_NOT_YET} (Failure Reason 0x{code:04X})."
+        return delivery.reason != before
+    if code == _CLASS_NOT_SUPPORTED:
+        refusal = Refused("It took the result, but offers no storage commitment for this kind.", final=True)
+    else:
+        refusal = Refused("It took the result, but does not commit to keeping it.")
+    return queue.apply(delivery, refusal)
 
 
 def _request(site: Site, name: str, destination: DicomDestination, deliveries: Sequence[Delivery]) -> None:

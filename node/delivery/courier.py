@@ -10,7 +10,7 @@ from sqlalchemy import select, update
 from node.admin.text import cause
 from node.delivery import commitment, dicom, dicomweb, folder, queue
 from node.delivery.attempt import Attempt, NotNow, Refused
-from node.records.tables import UNSENT, Delivery, Result
+from node.records.tables import OUTSTANDING, UNSENT, Delivery, Result
 from node.service.settings import Destination, DicomDestination, WebDestination
 from node.service.site import MEGABYTE, Site
 from pipelines.errors import InputError
@@ -25,6 +25,7 @@ class Courier:
         self._destination = destination
         self._to_confirm = isinstance(destination, DicomDestination) and destination.storage_commitment
         self._unsent = (Delivery.state.in_(UNSENT), Delivery.destination == name)
+        self._looked_at = time.time()
 
     def deliver(self) -> None:
         """Send all that is due, a study at a time."""
@@ -34,10 +35,16 @@ class Courier:
             commitment.ask(self._site, self._name, self._destination)
 
     def start_afresh(self) -> None:
+        """Make everything that is waiting due now."""
+        waiting = update(Delivery).where(Delivery.state.in_(OUTSTANDING), Delivery.destination == self._name)
         with self._site.database.writing() as session:
-            session.execute(update(Delivery).where(*self._unsent).values(due_at=0.0))
+            session.execute(waiting.values(due_at=0.0))
 
     def _next_study(self) -> dict[int, Dataset | None]:
+        if time.time() < self._looked_at:
+            # The clock has been set back, so the stored times lie too far ahead.
+            self.start_afresh()
+        self._looked_at = time.time()
         due = select(Delivery).where(*self._unsent, Delivery.due_at <= time.time())
         with self._site.database.reading() as session:
             first = session.scalar(due.order_by(Delivery.due_at, Delivery.id).limit(1))

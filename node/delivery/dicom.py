@@ -7,7 +7,7 @@ from pydicom.uid import UID
 from pynetdicom import Association, build_context
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
-from node.delivery.attempt import Attempt, NotNow, Refused, Stored
+from node.delivery.attempt import Attempt, NotNow, Refused, Stored, after_failure
 from node.network.calling import associate
 from node.network.contexts import UNCOMPRESSED
 from node.service.settings import DicomDestination
@@ -15,9 +15,6 @@ from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 
 _REPORT_CLASS = SOP_CLASSES[ResultKind.REPORT]
-_ALREADY_THERE = 0x0111
-# Processing failure, not authorised, resource limitation: these are about the PACS, not about the object.
-_PASSING = (0x0110, 0x0124, 0x0213)
 
 
 def send(ae_title: str, destination: DicomDestination, results: Sequence[Dataset]) -> Iterator[Attempt]:
@@ -51,8 +48,7 @@ def _store(assoc: Association, result: Dataset) -> Attempt:
     if status is None:
         # Its own thread may not have noticed yet, and the next request would wait out its whole time.
         assoc.abort()
-        return NotNow("It broke off, or did not answer in time.")
-    if status == _ALREADY_THERE or code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
+        return NotNow("It broke off, or did not answer in time.", unanswered=True)
+    if code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
         return Stored.of(result)
-    reason = f"It answered with status 0x{status:04X}."
-    return NotNow(reason) if status >> 8 == 0xA7 or status in _PASSING else Refused(reason)
+    return after_failure(result, status, "It answered with status")

@@ -1,28 +1,47 @@
 """Sending by STOW-RS."""
 
+import ssl
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
+from http.client import responses
 from io import BytesIO
+from typing import Any
 
 import requests
 from pydicom import Dataset
+from requests.adapters import HTTPAdapter
 
-from node.delivery.attempt import Attempt, NotNow, Refused, Stored
+from node.delivery.attempt import Attempt, NotNow, Refused, Stored, after_failure
 from node.network import tls
 from node.network.calling import Unreachable
+from node.network.link import SENDING_OPTIONS
 from node.service.settings import WebDestination
 from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 
 _REFERENCED_SOP_SEQUENCE = "00081199"
+_FAILED_SOP_SEQUENCE, _OTHER_FAILURES_SEQUENCE, _FAILURE_REASON = "00081198", "0008119A", "00081197"
 _REFUSALS = (
     HTTPStatus.BAD_REQUEST,
     HTTPStatus.CONFLICT,
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
 )
+
+
+class _Adapter(HTTPAdapter):
+    """Uses the TLS context of our DICOM calls, in which a peer's own certificate can be the trusted one."""
+
+    def __init__(self, context: ssl.SSLContext | None) -> None:
+        self._context = context
+        super().__init__()
+
+    def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
+        super().init_poolmanager(
+            *arguments, ssl_context=self._context, socket_options=SENDING_OPTIONS, **options
+        )
 
 
 def send(destination: WebDestination, results: Sequence[Dataset]) -> Iterator[Attempt]:
@@ -53,11 +72,11 @@ def _session(destination: WebDestination) -> Iterator[requests.Session]:
         # Results go to the configured address alone, never through a proxy from the environment.
         session.trust_env = False
         session.headers["Accept"] = "application/dicom+json"
+        adapter = _Adapter(tls.client_context(destination.tls) if destination.tls else None)
+        session.adapters.update(dict.fromkeys(session.adapters, adapter))
         if destination.tls:
-            tls.client_context(destination.tls)
+            # Otherwise requests would add the public authorities to the context.
             session.verify = str(destination.tls.trusted)
-            if destination.tls.certificate:
-                session.cert = (str(destination.tls.certificate), str(destination.tls.key))
         try:
             if destination.authorization_file:
                 session.headers["Authorization"] = destination.authorization_file.read_text(
@@ -78,20 +97,47 @@ def _store(session: requests.Session, destination: WebDestination, result: Datas
     boundary = uuid.uuid4().hex
     body = BytesIO()
     result.save_as(body, enforce_file_format=True)
-    response = session.post(
-        f"{destination.url}/studies",
-        data=b"--%b\r\nContent-Type: application/dicom\r\n\r\n%b\r\n--%b--\r\n"
-        % (boundary.encode(), body.getvalue(), boundary.encode()),
-        headers={"Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}'},
-        timeout=destination.timeout_seconds,
-        allow_redirects=False,
-    )
-    reason = f"It answered with HTTP {response.status_code}."
-    if response.status_code not in (HTTPStatus.OK, HTTPStatus.ACCEPTED):
-        return Refused(reason) if response.status_code in _REFUSALS else NotNow(reason)
-    # A proxy's login page also comes with 200, so only the server's own list counts.
+    part = b"--%b\r\nContent-Type: application/dicom\r\n\r\n%b\r\n--%b--\r\n"
+    # A stream is sent in blocks, and the time limit applies to each block, not to the whole.
+    stream = BytesIO(part % (boundary.encode(), body.getbuffer(), boundary.encode()))
     try:
-        stored = response.json()[_REFERENCED_SOP_SEQUENCE]["Value"]
+        response = session.post(
+            f"{destination.url}/studies",
+            data=stream,
+            headers={"Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}'},
+            timeout=destination.timeout_seconds,
+            allow_redirects=False,
+        )
+    except requests.RequestException as error:
+        if stream.read(1) or isinstance(error, requests.exceptions.SSLError):
+            raise
+        return NotNow("It broke off, or did not answer in time.", unanswered=True)
+    answered = f"It answered with HTTP {response.status_code}"
+    for failures in (_FAILED_SOP_SEQUENCE, _OTHER_FAILURES_SEQUENCE):
+        if isinstance(code := _first(response, failures, _FAILURE_REASON), int):
+            return after_failure(result, code, f"{answered} and Failure Reason")
+    if response.status_code not in (HTTPStatus.OK, HTTPStatus.ACCEPTED):
+        reason = f"{answered} ({responses.get(response.status_code, 'unknown').lower()})."
+        # Behind a gateway that gave up, the server may have stored it.
+        return (
+            Refused(reason)
+            if response.status_code in _REFUSALS
+            else NotNow(reason, response.status_code >= 500)
+        )
+    # A proxy's login page also comes with 200, so only the server's own list counts.
+    if _first(response, _REFERENCED_SOP_SEQUENCE) is None:
+        return NotNow("Its answer does not list the result as stored.", unanswered=True)
+    return Stored.of(result)
+
+
+def _first(response: requests.Response, *tags: str) -> Any:
+    """The first value of an attribute in the answer, through the first item of each sequence, or None."""
+    try:
+        value = response.json()
+        # Some servers wrap the answer in a list.
+        value = value[0] if isinstance(value, list) else value
+        for tag in tags:
+            value = value[tag]["Value"][0]
     except (ValueError, LookupError, TypeError):
-        stored = None
-    return Stored.of(result) if stored else NotNow("Its answer does not list the result as stored.")
+        return None
+    return value

@@ -12,8 +12,9 @@ from node.records import audit
 from node.records.tables import Delivery, DeliveryState
 
 ATTEMPTS_BEFORE_FAILED = 4
-REFUSALS = 3
 LONGEST_WAIT_SECONDS = 30
+# A PACS that is starting, or short of a licence, may refuse what it later takes. These add up to a day.
+REFUSAL_WAITS_SECONDS: tuple[float, ...] = (2, 8, 20, 30, 240, 1500, 5400, 21_600, 57_600)
 
 
 def wait_seconds(attempts: int) -> float:
@@ -25,19 +26,19 @@ def apply(delivery: Delivery, attempt: Attempt, *, to_confirm: bool = False) -> 
     before = (delivery.state, delivery.reason)
     delivery.attempts += 1
     delivery.due_at = time.time() + wait_seconds(delivery.attempts)
+    retried = DeliveryState.FAILED if delivery.attempts >= ATTEMPTS_BEFORE_FAILED else DeliveryState.PENDING
     match attempt:
         case Stored():
             delivery.state = DeliveryState.UNCONFIRMED if to_confirm else DeliveryState.DELIVERED
             delivery.sent_class_uid, delivery.sent_uid = attempt.sop_class_uid, attempt.sop_instance_uid
             delivery.reason, delivery.due_at, delivery.delivered_at = "", 0.0, time.time()
         case NotNow():
-            failed = delivery.attempts >= ATTEMPTS_BEFORE_FAILED
-            delivery.state = DeliveryState.FAILED if failed else DeliveryState.PENDING
-            delivery.reason = attempt.reason
+            delivery.state, delivery.reason = retried, attempt.reason
         case Refused():
+            waits = () if attempt.final else REFUSAL_WAITS_SECONDS[delivery.refusals :]
             delivery.refusals += 1
-            delivery.state = DeliveryState.REFUSED if delivery.refusals >= REFUSALS else DeliveryState.PENDING
-            delivery.reason = attempt.reason
+            delivery.state, delivery.reason = retried if waits else DeliveryState.REFUSED, attempt.reason
+            delivery.due_at = time.time() + (waits[0] if waits else 0)
     return (delivery.state, delivery.reason) != before
 
 

@@ -1,7 +1,6 @@
 """Associations that the node opens."""
 
 import logging
-import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +10,7 @@ from pynetdicom.presentation import PresentationContext
 
 from node.network import tls
 from node.network.contexts import UNCOMPRESSED, VERIFICATION
-from node.network.link import PDU_BYTES
+from node.network.link import PDU_BYTES, SENDING_OPTIONS
 from node.network.transport import Entity
 from node.service.settings import Peer
 from pipelines import __version__
@@ -49,7 +48,8 @@ def associate(
     def on_connected(event: evt.Event) -> None:
         connection = event.assoc.dul.socket.socket  # type: ignore[union-attr]
         assert connection
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for option in SENDING_OPTIONS:
+            connection.setsockopt(*option)
         connection.settimeout(peer.timeout_seconds)
         connected.append(True)
 

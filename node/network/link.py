@@ -5,6 +5,7 @@ import select
 import socket
 import ssl
 import struct
+import time
 from collections.abc import Iterable
 
 from pynetdicom.pdu_primitives import P_DATA
@@ -14,14 +15,26 @@ from node.service.site import MEGABYTE
 
 PDU_BYTES = MEGABYTE
 WAIT_SECONDS = 0.004
+# The system would otherwise queue megabytes, and on a slow link the time in which they drain would pass for
+# the peer's silence.
+SENDING_OPTIONS = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**16),
+]
+_PIECE_BYTES = 2**16
 _P_DATA_TF = 4
 _EMPTY_PDU = struct.pack(">BxI", _P_DATA_TF, 0)
 
 
 class Link(AssociationSocket):
-    """Reads a PDU in one piece, and refuses one that is far longer than agreed."""
+    """Reads a PDU in one piece, and refuses one that is far longer than agreed.
+
+    `active_at` is the monotonic time at which bytes last moved.
+    """
 
     patience_seconds = 0.0
+    active_at = 0.0
+    first_pdu_type: int | None = None
     _many: Iterable[P_DATA] = ()
 
     def send_many(self, primitives: Iterable[P_DATA]) -> None:
@@ -42,11 +55,18 @@ class Link(AssociationSocket):
                 batch += struct.pack(">BxIIB", _P_DATA_TF, len(fragment) + 5, len(fragment) + 1, context_id)
                 batch += fragment
                 if len(batch) > PDU_BYTES // 4:
-                    self.socket.sendall(batch)
-                    batch.clear()
-            self.socket.sendall(batch)
+                    self._write(self.socket, batch)
+                    batch = bytearray()
+            self._write(self.socket, batch)
         except OSError:
             self.event_queue.put("Evt17")
+
+    def _write(self, connection: socket.socket, data: bytearray) -> None:
+        """Unlike in `sendall`, the socket's time limit applies to each piece, not to the whole."""
+        view = memoryview(data)
+        while view:
+            view = view[connection.send(view[:_PIECE_BYTES]) :]
+            self.active_at = time.monotonic()
 
     def recv(self, nr_bytes: int) -> bytearray:
         if nr_bytes > 4 * PDU_BYTES or self.socket is None:
@@ -55,7 +75,10 @@ class Link(AssociationSocket):
         view, filled = memoryview(buffer), 0
         while filled < nr_bytes and (size := self.socket.recv_into(view[filled:])):
             filled += size
+            self.active_at = time.monotonic()
         acknowledge_at_once(self.socket)
+        if self.first_pdu_type is None and filled:
+            self.first_pdu_type = buffer[0]
         return buffer if filled == nr_bytes else buffer[:filled]
 
     @property

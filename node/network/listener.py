@@ -12,6 +12,7 @@ from typing import Any
 
 from pynetdicom import Association, evt
 
+from node.admin.text import printable
 from node.delivery.commitment import answer_report
 from node.network import tls, transport
 from node.network.calling import application_entity
@@ -101,15 +102,15 @@ class Listener(Port):
         def on_requested(event: evt.Event) -> None:
             request = assoc.requestor.primitive
             assert request
-            title = request.calling_ae_title.strip()
+            title = _title(request.calling_ae_title)
             caller = f"{title}@{address}"
             destinations = rights.confirms_for(title)
             if title not in rights.storing and not destinations:
                 self._reject(
                     assoc, caller, _UNKNOWN_CALLER, "This AE title and address are not a listed caller."
                 )
-            elif request.called_ae_title.strip() != self._settings.ae_title:
-                self._reject(assoc, caller, _UNKNOWN_CALLED, f"It called {request.called_ae_title}.")
+            elif (called := _title(request.called_ae_title)) != self._settings.ae_title:
+                self._reject(assoc, caller, _UNKNOWN_CALLED, f"It called {called}.")
             elif not held.enter_context(self._place("association", self._site.settings.limits.associations)):
                 self._reject(assoc, caller, _TOO_MANY, "The limit of associations is reached.")
             else:
@@ -138,6 +139,10 @@ class Listener(Port):
             assoc = transport.accept(self._entity, connection, fail_closed)
             transport.run(assoc)
             messages_of(assoc).discard_unfinished()
+            if transport.had_unreadable_request(assoc):
+                self._note_rejection(
+                    address, "Its association request is malformed, or has a blank AE title."
+                )
 
     def _was_cut_short(self, assoc: Association, receiver: Receiver) -> bool:
         """A sender that fell silent between images has been waited for already."""
@@ -174,3 +179,8 @@ class Listener(Port):
             noted.add(caller + reason)
         with self._site.database.writing() as session:
             audit.record(session, "rejected", f"Rejected {caller}. {reason}", actor=caller)
+
+
+def _title(field: str) -> str:
+    """A field that is padded with NUL ends at the first."""
+    return printable(field.partition("\0")[0].strip())

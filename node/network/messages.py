@@ -3,6 +3,7 @@
 import queue
 import struct
 import time
+from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
@@ -31,7 +32,7 @@ class Messages(DIMSEServiceProvider):
     def get_msg(self, block: bool = False) -> Any:
         """Only the association's own thread asks without blocking, in a loop."""
         if block:
-            return super().get_msg(block)
+            return self._answer()
         if self.assoc.is_requestor:
             # On a busy machine it could take an answer from under the thread that waits for it.
             return None, None
@@ -39,6 +40,15 @@ class Messages(DIMSEServiceProvider):
             return self.msg_queue.get(timeout=WAIT_SECONDS)
         except queue.Empty:
             return None, None
+
+    def _answer(self) -> Any:
+        """The next message, unless nothing moves in either direction for the whole time limit."""
+        link, asked_at, limit = self.dul.socket, time.monotonic(), self.dimse_timeout
+        assert isinstance(link, Link) and limit
+        while (seconds := max(asked_at, link.active_at) + limit - time.monotonic()) > 0:
+            with suppress(queue.Empty):
+                return self.msg_queue.get(timeout=seconds)
+        return None, None
 
     def send_msg(self, primitive: Any, context_id: int) -> None:
         if not isinstance(primitive, C_STORE) or primitive.MessageIDBeingRespondedTo is not None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from pydicom import Dataset
+from pydicom import Dataset, uid
 from pynetdicom import Association, build_context, build_role
 
 from node.admin.text import counted
@@ -15,11 +15,27 @@ from node.records import audit
 from node.service.settings import Source
 from node.service.site import Site
 from node.spool.receiver import Receiver
-from pipelines.dicom.kinds import CT_CLASSES, RADIOGRAPH_CLASSES, TRANSFER_SYNTAXES
+from pipelines.dicom.kinds import CT_CLASSES, RADIOGRAPH_CLASSES, SECONDARY_CAPTURE, TRANSFER_SYNTAXES
 from pipelines.errors import InputError
 
 MODALITIES = ("CT", "CR", "DX")
 _RETRIEVAL_SECONDS = 600
+_MEASURED_CLASSES = (*CT_CLASSES, *RADIOGRAPH_CLASSES, SECONDARY_CAPTURE)
+# Scanners file these under their own modality. A C-GET fails if a series holds a class that we do not take.
+_COMPANION_CLASSES = (
+    uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage,
+    uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
+    uid.XRayRadiationDoseSRStorage,
+    uid.BasicTextSRStorage,
+    uid.EnhancedSRStorage,
+    uid.ComprehensiveSRStorage,
+    uid.KeyObjectSelectionDocumentStorage,
+    uid.GrayscaleSoftcopyPresentationStateStorage,
+    uid.EncapsulatedPDFStorage,
+    uid.RawDataStorage,
+    uid.UID("1.3.12.2.1107.5.9.1"),  # Siemens' private non-image class
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +79,7 @@ class Pulled:
 def find(site: Site, query: Query) -> list[Wanted]:
     with associate(site.settings.listener.ae_title, _source(site), [build_context(FIND)]) as assoc:
         studies = dict.fromkeys(each.get("StudyInstanceUID") for each in _matches(assoc, query.identifier()))
-        wanted = [Wanted(str(uid), _series(assoc, uid)) for uid in studies if uid]
+        wanted = [Wanted(str(each), _series(assoc, each)) for each in studies if each]
     return [study for study in wanted if study.series_uids]
 
 
@@ -113,8 +129,8 @@ def _series(assoc: Association, study_uid: str) -> tuple[str, ...]:
 
 
 def _requests(study: Wanted) -> Iterator[Dataset]:
-    for uid in study.series_uids:
-        yield _identifier("SERIES", StudyInstanceUID=study.study_uid, SeriesInstanceUID=uid)
+    for series_uid in study.series_uids:
+        yield _identifier("SERIES", StudyInstanceUID=study.study_uid, SeriesInstanceUID=series_uid)
 
 
 def _final(responses: Iterator[tuple[Dataset, Dataset | None]]) -> Dataset:
@@ -131,16 +147,17 @@ def _fault(final: Dataset) -> str:
 
 
 def _get(site: Site, source: Source, study: Wanted) -> list[Dataset]:
-    classes = (*CT_CLASSES, *RADIOGRAPH_CLASSES)
-    # A context for each syntax, so that the source can send every image as it is stored.
-    contexts = [build_context(uid, syntax) for uid in classes for syntax in TRANSFER_SYNTAXES]
+    # A context for each syntax, so that the source can send every image as it is stored. An association
+    # holds only 128 contexts, which leaves one for each of the other classes.
+    contexts = [build_context(each, syntax) for each in _MEASURED_CLASSES for syntax in TRANSFER_SYNTAXES]
+    contexts += [build_context(each, list(TRANSFER_SYNTAXES)) for each in _COMPANION_CLASSES]
     receiver = Receiver(site, f"{source.ae_title}@{source.host}")
     finals: list[Dataset] = []
     with associate(
         site.settings.listener.ae_title,
         source,
         [build_context(GET, UNCOMPRESSED), *contexts],
-        ext_neg=[build_role(uid, scp_role=True) for uid in classes],
+        ext_neg=[build_role(each, scp_role=True) for each in (*_MEASURED_CLASSES, *_COMPANION_CLASSES)],
     ) as assoc:
         _require(assoc, GET, 'C-GET (try retrieve = "move")')
         messages_of(assoc).receiver = receiver

@@ -17,6 +17,9 @@ from node.network.messages import Messages
 _config.LOG_HANDLER_LEVEL = "none"
 # A file that is sent by its path is not decoded first.
 _config.STORE_SEND_CHUNKED_DATASET = True
+# Some systems pad their AE title or version name with NUL, for which pynetdicom would abort the association.
+_config.VALIDATORS["AE"] = lambda value: (True, "")
+_config.CODECS = ("ascii", "latin-1")
 
 
 class Entity(AE):
@@ -57,3 +60,9 @@ def run(assoc: Association) -> None:
     # If no request ever came, its other thread is still waiting for one.
     assoc.dul.to_user_queue.put(None)  # type: ignore[arg-type]
     assoc.join()
+
+
+def had_unreadable_request(assoc: Association) -> bool:
+    """Whether the caller began an A-ASSOCIATE-RQ that could not be decoded. A port probe does not."""
+    link = assoc.dul.socket
+    return isinstance(link, Link) and link.first_pdu_type == 1 and assoc.requestor.primitive is None

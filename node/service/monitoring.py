@@ -28,7 +28,9 @@ class _Node(Collector):
         self._dispatcher = dispatcher
 
     def faults(self) -> list[str]:
-        return faults(self._site) + ([self._dispatcher.fault] if self._dispatcher.fault else [])
+        """Anyone who reaches the port can read these, and the dispatcher's own words may name files."""
+        held_up = ["Measuring is held up. The node’s log says why."] if self._dispatcher.fault else []
+        return faults(self._site) + held_up
 
     def collect(self) -> Iterator[Metric]:
         status = status_of(self._site)

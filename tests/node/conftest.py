@@ -27,6 +27,7 @@ def served(rig):
 def hasty(monkeypatch):
     """Deliveries are retried without the growing pause."""
     monkeypatch.setattr(queue, "LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(queue, "REFUSAL_WAITS_SECONDS", (0.05, 0.05))
     monkeypatch.setattr("node.service.chores._OUTBOX_SECONDS", 0.05)
 
 

@@ -1,4 +1,5 @@
 import threading
+from types import SimpleNamespace
 
 import pytest
 from pydicom import Dataset
@@ -6,7 +7,9 @@ from pynetdicom import evt
 
 from node.delivery import commitment
 from node.network.contexts import COMMITMENT
+from node.records.tables import Delivery
 from node.spool.retention import apply_retention
+from tests.builders import item
 from tests.node.harness import SET, Pacs, small_dx
 from tests.peers import Orthanc, wait_for
 
@@ -61,3 +64,22 @@ def test_images_stay_until_confirmed_and_a_lost_result_is_sent_again(rig, monkey
     assert [each.SOPInstanceUID for each in pacs.received[SET:]] == [pacs.received[0].SOPInstanceUID]
     apply_retention(rig.site)
     assert rig.studies()[0].purged
+
+
+def test_the_failure_reason_decides_between_asking_again_sending_again_and_giving_up(rig):
+    with rig.running():
+        rig.send(small_dx())
+        rig.settled()
+    with rig.site.database.writing() as session:
+        session.query(Delivery).update({"state": "unconfirmed"})
+    failed = [
+        item(ReferencedSOPInstanceUID=each.sent_uid, FailureReason=reason)
+        for each, reason in zip(rig.deliveries(), (0x0213, 0x0112, 0x0122), strict=True)
+    ]
+    event = SimpleNamespace(event_information=item(FailedSOPSequence=failed))
+    commitment.answer_report(event, rig.site, ["PACS"])
+    assert [each.state for each in rig.deliveries()] == ["unconfirmed", "pending", "refused"]
+    assert "Failure Reason 0x0213" in rig.deliveries()[0].reason
+    rows = len(rig.events())
+    commitment.answer_report(event, rig.site, ["PACS"])
+    assert len(rig.events()) == rows

@@ -1,11 +1,17 @@
 import socket
 
+import numpy as np
 import pytest
+from pydicom import dcmread
 
 from node.admin.status import status_of
+from node.delivery import dicom
+from node.delivery.attempt import Stored
+from node.service.settings import DicomDestination
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
+from tests.builders import radiograph, write
 from tests.node.harness import SET, Pacs, small_dx
-from tests.peers import free_port, wait_for
+from tests.peers import free_port, slow_link, wait_for
 
 pytestmark = pytest.mark.usefixtures("hasty")
 SEG, REPORT, KEY_IMAGE = (SOP_CLASSES[ResultKind(kind)] for kind in ("segmentation", "report", "key_image"))
@@ -123,3 +129,10 @@ def test_results_follow_a_corrected_port_and_can_be_resent_after_a_corrected_tit
         )
         rig.settled()
     assert len(pacs.received) == len(viewer.received) == SET
+
+
+def test_an_upload_may_outlast_the_time_limit_while_it_moves(tmp_path):
+    [file] = write([radiograph(np.zeros((1000, 1500), np.uint16), SOPClassUID=KEY_IMAGE)], tmp_path / "large")
+    with Pacs() as pacs, slow_link(pacs.port, bytes_per_second=1e6) as port:
+        destination = DicomDestination(**pacs.destination | {"port": port}, timeout_seconds=1.5)
+        assert [type(each) for each in dicom.send("SHOULDER", destination, [dcmread(file)])] == [Stored]

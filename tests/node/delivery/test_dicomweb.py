@@ -1,9 +1,13 @@
 import base64
+import json
+import socket
 import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 
 from node.admin.checks import check_destination
@@ -11,10 +15,18 @@ from node.delivery import dicomweb
 from node.delivery.attempt import NotNow, Refused, Stored
 from node.network.calling import Unreachable
 from node.service.settings import WebDestination
+from sr_templates.kinds import SOP_CLASSES, ResultKind
+from tests.builders import radiograph
 from tests.node.harness import SET, small_dx
-from tests.peers import Orthanc, wait_for
+from tests.peers import Orthanc, slow_link, wait_for
 
 STORED = b'{"00081199": {"vr": "SQ", "Value": [{}]}}'
+
+
+def failure(reason, sequence="00081198"):
+    return json.dumps(
+        {sequence: {"vr": "SQ", "Value": [{"00081197": {"vr": "US", "Value": [reason]}}]}}
+    ).encode()
 
 
 @contextmanager
@@ -65,6 +77,14 @@ def test_orthanc_gets_the_results_once_the_password_is_right(rig, tmp_path):
         (307, b"", NotNow),
         (503, b"", NotNow),
         (409, b"", Refused),
+        (409, failure(0x0111), Stored),
+        (409, failure(45070), Stored),
+        (409, b"[%b]" % failure(45070), Stored),
+        (409, failure(45071), NotNow),
+        (409, failure(0xA700), NotNow),
+        (409, failure(0x0110, "0008119A"), NotNow),
+        (409, failure("unknown"), Refused),
+        (202, failure(0x0122), Refused),
     ],
 )
 def test_only_a_result_that_the_server_lists_counts_as_stored(code, body, outcome):
@@ -72,13 +92,40 @@ def test_only_a_result_that_the_server_lists_counts_as_stored(code, body, outcom
         assert [type(each) for each in dicomweb.send(WebDestination(url=url), small_dx())] == [outcome]
 
 
-def test_https_checks_the_server_and_shows_our_certificate(certificates):
+def test_a_result_that_was_sent_and_not_answered_may_have_been_stored():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        destination = WebDestination(url=f"http://127.0.0.1:{silent.getsockname()[1]}", timeout_seconds=0.1)
+        assert [each.unanswered for each in dicomweb.send(destination, small_dx())] == [True]
+    with pytest.raises(Unreachable):
+        list(dicomweb.send(destination, small_dx()))
+
+
+def test_a_report_that_is_already_there_is_not_sent_again_in_another_class():
+    [report] = small_dx(SOPClassUID=SOP_CLASSES[ResultKind.REPORT])
+    with answering(409, failure(45070)) as url:
+        assert list(dicomweb.send(WebDestination(url=url), [report])) == [Stored.of(report)]
+
+
+def test_an_upload_may_outlast_the_time_limit_while_it_moves():
+    large = radiograph(np.zeros((1000, 1500), np.uint16))
+    with answering(200, STORED) as url, slow_link(urlsplit(url).port, bytes_per_second=1e6) as port:
+        destination = WebDestination(url=f"http://127.0.0.1:{port}", timeout_seconds=1.5)
+        assert list(dicomweb.send(destination, [large])) == [Stored.of(large)]
+
+
+@pytest.mark.parametrize(("trusted", "wrong"), [("authority.pem", "stranger.pem"), ("pacs.pem", "node.pem")])
+def test_https_checks_the_server_and_shows_our_certificate(certificates, trusted, wrong):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificates / "authority.pem")
     context.load_cert_chain(certificates / "pacs.pem", certificates / "pacs.key")
     context.verify_mode = ssl.CERT_REQUIRED
-    files = {"certificate": "node.pem", "key": "node.key", "trusted": "authority.pem"}
-    with answering(200, STORED, context) as url:
-        with pytest.raises(Unreachable, match="Check the certificates"):
-            list(dicomweb.send(WebDestination(url=url), small_dx()))
+
+    def send(url, trusted):
+        files = trusted and {"certificate": "node.pem", "key": "node.key", "trusted": trusted}
         destination = WebDestination.model_validate({"url": url, "tls": files}, context=certificates)
-        assert [type(each) for each in dicomweb.send(destination, small_dx())] == [Stored]
+        return [type(each) for each in dicomweb.send(destination, small_dx())]
+
+    with answering(200, STORED, context) as url:
+        for mistake in ((url, None), (url, wrong), (url.replace("127.0.0.1", "localhost"), trusted)):
+            with pytest.raises(Unreachable, match="Check the certificates"):
+                send(*mistake)
+        assert send(url, trusted) == [Stored]

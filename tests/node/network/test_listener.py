@@ -44,6 +44,32 @@ def test_only_listed_callers_get_in(served, options, reason):
     assert echoes(served)
 
 
+def answer_to_request(rig, called, calling, version=b"PACS 1"):
+    """The type of PDU that answers an A-ASSOCIATE-RQ with these fields."""
+
+    def part(kind, value):
+        return struct.pack(">BxH", kind, len(value)) + value
+
+    context = b"\1\0\0\0" + part(0x30, b"1.2.840.10008.1.1") + part(0x40, b"1.2.840.10008.1.2")
+    user = part(0x51, struct.pack(">I", 2**14)) + part(0x52, b"1.2.3") + part(0x55, version)
+    request = struct.pack(">H2x16s16s32x", 1, called, calling)
+    request += part(0x10, b"1.2.840.10008.3.1.1.1") + part(0x20, context) + part(0x50, user)
+    with socket.create_connection(("127.0.0.1", rig.port)) as caller:
+        caller.sendall(struct.pack(">BxI", 1, len(request)) + request)
+        return {2: "accept", 3: "reject", 7: "abort"}[caller.recv(4096)[0]]
+
+
+def test_ae_titles_may_be_padded_with_nul_and_every_rejection_is_logged(served):
+    assert answer_to_request(served, b"SHOULDER", b"PACS") == "accept"
+    assert answer_to_request(served, b"SHOULDER \0\xcd\xcd", b"PACS\0old", b"PACS\0\0") == "accept"
+    assert answer_to_request(served, b"SHOULDER", b"OTHER") == "reject"
+    assert answer_to_request(served, b"SHOULDER", b"") == "reject"
+    assert answer_to_request(served, b"SHOULDER", b" " * 16) == "abort"
+    wait_for(lambda: len(served.events("rejected")) == 3)
+    first, _, last = (event.summary for event in served.events("rejected"))
+    assert first.startswith("Rejected OTHER@127.0.0.1.") and "blank AE title" in last
+
+
 def test_an_ae_title_counts_only_from_its_own_address(rig):
     callers = [{"ae_title": "A", "host": "localhost"}, {"ae_title": "B", "host": "127.0.1.0/24"}]
     with rig.configure(callers=callers).running():

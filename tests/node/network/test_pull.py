@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 from pydicom import uid
 
-from node.network.pull import Query, find, retrieve
+from node.network.pull import Pulled, Query, find, retrieve
 from pipelines.errors import InputError
 from tests.builders import STUDY_UID, write
 from tests.node.harness import small_ct, small_dx
@@ -17,6 +17,10 @@ def source(rig, tmp_path):
         *small_ct(1, series=2, AccessionNumber="A1", StudyDate="20240101", Modality="MR"),
         *small_dx(2, AccessionNumber="A2", StudyDate="20240201"),
         *small_dx(3, AccessionNumber="A3", StudyDate="20240202", Modality="US"),
+        *small_ct(5, AccessionNumber="A5"),
+        *small_dx(5, AccessionNumber="A5", SOPClassUID=uid.SecondaryCaptureImageStorage),
+        *small_ct(5, 1, series=2, AccessionNumber="A5", SOPClassUID=uid.SecondaryCaptureImageStorage),
+        *small_ct(5, 1, series=3, AccessionNumber="A5", SOPClassUID=uid.RawDataStorage),
         *small_dx(4, AccessionNumber="A4", StudyDate="20240301"),
     ]
     for image in images[:4]:
@@ -45,6 +49,11 @@ def test_a_study_pulled_while_the_node_is_down_is_measured_when_it_starts(rig, s
         retrieve(rig.configure(source={"retrieve": "move"}).site, wanted, "test")
     with rig.running():
         assert rig.settled()[0].state == "measured"
+
+
+def test_dose_screens_and_captured_radiographs_are_fetched(rig, source):
+    [wanted] = find(rig.configure(source=source).site, Query("A5"))
+    assert retrieve(rig.site, wanted, "test") == Pulled(7, None)
 
 
 def test_a_source_without_query_is_named(rig, pacs):

@@ -1,6 +1,7 @@
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from node.work.dispatcher import Dispatcher
 from tests.node.harness import SET, small_dx
 from tests.peers import free_port
 
@@ -37,3 +38,13 @@ def test_a_full_disk_is_unhealthy(rig):
         503,
         ["The disk is too full to take images."],
     )
+
+
+def test_health_names_no_file_or_line(rig, monkeypatch):
+    port = free_port()
+    with rig.configure(monitoring={"port": port}).running():
+        monkeypatch.setattr(
+            Dispatcher, "fault", property(lambda _: "KeyError in a.py, line 7"), raising=False
+        )
+        assert get(port, "/health").json()["faults"] == ["Measuring is held up. The node’s log says why."]
+        monkeypatch.undo()
