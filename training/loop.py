@@ -2,6 +2,7 @@
 
 import copy
 import csv
+import json
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +16,13 @@ import torch
 from torch import Tensor, nn
 
 from pipelines.errors import InputError
-from pipelines.networks.store import Settings, best_device, half_precision, load_model, save_model, training_of
+from pipelines.networks.store import (
+    Settings,
+    best_device,
+    half_precision,
+    save_model,
+    training_of,
+)
 from pipelines.reading import reading
 from training.rebuild.provenance import provenance
 
@@ -70,7 +77,7 @@ def fit(
     """
     device, run = best_device(), provenance(schedule.seed)
     if schedule.start:
-        run["started_from"] = load_model(schedule.start, lambda _: network).id.version
+        run["started_from"] = _take_weights(network, schedule.start)
     network.to(device).train()
     average = copy.deepcopy(network)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
@@ -111,6 +118,21 @@ def fit(
             left = schedule.steps + schedule.later_steps - done
             _report(folder, done, means, (time.monotonic() - started) / (done - first) * left / 60)
             recent = []
+
+
+def _take_weights(network: nn.Module, folder: Path) -> str:
+    """Returns the model's version. Layers that it lacks, or has in another size, stay as they are."""
+    with reading(f"The model in {folder}"):
+        stored = safetensors.torch.load_file(folder / "weights.safetensors")
+        version = json.loads((folder / "model.json").read_bytes())["sha256"][:12]
+    own = network.state_dict()
+    fitting = {
+        name: value for name, value in stored.items() if name in own and own[name].shape == value.shape
+    }
+    if len(fitting) < len(own) / 2:
+        raise InputError(f"The model in {folder} is another kind of network.")
+    network.load_state_dict(fitting, strict=False)
+    return str(version)
 
 
 def _mixed(losses: Losses, network: nn.Module, batch: Batch, device: torch.device) -> Mapping[str, Tensor]:

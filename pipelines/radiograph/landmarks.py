@@ -18,9 +18,11 @@ from pipelines.radiograph.geometry import glenoid_height
 
 VIEWS: tuple[View, ...] = get_args(View)
 SIGNS = ("prosthesis", "dislocated", "child", "cut_off", "abducted")
+EXTRA_SIGNS = ("humeral_implant", "glenoid_implant", "fracture")
 OBLIQUITY_UNIT_DEG = 20.0
-
-_MEAN_LANDMARKS = np.array([[-0.85, 0.8], [-0.95, -0.78], [0.65, -1.35], [1.17, -0.2]])
+# Of the tube's height, and of what the obliquity adds to the CSA.
+EXTRA_UNITS_DEG = np.array([20.0, 6.0])
+MEAN_LANDMARKS = np.array([[-0.85, 0.8], [-0.95, -0.78], [0.65, -1.35], [1.17, -0.2]])
 _WINDOW_CELLS = 4.5
 _NUDGES = [
     similarity((0.06, 0.02), 0.94, -6),
@@ -59,8 +61,11 @@ def crop_to_joint(settings: Settings) -> Points:
 
 
 def split_scores(scores: Tensor) -> tuple[Tensor, ...]:
-    """The logits of `VIEWS` and of `SIGNS`, and the obliquity."""
-    return scores.split([len(VIEWS), len(SIGNS), 1], dim=1)
+    """The logits of `VIEWS` and `SIGNS`, the obliquity, the logits of `EXTRA_SIGNS`, and the extra angles.
+
+    The last two are empty for a model without extra scores.
+    """
+    return scores.tensor_split(np.cumsum([len(VIEWS), len(SIGNS), 1, len(EXTRA_SIGNS)]).tolist(), dim=1)
 
 
 def cell_positions(maps: Tensor) -> Tensor:
@@ -89,7 +94,7 @@ def read_joint(picture: Picture, to_picture: Points, model: Model) -> Reading:
 
 def fit_joint(landmarks_px: Points, mirror: Points, tuberosity_weight: float = 1.0) -> Points:
     """The similarity that lays the mean landmarks on these, by least squares in the complex plane."""
-    mean, found = (points @ [1, 1j] for points in (apply(mirror, _MEAN_LANDMARKS), landmarks_px))
+    mean, found = (points @ [1, 1j] for points in (apply(mirror, MEAN_LANDMARKS), landmarks_px))
     turn, shift = np.polyfit(mean, found, 1, w=[1, 1, 1, tuberosity_weight])
     return similarity((shift.real, shift.imag), max(abs(turn), 1.0), np.angle(turn, deg=True)) @ mirror
 
@@ -100,7 +105,7 @@ def _look(picture: Picture, places: list[Points], model: Model) -> Reading:
         network_input([cut(picture, crop, model.settings["size"]) for crop in crops])
     )
     centres, spread = (model.settings["network"]["stride"] * part.numpy() for part in peaks(maps.cpu()))
-    views, signs, obliquity = (part[0] for part in split_scores(scores.mean(dim=0, keepdim=True)))
+    views, signs, obliquity, *_ = (part[0] for part in split_scores(scores.mean(dim=0, keepdim=True)))
     passes_px = np.array([apply(crop, points) for crop, points in zip(crops, centres, strict=True)])
     spread = spread.mean(axis=0) / max(glenoid_height(centres.mean(axis=0)), 1.0)
     return Reading(

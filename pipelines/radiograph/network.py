@@ -55,10 +55,12 @@ class MapNetwork(_Decoder):
     """Cell (i, j) of a map lies on pixel (i, j) times `stride`, which is 4 or 8.
 
     Any `extra_maps` follow the others. They have a decoder of their own, so that the others can be tuned on
-    labels that lack them.
+    labels that lack them. Any `extra_scores` follow the other scores, and also have layers of their own.
     """
 
-    def __init__(self, maps: int, scores: int, stride: int, extra_maps: int = 0) -> None:
+    def __init__(
+        self, maps: int, scores: int, stride: int, extra_maps: int = 0, extra_scores: int = 0
+    ) -> None:
         super().__init__(maps, stride)
         self.extra = _Decoder(extra_maps, stride) if extra_maps else None
         self.conv1 = nn.Conv2d(2, 64, 7, 2, 3, bias=False)
@@ -67,8 +69,9 @@ class MapNetwork(_Decoder):
             nn.Sequential(_Residual(inputs, outputs), _Residual(outputs, outputs))
             for inputs, outputs in [(64, 64), (64, 128), (128, 256)]
         )
-        self.context = nn.Sequential(_convolution(256, 128, 2), _convolution(128, 128))
-        self.scores = nn.Linear(2 * 128, scores)
+        self.context, self.scores = _context(), nn.Linear(2 * 128, scores)
+        self.extra_context = _context() if extra_scores else None
+        self.extra_scores = nn.Linear(2 * 128, extra_scores) if extra_scores else None
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         stem = self.bn1(self.conv1(images.contiguous(memory_format=torch.channels_last)))
@@ -76,9 +79,20 @@ class MapNetwork(_Decoder):
         for stage in (self.layer1, self.layer2, self.layer3, self.context):
             levels.insert(0, stage(levels[0]))
         maps = torch.cat([decoder.decode(levels) for decoder in (self, self.extra) if decoder], dim=1)
-        pooled = torch.cat([levels[0].mean(dim=(2, 3)), levels[0].amax(dim=(2, 3))], dim=1)
-        with torch.autocast(images.device.type, enabled=False):
-            return maps, self.scores(pooled.float())
+        scores = [_score(self.scores, levels[0])]
+        if self.extra_context and self.extra_scores:
+            scores.append(_score(self.extra_scores, self.extra_context(levels[1])))
+        return maps, torch.cat(scores, dim=1)
+
+
+def _context() -> nn.Sequential:
+    return nn.Sequential(_convolution(256, 128, 2), _convolution(128, 128))
+
+
+def _score(layer: nn.Linear, features: Tensor) -> Tensor:
+    pooled = torch.cat([features.mean(dim=(2, 3)), features.amax(dim=(2, 3))], dim=1)
+    with torch.autocast(features.device.type, enabled=False):
+        return layer(pooled.float())
 
 
 def build_network(settings: Settings) -> MapNetwork:

@@ -23,9 +23,13 @@ _STEPS = {Name.FINDER: 8000, Name.LANDMARKS: 16000}
 def fit(
     name: Name,
     data: Data,
-    out: Annotated[Path, typer.Option(file_okay=False, help="Gets the model's folder and the cast shadows.")],
+    out: Annotated[Path, typer.Option(file_okay=False, help="Gets the model's folder and the bones' DRRs.")],
     steps: Annotated[
-        int | None, typer.Option(min=1, help="By default as many as the shipped model had.")
+        int | None, typer.Option(min=1, help="By default enough to start from ImageNet.")
+    ] = None,
+    start: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Fine-tune the model in this models folder."),
     ] = None,
     seed: int = 0,
 ) -> None:
@@ -36,10 +40,13 @@ def fit(
     from training.radiograph.landmarker import fit_landmarker
     from training.radiograph.library import training_library
 
-    real = real_examples(data / "radiographs")
+    real, model = real_examples(data / "radiographs"), f"radiograph_{name}"
     source = Source(training_library(data, out / "radiograph_library.npz"), real)
-    schedule = Schedule(steps or _STEPS[name], learning_rate=1.5e-3, seed=seed)
-    (fit_finder if name == Name.FINDER else fit_landmarker)(source, schedule, out / f"radiograph_{name}")
+    schedule = Schedule(
+        steps or _STEPS[name], 6e-4 if start else 1.5e-3, seed=seed, start=start and start / model
+    )
+    fitter = fit_finder if name == Name.FINDER else fit_landmarker
+    fitter(source, schedule, out / model)
 
 
 @app.command()

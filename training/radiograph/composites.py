@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 
 from pipelines.findings import Points
-from pipelines.radiograph.crops import Picture, similarity
-from training.radiograph.examples import Example
+from pipelines.radiograph.crops import Picture, scale_of, similarity
+from training.radiograph.examples import UNKNOWN, Example
 from training.radiograph.exposure import box
+from training.radiograph.fractures import fractured
+from training.radiograph.specimens import HEAD_RADIUS_MM
 
 # The spine lies about this many head radii medial to the head.
 MIDLINE = -7.3
@@ -40,6 +42,19 @@ def both_sides(first: Example, second: Example, rng: np.random.Generator, chest:
     low, high = ([-2, -5, 9], [3, 0, 15]) if chest else ([2, -5, 3], [4, -2.5, 6])
     side, top, bottom = rng.uniform(low, high)
     return Example(draw, "ap", extent=box(2 * MIDLINE - side, top, side, bottom))
+
+
+def with_fracture(real: Example, rng: np.random.Generator) -> Example:
+    """The bone is taken to be whatever is brighter than the tissue on either side of it."""
+    to_humerus = similarity(scale=HEAD_RADIUS_MM, degrees=real.abduction_deg)
+
+    def draw(to_joint: Points, size: int) -> Picture:
+        picture, row = real.draw(to_joint, size), np.ones((1, int(2.4 / scale_of(to_joint)) | 1), np.uint8)
+        tissue = cv2.blur(cv2.morphologyEx(cv2.blur(picture, (3, 3)), cv2.MORPH_OPEN, row), (13, 13))
+        return tissue + fractured(picture - tissue, to_humerus @ to_joint, rng, alone=False)
+
+    landmarks = np.concatenate([real.landmarks[:3], UNKNOWN[:1]])
+    return replace(real, draw=draw, landmarks=landmarks, gap=UNKNOWN, signs={**real.signs, "fracture": True})
 
 
 def veiled(synthetic: Example, real: Example, rng: np.random.Generator) -> Example:

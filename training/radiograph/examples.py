@@ -13,7 +13,7 @@ import numpy as np
 from pipelines.errors import InputError
 from pipelines.findings import Points, View
 from pipelines.radiograph.crops import Picture, apply, cut, inverse, similarity
-from pipelines.radiograph.landmarks import SIGNS
+from pipelines.radiograph.landmarks import EXTRA_SIGNS, SIGNS
 from training.radiograph.exposure import box
 from training.radiograph.library import Library
 from training.radiograph.scene import Scene, arrange, pick, render
@@ -26,6 +26,7 @@ Row = Mapping[str, str]
 _WEIGHTS = {"high": (1, 1, 1, 1), "medium": (0.7, 0.7, 1, 1), "low": (0.3, 0.3, 0.7, 0.8)}
 _GAP_WEIGHTS = {"high": 0.8, "medium": 0.6, "low": 0.25}
 _LONGEST_PX = 640
+_USUAL_ABDUCTION_DEG = 8.0
 _AS_STORED = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
 
 
@@ -35,7 +36,8 @@ class Example:
 
     Whatever is unknown is None or NaN, and a sign left out of `signs` is unknown. Where no joint is
     `located`, joint space is only a way to address the picture. `extent` is a real picture's outline.
-    `gap` holds the ends of the acromiohumeral distance.
+    `gap` holds the ends of the acromiohumeral distance. `abduction_deg` may be a guess: it only places
+    implants and fractures.
     """
 
     draw: Callable[[Points, int], Picture]
@@ -48,6 +50,9 @@ class Example:
     gap_weight: float = 0.4
     signs: Mapping[str, bool] = field(default_factory=dict)
     obliquity_deg: float = np.nan
+    pitch_deg: float = np.nan
+    csa_shift_deg: float = np.nan
+    abduction_deg: float = np.nan
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
@@ -82,7 +87,7 @@ def training_rows(folder: Path) -> list[Row]:
 
 
 def real_examples(folder: Path) -> dict[str, list[Example]]:
-    """By group: ap, abducted, axillary, y, prosthesis and negative."""
+    """By group: ap, abducted, altered, axillary, y, prosthesis and negative."""
     groups: dict[str, list[Example]] = defaultdict(list)
     for row in training_rows(folder):
         picture = cv2.imread(folder / row["file"], _AS_STORED) / np.float32(255)
@@ -91,16 +96,17 @@ def real_examples(folder: Path) -> dict[str, list[Example]]:
             # The few close-up views are the only sharp ones, and the few rare signs the only real ones.
             copies = 3 if float(row["head_radius"]) > 45 and row["kind"] == "ap" else 1
             copies *= 2 if example.signs["child"] or example.signs["dislocated"] else 1
-            groups["abducted" if example.signs["abducted"] else "ap"] += [example] * copies
+            altered = "fracture" in row["flags"]
+            groups["abducted" if example.signs["abducted"] else "altered" if altered else "ap"] += [
+                example
+            ] * copies
         elif row["kind"] == "prosthesis":
-            groups["prosthesis"].append(
-                replace(placed(picture, _metal(picture), None), signs={"prosthesis": True})
-            )
+            example = placed(picture, _metal(picture), "axillary" if row.get("view") else None)
+            groups["prosthesis"].append(replace(example, signs={"prosthesis": True}))
         else:
             middle = similarity(np.array(picture.shape[::-1]) / 2, max(picture.shape) / 10)
             view: View = "other" if row["kind"] == "negative" else "y" if row["kind"] == "y" else "axillary"
-            copies = 1 if row["collection"] == "FracAtlas" else 3
-            groups[row["kind"]] += [placed(picture, middle, view)] * copies
+            groups[row["kind"]].append(placed(picture, middle, view))
     return groups
 
 
@@ -116,7 +122,10 @@ def placed(picture: Picture, to_picture: Points, view: View | None) -> Example:
 def _labelled(picture: Picture, row: Row) -> Example:
     x, y, radius = (float(row[f"head_{part}"]) for part in ("x", "y", "radius"))
     to_picture = similarity((x, y), radius, mirrored=row["image_side"] == "R")
-    flags = row["flags"].replace("dislocation", "dislocated").split()
+    flags = row["flags"].replace("dislocation", "dislocated").replace("implant", "humeral_implant").split()
+    signs = {sign: sign in flags for sign in (*SIGNS, *EXTRA_SIGNS)}
+    if signs["fracture"] and "displaced" not in flags:
+        del signs["fracture"]
     return replace(
         placed(picture, to_picture, None if "y_like" in flags else "ap"),
         located=True,
@@ -124,7 +133,8 @@ def _labelled(picture: Picture, row: Row) -> Example:
         weights=_WEIGHTS[row["confidence"]],
         gap=apply(inverse(to_picture), row_gap(row)),
         gap_weight=_GAP_WEIGHTS.get(row.get("gap_confidence", ""), 0),
-        signs={sign: sign in flags for sign in SIGNS},
+        signs=signs,
+        abduction_deg=np.nan if signs["abducted"] else _USUAL_ABDUCTION_DEG,
     )
 
 
@@ -138,18 +148,30 @@ def _metal(picture: Picture) -> Points:
 
 def from_scene(scene: Scene, rng: np.random.Generator) -> Example:
     to_scene = similarity(scale=scene.head_radius_mm)
-    example = Example(lambda to_joint, size: render(scene, to_scene @ to_joint, size, rng), scene.view)
+    example = Example(
+        lambda to_joint, size: render(scene, to_scene @ to_joint, size, rng),
+        scene.view,
+        abduction_deg=np.nan if scene.view == "other" else scene.abduction_deg,
+    )
     if scene.view != "ap":
         return replace(example, signs={"prosthesis": bool(scene.humerus.prosthesis)})
     landmarks, abducted = scene.landmarks_mm / scene.head_radius_mm, scene.abduction_deg > 35
-    if abducted:
+    if abducted or scene.fracture:
         landmarks[3] = np.nan
     signs = {"prosthesis": bool(scene.humerus.prosthesis), "child": bool(scene.humerus.child)}
     signs |= {"dislocated": scene.dislocated, "abducted": abducted, "cut_off": False}
-    if not (abducted or scene.dislocated):
+    signs |= {"humeral_implant": False, "glenoid_implant": False, "fracture": scene.fracture}
+    if not (abducted or scene.dislocated or scene.fracture):
         example = replace(example, gap=scene.gap_mm / scene.head_radius_mm)
-    obliquity = abs(scene.scapula.yaw_deg)
-    return replace(example, located=True, landmarks=landmarks, signs=signs, obliquity_deg=obliquity)
+    return replace(
+        example,
+        located=True,
+        landmarks=landmarks,
+        signs=signs,
+        obliquity_deg=abs(scene.scapula.yaw_deg),
+        pitch_deg=scene.scapula.pitch_deg,
+        csa_shift_deg=scene.scapula.csa_shift_deg,
+    )
 
 
 class Source:
@@ -166,7 +188,9 @@ class Source:
         library = self._library
         views: dict[str, View] = {"y": "y", "axillary": "axillary", "chest": "other"}
         humeri = {"prosthesis": library.prostheses, "child": library.children}.get(group)
-        scene = arrange(
-            library, views.get(group, "ap"), rng, humeri, group == "dislocated", group == "abducted"
-        )
+        if group == "steep":
+            scene = arrange(replace(library, ap=library.steep), "ap", rng, abducted=rng.random() < 0.5)
+            return replace(from_scene(scene, rng), view=None, weights=(0.2,) * 4, gap_weight=0)
+        states = (group == state for state in ("dislocated", "abducted", "fracture"))
+        scene = arrange(library, views.get(group, "ap"), rng, humeri, *states)
         return from_scene(scene, rng)

@@ -63,5 +63,11 @@ def collimate(picture: Picture, field_px: Points, rng: np.random.Generator) -> P
     return np.asarray(level + (picture - level) * weight, np.float32)
 
 
+def disc(size: int, rng: np.random.Generator) -> Points:
+    """The round field of an image intensifier or a cone."""
+    angles = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+    return size * (rng.normal(0.5, 0.02, 2) + rng.uniform(0.42, 0.58) * np.c_[np.cos(angles), np.sin(angles)])
+
+
 def box(left: float, top: float, right: float, bottom: float) -> Points:
     return np.array([[left, top], [right, top], [right, bottom], [left, bottom]])

@@ -17,38 +17,49 @@ from training.loop import Batch, Schedule, fit
 from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
 from training.radiograph.composites import TO_OTHER_SIDE, beside_shoulder, both_sides, reaches_spine
 from training.radiograph.examples import Example, Source
-from training.radiograph.exposure import box, collimate, mark, process
-from training.radiograph.pretrained import pretrained_network
+from training.radiograph.exposure import box, collimate, disc, mark, process
+from training.radiograph.implants import with_implant
+from training.radiograph.pretrained import starting_network
 
 SIZE, STRIDE = 128, 8
 SETTINGS = {"network": {"maps": MAPS, "scores": len(VIEWS) + len(SIGNS), "stride": STRIDE}, "size": SIZE}
 BATCH = 24
 SHARES = {
-    "ap": 19,
-    "real ap": 17,
-    "abducted": 1.5,
+    "ap": 14,
+    "real ap": 15,
+    "abducted": 3,
     "real abducted": 3,
+    "fracture": 1.5,
+    "real altered": 1,
     "dislocated": 1,
     "prosthesis": 2,
-    "real prosthesis": 5,
+    "real prosthesis": 7,
     "y": 14,
     "real y": 2.5,
     "axillary": 9,
     "real axillary": 2.5,
     "chest": 5,
-    "real negative": 17,
+    "real negative": 26,
 }
 _CELLS = np.indices((SIZE // STRIDE,) * 2, np.float32)[::-1]
 
 
 def fit_finder(source: Source, schedule: Schedule, folder: Path) -> None:
     def draw_batch(rng: np.random.Generator) -> Batch:
-        singles = [sample(source.draw(SHARES, rng), rng) for _ in range(BATCH - 2)]
+        singles = [sample(_draw(source, rng), rng) for _ in range(BATCH - 2)]
         return collate([*singles, _two_panels(source, rng), _two_halves(source, rng)])
 
-    network = pretrained_network(SETTINGS, schedule.seed)
-    network.get_parameter("maps.bias").data[:2] = -4  # Almost no cell holds a joint.
+    network = starting_network(SETTINGS, schedule)
+    if schedule.start is None:
+        network.get_parameter("maps.bias").data[:2] = -4  # Almost no cell holds a joint.
     fit(network, SETTINGS, draw_batch, losses, schedule, folder)
+
+
+def _draw(source: Source, rng: np.random.Generator) -> Example:
+    example = source.draw(SHARES, rng)
+    return (
+        with_implant(example, rng) if np.isfinite(example.abduction_deg) and rng.random() < 0.12 else example
+    )
 
 
 def _field(example: Example, rng: np.random.Generator) -> Points:
@@ -56,6 +67,11 @@ def _field(example: Example, rng: np.random.Generator) -> Points:
     if example.extent is not None and not example.located:
         low, high = example.extent.min(axis=0), example.extent.max(axis=0)
         trim = (high - low) * rng.uniform(0, 0.3, (2, 2)) * rng.random() * (example.view != "ap")
+        if example.view == "other" and rng.random() < 0.35:
+            # A close-up, as of one thumb or an elbow.
+            half = (high - low).min() * rng.uniform(0.15, 0.4) * rng.uniform(0.7, 1.3, 2)
+            middle = (low + high) / 2 + (high - low) * rng.normal(0, 0.13, 2)
+            return np.array([middle - half, middle + half]).clip(low, high)
         return np.array([low + trim[0], high - trim[1]])
     if example.view == "other":
         return np.array([-8, 4]) + rng.uniform([[-7, -9], [2, 3]], [[-2, -3], [7, 9]])
@@ -82,6 +98,8 @@ def _expose(example: Example, mirrored: bool, rng: np.random.Generator) -> tuple
     picture = process(example.draw(to_joint, SIZE), rng, blur_px=0.7)
     if plate[0] > extent[0] or rng.random() < 0.15:
         picture = collimate(picture, apply(from_joint, box(*field.ravel())), rng)
+    if rng.random() < (0.2 if example.view == "other" else 0.06):
+        picture = collimate(picture, disc(SIZE, rng), rng)
     picture = cv2.normalize(mark(picture, rng), None, 0, 1, cv2.NORM_MINMAX)
     margins = np.rint(SIZE * (1 - plate / plate.max()) / 2).astype(int)
     film = np.zeros_like(picture, bool)
@@ -93,7 +111,9 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
     if reaches_spine(example) and rng.random() < 0.2:
         example = beside_shoulder(example, rng)
     picture, from_joint = _expose(example, rng.random() < 0.5, rng)
-    inverted, turns = rng.random() < 0.1, int(rng.integers(1, 4)) * (rng.random() < 0.14)
+    # Fluoroscopy shows bone dark, and a raised arm makes it hard to tell which way is up.
+    inverted = rng.random() < (0.2 if example.view == "other" else 0.1)
+    turns = int(rng.integers(1, 4)) * (rng.random() < (0.35 if example.signs.get("abducted") else 0.14))
     maps = _maps([from_joint] if example.located else [])
     if inverted or turns or (example.view is None and not example.located):
         maps[:] = np.nan

@@ -1,5 +1,6 @@
 """Fitting the landmark network, on crops round one joint."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from torch.nn import functional
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, apply, inverse, similarity
 from pipelines.radiograph.landmarks import (
+    EXTRA_SIGNS,
+    EXTRA_UNITS_DEG,
     OBLIQUITY_UNIT_DEG,
     SIGNS,
     VIEWS,
@@ -22,31 +25,41 @@ from pipelines.radiograph.landmarks import (
 )
 from training.loop import Batch, Schedule, fit
 from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
-from training.radiograph.composites import veiled
+from training.radiograph.composites import veiled, with_fracture
 from training.radiograph.examples import Example, Source
 from training.radiograph.exposure import box, collimate, mark, process
-from training.radiograph.pretrained import pretrained_network
+from training.radiograph.implants import with_implant
+from training.radiograph.pretrained import starting_network
 
 SIZE, STRIDE = 160, 4
 SETTINGS = {
-    "network": {"maps": 4, "scores": len(VIEWS) + len(SIGNS) + 1, "stride": STRIDE, "extra_maps": 2},
+    "network": {
+        "maps": 4,
+        "scores": len(VIEWS) + len(SIGNS) + 1,
+        "stride": STRIDE,
+        "extra_maps": 2,
+        "extra_scores": len(EXTRA_SIGNS) + len(EXTRA_UNITS_DEG),
+    },
     "size": SIZE,
     "width_radii": 4.8,
 }
 BATCH = 16
 SHARES = {
-    "ap": 56,
-    "real ap": 22,
-    "abducted": 3.5,
-    "real abducted": 2.5,
-    "dislocated": 2.5,
-    "child": 2.5,
-    "prosthesis": 1.5,
+    "ap": 46,
+    "real ap": 24,
+    "steep": 4,
+    "abducted": 4.5,
+    "real abducted": 3,
+    "fracture": 7,
+    "real altered": 2,
+    "dislocated": 2,
+    "child": 2,
+    "prosthesis": 1,
     "real prosthesis": 2,
-    "y": 3.5,
-    "real y": 0.7,
-    "axillary": 3,
-    "real axillary": 0.8,
+    "y": 2.5,
+    "real y": 0.4,
+    "axillary": 2.5,
+    "real axillary": 0.5,
     "real negative": 4,
 }
 _HEATMAP_SIGMA_CELLS = 0.7
@@ -54,15 +67,21 @@ _HEATMAP_SIGMA_CELLS = 0.7
 
 def fit_landmarker(source: Source, schedule: Schedule, folder: Path) -> None:
     def draw_batch(rng: np.random.Generator) -> Batch:
-        return collate([sample(_draw(source, rng), rng) for _ in range(BATCH)])
+        return collate([sample(draw(source, SHARES, rng), rng) for _ in range(BATCH)])
 
-    fit(pretrained_network(SETTINGS, schedule.seed), SETTINGS, draw_batch, losses, schedule, folder)
+    fit(starting_network(SETTINGS, schedule), SETTINGS, draw_batch, losses, schedule, folder)
 
 
-def _draw(source: Source, rng: np.random.Generator) -> Example:
-    example = source.draw(SHARES, rng)
-    if example.extent is None and rng.random() < 0.35:
-        return veiled(example, source.draw({"real ap": 1}, rng), rng)
+def draw(source: Source, shares: Mapping[str, float], rng: np.random.Generator) -> Example:
+    """Real and synthetic shoulders get the same implants and fractures, so that neither look means one."""
+    example = source.draw(shares, rng)
+    is_real, arm_is_known = example.extent is not None, example.located and np.isfinite(example.abduction_deg)
+    if not is_real and rng.random() < 0.35:
+        example = veiled(example, source.draw({"real ap": 1}, rng), rng)
+    if is_real and arm_is_known and rng.random() < 0.1:
+        example = with_fracture(example, rng)
+    if arm_is_known and rng.random() < 0.2:
+        example = with_implant(example, rng)
     return example
 
 
@@ -76,7 +95,11 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
             similarity(rng.normal(0, reach, 2), np.exp(rng.normal(0, reach / 3)), turn, rng.random() < 0.5)
             @ place
         )
-    elif rng.random() < 0.045:
+    elif example.signs.get("abducted") and rng.random() < 0.15:
+        # A raised arm looks as if it hung once the picture lies on its side.
+        place = place @ similarity(degrees=rng.normal(-90, 12))
+        example = Example(example.draw, "other", extent=example.extent)
+    elif rng.random() < 0.04:
         # A joint that the finder has missed, or taken the wrong way round, is not to be measured.
         turn = rng.choice([0, 110, 180, -110])
         place = place @ similarity(degrees=turn, mirrored=turn == 0 or rng.random() < 0.5)
@@ -102,6 +125,8 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
         "view": one_hot(example.view, VIEWS),
         "signs": [example.signs.get(sign, np.nan) for sign in SIGNS],
         "obliquity": [example.obliquity_deg / OBLIQUITY_UNIT_DEG],
+        "extra_signs": [example.signs.get(sign, np.nan) for sign in EXTRA_SIGNS],
+        "angles": [example.pitch_deg, example.csa_shift_deg] / EXTRA_UNITS_DEG,
     }
 
 
@@ -139,21 +164,30 @@ def _distort(picture: Picture, points: Points, rng: np.random.Generator) -> tupl
 def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     maps, scores = network(batch["image"])
     with torch.autocast(maps.device.type, enabled=False):
-        views, signs, obliquity = split_scores(scores)
-        known = ((batch["points"] > 0) & (batch["points"] < maps.shape[-1] - 1)).all(dim=2)
-        weights, points = batch["weights"] * known, batch["points"].nan_to_num()
-        squares = (cell_positions(maps) - points[:, :, None]).square().sum(dim=3)
-        wanted = (squares / (-2 * _HEATMAP_SIGMA_CELLS**2)).softmax(dim=2)
-        surprise = functional.kl_div(maps.flatten(2).log_softmax(dim=2), wanted, reduction="none").sum(dim=2)
-        errors = (peaks(maps)[0] - points).clamp(-3, 3)
-        # Sideways errors move the angle most, and the glenoid's two count by their difference.
-        # The ends of the gap may slide along their bones.
-        distance = (errors.abs() * errors.new_tensor([[1.0, 0.6]] * 4 + [[0.3, 1.0]] * 2)).sum(dim=2)
-        slant = (errors[:, 0, 0] - errors[:, 1, 0]).abs() * weights[:, :2].amin(dim=1)
-        return {
-            "heatmaps": (surprise * weights).sum(dim=1).mean() / 4,
-            "points": (distance * weights).sum(dim=1).mean() / 4 + 0.8 * slant.mean(),
+        views, signs, obliquity, extra_signs, angles = split_scores(scores)
+        return point_losses(maps, batch) | {
             "view": 0.5 * functional.cross_entropy(views, batch["view"]),
             "signs": 2 * sign_loss(signs, batch["signs"]),
             "obliquity": 0.7 * known_mean(functional.l1_loss, obliquity, batch["obliquity"]),
+            "extra_signs": 3 * sign_loss(extra_signs, batch["extra_signs"]),
+            "angles": 1.2 * known_mean(functional.l1_loss, angles, batch["angles"]),
         }
+
+
+def point_losses(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
+    """Of the heatmaps, of which the first two are the glenoid's."""
+    known = ((batch["points"] > 0) & (batch["points"] < maps.shape[-1] - 1)).all(dim=2)
+    weights, points = batch["weights"] * known, batch["points"].nan_to_num()
+    squares = (cell_positions(maps) - points[:, :, None]).square().sum(dim=3)
+    wanted = (squares / (-2 * _HEATMAP_SIGMA_CELLS**2)).softmax(dim=2)
+    surprise = functional.kl_div(maps.flatten(2).log_softmax(dim=2), wanted, reduction="none").sum(dim=2)
+    errors = (peaks(maps)[0] - points).clamp(-3, 3)
+    # Sideways errors move the angle most, and the glenoid's two count by their difference.
+    # The ends of the gap may slide along their bones.
+    costs = errors.new_tensor([[1.0, 0.6]] * 4 + [[0.3, 1.0]] * 2)[: maps.shape[1]]
+    distance = (errors.abs() * costs).sum(dim=2)
+    slant = (errors[:, 0, 0] - errors[:, 1, 0]).abs() * weights[:, :2].amin(dim=1)
+    return {
+        "heatmaps": (surprise * weights).sum(dim=1).mean() / 4,
+        "points": (distance * weights).sum(dim=1).mean() / 4 + 0.8 * slant.mean(),
+    }

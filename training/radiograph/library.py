@@ -1,6 +1,6 @@
 """A stock of shadows, cast once and kept on disk, so that drawing a training scene is cheap."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,8 @@ from training.radiograph.specimens import Atlas, Scapula, Segmented, cut_humerus
 THICKEST_SLICE_MM = 4.5
 CHEST_YAWS_DEG = (-68, -60, -52, -44, -35, -20, -8, 0, 8, 18, 26, 33, 40, 48, 85, 95)
 _RESURFACED = 0.7
-_GROUPS: dict[str, Any] = dict.fromkeys(["ap", "y", "axillary"], ScapulaShadow)
+_SCAPULA_GROUPS = ("ap", "steep", "y", "axillary")
+_GROUPS: dict[str, Any] = dict.fromkeys(_SCAPULA_GROUPS, ScapulaShadow)
 _GROUPS |= dict.fromkeys(["humeri", "prostheses", "children"], HumerusShadow)
 
 
@@ -36,9 +37,13 @@ class Specimens:
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """`chests` is indexed [patient, entry of `CHEST_YAWS_DEG`]."""
+    """`chests` is indexed [patient, entry of `CHEST_YAWS_DEG`].
+
+    `steep` views have the tube too high or too low for an AP view, but not enough for an axillary one.
+    """
 
     ap: Sequence[ScapulaShadow]
+    steep: Sequence[ScapulaShadow]
     y: Sequence[ScapulaShadow]
     axillary: Sequence[ScapulaShadow]
     humeri: Sequence[HumerusShadow]
@@ -67,38 +72,38 @@ def collect(shoulders: Sequence[Shoulder], images: Path, labels: Path, atlas: At
     return specimens
 
 
-def _views(rng: np.random.Generator) -> Iterator[tuple[float, float]]:
-    """Two true APs, one looser AP, and a Y or an axillary view."""
-    loose = rng.uniform(8, 52) if rng.random() < 0.8 else rng.uniform(-35, -8)
-    for yaw in (rng.normal(0, 5), rng.normal(4, 11), loose):
-        yield yaw, float(np.clip(rng.normal(11, 12), -16, 38))
-    if rng.random() < 0.55:
-        yield rng.uniform(66, 115), rng.normal(10, 10)
-    else:
-        yield rng.normal(0, 14), rng.choice([-1, 1]) * rng.uniform(62, 115)
+def _views(rng: np.random.Generator) -> list[tuple[str, tuple[float, float]]]:
+    """Each view's group, and its (yaw, pitch): true APs, ordinary APs, and one of the rarer views."""
+    loose = rng.uniform(8, 55) if rng.random() < 0.65 else rng.uniform(-35, -8)
+    yaws = rng.normal(0, 4), rng.normal(4, 10), rng.uniform(18, 48), loose
+    rare = [
+        ("y", (rng.uniform(66, 115), rng.normal(10, 10))),
+        ("axillary", (rng.normal(0, 14), rng.choice([-1, 1]) * rng.uniform(62, 115))),
+        ("steep", (rng.uniform(-15, 45), rng.choice([rng.uniform(-55, -15), rng.uniform(36, 62)]))),
+    ]
+    frontal = [("ap", (yaw, float(np.clip(rng.normal(11, 12), -16, 38)))) for yaw in yaws]
+    return [*frontal, rare[rng.integers(len(rare))]]
 
 
 def cast(specimens: Specimens, shapes: int, rng: np.random.Generator) -> Library:
-    ap: list[ScapulaShadow] = []
-    y: list[ScapulaShadow] = []
-    axillary: list[ScapulaShadow] = []
+    scapulae: dict[str, list[ScapulaShadow]] = {group: [] for group in _SCAPULA_GROUPS}
     for index in range(shapes):
         scapula = specimens.scapulae[index % len(specimens.scapulae)]
-        views = list(_views(rng))
-        *frontal, other = cast_scapula(scapula, specimens.clavicle, views, rng, rng.random() < _RESURFACED)
-        ap += frontal
-        (y if other.yaw_deg > 60 else axillary).append(other)
+        groups, views = zip(*_views(rng), strict=True)
+        shadows = cast_scapula(scapula, specimens.clavicle, list(views), rng, rng.random() < _RESURFACED)
+        for group, shadow in zip(groups, shadows, strict=True):
+            scapulae[group].append(shadow)
 
     def humeri(count: int, prosthesis: bool = False, child: bool = False) -> list[HumerusShadow]:
         bones = rng.integers(len(specimens.humeri), size=count)
         return [cast_humerus(specimens.humeri[index], rng, prosthesis, child) for index in bones]
 
     few = max(1, shapes // 12)
-    arms = humeri(shapes // 2), humeri(few, prosthesis=True), humeri(few, child=True)
-    return Library(ap, y, axillary, *arms, np.array(specimens.chests))
+    arms = humeri(shapes // 3), humeri(few, prosthesis=True), humeri(few, child=True)
+    return Library(*scapulae.values(), *arms, np.array(specimens.chests))  # type: ignore[call-arg, arg-type]
 
 
-def training_library(data: Path, cache: Path, shapes: int = 2000) -> Library:
+def training_library(data: Path, cache: Path, shapes: int = 1300) -> Library:
     """Cast from the training CTs and the atlas, unless the file `cache` holds a library already."""
     if not cache.exists():
         atlas = Atlas(data / "atlas")

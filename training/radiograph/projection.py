@@ -62,6 +62,12 @@ def outermost(edge: Points, direction: Points) -> Points:
     return middle + (reach.max() - middle @ direction) * direction
 
 
+def landmarks_on(poles: Points, acromion_edge: Points, humerus_edge: Points) -> Points:
+    """The four landmarks: the glenoid's poles, and where lines parallel to it touch the two edges."""
+    x, y = (poles[1] - poles[0]) / np.linalg.norm(poles[1] - poles[0])
+    return np.array([*poles, *(outermost(edge, np.array([-y, x])) for edge in (acromion_edge, humerus_edge))])
+
+
 def dome(points_mm: Floats) -> Points:
     """The outline of a humeral head's upper half, at every fifth degree round the origin."""
     x, y = points_mm.T

@@ -58,7 +58,7 @@ def _scenes(
 
     shape = np.random.default_rng(min(rng.integers(2**31, size=_SHAPES_TRIED).tolist(), key=misfit))
     shadows = cast_scapula(scapula, specimens.clavicle, views, shape, resurfaced)
-    empty = Library([], [], [], humeri, [], [], np.array(specimens.chests))
+    empty = Library([], [], [], [], humeri, [], [], np.array(specimens.chests))
     pose = rng.integers(2**31)
     return [arrange(replace(empty, ap=[shadow]), "ap", np.random.default_rng(pose)) for shadow in shadows]
 

@@ -13,8 +13,9 @@ import numpy as np
 from pipelines.findings import Points, View
 from pipelines.radiograph.crops import Picture, apply, cut, inverse, scale_of, similarity
 from training.ct.painting import smooth_noise
+from training.radiograph.fractures import fractured
 from training.radiograph.library import CHEST_YAWS_DEG, Library
-from training.radiograph.projection import outermost
+from training.radiograph.projection import landmarks_on
 from training.radiograph.shadows import (
     CHEST_FILM,
     CHEST_OFFSET_MM,
@@ -50,6 +51,7 @@ class Scene:
     place_chest: Points
     abduction_deg: float
     dislocated: bool
+    fracture: bool
 
     @property
     def head_radius_mm(self) -> float:
@@ -57,13 +59,11 @@ class Scene:
 
     @property
     def landmarks_mm(self) -> Points:
-        poles = apply(self.place_scapula, self.scapula.poles_mm.astype(float))
-        x, y = (poles[1] - poles[0]) / np.linalg.norm(poles[1] - poles[0])
-        edges = (
+        return landmarks_on(
+            apply(self.place_scapula, self.scapula.poles_mm.astype(float)),
             apply(self.place_scapula, self.scapula.acromion_edge_mm),
             apply(self.place_humerus, self.humerus.edge_mm),
         )
-        return np.array([*poles, *(outermost(edge, np.array([-y, x])) for edge in edges)])
 
     @property
     def gap_mm(self) -> Points:
@@ -86,6 +86,7 @@ def arrange(
     humeri: Sequence[HumerusShadow] | None = None,
     dislocated: bool = False,
     abducted: bool = False,
+    fracture: bool = False,
 ) -> Scene:
     """The view "other" is a chest without its shoulders."""
     scapula = pick({"y": library.y, "axillary": library.axillary}.get(view, library.ap), rng)
@@ -97,12 +98,14 @@ def arrange(
         # The head rides up when the cuff is torn, but never through the acromion.
         room = np.nanmin(np.linalg.norm(scapula.roof_mm - scapula.head_mm, axis=1)) - scapula.head_radius_mm
         slip[1] = max(slip[1] - rng.uniform(0, 9) * (rng.random() < 0.15), rng.uniform(1, 7) - room)
+        # Blood in the joint often lets a broken head sink.
+        slip[1] += rng.uniform(0, 10) * (fracture and rng.random() < 0.4)
     if dislocated:
         slip = pick([rng.normal([-30, 20], 7), rng.normal([-12, 30], [6, 4])], rng)
     place_scapula = lean @ similarity(-scapula.head_mm - slip)
     abduction = float(np.clip(rng.normal(7, 9), -12, 28))
     if abducted or view == "axillary":
-        abduction = rise + 40 + 70 * rng.random() ** 2 if abducted else rng.uniform(45, 120)
+        abduction = rise + 35 + 70 * rng.random() ** 1.3 if abducted else rng.uniform(45, 120)
     elif view == "y":
         abduction = rng.normal(0, 22)
     mirrored = view != "ap" and rng.random() < 0.5
@@ -116,7 +119,16 @@ def arrange(
     place_chest = similarity((-gap, rng.normal(-25, 14)), rng.uniform(0.9, 1.15), rng.normal(0, 5))
     humerus = pick(humeri or library.humeri, rng)
     return Scene(
-        view, scapula, place_scapula, humerus, place_humerus, chest, place_chest, abduction, dislocated
+        view,
+        scapula,
+        place_scapula,
+        humerus,
+        place_humerus,
+        chest,
+        place_chest,
+        abduction,
+        dislocated,
+        fracture,
     )
 
 
@@ -129,7 +141,8 @@ def render(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) 
     bone = np.zeros((size, size), np.float32)
     if scene.view != "other":
         bone += lay(scene.scapula.pixels, SCAPULA_FILM.from_mm, scene.place_scapula) * rng.uniform(0.9, 1.5)
-        bone += lay(scene.humerus.pixels, HUMERUS_FILM.from_mm, scene.place_humerus) * rng.uniform(0.7, 1.1)
+        arm = lay(scene.humerus.pixels, HUMERUS_FILM.from_mm, scene.place_humerus) * rng.uniform(0.7, 1.1)
+        bone += fractured(arm, inverse(scene.place_humerus) @ to_scene, rng, True) if scene.fracture else arm
     for grain_mm, strength in [(1.0, 0.06), (2.5, 0.07), (9.0, 0.13)]:
         if grain_mm > scale_of(to_scene):
             bone *= 1 + smooth_noise(rng, bone.shape, grain_mm / scale_of(to_scene)) * rng.uniform(

@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture
+from pipelines.radiograph.geometry import critical_shoulder_angle
 from training.radiograph.bones import Bone, Floats
 from training.radiograph.glenoid import resurface
-from training.radiograph.projection import Film, beam, dome, lateral_edge, roof
+from training.radiograph.projection import Film, beam, dome, landmarks_on, lateral_edge, roof
 from training.radiograph.specimens import HEAD_RADIUS_MM, Scapula, Segmented
 
 SCAPULA_FILM = Film((-150, -85), (400, 360))
@@ -27,7 +28,10 @@ Stored = NDArray[np.uint16]
 
 
 class ScapulaShadow(NamedTuple):
-    """With its clavicle. `head_mm` is where a humeral head belongs."""
+    """With its clavicle. `head_mm` is where a humeral head belongs.
+
+    `csa_shift_deg` is by how much this view's CSA exceeds that of a true AP with the tube at the same height.
+    """
 
     pixels: Stored
     poles_mm: NDArray[np.floating]
@@ -36,6 +40,8 @@ class ScapulaShadow(NamedTuple):
     head_mm: Points
     head_radius_mm: float
     yaw_deg: float
+    pitch_deg: float
+    csa_shift_deg: float
 
 
 class HumerusShadow(NamedTuple):
@@ -77,6 +83,8 @@ def bend_scapula(scapula: Scapula, rng: np.random.Generator) -> Bend:
     bumps += [
         (tip + rng.normal(0, [5, 12, 4]), rng.uniform(5, 10), rng.normal(0, [1.6, 2, 2])) for _ in range(3)
     ]
+    # How far the acromion reaches forward and back shows on an oblique view, and not on a true AP.
+    bumps += [(tip + np.array([-4, end, 0]), 10.0, rng.normal(0, [1.5, 3.5, 1])) for end in (-18, 12)]
     bumps += [(pole, rng.uniform(5, 10), rng.normal(0, [0.8, 0.5, 1.2])) for pole in scapula.poles_mm]
     lean = np.array([rng.normal(0, 1.7), 0, 0])
     bumps += [(scapula.poles_mm[0], 14.0, lean), (scapula.poles_mm[1], 14.0, -lean)]
@@ -149,9 +157,17 @@ def cast_scapula(
         view = beam(yaw, pitch)
         pixels = stored(SCAPULA_FILM.shadow(points @ view, density))
         edge = lateral_edge(acromion @ view, -70, 90)
+        shift = _csa(poles, acromion, view) - _csa(poles, acromion, beam(0, pitch))
         underside = roof(over_head @ view, over_head @ np.cross(*view.T))
-        shadows.append(ScapulaShadow(pixels, poles @ view, edge, underside, head @ view, radius, yaw))
+        shadows.append(
+            ScapulaShadow(pixels, poles @ view, edge, underside, head @ view, radius, yaw, pitch, shift)
+        )
     return shadows
+
+
+def _csa(poles: Floats, acromion: Floats, view: Floats) -> float:
+    edge = lateral_edge(acromion @ view, -70, 90)
+    return critical_shoulder_angle(landmarks_on((poles @ view).astype(float), edge, edge))
 
 
 def cast_humerus(bone: Bone, rng: np.random.Generator, prosthesis: bool, child: bool) -> HumerusShadow:

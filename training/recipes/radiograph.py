@@ -84,8 +84,9 @@ class LandmarksCourse(_RadiographCourse):
 
     def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
         # In training mode, batch normalisation would change the frozen layers too.
-        losses = landmarker.losses(network.eval(), batch)
-        return {name: losses[name] for name in ("heatmaps", "points")}
+        maps, _ = network.eval()(batch["image"])
+        with torch.autocast(maps.device.type, enabled=False):
+            return landmarker.point_losses(maps, batch)
 
 
 class _PaperCourse(_RadiographCourse):

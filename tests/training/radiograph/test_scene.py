@@ -34,7 +34,7 @@ def library(head, tmp_path_factory):
     chests = [[stored(np.full(CHEST_FILM.shape, CHEST_OFFSET_MM, np.float32))] * len(CHEST_YAWS_DEG)]
     path = tmp_path_factory.mktemp("library") / "shadows.npz"
     specimens = Specimens([scapula], [head], balls(((-30, 0, 0), 3)), chests)
-    save(cast(specimens, 6, np.random.default_rng(0)), path)
+    save(cast(specimens, 9, np.random.default_rng(0)), path)
     return load(path)
 
 
