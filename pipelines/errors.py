@@ -9,6 +9,10 @@ class InputError(Exception):
     """A file, folder or setting cannot be used. The message names the cause, and no patient."""
 
 
+class UnsuitableError(InputError):
+    """An image that is intact, but of a kind that cannot be measured."""
+
+
 def warn(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr)
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from pipelines.errors import InputError
+from pipelines.errors import InputError, UnsuitableError
 from pipelines.findings import Kind, Points
-from pipelines.hounsfield import UnsuitableError, check_hounsfield, mark_filling, to_hu
+from pipelines.hounsfield import check_hounsfield, mark_filling, to_hu
 from pipelines.images import Radiograph, Volume
-from pipelines.limits import check_size
+from pipelines.limits import check_extent, check_size
 from pipelines.reading import reading
 
 _SUFFIXES: dict[Kind, tuple[str, ...]] = {
@@ -55,6 +55,7 @@ def read_ct(path: Path) -> Volume:
     to_patient = xyz_to_patient[:, [2, 1, 0, 3]]
     if not np.isfinite(to_patient).all() or abs(np.linalg.det(to_patient)) < 1e-6:
         raise UnsuitableError("The file gives no usable voxel size in millimetres.")
+    check_extent(hu.shape, to_patient)
     volume = Volume(
         str(path), hu, to_patient, slice_mm=float(np.linalg.norm(to_patient[:3, :3], axis=0).max())
     )

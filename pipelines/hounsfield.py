@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import InputError
+from pipelines.errors import UnsuitableError
 from pipelines.findings import Mask
 from pipelines.images import NO_DATA, Volume
 
@@ -15,8 +15,8 @@ _SAMPLED_SLICES = 24
 _ALONG_THE_TABLE = np.cos(np.radians(1))
 
 
-class UnsuitableError(InputError):
-    """A scan that is intact, but of a kind that cannot be measured."""
+class NoBodyError(UnsuitableError):
+    """The values show no tissue or no bone, as in a scan of air or of a water phantom."""
 
 
 def to_hu(stored: NDArray, slope: float = 1.0, intercept: float = 0.0) -> NDArray[np.int16]:
@@ -83,14 +83,15 @@ def check_hounsfield(volume: Volume) -> None:
     sample = volume.hu[tuple(slice(None, None, max(1, size // 64)) for size in volume.hu.shape)]
     sample = sample[sample != NO_DATA]
     body = sample[sample > -400]
+    error = UnsuitableError
     if not len(body):
-        lacking = "no tissue"
+        lacking, error = "no tissue", NoBodyError
     elif np.mean(sample < -60) < 0.005:
         lacking = "neither fat nor air"
     elif np.mean(np.abs(body) < 160) < 0.4:
         lacking = "too little soft tissue"
     elif body.max() < 300:
-        lacking = "no bone"
+        lacking, error = "no bone", NoBodyError
     else:
         return
-    raise UnsuitableError(f"The values do not look like Hounsfield units: read as such, they show {lacking}.")
+    raise error(f"The values do not look like Hounsfield units: read as such, they show {lacking}.")

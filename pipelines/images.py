@@ -12,7 +12,7 @@ ADULT_YEARS = 18
 
 
 @dataclass(frozen=True)
-class Gap:
+class SliceGap:
     """Slices that a series lacks: indices into the volume, both included, and words for the report."""
 
     first_slice: int
@@ -33,7 +33,7 @@ class Volume:
     hu: NDArray[np.int16]
     to_patient: Points
     slice_mm: float
-    gaps: tuple[Gap, ...] = ()
+    gaps: tuple[SliceGap, ...] = ()
     age_years: float | None = None
     kvp: float | None = None
     cautions: tuple[str, ...] = ()

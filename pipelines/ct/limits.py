@@ -38,7 +38,7 @@ def check_gaps(volume: Volume, frame: Frame) -> None:
     slices = transform(np.linalg.inv(volume.to_patient), frame.to_patient(_SHOULDER_MM))[:, 0]
     for gap in volume.gaps:
         if gap.first_slice <= slices.max() and gap.last_slice >= slices.min():
-            raise Refusal(f"Slices through the shoulder are missing: {gap.description.rstrip('.')}.")
+            raise Refusal(f"There are too few slices through the shoulder: {gap.description.rstrip('.')}.")
 
 
 def check_scapula(anatomy: Anatomy, head: Head | None, age_years: float | None) -> None:

@@ -36,7 +36,7 @@ def measure_ct(volume: Volume, models: CtModels, thresholds: Thresholds) -> list
                     Declined("ct", volume.source, str(refusal), side=frame.side, models=models.ids)
                 )
     if volume.gaps:
-        reason += f" Slices are missing: {volume.gaps[0].description.rstrip('.')}."
+        reason += f" There are too few slices: {volume.gaps[0].description.rstrip('.')}."
     return findings or [Declined("ct", volume.source, reason, shows_shoulder=False, models=models.ids)]
 
 

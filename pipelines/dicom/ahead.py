@@ -58,9 +58,9 @@ class ReadAhead:
 def _prepared(instance: Instance, room_bytes: int) -> Instance:
     with reading("The image"):
         # These are cached on first use.
-        _ = instance.patient, [(each.scan_pass, each.thickness_mm) for each in instance.slices]
+        _ = instance.patient, instance.ct_frames
         rows, columns = instance.shape
-        is_one_slice = len(instance.slices) == 1 and instance.pixel_options["number_of_frames"] == 1
+        is_one_slice = len(instance.ct_frames) == 1 and instance.pixel_options["number_of_frames"] == 1
         if is_one_slice and instance.syntax.is_compressed and 2 * rows * columns <= room_bytes:
             [frame] = stored_frames(instance)
             instance.decoded.append(frame)

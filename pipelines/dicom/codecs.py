@@ -27,10 +27,11 @@ def is_available(syntax: str) -> bool:
     return syntax in DECODER_DEPENDENCIES
 
 
-def decode(frame: bytes, runner: DecodeRunner) -> bytes:
+def decode(frame: bytes, runner: DecodeRunner) -> bytearray:
+    """Writable, because pydicom corrects the sign and the unused bits in place."""
     if runner.transfer_syntax == uid.RLELossless:
         size = runner.rows * runner.columns * runner.pixel_dtype.itemsize
-        return bytes(imagecodecs.dicomrle_decode(frame, runner.pixel_dtype, out=size))
+        return bytearray(imagecodecs.dicomrle_decode(frame, runner.pixel_dtype, out=size))
     # Given half a frame, libjpeg makes up the rest.
     if _END_OF_IMAGE not in frame[-16:] and not frame.rstrip(b"\0").endswith(_END_OF_IMAGE):
         raise ValueError("the frame is cut short")
@@ -38,7 +39,13 @@ def decode(frame: bytes, runner: DecodeRunner) -> bytes:
         pixels = _decode_jpeg_2000(frame, runner)
     else:
         pixels = _decode_jpeg(frame, runner)
-    return pixels.astype(runner.pixel_dtype, copy=False).tobytes()
+    unused_bits = 8 * runner.pixel_dtype.itemsize - runner.bits_stored
+    is_bare = pixels.dtype.kind == "u" and unused_bits > 0 and int(pixels.max()) < 2**runner.bits_stored
+    pixels = pixels.astype(runner.pixel_dtype, copy=False)
+    if runner.pixel_representation and is_bare:
+        # pydicom extends the sign from the stream's precision, which may be more than the bits stored.
+        pixels = pixels << unused_bits >> unused_bits
+    return bytearray(pixels.data)
 
 
 def _decode_jpeg_2000(frame: bytes, runner: DecodeRunner) -> NDArray:

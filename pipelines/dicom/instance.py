@@ -20,9 +20,9 @@ from pydicom.uid import (
 )
 from pydicom.valuerep import VR
 
+from pipelines.dicom.frames import CtFrame, frames_of
 from pipelines.dicom.identity import Patient, patient_of, repair_uids
 from pipelines.dicom.kinds import LOSSY_SYNTAXES, SECONDARY_CAPTURE, kind_of
-from pipelines.dicom.slices import Slice, slices_of
 from pipelines.dicom.tags import Tags
 from pipelines.errors import InputError
 from pipelines.findings import Kind
@@ -85,8 +85,8 @@ class Instance:
         return patient_of(self.tags)
 
     @cached_property
-    def slices(self) -> list[Slice]:
-        return list(slices_of(self)) if self.kind == "ct" else []
+    def ct_frames(self) -> list[CtFrame]:
+        return list(frames_of(self.header)) if self.kind == "ct" else []
 
     @cached_property
     def pixel_options(self) -> dict[str, Any]:

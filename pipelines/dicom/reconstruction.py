@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from pipelines.dicom.tags import Tags
 
-_HU_UNITS = re.compile(r"|HU|HOUNSFIELD.*")
+# US means unspecified, and ITK writes it. The values themselves are checked once they are decoded.
+_HU_UNITS = re.compile(r"|HU|HOUNSFIELD.*|US|UNSPECIFIED")
 _NOT_HU_TYPES = re.compile(
     r"\b(MIP|MINIP|MIN IP|MAXIMUM|MINIMUM|VRT|VOLUME RENDER|PROJECTION IMAGE|SUBTRACTION|PERFUSION"
     r"|MAT (SPECIFIC|REMOVED|FRACTIONAL|VALUE BASED|MODIFIED)|EFF ATOMIC NUM|ELECTRON DENSITY"

@@ -7,15 +7,22 @@ from functools import cached_property
 
 import numpy as np
 
-from pipelines.dicom.grid import Grid
+from pipelines.dicom.frames import CtFrame
+from pipelines.dicom.grid import SliceGrid
 from pipelines.dicom.instance import Instance
-from pipelines.dicom.slices import Slice
 from pipelines.findings import Points
 
 FEWEST_SLICES = 8
 _SAME_POSITION_MM = 0.05
 _IN_LINE_MM = 0.6
 _MOST_SHARED_SLICES = 4  # where two passes meet, they may overlap this much and still be one scan
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(CtFrame):
+    """A frame, with the image that holds it."""
+
+    instance: Instance
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +44,9 @@ class Stack:
         return list(dict.fromkeys(each.instance for each in self.slices))
 
     @cached_property
-    def grid(self) -> Grid:
+    def grid(self) -> SliceGrid:
         distances = _distances_mm(self.slices)
-        return Grid(distances - distances[0], np.array([each.thickness_mm for each in self.slices]))
+        return SliceGrid(distances - distances[0], np.array([each.thickness_mm for each in self.slices]))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -81,7 +88,7 @@ class Stack:
 
 def stacks_of(instances: Iterable[Instance]) -> list[Stack]:
     """Every stack of at least `FEWEST_SLICES` that these images form."""
-    slices = [each for instance in instances for each in instance.slices]
+    slices = [Slice(**vars(frame), instance=each) for each in instances for frame in each.ct_frames]
     stacks = [
         Stack(_one_per_position(line))
         for parallel in _parallel_sets(slices)

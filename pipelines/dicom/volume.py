@@ -8,17 +8,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.dicom.grid import Grid
+from pipelines.dicom.grid import SliceGrid
 from pipelines.dicom.identity import age_years
 from pipelines.dicom.instance import Instance
 from pipelines.dicom.pixels import padding_of, stored_frames
-from pipelines.dicom.slices import Slice
-from pipelines.dicom.stack import Stack
+from pipelines.dicom.stack import Slice, Stack
 from pipelines.errors import InputError
 from pipelines.findings import Mask
 from pipelines.hounsfield import check_hounsfield, mark_filling, to_hu
 from pipelines.images import NO_DATA, Volume
-from pipelines.limits import check_size
+from pipelines.limits import check_extent, check_size
 from pipelines.reading import reading
 
 
@@ -33,6 +32,7 @@ class DamagedImagesError(InputError):
 def read_volume(stack: Stack) -> Volume:
     grid, (size, rows, columns) = stack.grid, stack.shape
     check_size(rows, columns, max(size, len(stack.slices)))
+    check_extent(stack.shape, stack.to_patient)
     with reading("The series"):
         hu = np.empty(stack.shape, np.int16)
         decoded = [
@@ -59,7 +59,7 @@ def read_volume(stack: Stack) -> Volume:
 def _decode(stack: Stack, targets: list[NDArray[np.int16]]) -> None:
     wanted: dict[Instance, dict[int, tuple[Slice, NDArray[np.int16]]]] = defaultdict(dict)
     for each, target in zip(stack.slices, targets, strict=True):
-        wanted[each.instance][each.frame] = each, target
+        wanted[each.instance][each.index] = each, target
     with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
         faults = list(pool.map(_decode_file, wanted, wanted.values()))
     if damaged := {instance: fault for instance, fault in zip(wanted, faults, strict=True) if fault}:
@@ -94,7 +94,7 @@ def _reaching_the_border(mask: Mask) -> Mask:
     return framed[1:-1, 1:-1] == 2
 
 
-def _fill_between(grid: Grid, decoded: list[NDArray[np.int16]], hu: NDArray[np.int16]) -> None:
+def _fill_between(grid: SliceGrid, decoded: list[NDArray[np.int16]], hu: NDArray[np.int16]) -> None:
     """Interpolate the planes of the grid on which no slice lies, or mark them as no data."""
     for index in np.setdiff1d(np.arange(grid.size), grid.places):
         before = int(np.searchsorted(grid.places, index)) - 1

@@ -8,7 +8,7 @@ import pytest
 from pipelines.ct.sampling import Scan, in_frame
 from pipelines.files import read_ct
 from pipelines.findings import STRUCTURES, Declined, Muscle, UnmeasuredMuscle
-from pipelines.images import NO_DATA, Gap
+from pipelines.images import NO_DATA, SliceGap
 from training.ct.evaluation.rescans import cropped, moved
 from training.demo import generate_study
 
@@ -72,7 +72,7 @@ def test_the_3d_labels_lie_on_the_scans_own_voxels(clean, volume):
     [
         ({"age_years": 15}, "child"),
         ({"slice_mm": 5.0}, "5 mm thick"),
-        ({"gaps": (Gap(0, 159, "all of them"),)}, "missing: all of them"),
+        ({"gaps": (SliceGap(0, 159, "all of them"),)}, "through the shoulder: all of them"),
     ],
 )
 def test_a_scan_past_the_limits_is_declined_with_its_side(volume, measure, change, words):

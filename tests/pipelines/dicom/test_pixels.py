@@ -1,9 +1,12 @@
 import shutil
 import subprocess
+from io import BytesIO
 
 import imagecodecs
+import jpeg_ls
 import numpy as np
 import pytest
+from PIL import Image
 from pydicom import dcmread, uid
 from pydicom.encaps import encapsulate
 
@@ -55,6 +58,7 @@ def dcmtk(command, path):
         "dcmcjpeg +e1 +fs 1",
         "dcmcjpeg +el",
         "dcmcjpls",
+        "dcmcjpls +pr",
         "dcmcrle",
     ],
 )
@@ -88,6 +92,39 @@ def test_jpeg_2000(tmp_path, syntax, name):
     encode = imagecodecs.htj2k_encode if syntax == uid.HTJ2KLossless else imagecodecs.jpeg2k_encode
     (path,) = write([encapsulated(pixels, encode(pixels, reversible=True), syntax, **attributes)], tmp_path)
     assert np.array_equal(decoded(path)[0], pixels)
+
+
+def pillow_jpeg_2000(pixels):
+    stream = BytesIO()
+    Image.fromarray(pixels).save(stream, "JPEG2000", no_jp2=True)
+    return stream.getvalue()
+
+
+ENCODERS = [
+    (uid.JPEGLSLossless, lambda raw, bits: imagecodecs.jpegls_encode(raw)),
+    (uid.JPEGLSLossless, lambda raw, bits: bytes(jpeg_ls.encode_array(raw))),
+    (uid.JPEGLosslessSV1, lambda raw, bits: imagecodecs.jpeg8_encode(raw, lossless=True, bitspersample=bits)),
+    (uid.JPEG2000Lossless, lambda raw, bits: imagecodecs.jpeg2k_encode(raw, bitspersample=bits)),
+    (uid.JPEG2000Lossless, lambda raw, bits: pillow_jpeg_2000(raw)),
+    (uid.HTJ2KLossless, lambda raw, bits: imagecodecs.htj2k_encode(raw, reversible=True)),
+]
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("bits", [8, 10, 12, 13, 15, 16])
+def test_every_syntax_sign_and_depth(tmp_path, bits, signed):
+    """The encoders here know no sign, and are given the stored bits alone, as many scanners give them."""
+    ramp = np.linspace(0, 2**bits - 1, 40 * 48).reshape(40, 48).astype(int)
+    size = 1 if bits == 8 else 2
+    pixels = (ramp - signed * 2 ** (bits - 1)).astype(f"{'i' if signed else 'u'}{size}")
+    raw = (pixels.astype(int) % 2**bits).astype(f"u{size}")
+    depth = {"BitsStored": bits, "HighBit": bits - 1}
+    images = [encapsulated(pixels, encode(raw, bits), syntax, **depth) for syntax, encode in ENCODERS]
+    for syntax in (uid.JPEGLSLossless, uid.RLELossless):
+        images.append(radiograph(pixels, **depth))
+        images[-1].compress(syntax)
+    for path in write(images, tmp_path):
+        assert np.array_equal(decoded(path)[0], pixels), path.name
 
 
 @pytest.mark.parametrize(
@@ -138,3 +175,11 @@ def test_inflation_has_a_limit(tmp_path, monkeypatch):
 def test_a_scanners_jpeg_lossless_matches_dcmtk(data_dir, tmp_path):
     path = shutil.copyfile(data_dir / "ct/test/ricord_a/001.dcm", tmp_path / "slice.dcm")
     assert np.array_equal(decoded(path)[0], dcmread(dcmtk("dcmdjpeg", path)).pixel_array)
+
+
+def test_signed_13_bit_jpeg_ls_from_a_scanner(data_dir):
+    packed, plain = (
+        data_dir / "faults" / f"{name}.dcm" for name in ("signed-13-bit-jpeg-ls", "rescale-type-us")
+    )
+    hu = [decoded(path) + float(dcmread(path).RescaleIntercept) for path in (packed, plain)]
+    assert np.array_equal(*hu)

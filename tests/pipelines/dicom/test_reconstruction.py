@@ -30,7 +30,6 @@ def test_soft_kernels_whatever_the_description(kernel):
         {"SeriesDescription": "Iodine (Water)"},
         {"SeriesDescription": "cor_MIP 5mm"},
         {"RescaleType": "MGML"},
-        {"RescaleType": "US"},
         {"SamplesPerPixel": 3},
         {"BitsAllocated": 8},
     ],
@@ -43,6 +42,7 @@ def test_not_ordinary_hu(attributes):
 @pytest.mark.parametrize(
     "attributes",
     [
+        {"RescaleType": "US"},
         {"RescaleType": "Hounsfield Unit"},
         {"SeriesDescription": "Chest with iodine"},
         {"SeriesDescription": "SEMIPRONE"},

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pipelines.dicom.instance import read_instance
 from pipelines.dicom.stack import stacks_of
-from pipelines.errors import InputError
+from pipelines.errors import InputError, UnsuitableError
 from pipelines.files import read_ct
 from pipelines.images import NO_DATA
 from tests.builders import AXIAL, changed, ct_series, enhanced, phantom, write
@@ -160,6 +160,27 @@ def test_a_thick_part_is_a_gap_that_nobody_waits_for(tmp_path):
     assert (volume.slice_mm, stack.missing_slices()) == (2, ())
 
 
+@pytest.mark.parametrize("thick", [1, 6, 13])
+def test_slices_of_4_mm_and_then_7_mm_are_not_called_missing(read, thick):
+    intervals = [4] * 30 + [7] * thick
+    series = ct_series(phantom(len(intervals)))
+    places = zip(series, np.cumsum(intervals).tolist(), intervals, strict=True)
+    volume = read([changed(s, ImagePositionPatient=[0, 0, z], SliceThickness=mm) for s, z, mm in places])
+    assert volume.slice_mm == 4
+    assert [gap.description for gap in volume.gaps] == [
+        f"slices 30 to {30 + thick} of {30 + thick} are up to 7.0 mm apart, and at most 4 mm can be measured"
+    ]
+
+
+def test_an_impossible_pixel_spacing_is_declined_before_decoding(read):
+    with pytest.raises(UnsuitableError, match=r"7 × 7 × 2 mm the scan would measure 3\.6 by 3\.6 m"):
+        read(ct_series(Rows=512, Columns=512, PixelSpacing=[7, 7]))
+
+
+def test_rescale_type_us_leaves_it_to_the_values(read):
+    assert_clean(read(ct_series(RescaleType="US")))
+
+
 @pytest.mark.parametrize(
     ("filling_hu", "tag"),
     [(-3024, -2000), (-3024, None), (-1024, 0), (-1024, None), (-1500, None), (0, None)],
@@ -203,7 +224,11 @@ def test_a_padding_value_written_unsigned(read):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"RescaleIntercept": None}, {"RescaleIntercept": -2048}, {"RescaleSlope": 0.01, "RescaleIntercept": 0}],
+    [
+        {"RescaleIntercept": None, "RescaleType": "US"},
+        {"RescaleIntercept": -2048},
+        {"RescaleSlope": 0.01, "RescaleIntercept": 0},
+    ],
 )
 def test_values_that_are_not_hu(read, wrong):
     with pytest.raises(InputError, match="Hounsfield"):

@@ -1,9 +1,7 @@
-"""CT slices, alike whether each has its own file or is a frame of an enhanced one."""
+"""The frames of a CT image, alike whether it has one or is an enhanced image with many."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydicom import Dataset
@@ -11,9 +9,6 @@ from pydicom import Dataset
 from pipelines.dicom.reconstruction import Reconstruction, is_localizer, reconstruction_of
 from pipelines.dicom.tags import Tags
 from pipelines.findings import Points
-
-if TYPE_CHECKING:
-    from pipelines.dicom.instance import Instance
 
 _FUNCTIONAL_GROUPS = (
     "PlanePositionSequence",
@@ -38,40 +33,28 @@ _PASS_MARKS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Slice:
-    """`steps_mm` has two rows: the vectors from a pixel to the one below it and to the one on its right."""
+class CtFrame:
+    """`steps_mm` has two rows: the vectors from a pixel to the one below it and to the one on its right.
 
-    instance: "Instance"
-    frame: int
+    `scan_pass` is equal for frames that one pass of the scanner and one reconstruction gave.
+    """
+
+    index: int
     tags: Tags
     position_mm: Points
     steps_mm: Points
-
-    @cached_property
-    def reconstruction(self) -> Reconstruction:
-        return reconstruction_of(self.tags)
-
-    @cached_property
-    def thickness_mm(self) -> float:
-        return max(self.tags.number("SliceThickness") or 0.0, 0.0)
-
-    @cached_property
-    def number(self) -> float:
-        return (self.instance.tags.number("InstanceNumber") or 0) + self.frame
-
-    @cached_property
-    def scan_pass(self) -> tuple[object, ...]:
-        """Equal for slices that one pass of the scanner and one reconstruction gave."""
-        return (*map(self.tags.text, _PASS_MARKS), self.reconstruction)
+    thickness_mm: float
+    number: float
+    reconstruction: Reconstruction
+    scan_pass: tuple[object, ...]
 
 
-def slices_of(instance: "Instance") -> Iterator[Slice]:
-    """Localizers, and images that do not say where they lie, are left out."""
-    shared = [
-        item for group in instance.tags.items("SharedFunctionalGroupsSequence") for item in _opened(group)
-    ]
-    for frame, own in enumerate(instance.tags.items("PerFrameFunctionalGroupsSequence") or [Dataset()]):
-        tags = Tags(*_opened(own), *shared, instance.header)
+def frames_of(header: Dataset) -> Iterator[CtFrame]:
+    """Localizers, and frames that do not say where they lie, are left out."""
+    image = Tags(header)
+    shared = [item for group in image.items("SharedFunctionalGroupsSequence") for item in _opened(group)]
+    for index, own in enumerate(image.items("PerFrameFunctionalGroupsSequence") or [Dataset()]):
+        tags = Tags(*_opened(own), *shared, header)
         position = tags.numbers("ImagePositionPatient", 3)
         orientation = tags.numbers("ImageOrientationPatient", 6)
         spacing = tags.spacing("PixelSpacing")
@@ -83,7 +66,17 @@ def slices_of(instance: "Instance") -> Iterator[Slice]:
             continue
         down_right = np.reshape(orientation, (2, 3))[::-1]
         if np.abs(down_right @ down_right.T - np.eye(2)).max() < 0.02:
-            yield Slice(instance, frame, tags, np.array(position), down_right * np.reshape(spacing, (2, 1)))
+            reconstruction = reconstruction_of(tags)
+            yield CtFrame(
+                index=index,
+                tags=tags,
+                position_mm=np.array(position),
+                steps_mm=down_right * np.reshape(spacing, (2, 1)),
+                thickness_mm=max(tags.number("SliceThickness") or 0.0, 0.0),
+                number=(image.number("InstanceNumber") or 0) + index,
+                reconstruction=reconstruction,
+                scan_pass=(*map(tags.text, _PASS_MARKS), reconstruction),
+            )
 
 
 def _opened(groups: Dataset) -> list[Dataset]:
