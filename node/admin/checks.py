@@ -3,11 +3,14 @@
 import ipaddress
 import socket
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
 from pynetdicom import build_context
 
+from node.admin.status import Trouble, status_of
+from node.admin.text import counted
 from node.delivery import dicomweb, folder
 from node.network import tls
 from node.network.calling import associate, echo
@@ -48,15 +51,31 @@ def check_connections(settings: Settings) -> Iterator[Check]:
     yield _check("Listener", partial(_listener, settings))
     for caller in settings.callers:
         yield _check(f"Caller {caller.ae_title}", partial(_caller, settings, caller))
+    troubles = _troubles(settings)
     for name in settings.named_destinations:
-        yield check_destination(settings, name)
+        yield check_destination(settings, name, troubles.get(name))
     if settings.source:
         yield _check("Source", partial(_source, settings.listener.ae_title, settings.source))
 
 
-def check_destination(settings: Settings, name: str) -> Check:
+def check_destination(settings: Settings, name: str, trouble: Trouble | None = None) -> Check:
+    """A test sends no result, so it takes `trouble` to know that a destination objects to them."""
     destination = settings.named_destinations[name]
-    return _check(f"Destination {name}", partial(_destination, settings.listener.ae_title, destination))
+    check = _check(f"Destination {name}", partial(_destination, settings.listener.ae_title, destination))
+    if check.passed and trouble and trouble.objects:
+        lacks = f"{destination.address} answers, but has not taken {counted(trouble.results, 'result')}."
+        return Check(check.subject, False, f"{lacks} {trouble.fault} {trouble.next_step}")
+    return check
+
+
+def _troubles(settings: Settings) -> dict[str, Trouble | None]:
+    try:
+        site = Site.open(settings)
+    except InputError:
+        # The check of the data folder says why.
+        return {}
+    with closing(site.database):
+        return {each.name: each.trouble for each in status_of(site).destinations}
 
 
 def _check(subject: str, attempt: Callable[[], str]) -> Check:

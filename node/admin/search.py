@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import selectinload
 
-from node.admin.actions import UNDELIVERED
+from node.admin import deliveries
 from node.records import audit
 from node.records.database import broad
 from node.records.tables import (
-    Delivery,
     Result,
     Study,
 )
@@ -35,8 +34,7 @@ def list_studies(
     if query:
         studies = studies.where(Study.id.in_(audit.identified_by(query)))
     if undelivered:
-        lacking = Study.results.any(Result.deliveries.any(Delivery.state.in_(UNDELIVERED)))
-        studies = studies.where(lacking, Study.purged.is_(False))
+        studies = studies.where(Study.id.in_(deliveries.undelivered(site, Result.study_id)))
     if before is not None:
         studies = studies.where(Study.id < before)
     with site.database.reading() as session:

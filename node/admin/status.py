@@ -1,18 +1,31 @@
-"""How the node is doing."""
+"""How the node is doing, and what needs the administrator."""
 
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Row, func, select
 from sqlalchemy.orm import Session
 
-from node.records.tables import (
-    OUTSTANDING,
-    Delivery,
-    DeliveryState,
-    Study,
-    StudyState,
-)
+from node.admin.deliveries import undelivered
+from node.admin.text import counted, duration
+from node.records.tables import IN_PROGRESS, OUTSTANDING, Delivery, DeliveryState, Study, StudyState
 from node.service.site import Site
+
+# Longer than any measurement or commitment takes while all is well.
+_OVERDUE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Why results do not reach a destination. If it `objects`, it answers and does not take them."""
+
+    results: int
+    fault: str
+    next_step: str
+    objects: bool = False
 
 
 @dataclass(frozen=True)
@@ -22,7 +35,20 @@ class DestinationStatus:
     name: str
     address: str | None
     deliveries: dict[str, int]
-    fault: str | None
+    trouble: Trouble | None
+
+    @property
+    def fault(self) -> str | None:
+        return self.trouble.fault if self.trouble else None
+
+
+@dataclass(frozen=True)
+class Concern:
+    """Something that needs the administrator. `studies` is the filter that lists the studies concerned."""
+
+    what: str
+    next_step: str
+    studies: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -33,6 +59,11 @@ class Status:
     destinations: list[DestinationStatus]
     free_bytes: int
     faults: list[str]
+    longest_wait_seconds: float
+
+    @property
+    def concerns(self) -> list[Concern]:
+        return list(_concerns(self))
 
 
 def faults(site: Site) -> list[str]:
@@ -43,29 +74,93 @@ def faults(site: Site) -> list[str]:
 def status_of(site: Site) -> Status:
     with site.database.reading() as session:
         counts = dict(session.execute(select(Study.state, func.count()).group_by(Study.state)).all())
-        studies = {state.value: counts.get(state, 0) for state in StudyState}
-        return Status(studies, _destinations(site, session), site.folder.free_bytes(), faults(site))
+        oldest = session.scalar(select(func.min(Study.quiet_since)).where(Study.state.in_(IN_PROGRESS)))
+        return Status(
+            {state.value: counts.get(state, 0) for state in StudyState},
+            list(_destinations(site, session)),
+            site.folder.free_bytes(),
+            faults(site),
+            _age(oldest),
+        )
 
 
-def _destinations(site: Site, session: Session) -> list[DestinationStatus]:
+def _age(since: float | None) -> float:
+    return max(0.0, time.time() - since) if since else 0.0
+
+
+def _concerns(status: Status) -> Iterator[Concern]:
+    if failed := status.studies[StudyState.FAILED]:
+        yield Concern(
+            f"{counted(failed, 'study')} could not be measured.",
+            "Read the reason, then measure again or discard.",
+            {"state": StudyState.FAILED},
+        )
+    if status.longest_wait_seconds > _OVERDUE_SECONDS:
+        yield Concern(
+            f"A study has been unfinished for {duration(status.longest_wait_seconds)}.",
+            "The node's log says what holds it up.",
+            {"state": max(IN_PROGRESS, key=status.studies.__getitem__)},
+        )
+    for each in status.destinations:
+        if trouble := each.trouble:
+            what = f"{each.name} lacks {counted(trouble.results, 'result')}. {trouble.fault}"
+            yield Concern(what, trouble.next_step, {"undelivered": "on"})
+
+
+def _destinations(site: Site, session: Session) -> Iterator[DestinationStatus]:
     groups = (Delivery.state, Delivery.destination)
-    counts = {
-        (state, name): n
-        for state, name, n in session.execute(select(*groups, func.count()).group_by(*groups))
-    }
+    counts = Counter(
+        {
+            (state, name): n
+            for state, name, n in session.execute(select(*groups, func.count()).group_by(*groups))
+        }
+    )
     addresses: dict[str, str | None] = {
         name: each.address for name, each in site.settings.named_destinations.items()
     }
     addresses |= {name: None for state, name in counts if state in OUTSTANDING and name not in addresses}
-    faulty = select(Delivery.reason).where(Delivery.state.in_(OUTSTANDING), Delivery.reason != "").limit(1)
-    return [
-        DestinationStatus(
-            name,
-            address,
-            {state.value: counts.get((state, name), 0) for state in DeliveryState},
-            session.scalar(faulty.where(Delivery.destination == name))
-            if address
-            else "It is no longer in the settings. Resend its results.",
+    columns = (*groups, Delivery.reason, Delivery.refusals, Delivery.delivered_at)
+    rows = session.execute(undelivered(site, *columns)).all()
+    for name, address in addresses.items():
+        lacking = [each for each in rows if each.destination == name]
+        deliveries = {state.value: counts[state, name] for state in DeliveryState}
+        refused = sum(each.state == DeliveryState.REFUSED for each in lacking)
+        deliveries[DeliveryState.CANCELLED] += deliveries[DeliveryState.REFUSED] - refused
+        deliveries[DeliveryState.REFUSED] = refused
+        gone = Trouble(
+            len(lacking),
+            "It is no longer in the settings.",
+            "Resend its results to the other destinations, or list it again.",
         )
-        for name, address in addresses.items()
-    ]
+        yield DestinationStatus(name, address, deliveries, _trouble(lacking) if address else gone)
+
+
+def _trouble(lacking: Sequence[Row[Any]]) -> Trouble | None:
+    """The gravest, from a destination's undelivered results."""
+    faulty = [each for each in lacking if each.reason]
+    if refused := [each for each in faulty if each.refusals or each.state == DeliveryState.REFUSED]:
+        return Trouble(
+            len(faulty),
+            " ".join(list(dict.fromkeys(each.reason for each in refused))[:3]),
+            "Look in the destination's own log for the cause. Mend it there and resend, or leave that kind "
+            "of result out of the destination's kinds.",
+            objects=True,
+        )
+    if faulty:
+        return Trouble(
+            len(faulty),
+            faulty[0].reason,
+            "Check the destination and the way to it. The node keeps trying, and nothing is lost.",
+            objects=faulty[0].reason.startswith("It answered"),
+        )
+    if late := [
+        each
+        for each in lacking
+        if each.state == DeliveryState.UNCONFIRMED and _age(each.delivered_at) > _OVERDUE_SECONDS
+    ]:
+        return Trouble(
+            len(late),
+            "It took them, and has not answered the request for storage commitment.",
+            "Check that it knows the node's AE title, address and port, so that it can call back.",
+        )
+    return None

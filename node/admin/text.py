@@ -19,7 +19,28 @@ def _harmless(character: str) -> bool:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+    return f"{number} {noun}" if number == 1 else f"{number} {'studies' if noun == 'study' else noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    """Roughly, such as "3 hours"."""
+    for unit, length in (("day", 86_400), ("hour", 3600)):
+        if seconds >= 2 * length:
+            return counted(int(seconds // length), unit)
+    return counted(int(seconds // 60), "minute")
+
+
+def person_name(name: str) -> str:
+    """DICOM's Müller^Hans^^Dr. as "Müller, Dr. Hans". Its forms in other scripts follow in brackets."""
+    alphabetic, *others = name.split("=")
+    family, given, middle, prefix, suffix = (*alphabetic.split("^", 4), "", "", "", "")[:5]
+    parts = (_spaced(each) for each in (family, f"{prefix} {given} {middle}", suffix))
+    first, *rest = [*filter(None, [", ".join(filter(None, parts)), *map(_spaced, others)])] or [""]
+    return f"{first} ({', '.join(rest)})" if rest else first
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.replace("^", " ").split())
 
 
 def local_time(seconds: float) -> str:

@@ -8,6 +8,7 @@ from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
+    from node.admin.deliveries import Standing
     from node.records.tables import Study
     from node.service.site import Site
 
@@ -21,16 +22,17 @@ def show(
 ) -> None:
     """Show a study's patient, timings, findings and deliveries."""
     from node.admin import actions
+    from node.admin.deliveries import Standing
 
     site = open_site(config)
     found = actions.get_study(site, study)
     actions.note(site, "viewed", "Saw the study.", actor(), study)
-    _print(found)
+    _print(found, Standing.of(site))
     if key_images:
         _save_key_images(site, found, key_images)
 
 
-def _print(study: "Study") -> None:
+def _print(study: "Study", standing: "Standing") -> None:
     from node.console import details
 
     facts = {"State": f"{study.state}. {study.reason}" if study.reason else study.state}
@@ -50,7 +52,7 @@ def _print(study: "Study") -> None:
         for remark in reading.remarks:
             typer.echo(printable(remark))
     if deliveries := [
-        (result.kind, result.sop_instance_uid, each.destination, each.state, each.reason)
+        (result.kind, result.sop_instance_uid, each.destination, standing.state(each), each.reason)
         for result in study.results
         for each in result.deliveries
     ]:

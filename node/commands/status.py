@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from node.admin.text import printable
 from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
 
 
@@ -11,12 +12,19 @@ def status(
         bool, typer.Option("--health", help="Exit 1 if the node is down or its disk full.")
     ] = False,
 ) -> None:
-    """Show the node, its disk, its studies and its destinations."""
+    """Say whether all is well, and count the studies and each destination's results."""
     from node.admin.status import status_of
     from node.records.tables import DeliveryState
 
     found = status_of(open_site(config))
     typer.echo(" ".join(found.faults) or "The node is running.")
+    for concern in found.concerns:
+        option = (
+            "--undelivered" if "undelivered" in concern.studies else f"--state {concern.studies['state']}"
+        )
+        typer.echo(printable(f"FIX  {concern.what} {concern.next_step} See `studies {option}`."))
+    if not found.faults and not found.concerns:
+        typer.echo("All is well.")
     typer.echo(f"Disk: {found.free_bytes / 2**30:.1f} GB free")
     counts = ", ".join(f"{number} {state}" for state, number in found.studies.items() if number)
     typer.echo(f"Studies: {counts or 'none'}\n")

@@ -7,6 +7,7 @@ from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
+    from node.admin.deliveries import Standing
     from node.records.tables import Study
 
 
@@ -20,12 +21,17 @@ def studies(
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
 ) -> None:
     """List studies, newest first, with their state and the reason for it."""
+    from node.admin.deliveries import Standing
     from node.admin.search import list_studies
     from node.records.tables import StudyState
 
     if state and state not in tuple(StudyState):
         raise InputError(f"{state} is not a state. The states are {', '.join(StudyState)}.")
-    found = list_studies(open_site(config), state=state, query=query, undelivered=undelivered, limit=limit)
+    site = open_site(config)
+    found, standing = (
+        list_studies(site, state=state, query=query, undelivered=undelivered, limit=limit),
+        Standing.of(site),
+    )
     heads = (
         "Study",
         "Received",
@@ -37,11 +43,10 @@ def studies(
         "Deliveries",
         "Reason",
     )
-    print_table(heads, map(_row, found))
+    print_table(heads, (_row(study, standing) for study in found))
 
 
-def _row(study: "Study") -> tuple[object, ...]:
-    faults = [f"{each.destination}: {each.reason}" for each in study.deliveries if each.reason]
+def _row(study: "Study", standing: "Standing") -> tuple[object, ...]:
     return (
         study.id,
         local_time(study.received_at),
@@ -50,6 +55,6 @@ def _row(study: "Study") -> tuple[object, ...]:
         study.images,
         f"{sum(study.seconds.values()):.1f}" if study.seconds else "",
         study.state,
-        ", ".join(f"{number} {state}" for state, number in study.delivery_counts.items()),
-        " ".join(dict.fromkeys([study.reason, *faults])).strip(),
+        ", ".join(f"{number} {state}" for state, number in standing.counts(study).items()),
+        " ".join(dict.fromkeys([study.reason, *standing.faults(study)])).strip(),
     )

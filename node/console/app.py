@@ -7,7 +7,8 @@ from flask import Flask, g, render_template
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, InternalServerError
 
-from node.admin.text import cause, local_time
+from node.admin.deliveries import MEANINGS
+from node.admin.text import cause, duration, local_time, person_name
 from node.console import details
 from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
@@ -26,7 +27,12 @@ def bare_app(*, encrypted: bool = False) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = _LARGEST_FORM_BYTES
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.filters |= {"time": local_time, "words": details.words}
+    app.jinja_env.filters |= {
+        "time": local_time,
+        "words": details.words,
+        "name": person_name,
+        "duration": duration,
+    }
     app.jinja_env.globals |= {"details": details, "version": __version__, "notice": NOTICE}
     app.register_error_handler(Exception, _error_page)
     protect(app, encrypted=encrypted)
@@ -35,7 +41,7 @@ def bare_app(*, encrypted: bool = False) -> Flask:
 
 def create_app(site: Site, settings: Console, held_up: Callable[[], str | None]) -> Flask:
     app = bare_app(encrypted=settings.certificate is not None)
-    app.jinja_env.globals["site"] = site
+    app.jinja_env.globals |= {"site": site, "meanings": MEANINGS}
 
     @app.before_request
     def share() -> None:

@@ -30,6 +30,7 @@ class Login:
     seen_at: float
     form_token: str = field(default_factory=secrets.token_urlsafe)
     message: str = ""
+    message_tone: str = ""
     searches: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property

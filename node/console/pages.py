@@ -10,6 +10,7 @@ from werkzeug import Response
 
 from node.admin import actions
 from node.admin.checks import check_destination
+from node.admin.deliveries import Standing
 from node.admin.search import list_studies
 from node.admin.status import status_of
 from node.admin.text import counted
@@ -44,7 +45,14 @@ def studies() -> str:
     )
     rows, older = _page(found)
     _saw(f"Listed studies: {_ranges([each.id for each in rows]) or 'none'}.")
-    return render_template("studies.html", studies=rows, older=older, search=search, states=StudyState)
+    return render_template(
+        "studies.html",
+        studies=rows,
+        older=older,
+        search=search,
+        states=StudyState,
+        standing=Standing.of(g.site),
+    )
 
 
 @pages.get("/studies/<int:number>")
@@ -53,7 +61,13 @@ def study(number: int) -> str:
     found = _study(number)
     events = log.latest(g.site.database, log.Search(study_id=number, with_views=False), PAGE_ROWS)
     _saw("Saw the study.", number)
-    return render_template("study.html", study=found, events=events, busy=found.state in IN_PROGRESS)
+    return render_template(
+        "study.html",
+        study=found,
+        events=events,
+        busy=found.state in IN_PROGRESS,
+        standing=Standing.of(g.site),
+    )
 
 
 @pages.get("/studies/<int:number>/key-images/<int:result_id>.png")
@@ -119,23 +133,43 @@ def discard(number: int) -> Response:
     return _done("The study's files are deleted.", url_for(".study", number=number))
 
 
+@pages.post("/retry")
+def retry_failed() -> Response:
+    failed = list_studies(g.site, state=StudyState.FAILED, limit=None)
+    with _refusal_as(409):
+        for each in failed:
+            actions.retry(g.site, each.id, g.login.actor)
+    return _done(f"{counted(len(failed), 'study')} will be measured again.", url_for(".overview"))
+
+
+@pages.post("/resend")
+def resend_undelivered() -> Response:
+    with _refusal_as(409):
+        queued = sum(
+            actions.resend(g.site, each.id, g.login.actor, all_results=False)
+            for each in list_studies(g.site, undelivered=True, limit=None)
+        )
+    return _done(f"Put {counted(queued, 'result')} in the outbox.", url_for(".overview"))
+
+
 @pages.post("/check")
 def check() -> Response:
     name = request.form["destination"]
     if name not in g.site.settings.named_destinations:
         abort(404, "The settings name no such destination.")
-    outcome = check_destination(g.site.settings, name)
+    troubles = {each.name: each.trouble for each in status_of(g.site).destinations}
+    outcome = check_destination(g.site.settings, name, troubles[name])
     summary = f"{outcome.subject} {'passed' if outcome.passed else 'failed'} the test. {outcome.words}"
     _saw(summary, action="tested")
-    return _done(summary, url_for(".overview"))
+    return _done(summary, url_for(".overview"), "" if outcome.passed else "bad")
 
 
 def _saw(summary: str, number: int | None = None, action: str = "viewed") -> None:
     actions.note(g.site, action, summary, g.login.actor, number)
 
 
-def _done(message: str, address: str) -> Response:
-    g.login.message = message
+def _done(message: str, address: str, tone: str = "") -> Response:
+    g.login.message, g.login.message_tone = message, tone
     return redirect(address, 303)
 
 

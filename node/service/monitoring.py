@@ -1,7 +1,6 @@
 """/health and /metrics. They hold counts, and nothing about a patient."""
 
 import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -11,12 +10,10 @@ from typing import Any
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import func, select
 
 from node.admin.status import faults, status_of
 from node.network.listener import Listener
 from node.network.ports import Port
-from node.records.tables import IN_PROGRESS, Study
 from node.service.site import Site
 from node.work.dispatcher import Dispatcher
 
@@ -44,16 +41,15 @@ class _Node(Collector):
             for state, number in destination.deliveries.items():
                 deliveries.add_metric([destination.name, state], number)
         yield from (studies, deliveries)
-        with self._site.database.reading() as session:
-            oldest = session.scalar(select(func.min(Study.quiet_since)).where(Study.state.in_(IN_PROGRESS)))
         for name, meaning, value in (
             ("healthy", "1 if /health answers 200.", not self.faults()),
             ("associations", "Open incoming associations.", self._listener.associations),
             ("disk_free_bytes", "Free space for the data folder.", status.free_bytes),
+            ("longest_wait_seconds", "The wait of the oldest unfinished study.", status.longest_wait_seconds),
             (
-                "longest_wait_seconds",
-                "The wait of the oldest unfinished study.",
-                time.time() - (oldest or time.time()),
+                "concerns",
+                "Matters that need the administrator, as `status` lists them.",
+                len(status.concerns),
             ),
         ):
             yield GaugeMetricFamily(f"shoulder_{name}", meaning, value=float(value))

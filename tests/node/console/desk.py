@@ -5,8 +5,10 @@ import time
 from functools import cache
 
 import requests
+from typer.testing import CliRunner
 
 from node.analysis.findings_json import entry_of
+from node.cli import app
 from node.records.tables import Identity, Study
 from node.spool.folder import key_of
 from node.work.job import Failure, Outcome, WrittenResult
@@ -55,6 +57,11 @@ def fill(site):
     add_study(site, Outcome([*map(entry_of, findings)], [], written, seconds=seconds), MARKUP, MEASURED)
     add_study(site, Outcome([entry_of(examples.declined())]), "山田^太郎", DECLINED)
     add_study(site, Failure("The worker stopped: Killed."), "Doe^Jane", FAILED)
+
+
+def invoke(rig, *arguments, typed=None):
+    arguments = [*map(str, arguments), "--config", str(rig.config)]
+    return CliRunner().invoke(app, arguments, typed, catch_exceptions=False).stdout
 
 
 class Visitor:

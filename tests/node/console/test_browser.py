@@ -7,6 +7,8 @@ import pytest
 from tests.node.console.desk import FAILED, MARKUP, MEASURED, PASSWORD
 from tests.peers import program
 
+SHOWN = MARKUP.replace("^", ", ")
+
 
 @pytest.fixture
 def page():
@@ -45,13 +47,13 @@ def test_an_administrator_s_visit(desk, stranger, page):
     assert "passed the test" in look("overview") and page.evaluate("document.cookie") == ""
 
     press("Studies", "link")
-    assert MARKUP in look("studies")
+    assert SHOWN in look("studies")
     page.get_by_label("Patient ID").fill(MARKUP)
     press("Search")
     assert "No study matches." in look("no-match") and page.input_value("[name=query]") == MARKUP
     page.go_back()
     press(f"Study {MEASURED}", "link")
-    assert MARKUP in look("measured")
+    assert SHOWN in look("measured")
     assert page.eval_on_selector_all(".key", "all => all.map(each => each.naturalWidth > 500)") == [True] * 2
     press("Resend")
     page.set_viewport_size({"width": 400, "height": 700})

@@ -3,22 +3,15 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 from werkzeug.security import check_password_hash
 
-from node.cli import app
 from node.console import users
 from node.console.roles import Role
 from pipelines.errors import InputError
 from sr_templates import wording
 from sr_templates.kinds import ResultKind
-from tests.node.console.desk import FAILED, MARKUP, MEASURED, PASSWORD, fill, measured
+from tests.node.console.desk import FAILED, MARKUP, MEASURED, PASSWORD, fill, invoke, measured
 from tests.sr_templates.examples import of_kind
-
-
-def invoke(rig, *arguments, typed=None):
-    arguments = [*map(str, arguments), "--config", str(rig.config)]
-    return CliRunner().invoke(app, arguments, typed, catch_exceptions=False).stdout
 
 
 def test_a_password_is_stored_as_a_private_hash_even_before_the_first_start(rig):
