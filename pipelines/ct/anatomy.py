@@ -65,8 +65,9 @@ def bounding_box(mask: Mask) -> tuple[slice, ...]:
     return tuple(slice(span[0], span[-1] + 1) for span in spans)
 
 
-def segment(scan: Scan, frame: Frame, segmenter: Model) -> Anatomy:
-    grid = Grid.of(segmenter.settings["grid"])
+def segment(scan: Scan, frame: Frame, segmenter: Model, part: Grid | None = None) -> Anatomy:
+    """On the segmenter's whole grid, or on a `part` of it."""
+    grid = part or Grid.of(segmenter.settings["grid"])
     hu, points = scan.on_grid(grid, frame), grid.points()
     muscles, bones = segmenter.roughly(with_positions(windows(hu[None]), points))[0].split(HEADS)
     bones = bones.sigmoid()
