@@ -14,9 +14,10 @@ Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help="Holds ra
 class Name(StrEnum):
     FINDER = "finder"
     LANDMARKS = "landmarks"
+    RIM = "rim"
 
 
-_STEPS = {Name.FINDER: 8000, Name.LANDMARKS: 16000}
+_STEPS = {Name.FINDER: 8000, Name.LANDMARKS: 16000, Name.RIM: 8000}
 
 
 @app.command()
@@ -39,14 +40,16 @@ def fit(
     from training.radiograph.finder import fit_finder
     from training.radiograph.landmarker import fit_landmarker
     from training.radiograph.library import training_library
+    from training.radiograph.rim import fit_rim
 
     real, model = real_examples(data / "radiographs"), f"radiograph_{name}"
     source = Source(training_library(data, out / "radiograph_library.npz"), real)
-    schedule = Schedule(
-        steps or _STEPS[name], 6e-4 if start else 1.5e-3, seed=seed, start=start and start / model
-    )
-    fitter = fit_finder if name == Name.FINDER else fit_landmarker
-    fitter(source, schedule, out / model)
+    if start:
+        # The rim network is the landmark network, taught to look closer.
+        start /= "radiograph_landmarks" if name == Name.RIM else model
+    rate = 6e-4 if start and name != Name.RIM else 1.5e-3
+    fitter = {Name.FINDER: fit_finder, Name.LANDMARKS: fit_landmarker, Name.RIM: fit_rim}[name]
+    fitter(source, Schedule(steps or _STEPS[name], rate, seed=seed, start=start), out / model)
 
 
 @app.command()

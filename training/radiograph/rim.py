@@ -1,0 +1,51 @@
+"""Fitting the rim network, on narrow crops round the glenoid."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipelines.radiograph.crops import apply, inverse, similarity
+from pipelines.radiograph.landmarks import OBLIQUITY_UNIT_DEG
+from pipelines.radiograph.rim import crop_to_glenoid, from_glenoid
+from training.loop import Batch, Schedule, fit
+from training.radiograph.batches import Sample, collate, known_mean
+from training.radiograph.examples import Example, Source
+from training.radiograph.exposure import process
+from training.radiograph.landmarker import draw, point_losses
+from training.radiograph.pretrained import starting_network
+
+SIZE, STRIDE = 96, 4
+SETTINGS = {"network": {"maps": 2, "scores": 1, "stride": STRIDE}, "size": SIZE, "extent_heights": [1.0, 1.7]}
+BATCH = 24
+SHARES = {"ap": 80, "real ap": 14, "abducted": 2, "fracture": 3, "real altered": 1}
+
+
+def fit_rim(source: Source, schedule: Schedule, folder: Path) -> None:
+    def draw_batch(rng: np.random.Generator) -> Batch:
+        drawn = (draw(source, SHARES, rng) for _ in itertools.count())
+        labelled = (example for example in drawn if np.isfinite(example.landmarks[:2]).all())
+        return collate([sample(example, rng) for example in itertools.islice(labelled, BATCH)])
+
+    fit(starting_network(SETTINGS, schedule), SETTINGS, draw_batch, losses, schedule, folder)
+
+
+def sample(example: Example, rng: np.random.Generator) -> Sample:
+    place = similarity(rng.normal(0, 0.05, 2), np.exp(rng.normal(0, 0.07)), rng.normal(0, 6))
+    place[:2, :2] += rng.normal(0, 0.03, (2, 2))
+    to_joint = from_glenoid(example.landmarks, mirrored=False) @ place @ crop_to_glenoid(SETTINGS)
+    return process(example.draw(to_joint, SIZE), rng, blur_px=1.3 if example.extent is None else 0.6), {
+        "points": apply(inverse(to_joint), example.landmarks[:2]) / STRIDE,
+        "weights": example.weights[:2],
+        "obliquity": [example.obliquity_deg / OBLIQUITY_UNIT_DEG],
+    }
+
+
+def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    maps, obliquity = network(batch["image"])
+    with torch.autocast(maps.device.type, enabled=False):
+        error = known_mean(functional.l1_loss, obliquity, batch["obliquity"])
+        return point_losses(maps, batch) | {"obliquity": 0.7 * error}
