@@ -74,6 +74,12 @@ def limits_of_agreement(differences: Values) -> Interval:
     return bias - reach, bias + reach
 
 
+def f1(pairs: Sequence[tuple[object, object]], label: object) -> float:
+    """Of one class, from (true, found) pairs."""
+    true, found = (np.array([value == label for value in column]) for column in zip(*pairs, strict=True))
+    return float(2 * np.sum(true & found) / (true.sum() + found.sum()))
+
+
 def icc(first: Values, second: Values) -> float:
     cases, residual = deviation(first + second) ** 2 / 2, deviation(first - second) ** 2 / 2
     total = cases + residual + float((first - second).mean()) ** 2 - 2 * residual / len(first)

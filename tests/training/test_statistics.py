@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from training.statistics import agreement, icc, paired_t_test
+from training.statistics import agreement, f1, icc, paired_t_test
 
 
 def test_errors_and_line_of_known_values():
@@ -34,3 +34,8 @@ def test_the_t_test_counts_each_patient_once():
 def test_one_patient_gives_no_interval():
     assert np.isnan(agreement([1, 2], [2, 4], ["a", "a"]).mae_ci).all()
     assert np.isnan(paired_t_test([1, 2], ["a", "a"])[2])
+
+
+def test_f1_counts_misses_and_false_calls():
+    pairs = [("y", "y"), ("y", "y"), ("y", None), ("ap", "y"), ("ap", "ap")]
+    assert f1(pairs, "y") == pytest.approx(2 / 3)

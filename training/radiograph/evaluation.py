@@ -19,7 +19,7 @@ from pipelines.radiograph.validity import TRUE_AP_TOLERANCE_DEG
 from training.radiograph.examples import LABELS, Row, read_rows, row_gap, row_landmarks
 from training.radiograph.projection_study import held_out_specimens, measures, projections, shifts
 from training.radiograph.variants import VARIANTS
-from training.statistics import bootstrap
+from training.statistics import bootstrap, f1
 
 _VIEWS = {"ap": "ap", "axillary": "axillary", "y": "y", "negative": "other"}
 # The real images have no scale, so each is given the one at which its glenoid has this height.
@@ -136,11 +136,7 @@ def evaluate_real(folder: Path, models: RadiographModels) -> Iterator[str]:
 
 
 def _view_scores(pairs: Sequence[tuple[str, str | None]]) -> str:
-    true, found = np.array(pairs).T
-    scores = {
-        view: 2 * np.sum((true == view) & (found == view)) / (np.sum(true == view) + np.sum(found == view))
-        for view in _VIEWS.values()
-    }
+    scores = {view: f1(pairs, view) for view in _VIEWS.values()}
     listed = ", ".join(f"{view} {score:.2f}" for view, score in scores.items())
     return f"View F1, n = {len(pairs)}: {listed}; mean {np.mean(list(scores.values())):.2f}"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from training.report.scores import RATERS, SHIPPED, TRAINED, Quantity, Scores, as_served
-from training.statistics import Interval, agreement, deviation, paired_t_test, regression
+from training.statistics import Interval, agreement, deviation, f1, paired_t_test, regression
 
 
 @dataclass(frozen=True)
@@ -132,16 +132,13 @@ def bmi_table(scores: Scores) -> Grid:
 
 def view_tables(scores: Scores) -> Iterator[Grid]:
     for arm in dict.fromkeys(arm for arm, _, _ in scores.views):
-        counts = Counter((true, found) for reader, true, found in scores.views if reader == arm)
-        views = sorted({view for pair in counts for view in pair}, key=str)
-        rows = []
-        for view in views:
-            labelled = [counts[view, other] for other in views]
-            called = [counts[other, view] for other in views]
-            if any(labelled):
-                rows.append(
-                    [view, *labelled, _number(2 * counts[view, view] / (sum(labelled) + sum(called)), 2)]
-                )
+        pairs = [(true, found) for reader, true, found in scores.views if reader == arm]
+        counts, views = Counter(pairs), sorted({view for pair in pairs for view in pair}, key=str)
+        rows = [
+            [view, *(counts[view, other] for other in views), _number(f1(pairs, view), 2)]
+            for view in views
+            if any(true == view for true, _ in pairs)
+        ]
         yield Grid(
             f"{arm}: labelled views (rows) and the node’s",
             ["", *(view or "none" for view in views), "F1"],
