@@ -48,7 +48,8 @@ class Radiograph:
     """A projection image on its stored grid, from 0 to 1, as a viewer would show it.
 
     `pixel_aspect` is a pixel's height over its width. `column_mm` is its width where a tag gives it, and
-    `calibrated` says that this holds in the patient, not at the detector. `side` comes from the tags.
+    `calibrated` says that this holds in the patient, not at the detector. `side` comes from the tags, as
+    does `mirrored`, which says that the patient is shown from behind.
     """
 
     source: str
@@ -57,5 +58,6 @@ class Radiograph:
     column_mm: float | None = None
     calibrated: bool = False
     side: Side | None = None
+    mirrored: bool = False
     age_years: float | None = None
     cautions: tuple[str, ...] = ()

@@ -13,6 +13,8 @@ from pipelines.reading import reading
 
 _SIDES: dict[str, Side] = {"L": "L", "LEFT": "L", "R": "R", "RIGHT": "R"}
 _CODED_SIDES: dict[str, Side] = {"7771000": "L", "G-A101": "L", "24028007": "R", "G-A100": "R"}
+# Patient Orientation of a view from behind, in each of its four turns.
+_MIRRORED = {("R", "F"), ("F", "L"), ("L", "H"), ("H", "R")}
 
 
 def read_radiograph(instance: Instance) -> Radiograph:
@@ -39,9 +41,16 @@ def read_radiograph(instance: Instance) -> Radiograph:
         column_mm=width if spacing_mm else None,
         calibrated=bool(stated) and corrected,
         side=next(iter(sides)) if len(sides) == 1 else None,
+        mirrored=_is_mirrored(tags),
         age_years=age_years(tags),
         cautions=tuple(cautions),
     )
+
+
+def _is_mirrored(tags: Tags) -> bool:
+    """An oblique view also names the front or the back, as in RA\\F, which changes nothing."""
+    words = tags.words("PatientOrientation")
+    return tuple(word.replace("A", "").replace("P", "")[:1] for word in words) in _MIRRORED
 
 
 def tagged_sides(tags: Tags) -> set[Side]:

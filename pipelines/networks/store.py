@@ -20,6 +20,8 @@ from pipelines.networks.inference import for_inference
 
 SHIPPED = Path(__file__).parent.parent / "weights"
 FORMAT = 1
+# The setting with a model's limits and interval scales. A model without it gets the defaults.
+LIMITS = "limits"
 _ARCHITECTURES = ("unet", "network")
 _CHANNELS = ("inputs", "outputs", "maps", "scores")
 
@@ -121,7 +123,7 @@ def _check_fit(name: str, settings: Settings) -> None:
             if key in _ARCHITECTURES:
                 fits = all(settings.get(key, shipped).get(each) == shipped.get(each) for each in _CHANNELS)
             else:
-                fits = key in settings
+                fits = key in settings or key == LIMITS
             if not fits:
                 raise ValueError(f"The setting {key} does not fit.")
 

@@ -128,3 +128,23 @@ def test_tags_that_disagree_give_no_side(read):
     image = read(ImageLaterality="L", Laterality="R")
     assert image.side is None
     assert "both the left and the right" in image.cautions[0]
+
+
+@pytest.mark.parametrize(
+    ("orientation", "mirrored"),
+    [
+        (["L", "F"], False),
+        (["LP", "F"], False),
+        (["R", "H"], False),
+        (["F", "R"], False),
+        (["A", "F"], False),
+        (["R", ""], False),
+        ("", False),
+        (["R", "F"], True),
+        (["AR", "FP"], True),
+        (["L", "H"], True),
+        (["H", "R"], True),
+    ],
+)
+def test_patient_orientation_shows_a_mirrored_image(read, orientation, mirrored):
+    assert read(PatientOrientation=orientation).mirrored == mirrored
