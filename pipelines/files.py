@@ -32,9 +32,7 @@ def read_picture(path: Path) -> Radiograph:
     with reading("The picture"), Image.open(path, formats=["PNG", "JPEG"]) as image:
         check_size(image.height, image.width)
         if image.mode.startswith("I"):
-            # 16-bit files seldom use their whole range.
-            pixels = np.asarray(image, np.float32)
-            pixels = ((pixels - pixels.min()) / max(float(np.ptp(pixels)), 1.0)).astype(np.float32)
+            pixels = _stretched(np.asarray(image, np.float32))
         else:
             pixels = np.asarray(image.convert("L"), np.float32) / np.float32(255)
         across, down = (
@@ -45,6 +43,31 @@ def read_picture(path: Path) -> Radiograph:
     )
 
 
+def _stretched(pixels: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From 0 to 1. 16-bit images seldom use their whole range."""
+    return (pixels - pixels.min()) / (np.ptp(pixels) or np.float32(1))
+
+
+def read_itk_image(image: Any, source: str) -> Volume | Radiograph:
+    """A SimpleITK image. One of a single plane is a radiograph, and has no scale: SimpleITK makes one up."""
+    import SimpleITK as sitk
+
+    size, values = image.GetSize(), sitk.GetArrayViewFromImage(image)
+    if np.prod(size[2:]) == 1:
+        check_size(size[1], size[0])
+        grey = values.reshape(size[1], size[0], -1)[..., :3].mean(axis=2, dtype=np.float32)
+        pixels = grey / np.float32(255) if values.dtype == np.uint8 else _stretched(np.nan_to_num(grey))
+        return Radiograph(source, pixels, pixel_aspect=image.GetSpacing()[1] / image.GetSpacing()[0])
+    hu = _allocate((*size, image.GetNumberOfComponentsPerPixel()))
+    if len(size) != 3 or np.array_equal(itk_affine(image), np.eye(4)):
+        raise UnsuitableError(
+            "The image needs three dimensions, and the scan’s spacing, origin and direction."
+        )
+    for target, stored in zip(hu, values, strict=True):
+        target[:] = to_hu(stored)
+    return _volume(source, hu, itk_affine(image))
+
+
 def read_ct(path: Path) -> Volume:
     """Read a NIfTI or NRRD file, or a folder that holds one DICOM series."""
     if path.is_dir():
@@ -52,13 +75,15 @@ def read_ct(path: Path) -> Volume:
     with reading("The scan"):
         read: Callable = _read_nifti if path.name.lower().endswith((".nii", ".nii.gz")) else _read_nrrd
         hu, xyz_to_patient = read(path)
+    return _volume(str(path), hu, xyz_to_patient)
+
+
+def _volume(source: str, hu: NDArray[np.int16], xyz_to_patient: Points) -> Volume:
     to_patient = xyz_to_patient[:, [2, 1, 0, 3]]
     if not np.isfinite(to_patient).all() or abs(np.linalg.det(to_patient)) < 1e-6:
         raise UnsuitableError("The file gives no usable voxel size in millimetres.")
     check_extent(hu.shape, to_patient)
-    volume = Volume(
-        str(path), hu, to_patient, slice_mm=float(np.linalg.norm(to_patient[:3, :3], axis=0).max())
-    )
+    volume = Volume(source, hu, to_patient, slice_mm=float(np.linalg.norm(to_patient[:3, :3], axis=0).max()))
     mark_filling(volume)
     check_hounsfield(volume)
     return volume
@@ -105,6 +130,17 @@ def itk_affine(image: Any) -> Points:
     affine[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
     affine[:3, 3] = image.GetOrigin()
     return affine
+
+
+def itk_image(values: NDArray, to_patient: Points) -> Any:
+    """`values` are indexed [slice, row, column], and `to_patient` starts from those indices."""
+    import SimpleITK as sitk
+
+    image, steps = sitk.GetImageFromArray(values), to_patient[:3, 2::-1]
+    image.SetSpacing(np.linalg.norm(steps, axis=0))
+    image.SetDirection((steps / image.GetSpacing()).ravel())
+    image.SetOrigin(to_patient[:3, 3])
+    return image
 
 
 def _allocate(shape_xyz: tuple[int, ...]) -> NDArray[np.int16]:

@@ -6,6 +6,7 @@ from pipelines.errors import InputError, errors_as_one_line
 from training import commands
 from training.ct.commands import app as ct
 from training.radiograph.commands import app as radiograph
+from training.rebuild.commands import data
 
 _TRAIN_EXTRA = ("matplotlib", "openpyxl", "trimesh")
 
@@ -25,6 +26,7 @@ app.command()(commands.fit)
 app.command()(commands.evaluate)
 app.command()(commands.angles)
 app.command()(commands.agreement)
+app.command()(data)
 app.add_typer(ct, name="ct")
 app.add_typer(radiograph, name="radiograph")
 

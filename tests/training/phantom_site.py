@@ -10,6 +10,7 @@ from PIL import Image
 
 from pipelines.ct.outlines import premorbid_outlines, read_sections
 from pipelines.ct.section import cut_section
+from pipelines.files import itk_image
 from pipelines.findings import Thresholds
 from pipelines.models import Models
 from tests.training.other_site import write_raters
@@ -41,11 +42,7 @@ def write_via(path, points_by_name):
 
 
 def write_volume(path, values, to_patient):
-    image, steps = sitk.GetImageFromArray(values), to_patient[:3, 2::-1]
-    image.SetSpacing(np.linalg.norm(steps, axis=0))
-    image.SetDirection((steps / image.GetSpacing()).ravel())
-    image.SetOrigin(to_patient[:3, 3])
-    sitk.WriteImage(image, path)
+    sitk.WriteImage(itk_image(values, to_patient), path)
     return path
 
 

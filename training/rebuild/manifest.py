@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 MANIFEST = Path(__file__).with_name("manifest.csv")
 
 
@@ -37,3 +40,15 @@ def read_manifest(path: Path = MANIFEST) -> list[Entry]:
 def digest(entries: Sequence[Entry]) -> str:
     """Of the files' names and checksums alone, so that a better description of a file leaves it as it is."""
     return hashlib.sha256("".join(f"{each.sha256}  {each.file}\n" for each in entries).encode()).hexdigest()
+
+
+def numbers(cell: str) -> list[float]:
+    return [float(word) for word in cell.split()]
+
+
+def block_means(image: NDArray) -> NDArray:
+    """An image's fingerprint: the mean of each block, with three blocks along every axis."""
+    means = image
+    for axis in range(image.ndim):
+        means = np.stack([part.mean(axis) for part in np.array_split(means, 3, axis)], axis)
+    return means.ravel()
