@@ -1,14 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint benchmark
+.PHONY: setup lock demo test lint benchmark
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[train,cluster,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[train,cluster,dev]'
 	touch $@
+
+# Pins what .venv holds. The CUDA libraries and the name of torch's build are left out, so that any build fits.
+lock:
+	{ head -n 1 constraints.txt; $(BIN)/pip list --format=freeze --exclude-editable \
+	    | grep -Ev '^(nvidia-|cuda-|triton==|pip==|setuptools==)' | sed 's/+.*//'; } > constraints.new
+	mv constraints.new constraints.txt
 
 demo: setup
 	$(BIN)/shoulder-node demo

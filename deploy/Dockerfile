@@ -7,10 +7,12 @@ FROM python:3.11-slim-bookworm AS build
 ARG TORCH=cpu
 RUN python -m venv /opt/shoulder-node
 ENV PATH=/opt/shoulder-node/bin:$PATH
-RUN pip install --no-cache-dir --index-url "https://download.pytorch.org/whl/${TORCH}" \
-    torch==2.14.1 torchvision==0.29.1
+COPY constraints.txt /source/
+# PyTorch's index may lack the pinned versions of torch's own dependencies. The next step installs those.
+RUN grep '^torch' /source/constraints.txt > /source/torch.txt \
+    && pip install --no-cache-dir --index-url "https://download.pytorch.org/whl/${TORCH}" -r /source/torch.txt
 COPY . /source
-RUN pip install --no-cache-dir /source
+RUN pip install --no-cache-dir --constraint /source/constraints.txt /source
 
 FROM python:3.11-slim-bookworm
 

@@ -9,51 +9,71 @@ x-confined: &confined
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
-services:
-  # The others share its network, so they meet on loopback, and each can restart by itself.
-  network:
-    <<: *confined
-    image: debian:bookworm-slim
-    command: [sleep, infinity]
-    user: "65534:65534"
-    ports:
-      - "127.0.0.1:8042:8042" # the viewer, and Orthanc's own pages
-      - "127.0.0.1:8080:8080" # the node's console
-      - "127.0.0.1:4242:4242" # DICOM, to Orthanc
+x-node-image: &node-image
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
 
+x-password: &password
+  ORTHANC_PASSWORD: ${ORTHANC_PASSWORD:?choose a password for the viewer and put it in deploy/.env}
+
+# No service needs another in order to start, because Docker starts them in any order after a reboot.
+services:
   node:
-    <<: *confined
-    network_mode: service:network
-    build:
-      context: ..
-      dockerfile: deploy/Dockerfile
+    <<: [*confined, *node-image]
+    entrypoint: [sh, /opt/start-node]
     stop_grace_period: 45s
+    networks:
+      default: {ipv4_address: 172.30.86.2}
+    ports:
+      - "127.0.0.1:8080:8080" # the console
     volumes:
       - ./compose/settings.toml:/etc/shoulder-node/settings.toml:ro
+      - ./compose/start-node:/opt/start-node:ro
       - node:/var/lib/shoulder-node
 
   orthanc:
     <<: *confined
-    network_mode: service:network
     build:
       context: compose
       target: orthanc
-    # Orthanc does not retry a study that it could not forward.
-    depends_on:
-      node:
-        condition: service_healthy
-    environment:
-      ORTHANC_PASSWORD: ${ORTHANC_PASSWORD:?choose a password for the viewer and put it in deploy/.env}
+    environment: *password
+    networks:
+      default: {ipv4_address: 172.30.86.3}
+    ports:
+      - "127.0.0.1:4242:4242" # DICOM
     volumes:
       - orthanc:/var/lib/orthanc
 
   viewer:
     <<: *confined
-    network_mode: service:network
     build:
       context: compose
       target: viewer
+    networks:
+      default: {ipv4_address: 172.30.86.4}
+    ports:
+      - "127.0.0.1:8042:8042" # the viewer, and Orthanc's own pages
+
+  forwarder:
+    <<: [*confined, *node-image]
+    entrypoint: [python, /opt/forward.py]
+    healthcheck: {disable: true}
+    environment: *password
+    networks:
+      default: {ipv4_address: 172.30.86.5}
+    volumes:
+      - ./compose/forward.py:/opt/forward.py:ro
+      - forwarder:/var/lib/shoulder-node
+
+# The addresses are fixed because Orthanc knows who may query it by address, not by name.
+networks:
+  default:
+    ipam:
+      config:
+        - subnet: 172.30.86.0/29
 
 volumes:
   node:
   orthanc:
+  forwarder:

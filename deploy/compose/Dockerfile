@@ -7,7 +7,7 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends orthanc orthanc-dicomweb \
     && rm -rf /var/lib/apt/lists/* \
     && chown -R 10002:10002 /var/lib/orthanc
-COPY --chmod=644 orthanc.json forward.lua /opt/
+COPY --chmod=644 orthanc.json /opt/
 ENV TCP_NODELAY=1
 USER 10002:10002
 CMD ["/usr/sbin/Orthanc", "/opt/orthanc.json"]

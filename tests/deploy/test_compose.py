@@ -3,6 +3,8 @@ import re
 import shutil
 import subprocess
 import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -47,13 +49,26 @@ def test_only_loopback_is_published_and_the_node_has_time_to_drain():
     assert int(SERVICES["node"]["stop_grace_period"].rstrip("s")) > settings.listener.drain_seconds
 
 
-def test_a_study_sent_to_orthanc_gains_its_results_behind_the_password(tmp_path, monkeypatch):
+def test_the_services_start_in_any_order_and_know_each_other_s_addresses():
+    assert not any({"network_mode", "depends_on"} & set(service) for service in SERVICES.values())
+    node, orthanc = (SERVICES[name]["networks"]["default"]["ipv4_address"] for name in ("node", "orthanc"))
+    settings = load_settings(DEPLOY / "compose/settings.toml")
+    assert {settings.listener.host, settings.console.host} == {node}
+    assert {each.host for each in (*settings.callers, *settings.destinations, settings.source)} == {orthanc}
+    for name, address in (("orthanc.json", node), ("nginx.conf", orthanc), ("forward.py", orthanc)):
+        assert set(re.findall(r"172[\d.]+", (DEPLOY / "compose" / name).read_text())) == {address}
+
+
+def test_a_study_sent_while_the_node_is_down_gains_its_results_behind_the_password(tmp_path, monkeypatch):
     (app := tmp_path / "app").mkdir()
     (app / "index.html").write_text("The viewer")
     [image] = small_dx()
     health = json.loads(re.search(r"HEALTHCHECK .* CMD (.*)", (DEPLOY / "Dockerfile").read_text())[1])[1:]
-    with stack(tmp_path, app, monkeypatch) as (node, process, client):
+    with stack(tmp_path, app, monkeypatch) as (node, client), ExitStack() as later:
         storescu(DICOM_PORT, "ORTHANC", write([image], tmp_path / "sent"), "-R", calling="SCANNER")
+        wait_for(lambda: "StableStudy" in client.get(f"{VIEWER}/orthanc/changes").text)
+        time.sleep(1.5)
+        process = later.enter_context(node.process())
         assert node.command(*health).returncode == 0
         assert node.settled()[0].state == "measured"
         assert [each for each in check_connections(node.settings) if not each.passed] == []
@@ -95,7 +110,8 @@ def test_ohif_shows_the_real_node_s_results(tmp_path, monkeypatch):
             (app / path.name).symlink_to(path)
     study = generate_study(tmp_path / "sent")
     with (
-        stack(tmp_path, app, monkeypatch, real=True) as (node, _, _),
+        stack(tmp_path, app, monkeypatch) as (node, _),
+        node.process(real=True),
         pytest.importorskip("playwright.sync_api").sync_playwright() as driver,
     ):
         storescu(DICOM_PORT, "ORTHANC", study.files[-1:], "-R", calling="SCANNER")

@@ -7,7 +7,7 @@ from node.service.settings import Listener
 from tests.deploy.stack import DEPLOY
 from tests.peers import run
 
-UNIT = DEPLOY / "systemd" / "shoulder-node.service.run"
+UNIT = DEPLOY / "systemd" / "shoulder-node.service"
 
 
 def test_systemd_accepts_the_unit_and_finds_it_confined(tmp_path):
@@ -21,3 +21,10 @@ def test_the_unit_reads_the_usual_settings_and_waits_for_the_node_to_drain():
     values = dict(re.findall(r"^(\w+)=(.*)$", UNIT.read_text(), re.MULTILINE))
     assert values["ExecStart"].endswith(f"serve --config {DEFAULT_CONFIG}")
     assert int(values["TimeoutStopSec"]) > Listener.model_fields["drain_seconds"].default
+
+
+def test_systemd_accepts_the_additions_for_a_gpu(tmp_path):
+    text = UNIT.read_text() + (UNIT.parent / "gpu.conf").read_text()
+    unit = tmp_path / UNIT.name
+    unit.write_text(re.sub(r"/opt/shoulder-node/bin/\S+|/usr/bin/nvidia-\S+", "/bin/true", text))
+    assert UNIT.name not in run("systemd-analyze", "verify", unit).stderr
