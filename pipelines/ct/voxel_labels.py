@@ -1,5 +1,8 @@
-"""Carries the 3D labels back to the CT's own voxels."""
+"""Carries the 3D labels back to the CT's own voxels, and moves each bone's border onto its cortex."""
 
+from dataclasses import dataclass
+
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,75 +10,111 @@ from torch.nn import functional
 
 from pipelines.ct.anatomy import Anatomy, bounding_box, dilated
 from pipelines.ct.sampling import frame_affine, transform
-from pipelines.findings import STRUCTURES, Points, VoxelLabels
+from pipelines.findings import STRUCTURES, Muscle, Points, VoxelLabels
 from pipelines.images import Volume
 
-FINER = 2
+# Within a slice the shares are sampled about this far apart, and enlarged from there.
+STEP_MM = 1.5
+SLAB_MM = 12.0
+# CT values are averaged over this width, so that a sharp kernel's noise does not fray a border.
+DETAIL_MM = 1.0
+# A bone needs this share of a voxel, in percent: a large one in soft tissue, and a small one in cortex.
+SOFT_HU, SOFT_PERCENT = 70, 75
+CORTEX_HU, CORTEX_PERCENT = 260, 15
 
 Labels = NDArray[np.uint8]
+Indices = NDArray[np.int_]
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Structure:
+    """`percent` is a box of the segmenter's grid. `voxels` are its mask's, as indices into the CT."""
+
+    percent: torch.Tensor
+    to_unit: Points
+    voxels: Points
+
+    @staticmethod
+    def of(anatomy: Anatomy, name: str, to_volume: Points) -> "_Structure":
+        box = tuple(slice(max(0, s.start - 2), s.stop + 2) for s in bounding_box(anatomy.masks[name]))
+        mask = anatomy.masks[name][box]
+        percent = torch.from_numpy(100 * anatomy.shares[name][box] * dilated(mask))
+        from_box, from_unit = np.eye(4), np.diag([*np.divide(mask.shape, 2), 1])
+        from_box[:3, 3], from_unit[:3, 3] = [s.start for s in box], np.divide(mask.shape, 2) - 0.5
+        to_unit = np.linalg.inv(to_volume @ from_box @ from_unit)[[2, 1, 0, 3]]
+        voxels = transform(to_volume @ from_box, np.argwhere(mask))
+        return _Structure(percent, to_unit, voxels[np.argsort(voxels[:, 0])])
+
+    def on_voxels(self, first: Indices, shape: Indices, step: Indices) -> Labels:
+        """Interpolating the shares, and not the mask, puts the border between the segmenter's voxels."""
+        counts = -(-shape // step)
+        slices, rows, columns = (
+            torch.from_numpy(np.outer(start + (size - 1) / 2 + size * np.arange(count), axis)).float()
+            for start, size, count, axis in zip(first, step, counts, self.to_unit[:3].T, strict=False)
+        )
+        plane = (rows[:, None] + columns).flatten()
+        unit = (slices + slices.new_tensor(self.to_unit[:3, 3])).repeat(1, len(plane) // 3).add_(plane)
+        coarse = functional.grid_sample(
+            self.percent[None, None], unit.reshape(1, *counts, 3), align_corners=False
+        )
+        fine = np.empty(counts * step, np.uint8)
+        for small, large in zip(coarse[0, 0].add_(0.5).byte().numpy(), fine, strict=True):
+            cv2.resize(small, large.shape[::-1], large)
+        return fine[:, : shape[1], : shape[2]]
 
 
 def label_voxels(volume: Volume, anatomy: Anatomy) -> VoxelLabels:
-    to_volume = np.linalg.inv(volume.to_patient) @ frame_affine(anatomy.frame)
-    coarse_to_volume = to_volume @ anatomy.grid.to_mm
+    to_volume = np.linalg.inv(volume.to_patient) @ frame_affine(anatomy.frame) @ anatomy.grid.to_mm
+    structures = {
+        value: _Structure.of(anatomy, name, to_volume)
+        for value, name in enumerate(STRUCTURES, 1)
+        if anatomy.masks[name].any()
+    }
     # No label lies further from a labelled coarse voxel than the corners of those next to it.
-    reach = 1.5 * np.abs(coarse_to_volume[:3, :3]).sum(axis=1)
-    labelled = transform(to_volume, anatomy.points_mm(np.any(list(anatomy.masks.values()), axis=0)))
-    labelled = labelled[np.argsort(labelled[:, 0])]
+    reach = 1.5 * np.abs(to_volume[:3, :3]).sum(axis=1)
 
-    def box_round(points: Points) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
+    def box_round(points: Points) -> tuple[Indices, Indices]:
         low = np.clip((points.min(axis=0) - reach).astype(int), 0, np.array(volume.hu.shape) - 1)
         return low, np.clip((points.max(axis=0) + reach).astype(int) + 1, low + 1, volume.hu.shape)
 
-    low, high = box_round(labelled)
-    labels = np.zeros(high - low, np.uint8)
-    to_fine = np.linalg.inv(to_volume @ anatomy.grid.coarser(1 / FINER).to_mm)
-    # With the axis that crosses the slices outermost, what one slice needs stays in the processor's cache.
-    order = np.argsort(-np.abs(to_fine[:3, 0]))
-    fine = np.pad(np.ascontiguousarray(_fine_labels(anatomy).transpose(order)), 1)
-    to_fine = to_fine[[*order, 3]]
-    to_fine[:3, 3] += 1
-    # Most of the box is empty, so each slab is filled only round the labels that reach into it.
-    for first in range(low[0], high[0], slab := int(2 * reach[0]) + 1):
-        near = slice(*np.searchsorted(labelled[:, 0], [first - reach[0], first + slab + reach[0]]))
-        if near.stop > near.start:
-            start, stop = box_round(labelled[near])
-            start[0], stop[0] = first, min(first + slab, high[0])
-            _fill(labels[tuple(map(slice, start - low, stop - low))], start, to_fine, fine)
+    low, high = box_round(np.concatenate([structure.voxels for structure in structures.values()]))
+    labels, hu = np.zeros(high - low, np.uint8), volume.hu[tuple(map(slice, low, high))]
+    step = np.array([1, *np.maximum(1, np.round(STEP_MM / volume.spacing_mm[1:]).astype(int))])
+    detail_px = 2 * int(DETAIL_MM / volume.spacing_mm[1:].max() / 2 + 0.3) + 1
+    # Most of the box is empty, so each slab is filled only round the structures that reach into it.
+    for first in range(low[0], high[0], count := int(np.ceil(SLAB_MM / volume.spacing_mm[0]))):
+        last, parts = min(first + count, high[0]), {}
+        for value, structure in structures.items():
+            near = slice(*np.searchsorted(structure.voxels[:, 0], [first - reach[0], last + reach[0]]))
+            if near.stop > near.start:
+                start, stop = box_round(structure.voxels[near])
+                start[0], stop[0] = first, last
+                box = (slice(None), *map(slice, (start - low)[1:], (stop - low)[1:]))
+                parts[value] = box, structure.on_voxels(start, stop - start, step)
+        slab = slice(first - low[0], last - low[0])
+        _choose(labels[slab], hu[slab], parts, detail_px)
     box_to_volume = np.eye(4)
     box_to_volume[:3, 3] = low
     return VoxelLabels(labels, volume.to_patient @ box_to_volume)
 
 
-def _fill(target: Labels, first: NDArray[np.int_], to_source: NDArray[np.floating], source: Labels) -> None:
-    """With the nearest voxels of `source`, whose border is empty. Several times as fast as SimpleITK."""
-    steps, start = to_source[:3, :3].astype(np.float32), transform(to_source, first) + 0.5
-    rows, columns = (np.arange(size, dtype=np.float32) for size in target.shape[1:])
-    plane = steps[:, 1, None, None] * rows[:, None] + steps[:, 2, None, None] * columns
-    for number, image in enumerate(target):
-        index = np.zeros(image.shape, np.int32)
-        for along, offset, size in zip(plane, start + number * steps[:, 0], source.shape, strict=True):
-            index *= size
-            index += (along + float(offset)).astype(np.int32).clip(0, size - 1)
-        source.take(index, out=image, mode="clip")
+def _choose(labels: Labels, hu: NDArray[np.int16], parts: dict[int, tuple[Box, Labels]], detail: int) -> None:
+    """A voxel that is no bone goes to the strongest muscle, if muscles fill half of what bone leaves."""
+    strongest, filled, bone = np.zeros((3, *labels.shape), np.uint8)
+    for value, (box, percent) in parts.items():
+        filled[box] += percent if value <= len(Muscle) else percent >> 1
+    for value, (box, percent) in parts.items():
+        if value <= len(Muscle):
+            best, wins = strongest[box], (percent > 2) & (filled[box] >= 50)
+        else:
+            best, wins = bone[box], percent >= _least_percent(hu[box], detail)
+        np.copyto(labels[box], value, where=wins & (percent > best))
+        np.maximum(best, percent, out=best)
 
 
-def _fine_labels(anatomy: Anatomy) -> Labels:
-    """Interpolating the shares, and not the masks, puts the borders between the coarse voxels."""
-    labels, strongest, total = np.zeros((3, *(FINER * size for size in anatomy.grid.shape)), np.uint8)
-    for index, name in enumerate(STRUCTURES, 1):
-        if not anatomy.masks[name].any():
-            continue
-        near = dilated(anatomy.masks[name])
-        box = bounding_box(near)
-        coarse = torch.from_numpy(100 * anatomy.shares[name][box] * near[box])
-        percent = (
-            functional.interpolate(coarse[None, None], scale_factor=FINER, mode="trilinear")[0, 0]
-            .byte()
-            .numpy()
-        )
-        fine_box = tuple(slice(FINER * side.start, FINER * side.stop) for side in box)
-        labels[fine_box][percent > strongest[fine_box]] = index
-        np.maximum(strongest[fine_box], percent, out=strongest[fine_box])
-        total[fine_box] += percent
-    return labels * (total >= 50)
+def _least_percent(hu: NDArray[np.int16], detail_px: int) -> Labels:
+    gain = (CORTEX_PERCENT - SOFT_PERCENT) / (CORTEX_HU - SOFT_HU)
+    values = np.stack([cv2.blur(image, (detail_px, detail_px)) for image in hu]).clip(SOFT_HU, CORTEX_HU)
+    least = cv2.convertScaleAbs(values.reshape(len(hu), -1), alpha=gain, beta=SOFT_PERCENT - gain * SOFT_HU)
+    return least.reshape(hu.shape)
