@@ -5,8 +5,10 @@ import csv
 import json
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -91,10 +93,8 @@ def fit(
     pairs = zip(average.state_dict().values(), network.state_dict().values(), strict=True)
     averaged = [(mean, value) for mean, value in pairs if mean.is_floating_point()]
     started, recent = time.monotonic(), []
-    for step in range(first, schedule.steps):
-        rng = np.random.default_rng([schedule.seed, step])
-        torch.manual_seed(int(rng.integers(2**31)))
-        parts = _mixed(losses, network, draw_batch(rng), device)
+    for step, batch in _drawn_ahead(draw_batch, schedule.seed, range(first, schedule.steps)):
+        parts = _mixed(losses, network, batch, device)
         optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
         optimizer.zero_grad()
         torch.stack(list(parts.values())).sum().backward()
@@ -118,6 +118,25 @@ def fit(
             left = schedule.steps + schedule.later_steps - done
             _report(folder, done, means, (time.monotonic() - started) / (done - first) * left / 60)
             recent = []
+
+
+def _drawn_ahead(
+    draw_batch: Callable[[np.random.Generator], Batch], seed: int, steps: range
+) -> Iterator[tuple[int, Batch]]:
+    """Each step's batch, prepared while the device works on the one before.
+
+    There is one thread, because samplers draw from torch's one generator. No network may draw from it.
+    """
+
+    def draw(step: int) -> tuple[int, Batch]:
+        rng = np.random.default_rng([seed, step])
+        torch.manual_seed(int(rng.integers(2**31)))
+        return step, draw_batch(rng)
+
+    with ThreadPoolExecutor(1) as thread:
+        for current, _ in pairwise(chain((thread.submit(draw, step) for step in steps), [None])):
+            assert current
+            yield current.result()
 
 
 def _take_weights(network: nn.Module, folder: Path) -> str:

@@ -1,8 +1,11 @@
+from threading import Semaphore
+
 import pytest
 import torch
 from torch import nn
 
 from pipelines.errors import InputError
+from pipelines.networks.store import training_of
 from training.loop import Schedule, fit
 
 
@@ -51,3 +54,20 @@ def test_a_run_that_diverges_saves_no_model(tmp_path):
     with pytest.raises(InputError, match="diverged"):
         run(tmp_path, lambda network, batch: {"nan": losses(network, batch)["square"] * torch.nan})
     assert not (tmp_path / "model.json").exists()
+
+
+def test_the_next_batch_is_drawn_while_the_network_works(tmp_path):
+    drawn = Semaphore(0)
+
+    def counted(rng):
+        drawn.release()
+        return batch(rng)
+
+    def waiting(network, given):
+        assert next(steps) or all(drawn.acquire(timeout=30) for _ in range(2))
+        return losses(network, given)
+
+    steps = iter(range(2))
+    fit(nn.Linear(2, 1), {}, counted, waiting, Schedule(2, seed=5), tmp_path)
+    [record] = training_of(tmp_path)
+    assert (record["seed"], record["from_step"], record["to_step"]) == (5, 0, 2)

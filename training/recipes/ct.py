@@ -46,9 +46,9 @@ class OutlinerCourse(_CtCourse):
         return {"network": [outliner.cut_near(scan, shoulder, rng) for shoulder in shoulders * count]}
 
     def network(self) -> nn.Module:
-        if self._recipe.start == "random":
-            return build_unet(self.settings)
-        return load_model(SHIPPED / self.model, build_unet).network
+        fresh = self._recipe.start == "random"
+        network = build_unet(self.settings) if fresh else load_model(SHIPPED / self.model, build_unet).network
+        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def batch(self, samples: Sequence[Any], rng: np.random.Generator) -> Batch:
         return outliner.draw_batch(samples, rng, self._recipe.batch_size, self._recipe.lowered_share)

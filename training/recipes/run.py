@@ -16,6 +16,7 @@ from pipelines.errors import InputError
 from pipelines.networks.store import load_model, save_model
 from training.ct.cases import label_of
 from training.loop import Schedule, fit
+from training.rebuild.provenance import provenance
 from training.recipes import card
 from training.recipes.course import Course
 from training.recipes.ct import MuscleUNetsCourse, OutlinerCourse
@@ -62,10 +63,10 @@ def run_recipe(recipe: Recipe, cases: Sequence[Case], out: Path) -> Path:
             _fit_fold(course, recipe, samples, training, work / f"fold{fold + 1}", recipe.folds - fold - 1)
         )
         if patients:
-            _store(out / FOLDS / str(fold + 1) / course.model, course, fitted[-1:], training)
+            _store(out / FOLDS / str(fold + 1) / course.model, course, recipe, fitted[-1:], training)
     # The node must never find half a model.
     staged = work / course.model
-    _store(staged, course, fitted, cases)
+    _store(staged, course, recipe, fitted, cases)
     card.write_card(staged, recipe, cases, sorted(work.glob("fold*")))
     shutil.rmtree(out / course.model, ignore_errors=True)
     return staged.rename(out / course.model)
@@ -134,9 +135,9 @@ def _fit_fold(
 
 
 def _store(
-    folder: Path, course: Course, fitted: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
+    folder: Path, course: Course, recipe: Recipe, fitted: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
 ) -> None:
-    save_model(folder, *course.assemble(fitted))
+    save_model(folder, *course.assemble(fitted), [provenance(recipe.seed)])
     images = sorted({case.fingerprint for case in cases})
     (folder / TRAINED_ON).write_text(json.dumps({"format": 1, "images": images}) + "\n")
 
