@@ -1,13 +1,16 @@
 """Sending by C-STORE."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from pydicom import Dataset
-from pydicom.uid import UID
+from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
 from pynetdicom import Association, build_context
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
 from node.delivery.attempt import Attempt, NotNow, Refused, Stored, after_failure
+from node.delivery.deflation import deflated_copy, is_worth_deflating
 from node.network.calling import associate
 from node.network.contexts import UNCOMPRESSED
 from node.service.settings import DicomDestination
@@ -22,7 +25,10 @@ def send(ae_title: str, destination: DicomDestination, results: Sequence[Dataset
     classes = dict.fromkeys(result.SOPClassUID for result in results)
     if _REPORT_CLASS in classes:
         classes[FALLBACK_REPORT_CLASS] = None
-    with associate(ae_title, destination, [build_context(uid, UNCOMPRESSED) for uid in classes]) as assoc:
+    contexts = [build_context(uid, UNCOMPRESSED) for uid in classes]
+    if any(map(is_worth_deflating, results)):
+        contexts.append(build_context(SOP_CLASSES[ResultKind.SEGMENTATION], DeflatedExplicitVRLittleEndian))
+    with associate(ae_title, destination, contexts) as assoc:
         for result in results:
             attempt = _store(assoc, result)
             if isinstance(attempt, Refused) and result.SOPClassUID == _REPORT_CLASS:
@@ -38,13 +44,18 @@ def _store(assoc: Association, result: Dataset) -> Attempt:
     ]
     if not syntaxes:
         return Refused(f"It does not accept {UID(result.SOPClassUID).name}.")
+    if DeflatedExplicitVRLittleEndian in syntaxes and is_worth_deflating(result):
+        # On a full disk there is no room for the copy, and the result goes as it is.
+        with suppress(OSError), deflated_copy(Path(str(result.filename))) as copy:
+            if not isinstance(attempt := _request(assoc, result, copy), Refused):
+                return attempt
     # An image goes straight from its file, unless the peer wants another encoding.
     as_stored = "PixelData" in result and result.file_meta.TransferSyntaxUID in syntaxes
-    status = (
-        assoc.send_c_store(str(result.filename) if as_stored else result).get("Status")
-        if assoc.is_established
-        else None
-    )
+    return _request(assoc, result, str(result.filename) if as_stored else result)
+
+
+def _request(assoc: Association, result: Dataset, content: Dataset | str) -> Attempt:
+    status = assoc.send_c_store(content).get("Status") if assoc.is_established else None
     if status is None:
         # Its own thread may not have noticed yet, and the next request would wait out its whole time.
         assoc.abort()

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from pydicom import dcmread
 
 from node.analysis.study import analyze_study
+from node.delivery import dicom
+from node.delivery.attempt import Stored
+from node.service.settings import DicomDestination
 from pipelines.findings import STRUCTURES, AngleFinding, CuffFinding, MeasuredMuscle
 from pipelines.models import Models
 from sr_templates.series import (
@@ -101,7 +105,10 @@ def study(viewer, orthanc, tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     demo = generate_study(folder)
     analysis = analyze_study(demo.files, Models.load())
-    orthanc.upload([*demo.files, *save(analysis.results, folder / "results")])
+    orthanc.upload(demo.files)
+    pacs = DicomDestination(ae_title="PACS", host="127.0.0.1", port=orthanc.dicom_port)
+    written = [dcmread(path) for path in save(analysis.results, folder / "results")]
+    assert list(dicom.send("SHOULDER", pacs, written)) == list(map(Stored.of, written))
     [cuff], [angles] = (
         [f for f in analysis.findings if isinstance(f, kind)] for kind in (CuffFinding, AngleFinding)
     )
@@ -158,8 +165,10 @@ def test_tissues_lie_on_the_section(study):
             )
 
 
-def test_muscles_and_bones_lie_on_the_ct(study):
+def test_muscles_and_bones_lie_on_the_ct(study, orthanc):
     labels, series = study.cuff.voxel_labels, VOLUMES[study.cuff.side]
+    [stored] = orthanc.instances(SOPInstanceUID=study.results[series.number].SOPInstanceUID)
+    assert stored.file_meta.TransferSyntaxUID.is_deflated
     study.show(series)
     shown = study.viewer.until(SEGMENTS, series.description)
     study.viewer.page.evaluate(

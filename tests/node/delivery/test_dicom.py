@@ -3,6 +3,7 @@ import socket
 import numpy as np
 import pytest
 from pydicom import dcmread
+from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian
 
 from node.admin.status import status_of
 from node.delivery import dicom
@@ -136,3 +137,24 @@ def test_an_upload_may_outlast_the_time_limit_while_it_moves(tmp_path):
     with Pacs() as pacs, slow_link(pacs.port, bytes_per_second=1e6) as port:
         destination = DicomDestination(**pacs.destination | {"port": port}, timeout_seconds=1.5)
         assert [type(each) for each in dicom.send("SHOULDER", destination, [dcmread(file)])] == [Stored]
+
+
+@pytest.mark.parametrize("deflated", ["stored", "refused", "not accepted"])
+def test_a_large_segmentation_is_deflated_where_the_pacs_takes_that(tmp_path, deflated):
+    segmentation = radiograph(np.eye(1001, dtype=np.uint16), SOPClassUID=SEG)
+    [file] = write([segmentation], tmp_path / "results")
+    pacs, sizes = Pacs(classes=[]), []
+    syntaxes = [ExplicitVRLittleEndian, DeflatedExplicitVRLittleEndian]
+    pacs.entity.add_supported_context(SEG, syntaxes[:1] if deflated == "not accepted" else syntaxes)
+
+    def answer(event):
+        sizes.append(len(event.request.DataSet.getvalue()))
+        return 0xC000 if deflated == "refused" and event.context.transfer_syntax.is_deflated else 0
+
+    with pacs:
+        pacs.answer = answer
+        attempts = list(dicom.send("SHOULDER", DicomDestination(**pacs.destination), [dcmread(file)]))
+    assert attempts == [Stored.of(segmentation)]
+    assert [each.PixelData for each in pacs.received] == [segmentation.PixelData]
+    assert (sizes[-1] < file.stat().st_size / 20) == (deflated == "stored")
+    assert list(file.parent.iterdir()) == [file]
