@@ -18,10 +18,9 @@ import torch
 from torch import Tensor, nn
 
 from pipelines.errors import InputError
+from pipelines.networks.device import best_device, half_precision
 from pipelines.networks.store import (
     Settings,
-    best_device,
-    half_precision,
     save_model,
     training_of,
 )

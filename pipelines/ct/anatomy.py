@@ -69,7 +69,7 @@ def segment(scan: Scan, frame: Frame, segmenter: Model, part: Grid | None = None
     """On the segmenter's whole grid, or on a `part` of it."""
     grid = part or Grid.of(segmenter.settings["grid"])
     hu, points = scan.on_grid(grid, frame), grid.points()
-    muscles, bones = segmenter.roughly(with_positions(windows(hu[None]), points))[0].split(HEADS)
+    muscles, bones = segmenter.in_half_precision(with_positions(windows(hu[None]), points))[0].split(HEADS)
     bones = bones.sigmoid()
     room = (1 - bones.amax(dim=0)) * (points[:, :1, :1, 0].to(hu.device) < MUSCLES_END_MM)
     fields = torch.cat([muscles.softmax(dim=0)[1:].mul_(room), bones]).mul_(~hu.isnan()).cpu().numpy()

@@ -31,7 +31,7 @@ def find_scapulae(volume: Volume, locator: Model) -> list[Sighting]:
     """The best sighting of each side, right first."""
     grid = _covering_grid(volume, locator.settings["voxel_mm"])
     scan = Scan.of(volume, voxel_mm=grid.voxel_mm, device=locator.device)
-    output = locator.roughly(windows(scan.on_grid(grid)[None]))[0].cpu()
+    output = locator.in_half_precision(windows(scan.on_grid(grid)[None]))[0].cpu()
     logits, coordinates = output.split([1 + len(SIDES), 3])
     classes = logits.numpy().argmax(axis=0)
     points_mm, coordinates = grid.coarser(2).points().numpy(), coordinates.movedim(0, -1).numpy()

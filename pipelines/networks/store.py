@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from pipelines.errors import InputError
 from pipelines.findings import ModelId
+from pipelines.networks.device import best_device, half_precision
 from pipelines.networks.ensemble import Ensemble
 from pipelines.networks.inference import for_inference
 
@@ -26,20 +27,6 @@ _ARCHITECTURES = ("unet", "network")
 _CHANNELS = ("inputs", "outputs", "maps", "scores")
 
 Settings = Mapping[str, Any]
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def half_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware computes in it."""
-    native = (
-        torch.cuda.is_bf16_supported(False)
-        if device.type == "cuda"
-        else torch.cpu._is_avx512_bf16_supported()
-    )
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 @dataclass(frozen=True)
@@ -60,7 +47,7 @@ class Model:
         on_gpu = self.device.type == "cuda"
         return self._run(batch, torch.autocast("cuda", torch.float16) if on_gpu else nullcontext())
 
-    def roughly(self, batch: Tensor) -> Any:
+    def in_half_precision(self, batch: Tensor) -> Any:
         """Faster and in less memory, for an answer that needs only two digits."""
         return self(batch) if self.device.type == "cuda" else self._run(batch, half_precision(self.device))
 

@@ -60,13 +60,13 @@ def survey(image: Radiograph, model: Model) -> Survey:
     squares = [cut(field.shown(inverted), to_picture, size) for inverted in (False, True)]
 
     poses = [np.rot90(square, turns) for square in squares for turns in range(4)]
-    _, scores = model.roughly(network_input(poses))
+    _, scores = model.in_half_precision(network_input(poses))
     _, turned, negative = split_scores(scores.cpu().reshape(2, 4, -1))[1].unbind(dim=2)
     inverted = bool(negative[0].mean() - negative[1].mean() > _DOUBT_LOGITS)
     turns = int((turned[int(inverted)] - _DOUBT_LOGITS * torch.eye(4)[0]).argmin())
 
     square = np.rot90(squares[inverted], turns)
-    maps, scores = (part.cpu() for part in model.roughly(network_input([square, square[:, ::-1]])))
+    maps, scores = (part.cpu() for part in model.in_half_precision(network_input([square, square[:, ::-1]])))
     views, signs = split_scores(scores.mean(dim=0))
     places = [
         to_picture @ similarity(middle, 1, 90 * turns, mirrored) @ centring for mirrored in (False, True)

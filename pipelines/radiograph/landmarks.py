@@ -101,7 +101,7 @@ def fit_joint(landmarks_px: Points, mirror: Points, tuberosity_weight: float = 1
 
 def _look(picture: Picture, places: list[Points], model: Model) -> Reading:
     crops = [place @ crop_to_joint(model.settings) for place in places]
-    maps, scores = model.roughly(
+    maps, scores = model.in_half_precision(
         network_input([cut(picture, crop, model.settings["size"]) for crop in crops])
     )
     centres, spread = (model.settings["network"]["stride"] * part.numpy() for part in peaks(maps.cpu()))

@@ -35,7 +35,7 @@ def read_rims(picture: Picture, to_picture: Points, model: Model) -> tuple[Point
     """The two rims in each of several crops, their heatmaps' widths in glenoid heights, and the obliquity."""
     to_glenoid, stride = crop_to_glenoid(model.settings), model.settings["network"]["stride"]
     crops = [to_picture @ nudge @ to_glenoid for nudge in _NUDGES]
-    maps, scores = model.roughly(
+    maps, scores = model.in_half_precision(
         network_input([cut(picture, crop, model.settings["size"]) for crop in crops])
     )
     centres, spread = (stride * part.numpy() for part in peaks(maps.cpu()))

@@ -7,6 +7,8 @@ from torch import nn
 from node.analysis.study import analyze_study
 from pipelines.models import Models
 from pipelines.networks import store
+from pipelines.networks.device import using_device
+from tests.stand_in_gpu import stand_in_gpu
 from training.demo import generate_study
 
 
@@ -15,15 +17,14 @@ def files(tmp_path_factory):
     return generate_study(tmp_path_factory.mktemp("demo")).files
 
 
-def findings(files):
-    return analyze_study(files, Models.load(), with_results=False).findings
+def findings(files, device="auto"):
+    with using_device(device):
+        return analyze_study(files, Models.load(), with_results=False).findings
 
 
 @pytest.fixture(scope="module")
 def on_cpu(files):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch.cuda, "is_available", lambda: False)
-        return findings(files)
+    return findings(files, "cpu")
 
 
 def rounding_to_float16(network, device):
@@ -50,7 +51,13 @@ def test_the_gpu_agrees_with_the_cpu(files, on_cpu):
 
 
 def test_so_does_a_cpu_that_rounds_every_layer_to_float16(files, on_cpu, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     monkeypatch.setattr(store, "for_inference", rounding_to_float16)
-    assert_alike(findings(files), on_cpu)
+    assert_alike(findings(files, "cpu"), on_cpu)
+
+
+def test_so_does_a_stand_in_that_refuses_mixed_devices(files, on_cpu):
+    with stand_in_gpu() as operations:
+        found = findings(files)
+    assert operations.count > 1000
+    assert_alike(found, on_cpu)
