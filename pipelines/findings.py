@@ -1,14 +1,18 @@
 """What the pipelines report. Millimetres are LPS; pixels are (column, row) from the first pixel's centre."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines import __version__
+
+if TYPE_CHECKING:
+    from pipelines.catalogue.measurement import Measurement
 
 SOFTWARE_NAME = "shoulder-node"
 SOFTWARE_VERSION = __version__
@@ -18,6 +22,9 @@ Kind = Literal["ct", "radiograph"]
 View = Literal["ap", "axillary", "y", "other"]
 Points = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Status = Literal["measured", "partial", "declined"]
+
+KIND_NAMES: Mapping[Kind, str] = {"ct": "CT", "radiograph": "Radiograph"}
 
 
 class Muscle(StrEnum):
@@ -31,12 +38,66 @@ class Muscle(StrEnum):
         return self.value.replace("_", " ")
 
 
-class BoneAngle(StrEnum):
-    """Version is negative backwards, and inclination is positive upwards."""
+class Reason(str):
+    """Why there is no number: a sentence for a radiologist, with a short `code` that stays the same from one
+    release to the next."""
 
-    GLENOID_VERSION = "glenoid_version"
-    GLENOID_INCLINATION = "glenoid_inclination"
-    CSA = "csa"
+    code: str
+
+    def __new__(cls, code: str, sentence: str) -> Self:
+        reason = super().__new__(cls, sentence)
+        reason.code = code
+        return reason
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
+        return type(self), (self.code, str(self))
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """One measurement of one shoulder or muscle: a number, or the reason that there is none.
+
+    `uncertainty` is half the width of a 90% interval. `graphic_px` is the line on the image that the number
+    was read from; for a muscle that is its outline, which the finding holds. A length on a radiograph that is
+    not `calibrated` holds at the detector, where the beam has enlarged it.
+    """
+
+    measurement: "Measurement"
+    number: float | None = None
+    uncertainty: float | None = None
+    reason: Reason | None = None
+    muscle: Muscle | None = None
+    graphic_px: Points | None = None
+    calibrated: bool | None = None
+
+    @property
+    def column(self) -> str:
+        return self.measurement.column(self.muscle)
+
+    @property
+    def text(self) -> str:
+        return "not measured" if self.number is None else self.measurement.text(self.number, self.uncertainty)
+
+    def withheld(self, reason: Reason) -> "Value":
+        return Value(self.measurement, reason=reason, muscle=self.muscle)
+
+
+def absent(
+    measurements: Iterable["Measurement"], reason: Reason, muscle: Muscle | None = None
+) -> list[Value]:
+    return [Value(measurement, reason=reason, muscle=muscle) for measurement in measurements]
+
+
+@dataclass(frozen=True)
+class Review:
+    """A reader's verdict on a finding. `reason` says why it was rejected, and `automatic` has the values
+    that a correction replaced."""
+
+    verdict: Literal["accepted", "corrected", "rejected"]
+    by: str
+    at: datetime
+    reason: str = ""
+    automatic: tuple[Value, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -110,16 +171,6 @@ class Ratios:
         return self.atrophy + self.fatty_infiltration + self.secondary_bone
 
 
-@dataclass(frozen=True)
-class Margins:
-    """Half-widths of the ratios' 90% intervals."""
-
-    atrophy: float
-    fatty_infiltration: float
-    secondary_bone: float
-    degeneration: float
-
-
 @dataclass(frozen=True, eq=False)
 class Tissues:
     """Masks on the section. `fat` and `bone` lie within `remaining`, and that within `premorbid`."""
@@ -131,33 +182,12 @@ class Tissues:
 
 
 @dataclass(frozen=True, eq=False)
-class MeasuredMuscle:
-    """Where the ratios would mislead, `ratios` and `mean_hu` are None, `reason` says why, and of the
-    tissues only `premorbid` may be shown."""
+class Outline:
+    """A muscle's premorbid outline on the section. Where the muscle's ratios are withheld, only `premorbid`
+    of the tissues may be shown."""
 
-    outline_px: Points
+    points_px: Points
     tissues: Tissues
-    premorbid_area_mm2: float
-    ratios: Ratios | None
-    mean_hu: float | None
-    reason: str | None = None
-    margins: Margins | None = None
-
-
-@dataclass(frozen=True)
-class UnmeasuredMuscle:
-    reason: str
-
-
-@dataclass(frozen=True)
-class WholeMuscle:
-    """A muscle in 3D, medial to the joint. Where the scan cuts it, `volume_ml` is None, `reason` says so,
-    and the other values are those of the part in the scan."""
-
-    volume_ml: float | None
-    fat_share: float
-    mean_hu: float
-    reason: str | None = None
 
 
 STRUCTURES = (*Muscle, "scapula", "humerus")
@@ -174,103 +204,104 @@ class VoxelLabels:
     to_patient: Points
 
 
-@dataclass(frozen=True)
-class YView:
-    """Supraspinatus on the most lateral section where the spine joins the body.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Measured:
+    """A shoulder with numbers. `values` has one for each row of its modality's catalogue."""
 
-    `above_tangent_mm` is how far the muscle rises above the line from coracoid to spine. The tangent sign
-    is positive where it stays below, and None where it is too close to call.
-    """
-
-    medial_mm: float
-    occupation_ratio: float
-    above_tangent_mm: float | None
-    tangent_sign: bool | None
-
-
-@dataclass(frozen=True, eq=False)
-class CuffFinding:
-    """One shoulder on CT.
-
-    `section` has anterior to the left and superior at the top, on either side. `overview` is a view of the
-    bones from the front, square to the section, which crosses it as a vertical line through the notch.
-    """
+    kind: ClassVar[Kind]
 
     source: str
     side: Side
+    values: tuple[Value, ...]
+    models: tuple[ModelId, ...]
+    side_assumed: bool = False
+    cautions: tuple[str, ...] = ()
+    review: Review | None = None
+
+    @property
+    def status(self) -> Status:
+        has_main = any(value.measurement.main and value.number is not None for value in self.values)
+        return "measured" if has_main else "partial"
+
+    @property
+    def reason(self) -> Reason | None:
+        """Why the finding is partial."""
+        reasons = [value.reason for value in self.values if value.measurement.main and value.reason]
+        if self.status == "measured" or not reasons:
+            return None
+        return Reason(reasons[0].code, " ".join(dict.fromkeys(reasons)))
+
+    def value(self, measurement: "Measurement", muscle: Muscle | None = None) -> Value:
+        found = (each for each in self.values if each.muscle == muscle and each.measurement == measurement)
+        return next(found, Value(measurement, muscle=muscle))
+
+    def number(self, measurement: "Measurement", muscle: Muscle | None = None) -> float | None:
+        return self.value(measurement, muscle).number
+
+    def with_values(self, values: Iterable[Value]) -> Self:
+        """A copy in which these take the place of the same measurements."""
+        return replace(self, values=tuple({each.column: each for each in (*self.values, *values)}.values()))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CuffFinding(Measured):
+    """One shoulder on CT.
+
+    `section` has anterior to the left and superior at the top, on either side. `vessels` marks what is dense
+    on it and yet no bone. `overview` is a view of the bones from the front, square to the section, which
+    crosses it as a vertical line through the notch. `outlines` lacks a muscle that could not be outlined.
+    """
+
+    kind: ClassVar[Kind] = "ct"
+
     frame: Frame
     section: Plane
     overview: Plane
-    muscles: Mapping[Muscle, MeasuredMuscle | UnmeasuredMuscle]
+    outlines: Mapping[Muscle, Outline]
     thresholds: Thresholds
-    models: tuple[ModelId, ...]
-    cautions: tuple[str, ...] = ()
-    y_view: YView | None = None
-    whole_muscles: Mapping[Muscle, WholeMuscle] = field(default_factory=dict)
+    vessels: Mask | None = None
     voxel_labels: VoxelLabels | None = None
-    bone_angles_deg: Mapping[BoneAngle, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
-class Distance:
-    """Between two points on a radiograph. Unless `calibrated`, it holds at the detector, where the beam has
-    enlarged it."""
-
-    ends_px: Points
-    distance_mm: float
-    uncertainty_mm: float
-    calibrated: bool
-
-
-@dataclass(frozen=True)
-class UnmeasuredDistance:
-    reason: str
-
-
-@dataclass(frozen=True, eq=False)
-class AngleFinding:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AngleFinding(Measured):
     """One shoulder on an AP radiograph.
 
     `landmarks_px` are the inferior glenoid rim, the superior rim, the lateral acromion and the greater
     tuberosity, in the stored image's pixels. `picture` is that image on its own grid, from 0 to 1 with bone
-    bright, and `pixel_aspect` is a pixel's height over its width. `side_assumed` means that no tag gave the
-    side. `reason` says why `acromion_index` is None. Uncertainties are half-widths of 90% intervals.
-    `obliquity_deg` estimates the angle between the beam and the glenoid's face, which is 0 on a true AP.
-    `acromiohumeral` runs from the acromion to the head, and is None where the image has no scale.
+    bright, for which it may have been `inverted`. `pixel_aspect` is a pixel's height over its width, and
+    `column_mm` its width if the image says. `side_assumed` means that no tag gave the side.
     """
 
-    source: str
-    side: Side
-    side_assumed: bool
+    kind: ClassVar[Kind] = "radiograph"
+
     landmarks_px: Points
-    csa_deg: float
-    acromion_index: float | None
     picture: NDArray[np.float32]
-    pixel_aspect: float
-    models: tuple[ModelId, ...]
-    csa_uncertainty_deg: float | None = None
-    acromion_index_uncertainty: float | None = None
-    reason: str | None = None
-    cautions: tuple[str, ...] = ()
-    obliquity_deg: float | None = None
-    acromiohumeral: Distance | UnmeasuredDistance | None = None
+    inverted: bool = False
+    pixel_aspect: float = 1.0
+    column_mm: float | None = None
+    calibrated: bool = False
 
 
 @dataclass(frozen=True)
 class Declined:
-    """A shoulder or a whole input that gets no number. `reason` is a sentence for a radiologist.
+    """A shoulder or a whole input that gets no number.
 
     `shows_shoulder` is False where there is no shoulder to report on, so that nothing goes to the PACS.
     """
 
+    status: ClassVar[Status] = "declined"
+    values: ClassVar[tuple[Value, ...]] = ()
+
     kind: Kind
     source: str
-    reason: str
+    reason: Reason
     shows_shoulder: bool = True
     side: Side | None = None
     side_assumed: bool = False
     view: View | None = None
     models: tuple[ModelId, ...] = ()
+    review: Review | None = None
 
 
 Finding = CuffFinding | AngleFinding | Declined

@@ -17,7 +17,9 @@ from pipelines.dicom.radiograph import tagged_sides
 from pipelines.dicom.reconstruction import is_localizer, reconstruction_of
 from pipelines.dicom.stack import FEWEST_SLICES, Stack, stacks_of
 from pipelines.dicom.tags import Tags
-from pipelines.findings import Declined, Kind, Side
+from pipelines.errors import InputError
+from pipelines.findings import Declined, Kind, Reason, Side
+from pipelines.hounsfield import UnsuitableError
 
 _SHOULDER_REGIONS = (
     "SHOULDER", "SCAPULA", "CLAVICLE", "HUMERUS", "ACJOINT", "AXILLA", "ARM", "EXTREMITY", "LIMB",
@@ -52,13 +54,17 @@ def rank_ct(instances: Sequence[Instance]) -> tuple[list[Stack], list[Declined]]
             continue
         tags = found[0].middle.tags if found else series[0].tags
         if is_localizer(tags):
-            refusals.append(Declined("ct", uid, "The series is a localizer.", shows_shoulder=False))
+            refusals.append(
+                Declined("ct", uid, Reason("localizer", "The series is a localizer."), shows_shoulder=False)
+            )
         elif not_hu := reconstruction_of(tags).not_hu:
-            refusals.append(unseen("ct", uid, tags, not_hu) if found else Declined("ct", uid, not_hu, False))
+            reason = Reason("not_hounsfield", not_hu)
+            refusals.append(unseen("ct", uid, tags, reason) if found else Declined("ct", uid, reason, False))
         else:
-            reason = (
+            reason = Reason(
+                "no_volume",
                 f"The series does not have {FEWEST_SLICES} parallel slices in a row"
-                " that state their position, orientation and pixel size."
+                " that state their position, orientation and pixel size.",
             )
             is_scan = len(series) >= FEWEST_SLICES
             refusals.append(
@@ -124,7 +130,11 @@ def hinted_side(tags: Tags) -> Side | None:
     return next(iter(sides)) if len(sides) == 1 else None
 
 
-def unseen(kind: Kind, source: str, tags: Tags, reason: str) -> Declined:
+def reason_of(error: InputError) -> Reason:
+    return Reason("unsuitable" if isinstance(error, UnsuitableError) else "unreadable", str(error))
+
+
+def unseen(kind: Kind, source: str, tags: Tags, reason: Reason) -> Declined:
     """Declines what the networks never saw. It is reported unless its tags name another part of the body."""
     part = tags.text("BodyPartExamined").upper()
     return Declined(kind, source, reason, not part or any(region in part for region in _SHOULDER_REGIONS))

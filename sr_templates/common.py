@@ -1,6 +1,6 @@
 """What every result object has: patient, study, series, equipment and time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -63,6 +63,10 @@ class Header:
         # Lets pydicom write the sequences that are already encoded without parsing them.
         ds.set_original_encoding(False, True, ds._character_set)
         return ds
+
+
+# Gives the header of an object that shows these findings, in this series.
+HeaderFor = Callable[[Sequence[Finding], Series], Header]
 
 
 def put(ds: Dataset, **attributes: Any) -> Dataset:

@@ -8,7 +8,7 @@ from pipelines.findings import Finding
 from sr_templates import wording
 from sr_templates.common import Header
 from sr_templates.kinds import SOP_CLASSES, ResultKind
-from sr_templates.pictures import render
+from sr_templates.pictures.figure import render
 
 
 def key_image(finding: Finding, header: Header, replaces: str | None) -> Dataset:

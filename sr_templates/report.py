@@ -1,6 +1,6 @@
 """The TID 1500 report. Its words come before its numbers, for viewers that show only text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import highdicom as hd
 from highdicom import sr
@@ -10,8 +10,6 @@ from pydicom.sr.coding import Code
 from pipelines.findings import (
     SOFTWARE_NAME,
     SOFTWARE_VERSION,
-    AngleFinding,
-    CuffFinding,
     Thresholds,
 )
 from sr_templates import codes, wording
@@ -19,7 +17,8 @@ from sr_templates.common import Header, put
 from sr_templates.encoding import element, raw_sequence, reference, sequence
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import SOP_CLASSES, ResultKind
-from sr_templates.measurements import scapula_angles
+from sr_templates.measurements import Content, container
+from sr_templates.modalities import MODALITIES
 from sr_templates.source import Instance
 from sr_templates.summary import summarize
 from sr_templates.uids import derive_uid
@@ -29,13 +28,13 @@ _REPORT_CLASS = SOP_CLASSES[ResultKind.REPORT]
 
 def measurement_report(
     header: Header,
-    groups: Sequence[Dataset],
+    content: Content,
     evidence: Iterable[Instance],
     replaces: IssuedReport | None,
     thresholds: Thresholds | None,
 ) -> Dataset:
     """highdicom's own report class cannot say that nothing was measured, so the root is put together here."""
-    study_uid = header.source.study_uid
+    study_uid, groups = header.source.study_uid, content.groups
     device = sr.DeviceObserverIdentifyingAttributes(derive_uid(SOFTWARE_NAME), SOFTWARE_NAME)
     algorithm = sr.AlgorithmIdentification(SOFTWARE_NAME, SOFTWARE_VERSION, header.versions[1:])
     statements = [
@@ -47,17 +46,13 @@ def measurement_report(
     # Under the usual title OHIF draws the groups and nothing else. Under any other it shows the text.
     title = codes.MEASUREMENT_REPORT if groups else codes.EMPTY_REPORT
     root = sr.ContainerContentItem(title, is_content_continuous=False, template_id="1500")
-    content = [
+    children = [
         *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(codes.ENGLISH)),
         *sr.ObserverContext(sr.CodedConcept.from_code(codes.DEVICE), device),
         sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.PROCEDURES[header.source.kind], "HAS CONCEPT MOD"),
-        _container(codes.QUALITATIVE_EVALUATIONS, statements),
-        *([_container(codes.IMAGING_MEASUREMENTS, [*algorithm, *groups])] if groups else []),
-        *(
-            _container(codes.SCAPULA_ANGLES, scapula_angles(finding))
-            for finding in header.findings
-            if isinstance(finding, CuffFinding) and finding.bone_angles_deg
-        ),
+        container(codes.QUALITATIVE_EVALUATIONS, statements),
+        *([container(codes.IMAGING_MEASUREMENTS, [*algorithm, *groups])] if groups else []),
+        *content.containers,
     ]
     ds = hd.SOPClass(
         study_instance_uid=study_uid,
@@ -66,7 +61,7 @@ def measurement_report(
         coding_schemes=[codes.private_scheme()],
         **header.arguments,
     )
-    ds.update(put(root, ContentSequence=content))
+    ds.update(put(root, ContentSequence=children))
     ds.CompletionFlag, ds.VerificationFlag, ds.PreliminaryFlag = "COMPLETE", "UNVERIFIED", "PRELIMINARY"
     ds.PerformedProcedureCodeSequence = []
     ds.ReferencedPerformedProcedureStepSequence = []
@@ -93,25 +88,11 @@ def _statements(
     for finding in findings:
         for what, reason in wording.omissions(finding):
             yield codes.NOT_MEASURED, f"{wording.shoulder_name(finding)}, {what}: {reason}"
-    if header.source.kind == "ct":
-        limits = [f.thresholds for f in findings if isinstance(f, CuffFinding)]
-        if limits:
-            yield codes.COMMENT, f"{wording.RATIOS} {wording.thresholds(limits[0])}"
-        elif thresholds:
-            yield codes.COMMENT, wording.thresholds(thresholds)
-    for finding in findings:
-        if isinstance(finding, CuffFinding) and (signs := wording.further_values(finding)):
-            yield codes.COMMENT, f"{wording.shoulder_name(finding)}: {' '.join(signs)}"
+    for comment in MODALITIES[header.source.kind].comments(findings, thresholds):
+        yield codes.COMMENT, comment
     if any(wording.has_margins(finding) for finding in findings):
         yield codes.COMMENT, wording.MARGINS
-    if any(isinstance(finding, AngleFinding) for finding in findings):
-        yield codes.COMMENT, wording.GROUP_MEANS
     yield codes.INTENDED_USE, f"{wording.NOTICE} Made by {', '.join(header.versions)}."
-
-
-def _container(name: Code, children: Sequence[Dataset]) -> Dataset:
-    container = sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
-    return put(container, ContentSequence=children)
 
 
 def _by_series(study_uid: str, instances: Iterable[Instance]) -> bytes:

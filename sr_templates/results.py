@@ -6,18 +6,19 @@ from datetime import datetime
 
 from pydicom import Dataset, config
 
-from pipelines.findings import SOFTWARE_VERSION, AngleFinding, CuffFinding, Declined, Finding, Thresholds
+from pipelines.findings import SOFTWARE_VERSION, Declined, Finding, Thresholds
 from sr_templates import series, wording
 from sr_templates.common import Header, instance_of
+from sr_templates.ct.content import ct_content
 from sr_templates.history import IssuedReport, next_revision
 from sr_templates.key_image import key_image
-from sr_templates.measurements import angle_groups, section_groups, volume_groups
-from sr_templates.presentation import presentation_state
+from sr_templates.radiograph.content import radiograph_content
 from sr_templates.report import measurement_report
-from sr_templates.section import section_image
-from sr_templates.segmentation import section_segmentation, volume_segmentation
 from sr_templates.source import Source
 from sr_templates.uids import derive_uid
+
+# Apart from `MODALITIES`, because these load highdicom, which drawing a picture does not need.
+_CONTENT = {"ct": ct_content, "radiograph": radiograph_content}
 
 
 def build_results(
@@ -40,9 +41,7 @@ def build_results(
     with config.disable_value_validation():
         for finding in findings:
             if sources.get(finding.source) and (not isinstance(finding, Declined) or finding.shows_shoulder):
-                source = known.setdefault(
-                    finding.source, Source(wording.kind_of(finding), sources[finding.source])
-                )
+                source = known.setdefault(finding.source, Source(finding.kind, sources[finding.source]))
                 subjects.setdefault(source.subject, []).append((replace(finding, source=source.uid), source))
         return [ds for pairs in subjects.values() for ds in _result_set(pairs, predecessors, now, thresholds)]
 
@@ -67,32 +66,18 @@ def _result_set(
         source = sources[shown[0].source]
         return Header(source, tuple(shown), place, derive_uid(uid, "series"), uid, revision.created_at)
 
-    objects: list[Dataset | None] = []
-    groups: list[Dataset] = []
-    for finding in findings:
-        if isinstance(finding, CuffFinding):
-            section = section_image(finding, header([finding], series.SECTIONS[finding.side]))
-            tissues = header([finding], series.SECTION_TISSUES[finding.side])
-            objects += [section, section_segmentation(finding, section, tissues)]
-            groups += section_groups(finding, instance_of(section))
-            if volume := volume_segmentation(finding, header([finding], series.VOLUMES[finding.side])):
-                objects.append(volume)
-                groups += volume_groups(finding, volume, sources[finding.source].series_uid)
-        elif isinstance(finding, AngleFinding):
-            groups += angle_groups(finding, sources[finding.source].instances[0])
-    for uid in sources:
-        if angles := [f for f in findings if isinstance(f, AngleFinding) and f.source == uid]:
-            objects.append(presentation_state(angles, header(angles, series.RADIOGRAPH_LINES)))
-
-    derived = [ds for ds in objects if ds is not None]
-    evidence = [*(i for source in sources.values() for i in source.instances), *map(instance_of, derived)]
+    content = _CONTENT[first.kind](findings, header)
+    evidence = [
+        *(i for source in sources.values() for i in source.instances),
+        *map(instance_of, content.objects),
+    ]
     report = Header(
         first, findings, series.REPORTS[first.kind], revision.series_uid, revision.uid, revision.created_at
     )
     return [
-        *derived,
+        *content.objects,
         *_key_images(report, sources, revision.replaces),
-        measurement_report(report, groups, evidence, revision.replaces, thresholds),
+        measurement_report(report, content, evidence, revision.replaces, thresholds),
     ]
 
 

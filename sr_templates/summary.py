@@ -1,18 +1,16 @@
 """Two or three sentences to paste into a dictation."""
 
-import re
 from collections.abc import Sequence
 
-from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, MeasuredMuscle, Muscle, Ratios
+from pipelines.findings import Declined, Finding
 from sr_templates import wording
+from sr_templates.modalities import MODALITIES
 
 
 def summarize(findings: Sequence[Finding]) -> str:
     """A sentence for each shoulder, and one on how far to trust them. The findings are of one kind."""
     shown = _headlines(findings)
-    sentences = [_sentence(finding) for finding in shown]
-    if len(shown) == 1 and isinstance(shown[0], CuffFinding):
-        sentences += _most_affected(shown[0])
+    sentences = [sentence for finding in shown for sentence in _sentences(finding, len(shown) == 1)]
     closing = wording.SHORT_NOTICE
     if any(wording.cautions(finding) for finding in shown):
         closing += "; subject to the cautions in the measurement report"
@@ -29,35 +27,9 @@ def _headlines(findings: Sequence[Finding]) -> list[Finding]:
     return shown
 
 
-def _sentence(finding: Finding) -> str:
-    name = wording.shoulder_name(finding)
+def _sentences(finding: Finding, alone: bool) -> list[str]:
     if isinstance(finding, Declined):
-        reason = re.sub(r"^[A-Z](?=[a-z ])", lambda initial: initial[0].lower(), finding.reason)
-        return f"{name} not measured: {reason.rstrip('.')}."
-    if isinstance(finding, AngleFinding):
-        values = [
-            f"critical shoulder angle {wording.csa(finding)}",
-            f"acromion index {wording.acromion_index(finding)}",
-            *wording.acromiohumeral(finding),
+        return [
+            f"{wording.shoulder_name(finding)} not measured: {wording.phrase(finding.reason).rstrip('.')}."
         ]
-        return f"{name}: {', '.join(values)}."
-    ratios = _ratios(finding)
-    values = [
-        f"{m.label} {f'{ratios[m].degeneration:.0%}' if m in ratios else 'not measured'}" for m in Muscle
-    ]
-    return f"{name}, rotator cuff degeneration as a share of premorbid muscle area: {', '.join(values)}."
-
-
-def _most_affected(finding: CuffFinding) -> list[str]:
-    ratios = _ratios(finding)
-    if not ratios:
-        return []
-    muscle, worst = max(ratios.items(), key=lambda item: item[1].degeneration)
-    return [
-        f"The highest value, in {muscle.label}, comprises atrophy {worst.atrophy:.0%}, fatty infiltration "
-        f"{worst.fatty_infiltration:.0%} and secondary bone {worst.secondary_bone:.0%}."
-    ]
-
-
-def _ratios(finding: CuffFinding) -> dict[Muscle, Ratios]:
-    return {m: r.ratios for m, r in finding.muscles.items() if isinstance(r, MeasuredMuscle) and r.ratios}
+    return MODALITIES[finding.kind].summary(finding, alone)

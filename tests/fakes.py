@@ -1,27 +1,35 @@
 """Stand-ins for the networks, for tests of what surrounds them."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from pipelines.catalogue import ct
 from pipelines.findings import (
     AngleFinding,
     CuffFinding,
     Declined,
     Frame,
-    MeasuredMuscle,
     ModelId,
     Muscle,
+    Outline,
     Plane,
-    Ratios,
+    Reason,
     Thresholds,
     Tissues,
-    UnmeasuredMuscle,
+    Value,
+    absent,
 )
+from pipelines.radiograph.values import landmark_values
 
 MODELS = (ModelId("fake", "0123456789ab"),)
 CRASHING_ROWS, RAISING_ROWS = 31, 33
+_NUMBERS = {
+    **dict(zip(ct.RATIOS, (0.25, 0.125, 0.0, 0.375), strict=True)),
+    ct.PREMORBID_AREA: 32.0,
+    ct.MEAN_HU: -5.0,
+}
 
 
 def cuff(source, side="R", muscles=4, notch_mm=(0, 0, 110)):
@@ -31,18 +39,25 @@ def cuff(source, side="R", muscles=4, notch_mm=(0, 0, 110)):
         np.array(notch_mm, float), np.array([-1.0 if side == "R" else 1.0, 0, 0]), anterior, superior
     )
     plane = Plane(np.zeros((48, 48), np.float32), 0.5, frame.notch_mm, -anterior, -superior)
-    found = {muscle: UnmeasuredMuscle("The scan cuts it.") for muscle in Muscle}
+    cut, outlines = Reason("scan_edge", "The scan cuts it."), {}
+    values = [each for muscle in list(Muscle)[muscles:] for each in absent(_NUMBERS, cut, muscle)]
     for index, muscle in enumerate(list(Muscle)[:muscles]):
         mask, top = np.zeros((48, 48), bool), 10 * index + 2
         mask[top : top + 8, 4:20] = True
         outline = np.array([[4.0, top], [19, top], [19, top + 7], [4, top + 7]])
         tissues = Tissues(mask, mask, ~mask & mask, ~mask & mask)
-        found[muscle] = MeasuredMuscle(outline, tissues, 32.0, Ratios(0.25, 0.125, 0.0), -5.0)
-    return CuffFinding(source, side, frame, plane, plane, found, Thresholds(), MODELS)
+        outlines[muscle] = Outline(outline, tissues)
+        values += [Value(row, number, muscle=muscle) for row, number in _NUMBERS.items()]
+    return CuffFinding(
+        source=source, side=side, values=tuple(values), models=MODELS, frame=frame, section=plane,
+        overview=plane, outlines=outlines, thresholds=Thresholds(),
+    )  # fmt: skip
 
 
 def no_shoulder(source):
-    return Declined("ct", source, "No scapula was found.", shows_shoulder=False, models=MODELS)
+    return Declined(
+        "ct", source, Reason("no_shoulder", "No scapula was found."), shows_shoulder=False, models=MODELS
+    )
 
 
 @dataclass
@@ -76,4 +91,8 @@ def _angles(image):
         raise ZeroDivisionError("Doe^Jane")
     points = np.array([[30.0, 40], [30, 20], [17, 18], [10, 30]])
     side = image.side or "R"
-    return AngleFinding(image.source, side, not image.side, points, 33.0, 0.65, image.pixels, 1.0, MODELS)
+    csa, index = landmark_values(points, 1.0)
+    return AngleFinding(
+        source=image.source, side=side, side_assumed=not image.side, landmarks_px=points, models=MODELS,
+        values=(replace(csa, number=33.0), replace(index, number=0.65)), picture=image.pixels,
+    )  # fmt: skip

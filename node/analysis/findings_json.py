@@ -5,85 +5,62 @@ from typing import Any
 
 import numpy as np
 
-from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, MeasuredMuscle, Muscle
+from pipelines.catalogue.entries import Entry, write_values
+from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, Review
 
 FORMAT = 1
 _DECIMALS = 6
 
-Entry = dict[str, Any]
-
 
 def entry_of(finding: Finding) -> Entry:
-    if isinstance(finding, CuffFinding):
-        entry = _cuff(finding)
-    elif isinstance(finding, AngleFinding):
-        entry = _angles(finding)
-    else:
-        entry = _declined(finding)
-    return _plain({**entry, "models": {model.name: model.version for model in finding.models}})
-
-
-def _cuff(finding: CuffFinding) -> Entry:
-    return {
-        "kind": "ct",
-        "source": finding.source,
-        "side": finding.side,
-        "status": "measured",
-        "cautions": finding.cautions,
-        "section": asdict(finding.frame),
-        "muscles": {muscle: _muscle(finding, muscle) for muscle in Muscle if muscle in finding.muscles},
-        "whole_muscles": {muscle: asdict(whole) for muscle, whole in finding.whole_muscles.items()} or None,
-        "y_view": asdict(finding.y_view) if finding.y_view else None,
-        "bone_angles_deg": dict(finding.bone_angles_deg) or None,
-        "thresholds": asdict(finding.thresholds),
-    }
-
-
-def _muscle(finding: CuffFinding, name: Muscle) -> Entry:
-    muscle = finding.muscles[name]
-    if not isinstance(muscle, MeasuredMuscle):
-        return {"reason": muscle.reason}
-    ratios = muscle.ratios
-    return {
-        "premorbid_area_mm2": muscle.premorbid_area_mm2,
-        **({**asdict(ratios), "degeneration": ratios.degeneration} if ratios else {}),
-        "uncertainty": asdict(muscle.margins) if ratios and muscle.margins else None,
-        "mean_hu": muscle.mean_hu,
-        "reason": muscle.reason,
-        "outline_mm": finding.section.to_patient(muscle.outline_px),
-    }
-
-
-def _angles(finding: AngleFinding) -> Entry:
-    return {
-        "kind": "radiograph",
-        "source": finding.source,
-        "side": finding.side,
-        "side_assumed": finding.side_assumed,
-        "status": "measured",
-        "cautions": finding.cautions,
-        "view": "ap",
-        "obliquity_deg": finding.obliquity_deg,
-        "landmarks_px": finding.landmarks_px,
-        "csa_deg": finding.csa_deg,
-        "csa_uncertainty_deg": finding.csa_uncertainty_deg,
-        "acromion_index": finding.acromion_index,
-        "acromion_index_uncertainty": finding.acromion_index_uncertainty,
-        "reason": finding.reason,
-        "acromiohumeral": asdict(finding.acromiohumeral) if finding.acromiohumeral else None,
-    }
-
-
-def _declined(finding: Declined) -> Entry:
-    return {
+    entry: Entry = {
         "kind": finding.kind,
         "source": finding.source,
         "side": finding.side,
-        "side_assumed": finding.side_assumed if finding.side and finding.kind == "radiograph" else None,
-        "status": "declined",
-        "view": finding.view,
-        "reason": finding.reason,
-        "shows_shoulder": finding.shows_shoulder,
+        "status": finding.status,
+    }
+    if reason := finding.reason:
+        entry |= {"reason": str(reason), "reason_code": reason.code}
+    if isinstance(finding, Declined):
+        entry |= {"view": finding.view, "shows_shoulder": finding.shows_shoulder}
+    else:
+        entry |= {
+            "cautions": finding.cautions,
+            **(_cuff(finding) if isinstance(finding, CuffFinding) else _angles(finding)),
+        }
+    if finding.kind == "radiograph" and finding.side:
+        entry["side_assumed"] = finding.side_assumed
+    write_values(entry, finding.values)
+    entry["review"] = _review(finding.review) if finding.review else None
+    entry["models"] = {model.name: model.version for model in finding.models}
+    return _plain(entry)
+
+
+def _cuff(finding: CuffFinding) -> Entry:
+    muscles: Entry = {muscle: {} for muscle in Muscle}
+    for muscle, outline in finding.outlines.items():
+        muscles[muscle]["outline_mm"] = finding.section.to_patient(outline.points_px)
+    return {"section": asdict(finding.frame), "muscles": muscles, "thresholds": asdict(finding.thresholds)}
+
+
+def _angles(finding: AngleFinding) -> Entry:
+    has_scale = finding.column_mm is not None
+    return {
+        "view": "ap",
+        "landmarks_px": finding.landmarks_px,
+        **({"acromiohumeral": {}} if has_scale else {}),
+    }
+
+
+def _review(review: Review) -> Entry:
+    automatic: Entry = {}
+    write_values(automatic, review.automatic)
+    return {
+        "verdict": review.verdict,
+        "by": review.by,
+        "at": review.at.astimezone().isoformat(timespec="seconds"),
+        "reason": review.reason or None,
+        "automatic": automatic or None,
     }
 
 

@@ -13,12 +13,10 @@ from node.analysis.findings_json import entry_of
 from pipelines.dicom.instance import Instance, looks_like_dicom, read_instance
 from pipelines.files import kind_of_file
 from pipelines.findings import Finding, Kind, ModelId, Thresholds
+from pipelines.outcome import Measurer, Outcome, SlicesMissingError
 from pipelines.routing import Choice, by_series, other_objects
 from pipelines.study import (
-    Measurer,
-    Outcome,
     Reader,
-    SlicesMissingError,
     measure_file,
     measure_study,
     read_studies,

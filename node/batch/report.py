@@ -8,12 +8,12 @@ from PIL.Image import Image
 from pydicom import Dataset
 
 from node.admin.text import cause
-from node.analysis.findings_json import Entry
 from node.analysis.study import analyze_study
 from node.batch.inputs import Study
+from pipelines.catalogue.entries import Entry
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, ModelId, Thresholds
-from pipelines.study import Measurer
-from sr_templates.pictures import render
+from pipelines.outcome import Measurer
+from sr_templates.pictures.figure import render
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,11 @@ def _print(study: "Study", standing: "Standing") -> None:
     facts["Study UID"] = study.study_uid
     facts["Images"] = f"{study.images} from {study.caller}{', now deleted' if study.purged else ''}"
     print_table(("Study", str(study.id)), (facts | details.timings(study)).items())
-    for reading in details.readings(study):
-        typer.echo(f"\n{reading.title}")
-        if reading.rows:
-            print_table(reading.heads, reading.rows)
-        for remark in reading.remarks:
+    for card in details.cards(study):
+        typer.echo(f"\n{card.title}")
+        for heads, rows in card.tables:
+            print_table(heads, rows)
+        for remark in card.remarks:
             typer.echo(printable(remark))
     if deliveries := [
         (result.kind, result.sop_instance_uid, each.destination, standing.state(each), each.reason)

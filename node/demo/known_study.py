@@ -6,10 +6,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from node.service.settings import Measurement
+from node.service.settings import Measurement as MeasurementSettings
 from node.work.job import Failure, Job, load_analyzer
 from node.work.worker import Worker
+from pipelines.catalogue.ct import RATIOS
+from pipelines.catalogue.entries import read_values
+from pipelines.catalogue.measurement import Measurement
+from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.errors import InputError
+from pipelines.findings import Muscle, Value
 from training.demo import DemoTruth, generate_study
 
 # Wide enough for any working model. They catch a broken installation, and say nothing about accuracy.
@@ -20,50 +25,42 @@ _INDEX_TOLERANCE = 0.1
 
 @dataclass(frozen=True)
 class Comparison:
-    """`words` formats a value, with its unit."""
-
-    name: str
+    measurement: Measurement
+    muscle: Muscle | None
     measured: float | None
     true: float
     tolerance: float
-    words: str
 
     @property
     def agrees(self) -> bool:
         return self.measured is not None and abs(self.measured - self.true) <= self.tolerance
 
     def cells(self) -> tuple[str, str, str]:
-        measured = "not measured" if self.measured is None else self.words.format(self.measured)
-        return self.name, measured, self.words.format(self.true)
+        row = self.measurement
+        name = f"{self.muscle.label.capitalize()}, {row.label.lower()}" if self.muscle else row.label
+        return name, Value(row, self.measured).text, row.text(self.true)
 
 
 def compare(findings: Sequence[dict[str, Any]], truth: DemoTruth) -> list[Comparison]:
     """`findings` are entries of findings.json. The study shows a right shoulder."""
     right = {finding["kind"]: finding for finding in findings if finding.get("side") == "R"}
-    muscles, angles = right.get("ct", {}).get("muscles", {}), right.get("radiograph", {})
+    values = [value for entry in right.values() for value in read_values(entry)]
+    measured = {(value.measurement, value.muscle): value.number for value in values}
     ratios = [
-        Comparison(
-            f"{muscle.label.capitalize()}, {ratio.replace('_', ' ')}",
-            muscles.get(muscle, {}).get(ratio),
-            getattr(true, ratio),
-            _RATIO_TOLERANCE,
-            "{:.0%}",
-        )
+        Comparison(row, muscle, measured.get((row, muscle)), getattr(true, row.key), _RATIO_TOLERANCE)
         for muscle, true in truth.ratios.items()
-        for ratio in ("atrophy", "fatty_infiltration", "secondary_bone", "degeneration")
+        for row in RATIOS
     ]
     return [
         *ratios,
+        Comparison(CSA, None, measured.get((CSA, None)), truth.csa_deg, _CSA_TOLERANCE_DEG),
         Comparison(
-            "Critical shoulder angle", angles.get("csa_deg"), truth.csa_deg, _CSA_TOLERANCE_DEG, "{:.1f}°"
-        ),
-        Comparison(
-            "Acromion index", angles.get("acromion_index"), truth.acromion_index, _INDEX_TOLERANCE, "{:.2f}"
+            ACROMION_INDEX, None, measured.get((ACROMION_INDEX, None)), truth.acromion_index, _INDEX_TOLERANCE
         ),
     ]
 
 
-def check_models(settings: Measurement) -> str:
+def check_models(settings: MeasurementSettings) -> str:
     """Measure the study in a worker, as the node would, at the thresholds for which its truth holds."""
     worker = Worker(settings.model_copy(update={"fat_below_hu": None, "bone_above_hu": None}), load_analyzer)
     with TemporaryDirectory() as folder:

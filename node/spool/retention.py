@@ -74,7 +74,7 @@ def findings_without_images(
             held |= {(series_uid, uid) for series_uid, uids in series.items() for uid in uids}
         elif action in _DELETIONS:
             held, deleted, deleted_since_findings = set(), deleted | held, True
-        elif action in ("measured", "declined"):
+        elif action in ("measured", "partial", "declined"):
             deleted_since_findings = False
     if not deleted_since_findings:
         return []

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
     from node.analysis.study import Analysis
-    from pipelines.study import Measurer, Reader
+    from pipelines.outcome import Measurer
+    from pipelines.study import Reader
 
 Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport], bool, "Reader"], "Analysis"]
 AnalyzerLoader = Callable[[Measurement], Analyzer]

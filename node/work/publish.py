@@ -35,7 +35,7 @@ def publish(site: Site, session: Session, study: Study, outcome: Outcome | Failu
     if unseen and not outcome.results:
         study.state, study.reason = _verdict(Outcome(study.findings))
         audit.record(session, "finished", "What came later adds nothing to the earlier results.", study=study)
-    elif any(finding["status"] == "measured" for finding in unseen):
+    elif any(finding["status"] != "declined" for finding in unseen):
         _fail(session, study, _ONLY_A_PART)
     else:
         _issue(site, session, study, outcome)
@@ -84,7 +84,7 @@ def _shoulders(findings: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _verdict(outcome: Outcome) -> tuple[StudyState, str]:
     shoulders = _shoulders(outcome.findings)
-    if any(finding["status"] == "measured" for finding in shoulders):
+    if any(finding["status"] != "declined" for finding in shoulders):
         return StudyState.MEASURED, ""
     reasons = dict.fromkeys(each["reason"] for each in shoulders or outcome.findings or outcome.choices)
     return StudyState.DECLINED if shoulders else StudyState.NO_SHOULDER, " ".join(reasons)

@@ -11,7 +11,7 @@ from pipelines.ct.anatomy import AIR_HU, Anatomy, dilated
 from pipelines.ct.outlines import Image, grown
 from pipelines.ct.posture import Head
 from pipelines.ct.section import PIXEL_MM, section_points
-from pipelines.findings import Mask, Points
+from pipelines.findings import Mask, Points, Reason
 
 # On the 2 mm grid the densest cortex stays below this.
 METAL_HU = 2300.0
@@ -103,19 +103,19 @@ def lies_by_metal(points_las_mm: Points, artefacts: Artefacts, reach_mm: float) 
     return bool(np.isfinite(distances).any())
 
 
-def spoiler(hu: Image, outline: Mask, artefacts: Artefacts, bone_above_hu: float) -> str | None:
+def spoiler(hu: Image, outline: Mask, artefacts: Artefacts, bone_above_hu: float) -> Reason | None:
     """What makes the CT values within an outline untrustworthy, if anything does."""
     inside = hu[outline]
     if inside.max() > METAL_HU or lies_by_metal(section_points(PIXEL_MM).numpy()[outline], artefacts, 2.0):
-        return "Metal or dense contrast reaches the muscle."
+        return Reason("metal", "Metal or dense contrast reaches the muscle.")
     if (inside < STREAK_HU).mean() > SPOILT_SHARE:
-        return "Streak artefacts or gas cross the muscle."
+        return Reason("streaks", "Streak artefacts or gas cross the muscle.")
     dense = hu > bone_above_hu
     enhanced, dense_share = dense & artefacts.enhanced, dense[outline].mean()
     if artefacts.arthrogram:
         below_clavicle = section_points(PIXEL_MM)[..., 2].numpy() < CLAVICLE_MM
         if dense_share > 0.003 or (enhanced & below_clavicle & grown(outline, 3)).any():
-            return "Contrast from an arthrogram reaches the muscle."
+            return Reason("arthrogram", "Contrast from an arthrogram reaches the muscle.")
     if enhanced[outline].mean() > LARGEST_VESSEL_SHARE or dense_share > LARGEST_BONE_SHARE:
-        return "Contrast or other dense material fills part of the muscle."
+        return Reason("dense_material", "Contrast or other dense material fills part of the muscle.")
     return None

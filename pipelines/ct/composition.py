@@ -23,13 +23,16 @@ def largest_island(mask: Mask) -> Mask:
     return result
 
 
-def classify_tissues(hu: NDArray[np.float32], premorbid: Mask, thresholds: Thresholds) -> Tissues:
+def classify_tissues(
+    hu: NDArray[np.float32], premorbid: Mask, thresholds: Thresholds, vessels: Mask | None = None
+) -> Tissues:
     remaining = largest_island(premorbid & (hu >= thresholds.fat_below_hu)) & premorbid
+    dense = remaining & (hu > thresholds.bone_above_hu)
     return Tissues(
         premorbid=premorbid,
         remaining=remaining,
         fat=remaining & (hu < thresholds.fat_below_hu),
-        bone=remaining & (hu > thresholds.bone_above_hu),
+        bone=dense if vessels is None else dense & ~vessels,
     )
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pipelines.catalogue.ct import DEGENERATION
 from pipelines.ct.artefacts import STREAK_REACH_MM, Artefacts, lies_by_metal, near_edge, spoiler
 from pipelines.ct.composition import classify_tissues, tissue_ratios
 from pipelines.ct.margins import estimate_margins, hidden_fat_share
+from pipelines.ct.muscle_values import ON_SECTION, area_only, muscle_values
 from pipelines.ct.noise import smoothed
 from pipelines.ct.outlines import Belief, Image, premorbid_outlines, read_sections, trace
 from pipelines.ct.posture import Arm
@@ -15,12 +17,14 @@ from pipelines.ct.section import PIXEL_MM, cut_section, section_points
 from pipelines.findings import (
     Frame,
     Mask,
-    MeasuredMuscle,
     Muscle,
+    Outline,
     Plane,
+    Reason,
     Thresholds,
     Tissues,
-    UnmeasuredMuscle,
+    Value,
+    absent,
 )
 from pipelines.images import Volume
 from pipelines.networks.store import Model
@@ -38,11 +42,22 @@ AREAS_MM2 = {
 }
 MOVED_BY_ARM = (Muscle.SUPRASPINATUS, Muscle.INFRASPINATUS)
 POSTURE_REASONS = {
-    Arm.RAISED: "The arm is raised, which draws this muscle off the section and mimics atrophy.",
-    Arm.UNSEEN: "Too little of the humerus is in the scan to rule out a raised arm, which mimics atrophy.",
+    Arm.RAISED: Reason(
+        "arm_raised", "The arm is raised, which draws this muscle off the section and mimics atrophy."
+    ),
+    Arm.UNSEEN: Reason(
+        "arm_unknown",
+        "Too little of the humerus is in the scan to rule out a raised arm, which mimics atrophy.",
+    ),
 }
-
-Muscles = Mapping[Muscle, MeasuredMuscle | UnmeasuredMuscle]
+AT_EDGE = Reason("scan_edge", "The muscle reaches the edge of the scan.")
+NO_OUTLINE = Reason("no_outline", "No plausible outline was found.")
+BY_METAL = Reason(
+    "metal_streaks", "Metal or dense contrast lies beside the muscle, and its streaks mimic fat."
+)
+TOO_UNCERTAIN = Reason(
+    "uncertain_outline", "The outline is too uncertain, or the scan too blurred, for the ratios."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +79,9 @@ class Reading:
     outlines: Mapping[Muscle, Mask]
 
     def tissues(self, muscle: Muscle, conditions: Conditions) -> Tissues:
-        tissues = classify_tissues(self.hu, self.outlines[muscle], conditions.thresholds)
-        return replace(tissues, bone=tissues.bone & ~conditions.artefacts.enhanced)
+        return classify_tissues(
+            self.hu, self.outlines[muscle], conditions.thresholds, conditions.artefacts.enhanced
+        )
 
 
 def cut_sections(volume: Volume, frame: Frame) -> list[Plane]:
@@ -73,7 +89,9 @@ def cut_sections(volume: Volume, frame: Frame) -> list[Plane]:
     return [cut_section(volume, frame, offset) for offset in (0, -NEIGHBOUR_MM, NEIGHBOUR_MM)]
 
 
-def measure_cuff(planes: Sequence[Plane], outliner: Model, conditions: Conditions) -> tuple[Plane, Muscles]:
+def measure_cuff(
+    planes: Sequence[Plane], outliner: Model, conditions: Conditions
+) -> tuple[Plane, dict[Muscle, Outline], list[Value]]:
     hu, *beside = images = [smoothed(plane.hu, conditions.filter_mm) for plane in planes]
     beliefs = read_sections(images, outliner)
     mean = Belief(np.mean([belief.probabilities for belief in beliefs], axis=0))
@@ -87,46 +105,52 @@ def measure_cuff(planes: Sequence[Plane], outliner: Model, conditions: Condition
             (beside[1], beliefs[2], None),
         ]
     )
-    edge = near_edge(hu)
-    return replace(planes[0], hu=hu), {
-        muscle: _measure(muscle, best, others, edge, conditions) for muscle in Muscle
-    }
+    section, edge = replace(planes[0], hu=hu), near_edge(hu)
+    outlines, values = {}, []
+    for muscle in Muscle:
+        if reason := _outline_fault(muscle, best, others, edge, conditions):
+            values += absent(ON_SECTION, reason, muscle)
+        else:
+            tissues = best.tissues(muscle, conditions)
+            outlines[muscle] = Outline(trace(tissues.premorbid), tissues)
+            values += _guarded_values(section, muscle, tissues, others, conditions)
+    return section, outlines, values
 
 
-def _measure(
+def _outline_fault(
     muscle: Muscle, best: Reading, others: list[Reading], edge: Mask, conditions: Conditions
-) -> MeasuredMuscle | UnmeasuredMuscle:
+) -> Reason | None:
     outline = best.outlines[muscle]
     area_mm2 = np.count_nonzero(outline) * PIXEL_MM**2
     smallest, largest = AREAS_MM2[muscle]
     if (outline & edge).any():
-        return UnmeasuredMuscle("The muscle reaches the edge of the scan.")
+        return AT_EDGE
     if not smallest <= area_mm2 <= largest or not all(other.outlines[muscle].any() for other in others):
-        return UnmeasuredMuscle("No plausible outline was found.")
-    if reason := spoiler(best.hu, outline, conditions.artefacts, conditions.thresholds.bone_above_hu):
-        return UnmeasuredMuscle(reason)
-    tissues = best.tissues(muscle, conditions)
-    outlined = MeasuredMuscle(trace(outline), tissues, area_mm2, ratios=None, mean_hu=None)
+        return NO_OUTLINE
+    return spoiler(best.hu, outline, conditions.artefacts, conditions.thresholds.bone_above_hu)
+
+
+def _guarded_values(
+    section: Plane, muscle: Muscle, tissues: Tissues, others: list[Reading], conditions: Conditions
+) -> list[Value]:
+    values = muscle_values(section, muscle, tissues)
     if muscle in MOVED_BY_ARM and conditions.arm in POSTURE_REASONS:
-        return replace(outlined, reason=POSTURE_REASONS[conditions.arm])
-    if lies_by_metal(section_points(PIXEL_MM).numpy()[outline], conditions.artefacts, STREAK_REACH_MM):
-        return replace(
-            outlined, reason="Metal or dense contrast lies beside the muscle, and its streaks mimic fat."
-        )
-    ratios = tissue_ratios(tissues)
+        return area_only(values, POSTURE_REASONS[conditions.arm])
+    if lies_by_metal(
+        section_points(PIXEL_MM).numpy()[tissues.premorbid], conditions.artefacts, STREAK_REACH_MM
+    ):
+        return area_only(values, BY_METAL)
     alternatives = [tissue_ratios(other.tissues(muscle, conditions)) for other in others]
     hidden = hidden_fat_share(
-        best.hu, tissues, conditions.thresholds, conditions.slice_mm, conditions.filter_mm
+        section.hu, tissues, conditions.thresholds, conditions.slice_mm, conditions.filter_mm
     )
-    margins = estimate_margins(ratios, alternatives, hidden)
-    if margins.degeneration > WIDEST_MARGIN:
-        return replace(
-            outlined, reason="The outline is too uncertain, or the scan too blurred, for the ratios."
-        )
-    return replace(outlined, ratios=ratios, margins=margins, mean_hu=float(best.hu[outline].mean()))
+    margins = estimate_margins(tissue_ratios(tissues), alternatives, hidden)
+    if margins[DEGENERATION] > WIDEST_MARGIN:
+        return area_only(values, TOO_UNCERTAIN)
+    return [replace(value, uncertainty=margins.get(value.measurement)) for value in values]
 
 
-def notch_fat_share(infraspinatus: MeasuredMuscle) -> float:
+def notch_fat_share(infraspinatus: Outline) -> float:
     """The share of the outline that is fat round the nerve at the notch, which healthy shoulders have."""
     tissues = infraspinatus.tissues
     fat = (tissues.premorbid & ~tissues.remaining) | tissues.fat

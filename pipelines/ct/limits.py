@@ -5,7 +5,7 @@ import numpy as np
 from pipelines.ct.anatomy import Anatomy
 from pipelines.ct.posture import Head
 from pipelines.ct.sampling import Grid, corners, transform
-from pipelines.findings import Frame
+from pipelines.findings import Frame, Reason
 from pipelines.images import ADULT_YEARS, Volume
 
 THICKEST_MM = 4.0
@@ -14,31 +14,45 @@ WIDEST_PIXEL_MM = 1.45
 NEAREST_HEAD_MM = 33.0
 LEAST_NECK_ML = 6.0
 LEAST_NECK_HU = 120.0
-POOR_FIT = "The scapula could not be aligned. It may be cut off, broken, deformed or hidden by artefacts."
+POOR_FIT = Reason(
+    "poor_fit",
+    "The scapula could not be aligned. It may be cut off, broken, deformed or hidden by artefacts.",
+)
 _SHOULDER_MM = corners(np.array([-50, -30, -80]), np.array([45, 40, 35]))
 _NECK = Grid((-16.0, -10.0, -24.0), (16, 18, 18), 2.0)
 
 
 class Refusal(Exception):
-    """The whole shoulder gets no number. The message is for a radiologist."""
+    """The whole shoulder gets no number."""
+
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 def check_scan(volume: Volume) -> None:
     if volume.age_years is not None and volume.age_years < ADULT_YEARS:
-        raise Refusal("The patient is a child, and the method holds only for adults.")
+        raise Refusal(Reason("child", "The patient is a child, and the method holds only for adults."))
     for what, size_mm, limit_mm in (
         ("slices are {:.3g} mm thick or apart", volume.slice_mm, THICKEST_MM),
         ("pixels are {:.3g} mm wide", np.sort(volume.spacing_mm)[1], WIDEST_PIXEL_MM),
     ):
         if round(size_mm, 2) > limit_mm:
-            raise Refusal(f"The {what.format(size_mm)}; at most {limit_mm:g} mm can be measured.")
+            raise Refusal(
+                Reason("coarse_scan", f"The {what.format(size_mm)}; at most {limit_mm:g} mm can be measured.")
+            )
 
 
 def check_gaps(volume: Volume, frame: Frame) -> None:
     slices = transform(np.linalg.inv(volume.to_patient), frame.to_patient(_SHOULDER_MM))[:, 0]
     for gap in volume.gaps:
         if gap.first_slice <= slices.max() and gap.last_slice >= slices.min():
-            raise Refusal(f"There are too few slices through the shoulder: {gap.description.rstrip('.')}.")
+            raise Refusal(
+                Reason(
+                    "slices_missing",
+                    f"There are too few slices through the shoulder: {gap.description.rstrip('.')}.",
+                )
+            )
 
 
 def check_scapula(anatomy: Anatomy, head: Head | None, age_years: float | None) -> None:
@@ -51,4 +65,4 @@ def check_scapula(anatomy: Anatomy, head: Head | None, age_years: float | None) 
     ):
         raise Refusal(POOR_FIT)
     if age_years is None and head and not head.is_cut and head.centre_mm[0] < NEAREST_HEAD_MM:
-        raise Refusal("No age is given, and the shoulder is as small as a child's.")
+        raise Refusal(Reason("child", "No age is given, and the shoulder is as small as a child's."))

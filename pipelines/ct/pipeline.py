@@ -9,7 +9,7 @@ from pipelines.ct.locator import find_scapulae
 from pipelines.ct.models import CtModels
 from pipelines.ct.sampling import Scan, corners
 from pipelines.ct.shoulder import measure_shoulder
-from pipelines.findings import Declined, Finding, Frame, Thresholds
+from pipelines.findings import Declined, Finding, Frame, Reason, Thresholds
 from pipelines.images import Volume
 
 LEAST_AGREEMENT = 0.5
@@ -19,13 +19,13 @@ CONVINCING_VOXELS = 200
 
 def measure_ct(volume: Volume, models: CtModels, thresholds: Thresholds) -> list[Finding]:
     findings: list[Finding] = []
-    reason = "No scapula was found in the scan."
+    reason = Reason("no_shoulder", "No scapula was found in the scan.")
     for sighting in find_scapulae(volume, models.locator):
         frame, convincing = sighting.frame, sighting.support >= CONVINCING_VOXELS
         try:
             check_gaps(volume, frame)
             if not _holds_notch(volume, frame):
-                reason = "The scan holds part of a scapula, but not the shoulder."
+                reason = Reason("no_shoulder", "The scan holds part of a scapula, but not the shoulder.")
             elif sighting.agreement < LEAST_AGREEMENT:
                 raise Refusal(POOR_FIT)
             else:
@@ -33,10 +33,12 @@ def measure_ct(volume: Volume, models: CtModels, thresholds: Thresholds) -> list
         except Refusal as refusal:
             if convincing:
                 findings.append(
-                    Declined("ct", volume.source, str(refusal), side=frame.side, models=models.ids)
+                    Declined("ct", volume.source, refusal.reason, side=frame.side, models=models.ids)
                 )
     if volume.gaps:
-        reason += f" There are too few slices: {volume.gaps[0].description.rstrip('.')}."
+        reason = Reason(
+            reason.code, f"{reason} There are too few slices: {volume.gaps[0].description.rstrip('.')}."
+        )
     return findings or [Declined("ct", volume.source, reason, shows_shoulder=False, models=models.ids)]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipelines.ct.alignment import align
 from pipelines.ct.anatomy import Anatomy, segment
 from pipelines.ct.artefacts import find_artefacts
-from pipelines.ct.bone_angles import bone_angles_deg, find_landmarks
+from pipelines.ct.bone_angles import measure_bone_angles
 from pipelines.ct.cautions import cautions
 from pipelines.ct.cuff import Conditions, cut_sections, measure_cuff
 from pipelines.ct.limits import POOR_FIT, Refusal, check_scan, check_scapula
@@ -16,9 +16,9 @@ from pipelines.ct.posture import arm_posture, find_head
 from pipelines.ct.sampling import Grid, Scan
 from pipelines.ct.section import project_overview
 from pipelines.ct.voxel_labels import label_voxels
-from pipelines.ct.whole_muscles import measure_whole_muscles
-from pipelines.ct.y_view import measure_y_view
-from pipelines.findings import CuffFinding, Frame, MeasuredMuscle, Muscle, Plane, Thresholds
+from pipelines.ct.whole_muscles import IN_3D, measure_whole_muscles
+from pipelines.ct.y_view import ON_Y_VIEW, measure_y_view
+from pipelines.findings import CuffFinding, Frame, Muscle, Plane, Reason, Thresholds, absent
 from pipelines.images import Volume
 
 
@@ -43,28 +43,35 @@ def _measure(
     frame = anatomy.frame
     planes = cut_sections(volume, frame)
     conditions = _assess(volume, planes[0], anatomy, thresholds)
-    section, muscles = measure_cuff(planes, models.outliner, conditions)
-    measured = {name: muscle for name, muscle in muscles.items() if isinstance(muscle, MeasuredMuscle)}
-    if not measured:
-        raise Refusal(" ".join(f"{name.label.capitalize()}: {each.reason}" for name, each in muscles.items()))
-    angles = bone_angles_deg(find_landmarks(coarse, anatomy, models.landmarker))
-    fossa_is_valid = Muscle.SUPRASPINATUS in measured and measured[Muscle.SUPRASPINATUS].ratios is not None
-    return CuffFinding(
+    section, outlines, values = measure_cuff(planes, models.outliner, conditions)
+    reasons = {
+        each.muscle: each.reason for each in values if each.measurement.main and each.muscle and each.reason
+    }
+    if not outlines:
+        words = " ".join(f"{muscle.label.capitalize()}: {reason}" for muscle, reason in reasons.items())
+        raise Refusal(Reason(reasons[Muscle.SUPRASPINATUS].code, words))
+    if reason := reasons.get(Muscle.SUPRASPINATUS):
+        values += absent(ON_Y_VIEW, reason, Muscle.SUPRASPINATUS)
+    else:
+        values += measure_y_view(volume, anatomy, models.outliner, conditions)
+    values += measure_whole_muscles(anatomy, outlines, conditions)
+    values += [
+        each for muscle in Muscle if muscle not in outlines for each in absent(IN_3D, reasons[muscle], muscle)
+    ]
+    values += measure_bone_angles(coarse, anatomy, models.landmarker)
+    finding = CuffFinding(
         source=volume.source,
         side=frame.side,
+        values=tuple(values),
         frame=frame,
         section=section,
         overview=project_overview(coarse, frame),
-        muscles=muscles,
+        outlines=outlines,
+        vessels=conditions.artefacts.enhanced,
         thresholds=thresholds,
         models=models.ids,
-        cautions=tuple(cautions(volume, conditions, muscles)),
-        y_view=measure_y_view(volume, anatomy, models.outliner, conditions) if fossa_is_valid else None,
-        whole_muscles=measure_whole_muscles(anatomy, measured, conditions),
-        bone_angles_deg={
-            name: value for name, value in angles.items() if name in models.landmarker.settings["angles"]
-        },
     )
+    return replace(finding, cautions=tuple(cautions(volume, conditions, finding)))
 
 
 def _assess(volume: Volume, section: Plane, anatomy: Anatomy, thresholds: Thresholds) -> Conditions:
@@ -72,10 +79,13 @@ def _assess(volume: Volume, section: Plane, anatomy: Anatomy, thresholds: Thresh
     artefacts = find_artefacts(anatomy, head)
     if artefacts.implant:
         raise Refusal(
-            "Metal or very dense contrast lies at the joint, and its streaks falsify the CT values."
+            Reason(
+                "metal",
+                "Metal or very dense contrast lies at the joint, and its streaks falsify the CT values.",
+            )
         )
     check_scapula(anatomy, head, volume.age_years)
     filter_mm = choose_filter_mm(section.hu)
     if filter_mm is None:
-        raise Refusal("The scan is too noisy to tell fat from muscle.")
+        raise Refusal(Reason("noise", "The scan is too noisy to tell fat from muscle."))
     return Conditions(thresholds, arm_posture(anatomy, head), artefacts, volume.slice_mm, filter_mm)

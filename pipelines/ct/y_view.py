@@ -1,9 +1,12 @@
 """Occupation ratio and tangent sign of supraspinatus."""
 
+from functools import partial
+
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
+from pipelines.catalogue.ct import ABOVE_TANGENT, OCCUPATION_RATIO, TANGENT_SIGN, Y_VIEW_PLACE
 from pipelines.ct.anatomy import Anatomy
 from pipelines.ct.artefacts import near_edge
 from pipelines.ct.composition import classify_tissues
@@ -11,18 +14,23 @@ from pipelines.ct.cuff import Conditions
 from pipelines.ct.noise import smoothed
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections
 from pipelines.ct.section import PIXEL_MM, cut_section, section_points
-from pipelines.findings import Mask, Muscle, Points, YView
+from pipelines.findings import Mask, Muscle, Points, Reason, Value, absent
 from pipelines.images import Volume
 from pipelines.networks.store import Model
 
+ON_Y_VIEW = (OCCUPATION_RATIO, TANGENT_SIGN, ABOVE_TANGENT, Y_VIEW_PLACE)
+NO_Y_VIEW = Reason("no_y_view", "No section near the notch shows the whole fossa within a closed Y.")
+CUT_OFF = Reason("indeterminate", "The scan cuts off the top of the coracoid or of the spine.")
+TOO_CLOSE = Reason("indeterminate", "The muscle ends too close to the tangent to call.")
+NO_MUSCLE = Reason("no_muscle", "No muscle remains in the fossa.")
 STEPS_MM = (1.0, 2.0, 3.0, 4.0, 5.0)
 TOO_CLOSE_MM = 1.0
 # Rows of the section that hold the arms of the Y.
 _ARMS = np.s_[:190]
 
 
-def measure_y_view(volume: Volume, anatomy: Anatomy, outliner: Model, conditions: Conditions) -> YView | None:
-    """None where no section near the notch shows the whole fossa within a closed Y."""
+def measure_y_view(volume: Volume, anatomy: Anatomy, outliner: Model, conditions: Conditions) -> list[Value]:
+    value = partial(Value, muscle=Muscle.SUPRASPINATUS)
     for medial_mm in STEPS_MM:
         hu = smoothed(cut_section(volume, anatomy.frame, -medial_mm).hu, conditions.filter_mm)
         points = section_points(PIXEL_MM).numpy() - np.array([medial_mm, 0, 0])
@@ -30,21 +38,27 @@ def measure_y_view(volume: Volume, anatomy: Anatomy, outliner: Model, conditions
         if bone is not None:
             break
     else:
-        return None
+        return absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS)
     (belief,) = read_sections([hu], outliner)
     fossa = premorbid_outlines(hu, belief, conditions.thresholds)[Muscle.SUPRASPINATUS]
     if not fossa.any() or (fossa & near_edge(hu)).any():
-        return None
+        return absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS)
     remaining = classify_tissues(hu, fossa, conditions.thresholds).remaining
     occupation = np.count_nonzero(remaining) / np.count_nonzero(fossa)
+    values = [value(Y_VIEW_PLACE, medial_mm), value(OCCUPATION_RATIO, occupation)]
     if not remaining.any():
-        return YView(medial_mm, occupation, None, tangent_sign=True)
+        return [*values, value(TANGENT_SIGN, True), value(ABOVE_TANGENT, reason=NO_MUSCLE)]
     if np.isnan(hu[_ARMS][ndimage.binary_dilation(bone, iterations=3)]).any():
-        return YView(medial_mm, occupation, None, None)
+        return [*values, value(TANGENT_SIGN, reason=CUT_OFF), value(ABOVE_TANGENT, reason=CUT_OFF)]
     above_mm = height_above_tangent(
         points[_ARMS][bone][:, 1:], points[remaining][:, 1:], points[fossa][:, 1].mean()
     )
-    return YView(medial_mm, occupation, above_mm, None if abs(above_mm) < TOO_CLOSE_MM else above_mm < 0)
+    sign = value(TANGENT_SIGN, above_mm < 0)
+    return [
+        *values,
+        sign.withheld(TOO_CLOSE) if abs(above_mm) < TOO_CLOSE_MM else sign,
+        value(ABOVE_TANGENT, above_mm),
+    ]
 
 
 def _joined_scapula(hu: Image, points_mm: Points, anatomy: Anatomy, bone_above_hu: float) -> Mask | None:

@@ -1,12 +1,16 @@
 """The acromiohumeral distance: from the dense line under the acromion to the humeral head, where shortest."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pipelines.findings import Distance, Points, UnmeasuredDistance
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE
+from pipelines.findings import Points, Reason, Value
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, glenoid_height
 from pipelines.radiograph.landmarks import Reading
 from pipelines.radiograph.validity import arm_is_abducted
+from pipelines.radiograph.values import distance_value
 
 # Adults measure about 30 to 45 mm, and the detector sees that enlarged by up to a fifth.
 _GLENOID_MM = (26, 56)
@@ -19,25 +23,33 @@ _STEEPEST_DEG = 55
 
 def acromiohumeral_distance(
     reading: Reading, to_stored: Points, column_mm: float | None, calibrated: bool
-) -> Distance | UnmeasuredDistance | None:
-    """None where the image does not state its scale, or the model does not find the gap."""
-    if column_mm is None or (gap := reading.gap) is None:
-        return None
+) -> Value:
+    def absent(code: str, sentence: str) -> Value:
+        return Value(ACROMIOHUMERAL_DISTANCE, reason=Reason(code, sentence))
+
+    if column_mm is None:
+        return absent("no_scale", "The image does not state its pixel spacing.")
+    if (gap := reading.gap) is None:
+        return absent("not_trained", "The model has not been trained to find this distance.")
     points, ends = reading.landmarks_px, gap.passes_px.mean(axis=0)
     height_px, pixel_mm = glenoid_height(points), column_mm * to_stored[0, 0]
     height_mm = height_px * pixel_mm
     upward, across = (points[SUPERIOR] - points[INFERIOR]) / height_px, (ends[0] - ends[1]) / height_px
     width = float(np.linalg.norm(across))
     if arm_is_abducted(reading):
-        return UnmeasuredDistance("The arm is abducted, and the distance holds for a hanging arm.")
+        return absent("abducted", "The arm is abducted, and the distance holds for a hanging arm.")
     if not _GLENOID_MM[0] < height_mm < _GLENOID_MM[1]:
-        return UnmeasuredDistance(
-            f"The image’s pixel spacing cannot be right: it makes the glenoid {height_mm:.0f} mm high."
+        return absent(
+            "wrong_scale",
+            f"The image’s pixel spacing cannot be right: it makes the glenoid {height_mm:.0f} mm high.",
         )
     if not gap.spread.max() < _WIDEST_SPREAD or width > _WIDEST:
-        return UnmeasuredDistance("The acromion’s undersurface could not be identified with confidence.")
+        return absent(
+            "unsure_landmarks", "The acromion’s undersurface could not be identified with confidence."
+        )
     if width < _NARROWEST or across @ upward < width * np.cos(np.radians(_STEEPEST_DEG)):
-        return UnmeasuredDistance("The humeral head touches or overlaps the acromion on this view.")
+        return absent("space_closed", "The humeral head touches or overlaps the acromion on this view.")
     widths = np.linalg.norm(gap.passes_px[:, 0] - gap.passes_px[:, 1], axis=1) / height_px
     doubt = np.hypot(_ERROR_PER_SPREAD * gap.spread.max(), 2 * widths.std())
-    return Distance(apply(to_stored, ends), float(width * height_mm), float(doubt * height_mm), calibrated)
+    value = distance_value(apply(to_stored, ends), to_stored[0, 0] / to_stored[1, 1], column_mm, calibrated)
+    return replace(value, uncertainty=float(doubt * height_mm))

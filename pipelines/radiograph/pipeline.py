@@ -1,13 +1,14 @@
 """The radiographs of one study in, a finding for each shoulder on each of them out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from pipelines.findings import AngleFinding, Declined, Finding, ModelId, Points, Side, View
+from pipelines.catalogue.radiograph import OBLIQUITY
+from pipelines.findings import AngleFinding, Declined, Finding, ModelId, Points, Reason, Side, Value, View
 from pipelines.images import ADULT_YEARS, Radiograph
 from pipelines.networks.paper_radiograph import (
     build_radiograph_network,
@@ -19,8 +20,9 @@ from pipelines.radiograph import validity
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.finder import Survey, survey
 from pipelines.radiograph.gap import acromiohumeral_distance
-from pipelines.radiograph.geometry import TUBEROSITY, acromion_index, critical_shoulder_angle
+from pipelines.radiograph.geometry import TUBEROSITY
 from pipelines.radiograph.landmarks import Reading, read_joint
+from pipelines.radiograph.values import landmark_values
 
 FINDER, LANDMARKS = "radiograph_finder", "radiograph_landmarks"
 
@@ -60,7 +62,8 @@ def measure_radiographs(images: Sequence[Radiograph], models: RadiographModels) 
     findings = [finding for image in images for finding in _measure_image(image, models)]
     measured = [finding for finding in findings if isinstance(finding, AngleFinding)]
     truest = {
-        finding.side: finding for finding in sorted(measured, key=lambda one: one.obliquity_deg or 0)[::-1]
+        finding.side: finding
+        for finding in sorted(measured, key=lambda one: one.number(OBLIQUITY) or 0)[::-1]
     }
     return [
         _superseded(finding) if finding in measured and finding not in truest.values() else finding
@@ -70,7 +73,10 @@ def measure_radiographs(images: Sequence[Radiograph], models: RadiographModels) 
 
 def _superseded(finding: Finding) -> Declined:
     assert isinstance(finding, AngleFinding)
-    reason = "Another view of this shoulder is at least as close to a true AP, and was measured instead."
+    reason = Reason(
+        "other_view",
+        "Another view of this shoulder is at least as close to a true AP, and was measured instead.",
+    )
     return Declined(
         "radiograph", finding.source, reason, True, finding.side, finding.side_assumed, "ap", finding.models
     )
@@ -142,8 +148,13 @@ def _angles(
     image: Radiograph, seen: Survey, joint: Joint, tagged: Side | None, models: RadiographModels
 ) -> AngleFinding:
     reading = joint.reading
-    abducted = validity.arm_is_abducted(reading)
-    csa_uncertainty, index_uncertainty = validity.uncertainties(reading)
+    landmarks_px = apply(seen.to_stored, reading.landmarks_px)
+    csa, index = (
+        replace(value, uncertainty=uncertainty)
+        for value, uncertainty in zip(
+            landmark_values(landmarks_px, image.pixel_aspect), validity.uncertainties(reading), strict=True
+        )
+    )
     cautions = []
     if tagged and tagged != joint.side:
         cautions.append(
@@ -159,16 +170,18 @@ def _angles(
         source=image.source,
         side=tagged or joint.side,
         side_assumed=not tagged,
-        landmarks_px=apply(seen.to_stored, reading.landmarks_px),
-        csa_deg=critical_shoulder_angle(reading.landmarks_px),
-        acromion_index=None if abducted else acromion_index(reading.landmarks_px),
+        values=(
+            csa,
+            index.withheld(validity.ABDUCTED) if validity.arm_is_abducted(reading) else index,
+            acromiohumeral_distance(reading, seen.to_stored, image.column_mm, image.calibrated),
+            Value(OBLIQUITY, reading.obliquity_deg),
+        ),
+        landmarks_px=landmarks_px,
         picture=1 - image.pixels if seen.inverted else image.pixels,
+        inverted=seen.inverted,
         pixel_aspect=image.pixel_aspect,
+        column_mm=image.column_mm,
+        calibrated=image.calibrated,
         models=models.ids,
-        csa_uncertainty_deg=csa_uncertainty,
-        acromion_index_uncertainty=None if abducted else index_uncertainty,
-        reason=validity.ABDUCTED if abducted else None,
         cautions=(*cautions, *image.cautions),
-        obliquity_deg=reading.obliquity_deg,
-        acromiohumeral=acromiohumeral_distance(reading, seen.to_stored, image.column_mm, image.calibrated),
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipelines.findings import View
+from pipelines.findings import Reason, View
 from pipelines.radiograph.crops import Picture
 from pipelines.radiograph.geometry import (
     ACROMION,
@@ -17,15 +17,23 @@ from pipelines.radiograph.landmarks import Reading
 TRUE_AP_TOLERANCE_DEG = 17.0
 SLIGHTLY_OBLIQUE_DEG = 7.0
 
-NO_SHOULDER = "No shoulder is shown on this radiograph."
-PROSTHESIS = "The shoulder has a prosthesis, so its native landmarks cannot be measured."
-CHILD = "The patient is a child; the critical shoulder angle is defined for the mature skeleton."
-ABDUCTED = "The arm is abducted, which moves the greater tuberosity, so there is no acromion index."
+NO_SHOULDER = Reason("no_shoulder", "No shoulder is shown on this radiograph.")
+PROSTHESIS = Reason(
+    "prosthesis", "The shoulder has a prosthesis, so its native landmarks cannot be measured."
+)
+CHILD = Reason(
+    "child", "The patient is a child; the critical shoulder angle is defined for the mature skeleton."
+)
+ABDUCTED = Reason(
+    "abducted", "The arm is abducted, which moves the greater tuberosity, so there is no acromion index."
+)
 NEEDS_TRUE_AP = "A true AP (Grashey) view is needed."
-WRONG_VIEW: dict[View, str] = {
-    "axillary": f"This appears to be an axillary view. {NEEDS_TRUE_AP}",
-    "y": f"This appears to be a scapular Y view. {NEEDS_TRUE_AP}",
-    "ap": f"The glenohumeral joint could not be located on this view. {NEEDS_TRUE_AP}",
+WRONG_VIEW: dict[View, Reason] = {
+    "axillary": Reason("axillary_view", f"This appears to be an axillary view. {NEEDS_TRUE_AP}"),
+    "y": Reason("y_view", f"This appears to be a scapular Y view. {NEEDS_TRUE_AP}"),
+    "ap": Reason(
+        "joint_not_found", f"The glenohumeral joint could not be located on this view. {NEEDS_TRUE_AP}"
+    ),
 }
 
 # An axillary view also shows the glenoid edge-on, beside a raised arm.
@@ -47,36 +55,52 @@ def arm_is_abducted(reading: Reading) -> bool:
     return reading.signs["abducted"] > 0.3
 
 
-def objection(reading: Reading, picture: Picture) -> str | None:
+def objection(reading: Reading, picture: Picture) -> Reason | None:
     """Why an AP view of a joint cannot be measured, if it cannot."""
     points, signs = reading.landmarks_px, reading.signs
     needed = slice(TUBEROSITY if arm_is_abducted(reading) else None)
     if signs["prosthesis"] > 0.5:
         return PROSTHESIS
     if signs["dislocated"] > 0.5:
-        return "The humeral head does not appear to sit on the glenoid, so the joint is not measured."
+        return Reason(
+            "dislocated",
+            "The humeral head does not appear to sit on the glenoid, so the joint is not measured.",
+        )
     if signs["child"] > 0.7:
-        return "The growth plate appears open; the angle is defined for the mature skeleton."
+        return Reason("child", "The growth plate appears open; the angle is defined for the mature skeleton.")
     if signs["cut_off"] > 0.5 or (points < 0).any() or (points > np.array(picture.shape[::-1]) - 1).any():
-        return "The glenoid, the acromion or the greater tuberosity is not wholly within the image."
+        return Reason(
+            "cut_off", "The glenoid, the acromion or the greater tuberosity is not wholly within the image."
+        )
     if glenoid_height(points) < _FEWEST_GLENOID_PX:
-        return "The joint is too small in this image for its landmarks to be placed precisely."
+        return Reason(
+            "too_small", "The joint is too small in this image for its landmarks to be placed precisely."
+        )
     if reading.obliquity_deg > TRUE_AP_TOLERANCE_DEG:
-        return (
+        return Reason(
+            "oblique",
             f"The glenoid is not in profile: the view is about {reading.obliquity_deg:.0f}° from a true AP, "
-            f"and beyond {TRUE_AP_TOLERANCE_DEG:.0f}° the angle is unreliable. {NEEDS_TRUE_AP}"
+            f"and beyond {TRUE_AP_TOLERANCE_DEG:.0f}° the angle is unreliable. {NEEDS_TRUE_AP}",
         )
     if arm_is_abducted(reading) and reading.obliquity_deg > _ABDUCTED_TOLERANCE_DEG:
-        return f"The arm is raised and the glenoid is not clearly in profile. {NEEDS_TRUE_AP}"
+        return Reason(
+            "abducted", f"The arm is raised and the glenoid is not clearly in profile. {NEEDS_TRUE_AP}"
+        )
     if (
         reading.obliquity_deg > SLIGHTLY_OBLIQUE_DEG
         and reading.spread[:ACROMION].max() > _WIDEST_OBLIQUE_RIM_SPREAD
     ):
-        return f"The view is somewhat oblique, and the glenoid rim is not clearly seen. {NEEDS_TRUE_AP}"
+        return Reason(
+            "oblique",
+            f"The view is somewhat oblique, and the glenoid rim is not clearly seen. {NEEDS_TRUE_AP}",
+        )
     if not (reading.spread < _WIDEST_SPREAD)[needed].all():
-        return "The glenoid rim, acromion or greater tuberosity could not be identified with confidence."
+        return Reason(
+            "unsure_landmarks",
+            "The glenoid rim, acromion or greater tuberosity could not be identified with confidence.",
+        )
     if not _is_plausible(reading):
-        return "The landmarks that were found do not form a plausible shoulder."
+        return Reason("implausible", "The landmarks that were found do not form a plausible shoulder.")
     return None
 
 

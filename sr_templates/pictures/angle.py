@@ -5,50 +5,47 @@ import math
 import numpy as np
 from PIL import Image
 
-from pipelines.findings import AngleFinding, Distance, Points, UnmeasuredDistance
+from pipelines.catalogue import drawn, reported
+from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
+from pipelines.findings import AngleFinding, Points, Value
 from sr_templates import palette, wording
-from sr_templates.lines import Lines
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas, grey
 from sr_templates.pictures.viewport import Viewport
+from sr_templates.radiograph.wording import GROUP_MEANS_DEG, GROUP_MEANS_NOTE, MAGNIFIED
 
 _PANEL = 740
 _LEFT = MARGIN + _PANEL + 36
 _SCALE_DEG = (20, 45)
 _SHADOW = (0, 0, 0)
+_COLOURS = {CSA: palette.ANGLE, ACROMION_INDEX: palette.INDEX}
 
 
 def draw_angle(page: Canvas, finding: AngleFinding) -> None:
     page.make_room(_PANEL + 200)
     top = page.y
     page.image.paste(_radiograph(finding), (MARGIN, top))
-    page.paragraph("Critical shoulder angle", 26, left=_LEFT)
-    page.paragraph(wording.csa(finding), 64, palette.ANGLE, bold=True, left=_LEFT)
-    _scale(page, finding)
-    page.paragraph(wording.GROUP_MEANS_NOTE, 20, palette.QUIET_TEXT, left=_LEFT)
-    page.y += 30
-    page.paragraph("Acromion index", 26, left=_LEFT)
-    if finding.acromion_index is None:
-        page.paragraph(f"Not measured. {finding.reason or ''}", 24, palette.CAUTION, left=_LEFT)
-    else:
-        page.paragraph(wording.acromion_index(finding), 52, palette.INDEX, bold=True, left=_LEFT)
-        page.paragraph("Distance a over distance b.", 20, palette.QUIET_TEXT, left=_LEFT)
-    if gap := finding.acromiohumeral:
-        _distance(page, gap)
+    for value in reported(finding.values):
+        _value(page, value)
+        page.y += 16
     if wording.has_margins(finding):
         page.paragraph(wording.MARGINS, 20, palette.QUIET_TEXT, left=_LEFT)
     page.y = max(page.y, top + _PANEL) + 20
 
 
-def _distance(page: Canvas, gap: Distance | UnmeasuredDistance) -> None:
-    page.y += 16
-    page.paragraph("Acromiohumeral distance", 26, left=_LEFT)
-    if isinstance(gap, UnmeasuredDistance):
-        page.paragraph(f"Not measured. {gap.reason}", 21, palette.CAUTION, left=_LEFT)
-    else:
-        page.paragraph(wording.distance(gap), 40, palette.GAP, bold=True, left=_LEFT)
-        scale = (
-            f"{wording.SCALES[gap.calibrated].capitalize()}. {'' if gap.calibrated else wording.MAGNIFIED}"
-        )
+def _value(page: Canvas, value: Value) -> None:
+    row = value.measurement
+    page.paragraph(row.label, 26, left=_LEFT)
+    if value.number is None:
+        page.paragraph(f"Not measured. {value.reason}", 21, palette.CAUTION, left=_LEFT)
+        return
+    page.paragraph(value.text, 64 if row.main else 44, _COLOURS.get(row, palette.GAP), bold=True, left=_LEFT)
+    if row is CSA:
+        _scale(page, value.number, value.uncertainty or 0)
+        page.paragraph(GROUP_MEANS_NOTE, 20, palette.QUIET_TEXT, left=_LEFT)
+    if row is ACROMION_INDEX:
+        page.paragraph("Distance a over distance b.", 20, palette.QUIET_TEXT, left=_LEFT)
+    if value.calibrated is not None:
+        scale = f"{wording.SCALES[value.calibrated].capitalize()}. {'' if value.calibrated else MAGNIFIED}"
         page.paragraph(scale, 20, palette.QUIET_TEXT, left=_LEFT)
 
 
@@ -62,34 +59,40 @@ def _radiograph(finding: AngleFinding) -> Image.Image:
     dark, bright = np.percentile(part[::step, ::step], [0.5, 99.8]).tolist()
     panel = Canvas(view.show(grey(part, dark, max(bright, dark + 1e-3)), low).convert("RGB"))
 
-    lines = Lines.of(finding)
-    if finding.acromion_index is not None:
-        panel.line(view.to_panel(lines.glenoid), palette.INDEX, 2.5, dashed=True)
-        for name, line in [("a", lines.to_acromion), ("b", lines.to_tuberosity)]:
-            foot, end = view.to_panel(line)
-            panel.line([foot, end], palette.INDEX, 2.5, dashed=True)
-            at = foot + (0.5 if name == "a" else 0.8) * (end - foot) - (0, 22)
-            panel.text(at, name, 28, palette.INDEX, bold=True, anchor="mm", halo=True)
-    if isinstance(finding.acromiohumeral, Distance):
-        ends = view.to_panel(finding.acromiohumeral.ends_px)
-        panel.line(ends, _SHADOW, 6)
-        panel.line(ends, palette.GAP, 3.5)
-    angle = view.to_panel(lines.angle)
-    panel.line(angle, _SHADOW, 5)
-    panel.line(angle, palette.ANGLE, 3)
-    panel.line(_arc(angle, 90), palette.ANGLE, 2.5)
-    for number, point in enumerate(view.to_panel(finding.landmarks_px)):
-        if number < 3 or finding.acromion_index is not None:
-            panel.line(point, _SHADOW, 13)
-            panel.line(point, palette.ANGLE if number < 3 else palette.INDEX, 9)
-    below = angle[1] + (0, 40)
-    panel.text(below, f"{finding.csa_deg:.1f}°", 32, palette.ANGLE, bold=True, anchor="mm", halo=True)
-    lateral_right = view.to_panel(lines.to_acromion[1])[0] > view.to_panel(lines.to_acromion[0])[0]
+    for value, line_px in reversed(drawn(finding.values)):
+        _graphic(panel, value, view.to_panel(line_px))
+    inferior, _, acromion, _ = view.to_panel(finding.landmarks_px)
+    lateral_right = acromion[0] > inferior[0]
     left, right = ("Medial", "Lateral") if lateral_right else ("Lateral", "Medial")
     panel.text((12, 28), left, 20, halo=True)
     panel.text((_PANEL / 2, 28), "Superior", 20, anchor="ms", halo=True)
     panel.text((_PANEL - 12, 28), right, 20, anchor="rs", halo=True)
     return panel.image
+
+
+def _graphic(panel: Canvas, value: Value, line: Points) -> None:
+    colour = _COLOURS.get(value.measurement, palette.GAP)
+    if value.measurement is ACROMION_INDEX:
+        panel.line(line, colour, 2.5, dashed=True)
+        for name, foot, end, along in [("a", line[1], line[0], 0.5), ("b", line[2], line[3], 0.8)]:
+            at = foot + along * (end - foot) - (0, 22)
+            panel.text(at, name, 28, colour, bold=True, anchor="mm", halo=True)
+        _dots(panel, line[-1:], colour)
+        return
+    panel.line(line, _SHADOW, 5)
+    panel.line(line, colour, 3)
+    if value.measurement is CSA:
+        panel.line(_arc(line, 90), colour, 2.5)
+        _dots(panel, line, colour)
+        panel.text(
+            line[1] + (0, 40), CSA.text(value.number or 0), 32, colour, bold=True, anchor="mm", halo=True
+        )
+
+
+def _dots(panel: Canvas, points: Points, colour: palette.Colour) -> None:
+    for point in points:
+        panel.line(point, _SHADOW, 13)
+        panel.line(point, colour, 9)
 
 
 def _upright(finding: AngleFinding) -> Points:
@@ -107,10 +110,9 @@ def _arc(angle: Points, radius: float) -> Points:
     return angle[1] + radius * steps / np.linalg.norm(steps, axis=1, keepdims=True)
 
 
-def _scale(page: Canvas, finding: AngleFinding) -> None:
-    margin = finding.csa_uncertainty_deg or 0
-    low = min(_SCALE_DEG[0], 5 * math.floor((finding.csa_deg - margin) / 5))
-    high = max(_SCALE_DEG[1], 5 * math.ceil((finding.csa_deg + margin) / 5))
+def _scale(page: Canvas, csa_deg: float, margin: float) -> None:
+    low = min(_SCALE_DEG[0], 5 * math.floor((csa_deg - margin) / 5))
+    high = max(_SCALE_DEG[1], 5 * math.ceil((csa_deg + margin) / 5))
     left, right, y = _LEFT + 14, WIDTH - MARGIN - 14, page.y + 44
 
     def x(degrees: float) -> float:
@@ -120,18 +122,18 @@ def _scale(page: Canvas, finding: AngleFinding) -> None:
     for tick in range(low, high + 1, 5):
         page.box(x(tick) - 1, y - 6, 2, 6, palette.QUIET_TEXT)
         page.text((x(tick), y - 22), f"{tick}°", 18, palette.QUIET_TEXT, anchor="ms")
-    for (group, mean), shift in zip(wording.GROUP_MEANS_DEG.items(), (-108, 0, 92), strict=True):
+    for (group, mean), shift in zip(GROUP_MEANS_DEG.items(), (-108, 0, 92), strict=True):
         page.box(x(mean) - 1, y, 2, 26, palette.QUIET_TEXT)
         page.text((x(mean), y + 48), f"{mean}°", 19, palette.QUIET_TEXT, anchor="ms")
         page.text(
-            (x(wording.GROUP_MEANS_DEG["healthy"]) + shift, y + 70),
+            (x(GROUP_MEANS_DEG["healthy"]) + shift, y + 70),
             group,
             19,
             palette.QUIET_TEXT,
             anchor="ms",
         )
     page.text(((left + right) / 2, y + 100), "Means of three groups (Moor et al.)", 20, anchor="ms")
-    page.line([(x(finding.csa_deg - margin), y), (x(finding.csa_deg + margin), y)], palette.ANGLE, 7)
-    page.line((x(finding.csa_deg), y), _SHADOW, 26)
-    page.line((x(finding.csa_deg), y), palette.ANGLE, 20)
+    page.line([(x(csa_deg - margin), y), (x(csa_deg + margin), y)], palette.ANGLE, 7)
+    page.line((x(csa_deg), y), _SHADOW, 26)
+    page.line((x(csa_deg), y), palette.ANGLE, 20)
     page.y = y + 118

@@ -3,8 +3,10 @@
 import numpy as np
 from PIL import Image
 
-from pipelines.findings import CuffFinding, MeasuredMuscle, Plane, Points
+from pipelines.catalogue.ct import DEGENERATION
+from pipelines.findings import CuffFinding, Outline, Plane, Points
 from sr_templates import palette, wording
+from sr_templates.ct.wording import DEFINITIONS, further_values, thresholds
 from sr_templates.lines import closed
 from sr_templates.pictures.canvas import MARGIN, Canvas, grey
 from sr_templates.pictures.table import draw_table
@@ -23,19 +25,18 @@ _LEGEND = {
 
 def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
     page.make_room(_PANEL[1])
-    measured = {m: result for m, result in finding.muscles.items() if isinstance(result, MeasuredMuscle)}
-    outlines = [result.outline_px for result in measured.values()] or [_corners(finding.section)]
+    outlines = [result.points_px for result in finding.outlines.values()] or [_corners(finding.section)]
     view = Viewport.around(np.concatenate(outlines), _PANEL, fill=0.84)
     plain = view.show(grey(finding.section.hu, *palette.SOFT_TISSUE_WINDOW_HU)).convert("RGB")
     left, right = Canvas(plain), Canvas(plain.copy())
 
-    tint = view.show(_tissue_colours(finding.section, list(measured.values())), smooth=False)
+    tint = view.show(_tissue_colours(finding), smooth=False)
     right.image.paste(tint, mask=tint)
-    for result in measured.values():
-        outline = view.to_panel(_smooth(result.outline_px))
+    for result in finding.outlines.values():
+        outline = view.to_panel(_smooth(result.points_px))
         left.line(outline, palette.OUTLINE, 2)
         right.line(outline, palette.OUTLINE, 2)
-    for muscle, result in measured.items():
+    for muscle, result in finding.outlines.items():
         if result.tissues.premorbid.any():
             at = view.to_panel(_middle(result))
             left.text(at, wording.SHORT_NAMES[muscle], 22, bold=True, anchor="mm", halo=True)
@@ -53,13 +54,13 @@ def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
     _legend(page, side, top + _PANEL[1])
     page.y = top + _PANEL[1] + 16
     draw_table(page, finding)
-    for sentence in wording.further_values(finding):
+    for sentence in further_values(finding):
         page.paragraph(sentence, 23)
     for what, reason in wording.omissions(finding):
         page.paragraph(f"{what[0].upper()}{what[1:]}: {reason}", 21, palette.CAUTION)
     notes = [
-        wording.RATIOS,
-        wording.thresholds(finding.thresholds),
+        DEFINITIONS,
+        thresholds(finding.thresholds),
         wording.MARGINS * wording.has_margins(finding),
     ]
     page.paragraph(" ".join(notes), 19, palette.QUIET_TEXT)
@@ -78,17 +79,17 @@ def _smooth(outline_px: Points) -> Points:
     return closed(np.column_stack([np.interp(stops, along, axis).mean(axis=1) for axis in path.T]))
 
 
-def _middle(result: MeasuredMuscle) -> Points:
+def _middle(result: Outline) -> Points:
     """Within the outline even where that is a crescent: the middle of its median row."""
     rows, columns = np.nonzero(result.tissues.premorbid)
     row = rows[len(rows) // 2]
     return np.array([np.median(columns[rows == row]), row])
 
 
-def _tissue_colours(section: Plane, results: list[MeasuredMuscle]) -> Image.Image:
-    rgba = np.zeros((*section.hu.shape, 4), np.uint8)
-    for result in results:
-        if result.ratios is not None:
+def _tissue_colours(finding: CuffFinding) -> Image.Image:
+    rgba = np.zeros((*finding.section.hu.shape, 4), np.uint8)
+    for muscle, result in finding.outlines.items():
+        if finding.number(DEGENERATION, muscle) is not None:
             rgba[result.tissues.premorbid] = (*palette.ATROPHY, 235)
             rgba[result.tissues.remaining] = (*palette.MUSCLE, round(255 * _TINT))
             rgba[result.tissues.fat] = (*palette.FAT, 255)

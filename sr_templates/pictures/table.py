@@ -1,73 +1,58 @@
-"""The numbers of the four muscles."""
+"""The numbers of the four muscles: a column for each measurement that has a heading."""
 
-from pipelines.findings import CuffFinding, MeasuredMuscle, Muscle, Ratios
+import numpy as np
+
+from pipelines.catalogue import CATALOGUE
+from pipelines.catalogue.ct import ATROPHY, DEGENERATION, FATTY_INFILTRATION, SECONDARY_BONE
+from pipelines.findings import CuffFinding, Muscle, Value
 from sr_templates import palette
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
 from sr_templates.wording import SHORT_NAMES
 
-# The right edge of each column.
-_AREA, _ATROPHY, _FAT, _BONE, _SUM, _VOLUME, _WHOLE_FAT = 395, 500, 618, 738, 895, 1160, WIDTH - MARGIN
-_BAR_LEFT, _BAR_WIDTH = 915, 135
+_BAR_LEFT, _BAR_WIDTH = 272, 110
+_FIRST_COLUMN_RIGHT = 540
 _ROW = 42
-_TITLES = {
-    _AREA: ("Premorbid", "area"),
-    _ATROPHY: ("", "Atrophy"),
-    _FAT: ("Fatty", "infiltration"),
-    _BONE: ("Secondary", "bone"),
-    _SUM: ("", "Degeneration"),
-}
-_WHOLE_TITLES = {_VOLUME: ("Volume", "in 3D"), _WHOLE_FAT: ("Fat", "in 3D")}
+_BAR_PARTS = {ATROPHY: palette.ATROPHY, FATTY_INFILTRATION: palette.FAT, SECONDARY_BONE: palette.BONE}
 
 
 def draw_table(page: Canvas, finding: CuffFinding) -> None:
     page.make_room(7 * _ROW)
-    for right, lines in (_TITLES | _WHOLE_TITLES if finding.whole_muscles else _TITLES).items():
-        for line, down in zip(lines, (20, 44), strict=True):
-            if line:
-                page.text((right, page.y + down), line, 21, palette.QUIET_TEXT, anchor="rs")
+    rows = [row for row in CATALOGUE["ct"] if row.heading]
+    rights = np.linspace(_FIRST_COLUMN_RIGHT, WIDTH - MARGIN, len(rows)).tolist()
+    for row, right in zip(rows, rights, strict=True):
+        for line, down in zip(reversed((row.heading or "").split(" ", 1)), (44, 20), strict=False):
+            page.text((right, page.y + down), line, 21, palette.QUIET_TEXT, anchor="rs")
     page.text((_BAR_LEFT, page.y + 44), "0", 17, palette.QUIET_TEXT)
     page.text((_BAR_LEFT + _BAR_WIDTH, page.y + 44), "100%", 17, palette.QUIET_TEXT, anchor="rs")
     page.y += 56
     page.rule()
     for muscle in Muscle:
-        result, baseline = finding.muscles.get(muscle), page.y + 28
+        baseline = page.y + 28
         page.text((MARGIN, baseline), SHORT_NAMES[muscle], 20, palette.QUIET_TEXT)
         page.text((MARGIN + 52, baseline), muscle.label.capitalize(), 26)
-        for right, value in _cells(finding, muscle).items():
-            page.text((right, baseline), value, 26, bold=right == _SUM, anchor="rs")
-        if isinstance(result, MeasuredMuscle) and result.ratios:
-            _bar(page, baseline - 19, result.ratios)
-        else:
-            page.text((_SUM, baseline), "not measured", 26, palette.CAUTION, anchor="rs")
+        for row, right in zip(rows, rights, strict=True):
+            _cell(page, (right, baseline), finding.value(row, muscle))
+        if finding.number(DEGENERATION, muscle) is not None:
+            _bar(page, baseline - 19, finding, muscle)
         page.y += _ROW
     page.y += 4
     page.rule()
 
 
-def _cells(finding: CuffFinding, muscle: Muscle) -> dict[int, str]:
-    cells = {}
-    result = finding.muscles.get(muscle)
-    if isinstance(result, MeasuredMuscle):
-        cells[_AREA] = f"{result.premorbid_area_mm2:.0f} mm²"
-        if ratios := result.ratios:
-            margin = f" ± {100 * result.margins.degeneration:.0f}" if result.margins else ""
-            cells[_ATROPHY] = f"{ratios.atrophy:.0%}"
-            cells[_FAT] = f"{ratios.fatty_infiltration:.0%}"
-            cells[_BONE] = f"{ratios.secondary_bone:.0%}"
-            cells[_SUM] = f"{100 * ratios.degeneration:.0f}{margin}%"
-    if whole := finding.whole_muscles.get(muscle):
-        cells[_VOLUME] = "–" if whole.volume_ml is None else f"{whole.volume_ml:.0f} ml"
-        cells[_WHOLE_FAT] = f"{whole.fat_share:.0%}"
-    return cells
+def _cell(page: Canvas, at: tuple[float, float], value: Value) -> None:
+    """Only a main measurement has room for its interval, and for words where it is absent."""
+    row = value.measurement
+    if row.main:
+        colour = palette.CAUTION if value.number is None else palette.TEXT
+        page.text(at, value.text, 26, colour, bold=value.number is not None, anchor="rs")
+    else:
+        page.text(at, "–" if value.number is None else row.text(value.number), 26, anchor="rs")
 
 
-def _bar(page: Canvas, top: int, ratios: Ratios) -> None:
+def _bar(page: Canvas, top: int, finding: CuffFinding, muscle: Muscle) -> None:
     left = float(_BAR_LEFT)
     page.box(left, top, _BAR_WIDTH, 20, palette.MUSCLE)
-    for share, colour in [
-        (ratios.atrophy, palette.ATROPHY),
-        (ratios.fatty_infiltration, palette.FAT),
-        (ratios.secondary_bone, palette.BONE),
-    ]:
-        page.box(left, top, share * _BAR_WIDTH, 20, colour)
-        left += share * _BAR_WIDTH
+    for row, colour in _BAR_PARTS.items():
+        width = (finding.number(row, muscle) or 0) * _BAR_WIDTH
+        page.box(left, top, width, 20, colour)
+        left += width

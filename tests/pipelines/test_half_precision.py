@@ -5,10 +5,12 @@ import torch
 from torch import nn
 
 from node.analysis.study import analyze_study
+from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.models import Models
 from pipelines.networks import store
 from pipelines.networks.device import using_device
 from tests.stand_in_gpu import stand_in_gpu
+from training.ct.evaluation.labels import degeneration
 from training.demo import generate_study
 
 
@@ -37,12 +39,10 @@ def rounding_to_float16(network, device):
 
 def assert_alike(found, expected):
     (cuff, angles), (cpu_cuff, cpu_angles) = found, expected
-    for name, muscle in cuff.muscles.items():
-        assert muscle.ratios.degeneration == pytest.approx(
-            cpu_cuff.muscles[name].ratios.degeneration, abs=0.01
-        )
-    assert angles.csa_deg == pytest.approx(cpu_angles.csa_deg, abs=0.2)
-    assert angles.acromion_index == pytest.approx(cpu_angles.acromion_index, abs=0.005)
+    assert len(degeneration(cuff)) == 4
+    assert degeneration(cuff) == pytest.approx(degeneration(cpu_cuff), abs=0.01)
+    assert angles.number(CSA) == pytest.approx(cpu_angles.number(CSA), abs=0.2)
+    assert angles.number(ACROMION_INDEX) == pytest.approx(cpu_angles.number(ACROMION_INDEX), abs=0.005)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU")

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, CSA
 from pipelines.dicom.instance import read_instance
 from pipelines.dicom.radiograph import read_radiograph
 from pipelines.errors import InputError
@@ -41,5 +42,5 @@ def test_a_landmark_model_from_before_the_acromiohumeral_distance_still_measures
     save_model(tmp_path / "radiograph_landmarks", network, settings)
     image = read_radiograph(read_instance(generate_study(tmp_path / "study").files[-1]))
     [now], [earlier] = (each.measure_radiographs([image]) for each in (models, Models.load(tmp_path)))
-    assert earlier.csa_deg == now.csa_deg
-    assert earlier.acromiohumeral is None and now.acromiohumeral is not None
+    assert earlier.number(CSA) == now.number(CSA)
+    assert earlier.number(ACROMIOHUMERAL_DISTANCE) is None and now.number(ACROMIOHUMERAL_DISTANCE) is not None

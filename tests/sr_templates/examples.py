@@ -8,7 +8,11 @@ import numpy as np
 from pydicom import dcmread
 
 from pipelines import findings as f
-from pipelines.ct.composition import classify_tissues, tissue_ratios
+from pipelines.catalogue import ct
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX
+from pipelines.ct.composition import classify_tissues
+from pipelines.ct.muscle_values import area_only, muscle_values
+from pipelines.radiograph.values import landmark_values
 from sr_templates.kinds import result_kind
 from sr_templates.results import build_results
 from tests.builders import AXIAL, ct_series, radiograph
@@ -17,7 +21,13 @@ MODELS = (f.ModelId("outliner", "0123456789ab"), f.ModelId("locator", "ba9876543
 NOW = datetime(2025, 3, 4, 5, 6, 7)
 BOX = np.s_[3:15, 5:29, 9:39]
 LANDMARKS_PX = np.array([[200.0, 220], [192, 130], [110, 90], [70, 180]])
-GAP = f.Distance(np.array([[135.0, 98], [138, 120]]), 9.24, 1.51, calibrated=False)
+GAP = f.Value(
+    ACROMIOHUMERAL_DISTANCE, 9.24, 1.51, graphic_px=np.array([[135.0, 98], [138, 120]]), calibrated=False
+)
+ABDUCTED = f.Reason("abducted", "The arm is abducted.")
+NO_INDEX = f.Value(ACROMION_INDEX, reason=ABDUCTED)
+CUT = f.Reason("scan_edge", "The scan cuts it.")
+_MARGINS = dict(zip(ct.RATIOS, (0.05, 0.02, 0.01, 0.04), strict=True))
 _CENTRES_PX = dict(zip(f.Muscle, [(35, 16), (18, 50), (52, 44), (50, 74)], strict=True))
 
 
@@ -32,7 +42,7 @@ def cuff(side="R", **changes):
     row, column = np.ogrid[:90, :70]
     hu = np.full((90, 70), -100, np.float32)
     hu[:2] = np.nan
-    muscles = {}
+    outlines = {}
     for number, (muscle, (x, y)) in enumerate(_CENTRES_PX.items()):
         radius = np.hypot(column - x, row - y)
         hu[radius < 11 - number] = 50
@@ -40,20 +50,25 @@ def cuff(side="R", **changes):
         tissues = classify_tissues(hu, radius < 13, thresholds)
         turn = np.linspace(0, 2 * np.pi, 24, endpoint=False)
         outline = np.column_stack([x + 13 * np.cos(turn), y + 13 * np.sin(turn)])
-        area, margins = tissues.premorbid.sum() * 0.25, f.Margins(0.05, 0.02, 0.01, 0.04)
-        muscles[muscle] = f.MeasuredMuscle(
-            outline, tissues, area, tissue_ratios(tissues), np.float32(21), None, margins
-        )
+        outlines[muscle] = f.Outline(outline, tissues)
     first = axes.to_patient(np.array([0, 17.0, 16]))
     section = f.Plane(hu, 0.5, first, -axes.anterior, -axes.superior)
     bones = np.full((40, 48), 300, np.float32)
     overview = f.Plane(bones, 1.0, axes.to_patient(np.array([12.0, 0, 20])), -axes.lateral, -axes.superior)
+    values = [
+        f.Value(ct.OCCUPATION_RATIO, 0.81, muscle=f.Muscle.SUPRASPINATUS),
+        f.Value(ct.TANGENT_SIGN, False, muscle=f.Muscle.SUPRASPINATUS),
+        f.Value(ct.GLENOID_VERSION, -7.2),
+        f.Value(ct.GLENOID_INCLINATION, 5.6),
+    ]
+    for n, (muscle, outline) in enumerate(outlines.items()):
+        on_section = muscle_values(section, muscle, outline.tissues)
+        values += [replace(each, uncertainty=_MARGINS.get(each.measurement)) for each in on_section]
+        whole = {ct.VOLUME: 40.0 + n, ct.FAT_SHARE_3D: 0.07, ct.MEAN_HU_3D: 44.0}
+        values += [f.Value(row, number, muscle=muscle) for row, number in whole.items()]
     finding = f.CuffFinding(
-        "ct", side, axes, section, overview, muscles, thresholds, MODELS,
-        y_view=f.YView(8.0, 0.81, 4.0, False),
-        whole_muscles={muscle: f.WholeMuscle(40.0 + n, 0.07, 44.0) for n, muscle in enumerate(f.Muscle)},
-        voxel_labels=voxel_labels(),
-        bone_angles_deg={f.BoneAngle.GLENOID_VERSION: -7.2, f.BoneAngle.GLENOID_INCLINATION: 5.6},
+        source="ct", side=side, values=tuple(values), models=MODELS, frame=axes, section=section,
+        overview=overview, outlines=outlines, thresholds=thresholds, voxel_labels=voxel_labels(),
     )  # fmt: skip
     return replace(finding, **changes)
 
@@ -71,26 +86,42 @@ def voxel_labels(to_patient=AXIAL):
 
 def partly_measured():
     whole = cuff()
-    withheld = {"ratios": None, "mean_hu": None, "reason": "The arm is raised."}
-    muscles = dict(whole.muscles) | {
-        f.Muscle.SUPRASPINATUS: replace(whole.muscles[f.Muscle.SUPRASPINATUS], **withheld),
-        f.Muscle.TERES_MINOR: f.UnmeasuredMuscle("The scan cuts it."),
-    }
-    cut = {f.Muscle.SUBSCAPULARIS: f.WholeMuscle(None, 0.1, 40.0, "The scan holds only part of the muscle.")}
-    return replace(
-        whole, muscles=muscles, whole_muscles=cut, y_view=None, cautions=("Slices are 3 mm thick.",)
+    raised, part = (
+        f.Reason("arm_raised", "The arm is raised."),
+        f.Reason("partly_scanned", "The scan holds only part of the muscle."),
     )
+    values = [
+        *area_only([each for each in whole.values if each.muscle is f.Muscle.SUPRASPINATUS], raised),
+        *(each.withheld(CUT) for each in whole.values if each.muscle is f.Muscle.TERES_MINOR),
+        *f.absent([ct.VOLUME], part, f.Muscle.INFRASPINATUS),
+    ]
+    outlines = {muscle: each for muscle, each in whole.outlines.items() if muscle is not f.Muscle.TERES_MINOR}
+    return replace(whole.with_values(values), outlines=outlines, cautions=("Slices are 3 mm thick.",))
 
 
-def angles(**changes):
+def angles(*values, csa_deg=29.6, **changes):
+    """`values` are added to CSA and the acromion index, or take their place."""
     picture = np.tile(np.linspace(0.1, 0.6, 260, dtype=np.float32), (300, 1))
-    finding = f.AngleFinding("dx", "R", False, LANDMARKS_PX, 29.6, 0.67, picture, 1.0, MODELS, 2.1, 0.04)
-    return replace(finding, **changes)
+    plain = f.AngleFinding(
+        source="dx", side="R", values=(), models=MODELS, landmarks_px=LANDMARKS_PX, picture=picture
+    )
+    finding = replace(plain, **changes)
+    csa, index = landmark_values(finding.landmarks_px, finding.pixel_aspect)
+    return finding.with_values(
+        [
+            replace(csa, number=csa_deg, uncertainty=2.1),
+            replace(index, number=0.67, uncertainty=0.04),
+            *values,
+        ]
+    )
 
 
 def declined(kind="ct", **changes):
     source = "ct" if kind == "ct" else "dx"
-    return replace(f.Declined(kind, source, "Metal lies at the joint.", side="L", models=MODELS), **changes)
+    return replace(
+        f.Declined(kind, source, f.Reason("metal", "Metal lies at the joint."), side="L", models=MODELS),
+        **changes,
+    )
 
 
 def dx(**attributes):

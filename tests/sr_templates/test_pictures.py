@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from skimage.color import deltaE_cie76, rgb2lab
 
-from pipelines.findings import Muscle, UnmeasuredMuscle
+from pipelines.findings import Muscle
 from sr_templates import palette
-from sr_templates.pictures import render
 from sr_templates.pictures.canvas import Canvas
-from tests.sr_templates.examples import LANDMARKS_PX, angles, cuff, declined, partly_measured, results
+from sr_templates.pictures.figure import render
+from tests.sr_templates.examples import CUT, LANDMARKS_PX, angles, cuff, declined, partly_measured, results
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB; and a grey monitor.
 VISION = {
@@ -49,7 +49,7 @@ def test_the_table_has_the_numbers(words):
     """Of 517 pixels in the outline, 249 remain, and of those 24 are fat and 9 are bone."""
     render(cuff("L"))
     row = words[words.index("Infraspinatus") :][:8]
-    assert row == ["Infraspinatus", "129 mm²", "52%", "5%", "2%", "58 ± 4%", "42 ml", "7%"]
+    assert row == ["Infraspinatus", "58 ± 4%", "52%", "5%", "2%", "129 mm²", "42 ml", "7%"]
     assert words[0] == "Left shoulder"
     assert {"Anterior", "Superior", "20 mm", "Lateral"} <= set(words)
     assert "For research use only" in words[-2] and "outliner\xa00123456789ab" in words[-1]
@@ -59,23 +59,26 @@ def test_coloured_areas_are_in_the_proportions_of_the_tissues():
     finding = cuff()
     pixels = tissue_panel(finding)
     fat, bone = (
-        sum(getattr(m.tissues, name).sum() for m in finding.muscles.values()) for name in ("fat", "bone")
+        sum(getattr(m.tissues, name).sum() for m in finding.outlines.values()) for name in ("fat", "bone")
     )
     assert count(pixels, palette.FAT) / count(pixels, palette.BONE) == pytest.approx(fat / bone, rel=0.1)
     assert count(pixels, palette.ATROPHY) > 5 * count(pixels, palette.FAT)
 
 
 def test_tissues_that_would_mislead_are_not_coloured(words):
-    withheld = partly_measured().muscles[Muscle.SUPRASPINATUS]
-    pixels = tissue_panel(cuff(muscles={Muscle.SUPRASPINATUS: withheld}))
+    finding, muscle = partly_measured(), Muscle.SUPRASPINATUS
+    values = tuple(each for each in finding.values if each.muscle is muscle)
+    pixels = tissue_panel(
+        replace(finding, outlines={muscle: finding.outlines[muscle]}, values=values, cautions=())
+    )
     assert count(pixels, palette.OUTLINE) > 500
     assert count(pixels, palette.ATROPHY) == count(pixels, palette.FAT) == 0
     assert words.count("not measured") == 4 and "Supraspinatus: The arm is raised." in words
 
 
 def test_a_section_without_outlines_is_still_shown(words):
-    render(cuff(muscles=dict.fromkeys(Muscle, UnmeasuredMuscle("The scan cuts it."))))
-    assert "Teres minor: The scan cuts it." in words
+    render(cuff(outlines={}, values=tuple(each.withheld(CUT) for each in cuff().values if each.muscle)))
+    assert "Supraspinatus, subscapularis, infraspinatus, teres minor: The scan cuts it." in words
 
 
 @pytest.mark.parametrize("vision", VISION)
@@ -101,11 +104,9 @@ def test_a_landmark_is_drawn_on_its_pixel(scale):
 
 def test_oblong_pixels_and_a_turned_image_are_shown_upright_and_true():
     upright = angles()
-    oblong = replace(
-        upright, picture=upright.picture[::2], pixel_aspect=2.0, landmarks_px=LANDMARKS_PX / [1, 2]
-    )
-    turned = replace(
-        upright, picture=np.rot90(upright.picture), landmarks_px=LANDMARKS_PX[:, ::-1] * [1, -1] + [0, 259]
+    oblong = angles(picture=upright.picture[::2], pixel_aspect=2.0, landmarks_px=LANDMARKS_PX / [1, 2])
+    turned = angles(
+        picture=np.rot90(upright.picture), landmarks_px=LANDMARKS_PX[:, ::-1] * [1, -1] + [0, 259]
     )
     for other in (oblong, turned):
         assert np.abs(panel(other) - panel(upright)).mean() < 1

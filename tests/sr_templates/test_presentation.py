@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from sr_templates.lines import Lines
+from pipelines.catalogue.radiograph import ACROMION_INDEX
 from tests.builders import item
-from tests.sr_templates.examples import LANDMARKS_PX, angles, dx, of_kind, results
+from tests.sr_templates.examples import LANDMARKS_PX, NO_INDEX, angles, dx, of_kind, results
 from tests.sr_templates.validators import dicom3tools_errors, save
 
 
@@ -16,27 +16,25 @@ def test_the_lines_and_numbers_are_drawn_on_the_original():
     state = state_of(angles())
     [annotation] = state.GraphicAnnotationSequence
     assert annotation.ReferencedImageSequence[0].ReferencedSOPInstanceUID == dx().SOPInstanceUID
-    angle, _, to_acromion, to_tuberosity = (
-        np.reshape(g.GraphicData, (-1, 2)) for g in annotation.GraphicObjectSequence
-    )
+    angle, bracket = (np.reshape(g.GraphicData, (-1, 2)) for g in annotation.GraphicObjectSequence)
     assert angle == pytest.approx(LANDMARKS_PX[[1, 0, 2]] + 0.5)
-    assert np.array([to_acromion[1], to_tuberosity[1]]) == pytest.approx(LANDMARKS_PX[2:] + 0.5)
-    assert "CSA 29.6 +/- 2.1 degrees" in annotation.TextObjectSequence[0].UnformattedTextValue
+    assert bracket[[0, -1]] == pytest.approx(LANDMARKS_PX[2:] + 0.5)
+    assert (
+        "Critical shoulder angle 29.6 +/- 2.1 degrees"
+        in annotation.TextObjectSequence[0].UnformattedTextValue
+    )
     assert (state.Laterality, state.PresentationLUTShape) == ("R", "IDENTITY")
 
 
 def test_no_index_means_no_lines_for_it():
-    state = state_of(angles(acromion_index=None, reason="The arm is abducted."))
+    state = state_of(angles(NO_INDEX))
     assert len(state.GraphicAnnotationSequence[0].GraphicObjectSequence) == 1
 
 
 def test_distances_are_square_to_the_glenoid_in_true_aspect():
     finding = angles(pixel_aspect=2.0)
-    lines = Lines.of(finding)
-    glenoid, *distances = (
-        np.diff(line * [1, 2], axis=0)[0] for line in (lines.glenoid, lines.to_acromion, lines.to_tuberosity)
-    )
-    assert np.array(distances) @ glenoid == pytest.approx([0, 0], abs=1e-6)
+    to_acromion, glenoid, to_tuberosity = np.diff(finding.value(ACROMION_INDEX).graphic_px * [1, 2], axis=0)
+    assert np.array([to_acromion, to_tuberosity]) @ glenoid == pytest.approx([0, 0], abs=1e-6)
     assert state_of(finding).DisplayedAreaSelectionSequence[0].PresentationPixelAspectRatio == [2, 1]
 
 

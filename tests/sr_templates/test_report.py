@@ -7,13 +7,16 @@ import pytest
 from pydicom.sr.codedict import codes as standard
 from pydicom.sr.coding import Code
 
-from pipelines.findings import Muscle, Thresholds, UnmeasuredDistance
+from pipelines.catalogue import ct, possible_values
+from pipelines.catalogue.measurement import StandardCode
+from pipelines.findings import Muscle, Thresholds
 from sr_templates import codes, series
 from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.history import issued_report
 from sr_templates.kinds import is_own_result, result_kind
 from tests.peers import run
 from tests.sr_templates.examples import (
+    ABDUCTED,
     GAP,
     LANDMARKS_PX,
     angles,
@@ -53,26 +56,27 @@ def all_of(module, kind):
 def test_a_muscle_has_its_numbers_and_its_outline_on_the_section():
     finding = cuff("L")
     section, tissues, volume, _, report = results(finding)
-    muscle, group = finding.muscles[Muscle.SUBSCAPULARIS], groups(report)[1]
+    muscle, group = Muscle.SUBSCAPULARIS, groups(report)[1]
     assert texts(group) == ["Left subscapularis"]
     assert numbers(group) == pytest.approx(
         {
-            "DEGENERATION_SSC": 100 * muscle.ratios.degeneration,
+            "DEGENERATION_SSC": 100 * finding.number(ct.DEGENERATION, muscle),
             "DEGENERATION_U90": 4,
             "ATROPHY_U90": 5,
             "FATTY_INFIL_U90": 2,
             "SEC_BONE_U90": 1,
-            "ATROPHY": 100 * muscle.ratios.atrophy,
-            "FATTY_INFIL": 100 * muscle.ratios.fatty_infiltration,
-            "SECONDARY_BONE": 100 * muscle.ratios.secondary_bone,
-            "PREMORBID_AREA": muscle.premorbid_area_mm2,
-            "112181": 21,
+            "ATROPHY": 100 * finding.number(ct.ATROPHY, muscle),
+            "FATTY_INFIL": 100 * finding.number(ct.FATTY_INFILTRATION, muscle),
+            "SECONDARY_BONE": 100 * finding.number(ct.SECONDARY_BONE, muscle),
+            "PREMORBID_AREA": finding.number(ct.PREMORBID_AREA, muscle),
+            "112181": finding.number(ct.MEAN_HU, muscle),
         },
         abs=0.051,
     )
     points, image = graphic(group)
     assert image == section.SOPInstanceUID
-    assert points == pytest.approx(np.vstack([muscle.outline_px, muscle.outline_px[0]]) + 0.5)
+    outline = finding.outlines[muscle].points_px
+    assert points == pytest.approx(np.vstack([outline, outline[0]]) + 0.5)
     assert lateralities(report) == {"Left"}
     tracked = items(group, "Tracking Unique Identifier")[0].UID
     assert tracked == tissues.SegmentSequence[4].TrackingUID == volume.SegmentSequence[1].TrackingUID
@@ -98,7 +102,7 @@ def test_what_would_mislead_has_a_reason_and_no_number():
     assert texts(report, "NOT_MEASURED") == [
         "Right shoulder, supraspinatus: The arm is raised.",
         "Right shoulder, teres minor: The scan cuts it.",
-        "Right shoulder, volume of subscapularis: The scan holds only part of the muscle.",
+        "Right shoulder, volume of infraspinatus: The scan holds only part of the muscle.",
     ]
 
 
@@ -135,15 +139,15 @@ def test_the_angle_and_index_lie_on_the_landmarks():
     [(True, "AHD", "(calibrated)"), (False, "AHD_UNCALIBRATED", "(not calibrated)")],
 )
 def test_the_acromiohumeral_distance_says_whether_it_is_calibrated(calibrated, code, words):
-    report = report_of(angles(acromiohumeral=replace(GAP, calibrated=calibrated)))
+    report = report_of(angles(replace(GAP, calibrated=calibrated)))
     group = groups(report)[-1]
     assert numbers(group) == {code: 9.2, "AHD_U90": 1.5}
-    assert graphic(group)[0] == pytest.approx(GAP.ends_px + 0.5)
+    assert graphic(group)[0] == pytest.approx(GAP.graphic_px + 0.5)
     assert f"acromiohumeral distance 9.2 +/- 1.5 mm {words}" in texts(report, "Summary")[0]
 
 
 def test_a_distance_that_is_withheld_has_its_reason():
-    report = report_of(angles(acromiohumeral=UnmeasuredDistance("The arm is abducted.")))
+    report = report_of(angles(GAP.withheld(ABDUCTED)))
     assert texts(report, "NOT_MEASURED") == ["Right shoulder, acromiohumeral distance: The arm is abducted."]
     assert len(groups(report)) == 2
 
@@ -209,7 +213,8 @@ def test_standard_codes_mean_what_we_take_them_to_mean():
     for scheme in (standard.SCT, standard.DCM):
         for code in scheme.concepts.values():
             known.setdefault((code.scheme_designator, code.value), set()).add(code.meaning.lower())
-    ours = [code for code in all_of(codes, Code) if code.scheme_designator in ("SCT", "DCM")]
+    catalogued = [Code(*row.code) for row, _ in possible_values() if isinstance(row.code, StandardCode)]
+    ours = [code for code in [*all_of(codes, Code), *catalogued] if code.scheme_designator in ("SCT", "DCM")]
     assert len(ours) > 25
     assert [c for c in ours if c.meaning.lower() not in known.get((c.scheme_designator, c.value), ())] == []
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from pipelines.catalogue.ct import SECTION
 from pipelines.findings import SOFTWARE_VERSION, ModelId, Thresholds
 from sr_templates.history import issued_report
 from sr_templates.kinds import is_own_result, result_kind
@@ -13,6 +14,7 @@ from sr_templates.uids import is_own_uid
 from tests.builders import STUDY_UID, changed, ct_series, write
 from tests.sr_templates.examples import (
     GAP,
+    NO_INDEX,
     NOW,
     angles,
     cuff,
@@ -77,10 +79,10 @@ def test_results_are_recognised_when_they_come_back(everything):
         [cuff("R"), cuff("L"), angles()],
         [partly_measured(), declined()],
         [declined(side=None), declined("radiograph", view="axillary", side_assumed=True)],
-        [angles(side_assumed=True, acromion_index=None, reason="The arm is abducted."), angles(side="L")],
+        [angles(NO_INDEX, side_assumed=True), angles(side="L")],
         [
-            cuff(voxel_labels=None, y_view=None, whole_muscles={}, bone_angles_deg={}),
-            angles(pixel_aspect=1.5, acromiohumeral=GAP),
+            cuff(voxel_labels=None, values=tuple(v for v in cuff().values if v.measurement.group is SECTION)),
+            angles(GAP, pixel_aspect=1.5),
         ],
     ],
     ids=["measured", "partly measured", "declined", "two on one image", "section only"],

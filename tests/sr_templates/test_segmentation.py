@@ -5,7 +5,6 @@ import SimpleITK as sitk
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
-from pipelines.findings import Muscle
 from tests.builders import AXIAL, changed, ct_series, enhanced, phantom
 from tests.sr_templates.examples import BOX, cuff, of_kind, partly_measured, results, voxel_labels
 from tests.sr_templates.validators import dcmqi, dicom3tools_errors, save
@@ -58,7 +57,7 @@ def read_with_dcmqi(segmentation, folder):
 def test_dcmqi_reads_the_section_tissues_pixel_for_pixel(tmp_path):
     finding = cuff()
     points = read_with_dcmqi(results(finding)[1], tmp_path)
-    masks = [mask for muscle in finding.muscles.values() for mask in vars(muscle.tissues).values()]
+    masks = [mask for muscle in finding.outlines.values() for mask in vars(muscle.tissues).values()]
     assert len(points) == len(masks) == 16
     for number, mask in enumerate(masks, start=1):
         assert points[number] == pytest.approx(
@@ -126,8 +125,7 @@ def test_only_the_outline_is_shown_where_the_ratios_would_mislead():
 
 
 def test_no_outline_and_no_voxels_give_no_segmentation():
-    unmeasured = partly_measured().muscles[Muscle.TERES_MINOR]
-    finding = cuff(muscles=dict.fromkeys(Muscle, unmeasured), voxel_labels=None)
+    finding = cuff(outlines={}, voxel_labels=None)
     assert of_kind(results(finding), "segmentation") == []
 
 

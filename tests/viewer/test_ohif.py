@@ -13,7 +13,9 @@ from node.analysis.study import analyze_study
 from node.delivery import dicom
 from node.delivery.attempt import Stored
 from node.service.settings import DicomDestination
-from pipelines.findings import STRUCTURES, AngleFinding, CuffFinding, MeasuredMuscle
+from pipelines.catalogue import ct
+from pipelines.catalogue.radiograph import CSA
+from pipelines.findings import STRUCTURES, AngleFinding, CuffFinding
 from pipelines.models import Models
 from sr_templates.series import (
     CT_KEY_IMAGES,
@@ -115,10 +117,6 @@ def study(viewer, orthanc, tmp_path_factory):
     return Study(viewer, cuff, angles, demo.study_uid, {ds.SeriesNumber: ds for ds in analysis.results})
 
 
-def outlined(cuff):
-    return {name: muscle for name, muscle in cuff.muscles.items() if isinstance(muscle, MeasuredMuscle)}
-
-
 def passes_through(line, points):
     return np.linalg.norm(np.array(line) - points[:, None], axis=-1).min(axis=1).max() < 0.6
 
@@ -133,14 +131,15 @@ def test_a_key_image_is_shown_in_colour(study, series):
 
 def test_outlines_lie_on_the_muscles_with_their_names_and_values(study):
     study.show(CT_REPORT)
-    muscles = outlined(study.cuff)
+    muscles = study.cuff.outlines
     lines, words = study.viewer.until(DRAWN, len(muscles))
     study.viewer.screenshot("ct report")
     assert len(muscles) == 4
     for name, muscle in muscles.items():
-        assert any(passes_through(line, muscle.outline_px) for line in lines)
-        label = f"{name.label.capitalize()} degeneration: {100 * muscle.ratios.degeneration:.1f}0 %"
-        assert label in words or muscle.ratios.degeneration < 0.0005
+        assert any(passes_through(line, muscle.points_px) for line in lines)
+        degeneration = study.cuff.number(ct.DEGENERATION, name)
+        label = f"{name.label.capitalize()} degeneration: {100 * degeneration:.1f}0 %"
+        assert label in words or degeneration < 0.0005
 
 
 def test_lines_lie_on_the_landmarks_with_their_values(study):
@@ -149,7 +148,7 @@ def test_lines_lie_on_the_landmarks_with_their_values(study):
     study.viewer.screenshot("radiograph report")
     for landmarks in (study.angles.landmarks_px[:3], study.angles.landmarks_px[2:]):
         assert any(passes_through(line, landmarks) for line in lines)
-    assert f"Critical shoulder angle: {study.angles.csa_deg:.1f}0 deg" in words
+    assert f"Critical shoulder angle: {study.angles.number(CSA):.1f}0 deg" in words
 
 
 def test_tissues_lie_on_the_section(study):
@@ -157,7 +156,7 @@ def test_tissues_lie_on_the_section(study):
     study.show(series)
     shown = study.viewer.until(SEGMENTS, series.description)
     study.viewer.screenshot("tissues")
-    for name, muscle in outlined(cuff).items():
+    for name, muscle in cuff.outlines.items():
         for part in ("premorbid", "remaining"):
             points = cuff.section.to_patient(np.argwhere(getattr(muscle.tissues, part))[:, ::-1])
             assert shown[f"{cuff.side} {name.label}, {part}"] == pytest.approx(

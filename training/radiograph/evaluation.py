@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA
 from pipelines.files import read_picture
-from pipelines.findings import AngleFinding, Distance, Finding, Points
+from pipelines.findings import AngleFinding, Finding, Points
 from pipelines.images import Radiograph
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.geometry import glenoid_height
@@ -52,10 +53,12 @@ def _accuracy(name: str, found: Sequence[Points], true: Sequence[Points]) -> str
 
 def _coverage(findings: Sequence[Finding], true: Sequence[Points]) -> str:
     pairs = [(f, measures(t)) for f, t in zip(findings, true, strict=True) if isinstance(f, AngleFinding)]
-    csa = np.array([(abs(f.csa_deg - t[0]), f.csa_uncertainty_deg) for f, t in pairs]).reshape(-1, 2)
-    index = np.array(
-        [(abs(f.acromion_index - t[1]), f.acromion_index_uncertainty) for f, t in pairs if f.acromion_index]
-    ).reshape(-1, 2)
+    csa, index = (
+        np.array(
+            [(abs(v.number - t[i]), v.uncertainty) for f, t in pairs if (v := f.value(row)).number]
+        ).reshape(-1, 2)
+        for i, row in enumerate((CSA, ACROMION_INDEX))
+    )
     return "; ".join(
         f"{name} within its interval in {np.sum(rows[:, 0] <= rows[:, 1])} of {len(rows)}, "
         f"mean half-width {_figure(rows[:, 1], digits=3)}"
@@ -65,10 +68,12 @@ def _coverage(findings: Sequence[Finding], true: Sequence[Points]) -> str:
 
 def _gap_accuracy(findings: Sequence[Finding], true_mm: Sequence[float]) -> str:
     gaps = [
-        (f.acromiohumeral, t) for f, t in zip(findings, true_mm, strict=True) if isinstance(f, AngleFinding)
+        (f.value(ACROMIOHUMERAL_DISTANCE), t)
+        for f, t in zip(findings, true_mm, strict=True)
+        if isinstance(f, AngleFinding)
     ]
-    rows = [(gap.distance_mm - t, gap.uncertainty_mm) for gap, t in gaps if isinstance(gap, Distance)]
-    errors, margins = np.reshape(rows, (-1, 2)).T
+    rows = [(gap.number - t, gap.uncertainty) for gap, t in gaps if gap.number is not None]
+    errors, margins = np.array(rows).reshape(-1, 2).T
     return (
         f"Acromiohumeral distance given for {len(rows)} of {len(gaps)} measured shoulders: MAE "
         f"{_figure(np.abs(errors))} mm, bias {_figure(errors)} mm, within its interval in "

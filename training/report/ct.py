@@ -8,12 +8,13 @@ import SimpleITK as sitk
 from skimage.metrics import hausdorff_distance
 from skimage.segmentation import find_boundaries
 
+from pipelines.catalogue import ct as catalogue
 from pipelines.ct.composition import classify_tissues, largest_island, tissue_ratios
 from pipelines.ct.margins import as_array
 from pipelines.ct.noise import choose_filter_mm, smoothed
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections, trace
 from pipelines.ct.section import PIXEL_MM, cut_section
-from pipelines.findings import Declined, Finding, Mask, MeasuredMuscle, Muscle, Ratios, Thresholds
+from pipelines.findings import Declined, Finding, Mask, Muscle, Ratios, Thresholds
 from pipelines.images import Volume
 from pipelines.models import Models
 from training.ct.evaluation.labels import dice, finding_for, projected
@@ -118,11 +119,13 @@ def _served(
             if isinstance(each, Declined) and each.side in (None, shoulder.side)
         )
         return {}, next(reasons, "The shoulder was not found.")
-    result = finding.muscles[muscle]
-    if not isinstance(result, MeasuredMuscle):
-        return {}, result.reason
+    reason = finding.value(catalogue.DEGENERATION, muscle).reason
+    if muscle not in finding.outlines:
+        return {}, reason
     label = projected(polygon(reference), shoulder, finding)
-    return overlap(result.tissues.premorbid, label) | _named(result.ratios), result.reason
+    numbers = zip(RATIOS, (finding.number(row, muscle) for row in catalogue.RATIOS), strict=True)
+    ratios = {quantity: number for quantity, number in numbers if number is not None}
+    return overlap(finding.outlines[muscle].tissues.premorbid, label) | ratios, reason
 
 
 def _overlay(

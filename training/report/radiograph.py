@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from pipelines.catalogue.radiograph import ACROMION_INDEX
 from pipelines.findings import AngleFinding, Declined, Points
 from pipelines.images import Radiograph
 from pipelines.models import Models
@@ -73,7 +74,14 @@ def score_radiograph(case: Case, arms: Mapping[str, Models], scores: Scores) -> 
         ]
         if same:
             scores.rows.append(
-                _score(case, as_served(arm), same[0].landmarks_px, true, aspect, same[0].reason)
+                _score(
+                    case,
+                    as_served(arm),
+                    same[0].landmarks_px,
+                    true,
+                    aspect,
+                    same[0].value(ACROMION_INDEX).reason,
+                )
             )
         else:
             reason = next(

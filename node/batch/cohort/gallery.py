@@ -8,7 +8,7 @@ from jinja2 import Template
 from node.batch.cohort.table import Row
 from sr_templates.wording import NOTICE
 
-_STATUSES = ("measured", "declined", "skipped", "failed")
+_STATUSES = ("measured", "partial", "declined", "skipped", "failed")
 
 
 def gallery(rows: Sequence[Row]) -> str:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import track
 
-from node.analysis.findings_json import Entry
 from node.batch.cohort.gallery import gallery
 from node.batch.cohort.runners import Crash, Runner
 from node.batch.cohort.store import GALLERY, TABLE, Store, open_store
@@ -21,6 +20,7 @@ from node.batch.cohort.tasks import Measured, MeasureStudy, identify_models, lab
 from node.batch.inputs import Label, Study, find_files, fingerprint, group_studies
 from node.batch.outputs import write_whole
 from node.batch.report import provenance
+from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 from pipelines.findings import ModelId, Thresholds
 

@@ -1,47 +1,45 @@
 """The cohort's CSV: a row for each shoulder, with the same columns whatever the studies hold."""
 
 import csv
-from collections.abc import Iterable
-from dataclasses import fields
+from collections.abc import Iterable, Iterator
 from io import StringIO
 from typing import Any
 
 from node.admin.text import printable
-from node.analysis.findings_json import Entry
-from pipelines.findings import BoneAngle, Margins, Muscle, YView
+from pipelines.catalogue import possible_values
+from pipelines.catalogue.entries import Entry, look_up
 
 Row = dict[str, Any]
 
-_RATIOS = [ratio.name for ratio in fields(Margins)]
 _COPIED = (
     "path", "patient_id", "study_uid", "study_date", "source", "kind", "side", "side_assumed", "status",
-    "reason", "cautions", "picture", "view", "obliquity_deg", "csa_deg", "csa_uncertainty_deg",
-    "acromion_index", "acromion_index_uncertainty",
+    "reason", "cautions", "picture", "view",
 )  # fmt: skip
-# Each column, and the keys that lead to its value in an entry of findings.json.
-_COLUMNS: dict[str, tuple[str, ...]] = {name: (name,) for name in _COPIED}
-for _muscle in Muscle:
-    for _name in ("premorbid_area_mm2", *_RATIOS, "mean_hu", "reason"):
-        _COLUMNS[f"{_muscle}_{_name}"] = ("muscles", _muscle, _name)
-    for _name in _RATIOS:
-        _COLUMNS[f"{_muscle}_{_name}_uncertainty"] = ("muscles", _muscle, "uncertainty", _name)
-    for _name in ("volume_ml", "fat_share", "mean_hu", "reason"):
-        _COLUMNS[f"{_muscle}_3d_{_name}"] = ("whole_muscles", _muscle, _name)
-_COLUMNS |= {f"y_view_{each.name}": ("y_view", each.name) for each in fields(YView)}
-_COLUMNS |= {f"bone_{angle}_deg": ("bone_angles_deg", angle) for angle in BoneAngle}
-for _name in ("distance_mm", "uncertainty_mm", "calibrated", "reason"):
-    _COLUMNS[f"acromiohumeral_{_name}"] = ("acromiohumeral", _name)
+
+
+def _columns() -> Iterator[tuple[str, str]]:
+    """Each column, and the path to its value in an entry of findings.json."""
+    yield from ((name, name) for name in _COPIED)
+    for row, muscle in possible_values():
+        group = row.group
+        yield row.column(muscle), row.fill(group.path, muscle)
+        if row.interval_code:
+            yield row.fill(group.uncertainty_column, muscle), row.fill(group.uncertainty_path, muscle)
+        if row.reason_path:
+            yield group.column.format(muscle=muscle, key="reason"), row.fill(row.reason_path, muscle)
+    yield "acromiohumeral_calibrated", "acromiohumeral.calibrated"
+
+
+_COLUMNS = dict(_columns())
 
 
 def row_of(entry: Entry) -> Row:
-    row = {}
-    for column, keys in _COLUMNS.items():
-        value: Any = entry
-        for key in keys:
-            value = value.get(key, {})
-        if value not in ({}, []):
-            row[column] = " ".join(value) if isinstance(value, list) else value
-    return row
+    values = {column: look_up(entry, path) for column, path in _COLUMNS.items()}
+    return {
+        column: " ".join(value) if isinstance(value, list) else value
+        for column, value in values.items()
+        if value not in (None, [])
+    }
 
 
 def table(rows: Iterable[Row]) -> str:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from PIL.Image import Image
 
-from node.analysis.findings_json import Entry
 from node.batch.inputs import Label, Study, label_of
 from node.batch.models import load_models
 from node.batch.report import report_on
+from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 from pipelines.findings import ModelId, Thresholds
 

@@ -5,7 +5,8 @@ import pytest
 from pydicom import uid
 
 from node.analysis.study import analyze_study
-from pipelines.findings import Declined
+from pipelines.catalogue.radiograph import CSA
+from pipelines.findings import Declined, Reason
 from tests.builders import AXIAL, changed, ct_series, phantom, radiograph, write
 from tests.fakes import MODELS, FakeModels, cuff, no_shoulder
 
@@ -109,7 +110,10 @@ def test_one_shoulder_is_reported_once(analyze, other, examined):
 
 @pytest.mark.parametrize(
     "first",
-    [lambda source: Declined("ct", source, "A gap.", side="R"), lambda source: cuff(source, muscles=3)],
+    [
+        lambda source: Declined("ct", source, Reason("slices_missing", "A gap."), side="R"),
+        lambda source: cuff(source, muscles=3),
+    ],
 )
 def test_a_later_series_wins_the_shoulder_that_it_measures_better(analyze, first):
     thin, thick = ct_series(), ct_series(series=2, SliceThickness=3)
@@ -176,7 +180,7 @@ def test_a_garbled_attribute_is_a_missing_one(tmp_path):
         path.read_bytes().replace(b"\x20\0\x0e\0UI", b"\x20\0\x0e\0UK").replace(b"\x90\x10LO", b"\x90\x10LK")
     )
     path.write_bytes(garbled)
-    assert [finding.csa_deg for finding in analyze_study([path], FakeModels()).findings] == [33]
+    assert [finding.number(CSA) for finding in analyze_study([path], FakeModels()).findings] == [33]
 
 
 def test_a_damaged_series_of_the_other_side_is_reported(analyze):
@@ -237,7 +241,10 @@ def test_an_anonymisers_leavings_give_results_and_no_warning(analyze):
 def test_findings_json_leaves_out_what_was_not_measured(analyze):
     series = ct_series()
     answers = {
-        uid_of(series): [cuff(uid_of(series), muscles=3), Declined("ct", uid_of(series), "Metal.", side="L")]
+        uid_of(series): [
+            cuff(uid_of(series), muscles=3),
+            Declined("ct", uid_of(series), Reason("metal", "Metal."), side="L"),
+        ]
     }
     entries = analyze(series, FakeModels(answers)).findings_json()
     measured, declined = json.loads(json.dumps(entries, allow_nan=False))

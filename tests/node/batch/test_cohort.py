@@ -10,7 +10,7 @@ from node.batch.cohort.run import run_cohort
 from node.batch.cohort.runners import Crash, DaskRunner, LocalRunner
 from node.batch.cohort.store import open_store
 from pipelines.errors import InputError
-from pipelines.findings import Declined, Thresholds
+from pipelines.findings import Declined, Reason, Thresholds
 from tests.builders import ct_series, radiograph, write
 from tests.fakes import CRASHING_ROWS, RAISING_ROWS, FakeModels, cuff
 
@@ -50,7 +50,9 @@ def test_a_row_for_each_shoulder_and_each_bad_study(cohort, tmp_path):
     add_studies(tmp_path, RAISING_ROWS, 60)
     (tmp_path / "in/x.dcm").write_text("rubbish")
     (tmp_path / "in/y.png").write_text("rubbish")
-    models = FakeModels({source: [cuff(source, muscles=3), Declined("ct", source, "Metal.", side="L")]})
+    models = FakeModels(
+        {source: [cuff(source, muscles=3), Declined("ct", source, Reason("metal", "Metal."), side="L")]}
+    )
     rows = cohort(load=lambda: models)
     assert [(row["path"], row["side"], row["status"]) for row in rows] == [
         ("33/0000.dcm", "", "failed"),

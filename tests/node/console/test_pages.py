@@ -10,7 +10,9 @@ from sqlalchemy import delete, text
 from node.admin import actions
 from node.records import audit
 from node.records.tables import Identity
-from sr_templates import wording
+from pipelines.catalogue import CATALOGUE
+from pipelines.catalogue.radiograph import CSA
+from pipelines.findings import Muscle
 from sr_templates.kinds import ResultKind
 from tests.node.console.desk import DECLINED, FAILED, MEASURED, measured
 from tests.sr_templates.examples import declined, of_kind
@@ -34,16 +36,11 @@ def done_by_ada(desk):
 def test_a_study_shows_its_numbers_or_why_there_are_none(ada):
     (cuff, angles), _ = measured()
     page = html.unescape(ada.get(f"/studies/{MEASURED}").text)
-    assert f"<td>Critical shoulder angle<td>{wording.csa(angles)}" in page and "2.1 s" in page
-    for muscle, result in cuff.muscles.items():
-        cells = re.search(rf"<td>{muscle.label.capitalize()}<td>(.+?)</?t[rb]", page)[1].split("<td>")
-        if r := getattr(result, "ratios", None):
-            assert cells[:3] == [
-                f"{share:.0%}" for share in (r.atrophy, r.fatty_infiltration, r.secondary_bone)
-            ]
-            assert cells[3] == f"{100 * r.degeneration:.0f} ± {result.margins.degeneration:.0%}"
-        else:
-            assert cells == ["–"] * 4 and result.reason in page
+    assert f"<td>Critical shoulder angle<td>{angles.value(CSA).text}" in page and "2.1 s" in page
+    for row in (row for row in CATALOGUE["ct"] if row.heading):
+        cells = re.search(rf"<td>{row.label}<td>(.+?)</?t[rb]", page)[1].split("<td>")
+        assert cells == [cuff.value(row, muscle).text.replace("not measured", "–") for muscle in Muscle]
+    assert all(value.reason in page for value in cuff.values if value.reason)
     assert declined().reason in html.unescape(ada.get(f"/studies/{DECLINED}").text)
     assert "The worker stopped: Killed." in ada.get("/studies").text
 

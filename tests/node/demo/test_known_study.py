@@ -9,8 +9,8 @@ TRUTH = SimpleNamespace(ratios={Muscle.SUPRASPINATUS: Ratios(0.3, 0.1, 0)}, csa_
 def test_a_wrong_value_a_missing_one_and_the_wrong_side_all_disagree():
     muscle = {"atrophy": 0.0, "fatty_infiltration": 0.11, "secondary_bone": 0.0}
     findings = [
-        {"kind": "ct", "side": "R", "muscles": {"supraspinatus": muscle}},
-        {"kind": "radiograph", "side": "L", "csa_deg": 33.0, "acromion_index": 0.6},
+        {"kind": "ct", "status": "measured", "side": "R", "muscles": {"supraspinatus": muscle}},
+        {"kind": "radiograph", "status": "measured", "side": "L", "csa_deg": 33.0, "acromion_index": 0.6},
     ]
     assert [each.cells() for each in compare(findings, TRUTH) if not each.agrees] == [
         ("Supraspinatus, atrophy", "0%", "30%"),

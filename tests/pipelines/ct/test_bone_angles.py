@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from pipelines.catalogue.ct import CSA_ON_CT
 from pipelines.ct.bone_angles import LANDMARKS, bone_angles_deg
-from pipelines.findings import BoneAngle
 
 UPRIGHT = np.array([[0, 0, 18], [0, 0, -18], [0, 14, 0], [0, -14, 0], [50 * np.tan(np.radians(33)), -15, 32]])
 
@@ -23,5 +23,5 @@ def test_a_glenoid_that_faces_upwards_has_a_positive_inclination():
 
 
 def test_an_angle_needs_all_its_landmarks():
-    assert BoneAngle.CSA not in angles(UPRIGHT[:4])
+    assert CSA_ON_CT not in angles(UPRIGHT[:4])
     assert angles(UPRIGHT[:3]) == {}

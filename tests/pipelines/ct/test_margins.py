@@ -1,5 +1,6 @@
 import numpy as np
 
+from pipelines.catalogue import ct
 from pipelines.ct.composition import classify_tissues
 from pipelines.ct.margins import estimate_margins, hidden_fat_share
 from pipelines.findings import Ratios, Thresholds
@@ -7,8 +8,8 @@ from pipelines.findings import Ratios, Thresholds
 
 def test_a_ratio_that_flips_between_readings_gets_the_wide_margin():
     margins = estimate_margins(Ratios(0.1, 0.3, 0), [Ratios(0.4, 0, 0)], 0)
-    assert min(margins.atrophy, margins.fatty_infiltration) > 0.2
-    assert margins.degeneration < 0.05
+    assert min(margins[ct.ATROPHY], margins[ct.FATTY_INFILTRATION]) > 0.2
+    assert margins[ct.DEGENERATION] < 0.05
 
 
 def test_only_a_blurred_scan_can_hide_fat():

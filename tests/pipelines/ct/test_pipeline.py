@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pipelines.catalogue import ct, possible_values
 from pipelines.ct.sampling import Scan, in_frame
 from pipelines.files import read_ct
-from pipelines.findings import STRUCTURES, Declined, Muscle, UnmeasuredMuscle
+from pipelines.findings import STRUCTURES, Declined, Muscle
 from pipelines.images import NO_DATA, SliceGap
 from training.ct.evaluation.rescans import cropped, moved
 from training.demo import generate_study
@@ -50,12 +51,19 @@ def ball(points_mm, centre_mm, radius_mm):
 
 def test_a_clean_shoulder_gets_every_measurement(clean):
     assert clean.side == "R"
-    assert all(muscle.ratios and muscle.margins for muscle in clean.muscles.values())
-    assert clean.y_view.occupation_ratio == pytest.approx(
-        1 - clean.muscles[Muscle.SUPRASPINATUS].ratios.atrophy, abs=0.06
+    assert sorted(value.column for value in clean.values) == sorted(
+        row.column(muscle) for row, muscle in possible_values("ct")
     )
-    assert set(clean.whole_muscles) == set(Muscle)
-    assert list(clean.bone_angles_deg) == ["glenoid_version"]
+    assert [
+        value.measurement for value in clean.values if value.reason and value.reason.code != "indeterminate"
+    ] == [
+        ct.GLENOID_INCLINATION,
+        ct.CSA_ON_CT,
+    ]
+    assert all(clean.value(row, muscle).uncertainty for row in ct.RATIOS for muscle in Muscle)
+    assert clean.number(ct.OCCUPATION_RATIO, Muscle.SUPRASPINATUS) == pytest.approx(
+        1 - clean.number(ct.ATROPHY, Muscle.SUPRASPINATUS), abs=0.06
+    )
 
 
 def test_the_3d_labels_lie_on_the_scans_own_voxels(clean, volume):
@@ -109,41 +117,40 @@ def test_a_prosthesis_is_declined(volume, points_mm, measure):
 @pytest.mark.parametrize(("hu", "radius_mm", "words"), [(3071, 3, "Metal"), (-700, 5, "gas")])
 def test_only_the_spoilt_muscle_is_left_out(volume, points_mm, measure, hu, radius_mm, words):
     (finding,) = measure(painted(volume, ball(points_mm, SUBSCAPULARIS_MM, radius_mm), hu))
-    assert words in finding.muscles[Muscle.SUBSCAPULARIS].reason
-    assert Muscle.SUBSCAPULARIS not in finding.whole_muscles
-    assert finding.muscles[Muscle.SUPRASPINATUS].ratios
+    assert words in finding.value(ct.DEGENERATION, Muscle.SUBSCAPULARIS).reason
+    assert finding.number(ct.MEAN_HU_3D, Muscle.SUBSCAPULARIS) is None
+    assert finding.number(ct.DEGENERATION, Muscle.SUPRASPINATUS) is not None
 
 
 def test_arthrographic_contrast_in_a_muscle_is_not_bone(volume, points_mm, measure):
     joint = ball(points_mm, HEAD_MM, 29) | ball(points_mm, [4, 24, -8], 9)
     (finding,) = measure(painted(volume, joint & (volume.hu < 110) & ~ball(points_mm, HEAD_MM, 22), 900))
-    assert "arthrogram" in finding.muscles[Muscle.SUBSCAPULARIS].reason
+    assert "arthrogram" in finding.value(ct.DEGENERATION, Muscle.SUBSCAPULARIS).reason
 
 
 def test_a_loose_body_is_bone_and_a_vessel_is_not(volume, points_mm, measure):
     vessel = ball(points_mm[..., 1:], SUBSCAPULARIS_MM[1:], 3) & (np.abs(points_mm[..., 0]) < 22)
     body, tube = (
-        measure(painted(volume, where, 350))[0].muscles[Muscle.SUBSCAPULARIS]
-        for where in (ball(points_mm, SUBSCAPULARIS_MM, 4), vessel)
+        measure(painted(volume, where, 350))[0] for where in (ball(points_mm, SUBSCAPULARIS_MM, 4), vessel)
     )
-    assert body.ratios.secondary_bone * body.premorbid_area_mm2 == pytest.approx(np.pi * 4**2, rel=0.35)
-    assert tube.ratios.secondary_bone < 0.002
+    assert body.number(ct.SECONDARY_BONE, Muscle.SUBSCAPULARIS) * body.number(
+        ct.PREMORBID_AREA, Muscle.SUBSCAPULARIS
+    ) == pytest.approx(np.pi * 4**2, rel=0.35)
+    assert tube.number(ct.SECONDARY_BONE, Muscle.SUBSCAPULARIS) < 0.002
 
 
 @pytest.mark.parametrize("filling", [NO_DATA, -1000])
 def test_a_muscle_at_the_edge_is_left_out(volume, points_mm, measure, filling):
     (finding,) = measure(painted(volume, points_mm[..., 2] > 16, filling))
-    assert finding.muscles[Muscle.SUPRASPINATUS] == UnmeasuredMuscle(
-        "The muscle reaches the edge of the scan."
-    )
-    assert finding.muscles[Muscle.TERES_MINOR].ratios
-    assert finding.y_view is None
+    assert finding.value(ct.PREMORBID_AREA, Muscle.SUPRASPINATUS).reason.code == "scan_edge"
+    assert finding.number(ct.DEGENERATION, Muscle.TERES_MINOR) is not None
+    assert finding.number(ct.OCCUPATION_RATIO, Muscle.SUPRASPINATUS) is None
 
 
 def test_a_muscle_cut_medially_has_ratios_but_no_volume(study, measure):
     (finding,) = measure(cropped(*study, 120))
-    assert finding.muscles[Muscle.INFRASPINATUS].ratios
-    assert finding.whole_muscles[Muscle.INFRASPINATUS].volume_ml is None
+    assert finding.number(ct.DEGENERATION, Muscle.INFRASPINATUS) is not None
+    assert finding.value(ct.VOLUME, Muscle.INFRASPINATUS).reason.code == "partly_scanned"
 
 
 def test_an_unusual_voltage_is_named(volume, measure):

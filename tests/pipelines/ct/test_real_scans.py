@@ -3,12 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pipelines.catalogue import ct
 from pipelines.ct.sampling import Scan, in_frame
 from pipelines.files import read_ct
-from pipelines.findings import Muscle, UnmeasuredMuscle
+from pipelines.findings import Muscle
 from training.ct.cases import read_shoulders, with_volumes
 from training.ct.evaluation.implanted import implant_disease
-from training.ct.evaluation.labels import compare_section, finding_for
+from training.ct.evaluation.labels import compare_section, degeneration, finding_for
 from training.ct.evaluation.rescans import RESCANS, cropped
 
 ARMS_DOWN = ("lung1_003", "ricord_a")
@@ -57,11 +58,9 @@ def test_healthy_muscles_with_the_arm_down_read_near_zero(rows):
 def test_a_raised_arm_gets_areas_but_no_ratios_for_the_muscles_that_it_moves(results):
     for shoulder, _, finding in results.values():
         if shoulder.case not in ARMS_DOWN:
-            supraspinatus = finding.muscles[Muscle.SUPRASPINATUS]
-            assert supraspinatus.premorbid_area_mm2 > 300
-            assert (supraspinatus.ratios, finding.y_view) == (None, None)
-            assert Muscle.SUPRASPINATUS not in finding.whole_muscles
-            assert "arm is raised" in supraspinatus.reason
+            assert finding.number(ct.PREMORBID_AREA, Muscle.SUPRASPINATUS) > 300
+            for row in (ct.DEGENERATION, ct.OCCUPATION_RATIO, ct.FAT_SHARE_3D):
+                assert "arm is raised" in finding.value(row, Muscle.SUPRASPINATUS).reason
 
 
 @pytest.mark.parametrize(
@@ -71,8 +70,8 @@ def test_a_rescan_reads_the_same(results, measure, rescan):
     shoulder, volume, before = results["ricord_a_R"]
     (after,) = measure(RESCANS[rescan](volume, shoulder.frame))
     assert after.side == ("L" if rescan == "mirrored" else "R")
-    for name, muscle in before.muscles.items():
-        assert after.muscles[name].ratios.degeneration == pytest.approx(muscle.ratios.degeneration, abs=0.03)
+    assert len(degeneration(before)) == 4
+    assert degeneration(after) == pytest.approx(degeneration(before), abs=0.03)
 
 
 def test_the_outline_stays_put_while_the_muscle_wastes(results, measure):
@@ -83,15 +82,16 @@ def test_the_outline_stays_put_while_the_muscle_wastes(results, measure):
     )
     (finding,) = measure(wasted)
     assert np.mean(list(compare_section(shoulder, finding)["dice"].values())) > 0.88
-    for name, muscle in finding.muscles.items():
-        assert muscle.ratios.degeneration == pytest.approx(truth[name].degeneration, abs=0.08)
+    assert degeneration(finding) == pytest.approx(
+        {name: truth[name].degeneration for name in Muscle}, abs=0.08
+    )
 
 
 def test_a_muscle_that_the_scan_cuts_is_left_out_and_the_others_are_measured(data_dir, measure):
     findings = measure(read_ct(data_dir / "ct" / "test" / "ricord_b.nii.gz"))
     assert len(findings) == 2
     for finding in findings:
-        left_out = [name for name, muscle in finding.muscles.items() if isinstance(muscle, UnmeasuredMuscle)]
+        left_out = [muscle for muscle in Muscle if muscle not in finding.outlines]
         assert left_out == [Muscle.SUPRASPINATUS]
 
 
@@ -108,7 +108,7 @@ def test_an_arthrogram_is_not_read_as_secondary_bone(results, measure, contrast_
     head, recess = (np.linalg.norm(points - centre, axis=-1) for centre in ([46, 14, 2], [4, 28, -8]))
     joint = ((head > 24) & (head < 31) | (recess < 9)) & (np.abs(field.hu) < 150)
     (after,) = measure(replace(field, hu=np.where(joint, contrast_hu, field.hu).astype(np.int16)))
-    assert "arthrogram" in after.muscles[Muscle.SUBSCAPULARIS].reason
+    assert "arthrogram" in after.value(ct.DEGENERATION, Muscle.SUBSCAPULARIS).reason
 
 
 def test_no_plain_scan_is_taken_for_an_arthrogram(results):
@@ -119,7 +119,7 @@ def test_no_plain_scan_is_taken_for_an_arthrogram(results):
 
 def test_an_adult_whose_humeral_head_is_cut_off_is_not_taken_for_a_child(data_dir, measure):
     findings = measure(read_ct(data_dir / "ct" / "train" / "4dlung_113.nii.gz"))
-    assert [finding.muscles[Muscle.SUBSCAPULARIS].premorbid_area_mm2 > 900 for finding in findings] == [
+    assert [finding.number(ct.PREMORBID_AREA, Muscle.SUBSCAPULARIS) > 900 for finding in findings] == [
         True,
         True,
     ]

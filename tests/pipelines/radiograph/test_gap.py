@@ -20,14 +20,14 @@ def distance(ends=ENDS, spread=0.08, column_mm=0.25, calibrated=False, **signs):
 @pytest.mark.parametrize("calibrated", [False, True])
 def test_the_distance_is_in_millimetres_and_its_ends_in_the_stored_pixels(calibrated):
     found = distance(calibrated=calibrated)
-    assert (found.distance_mm, found.calibrated) == (pytest.approx(6.5), calibrated)
-    assert found.ends_px == pytest.approx(ENDS * [2, 3])
-    assert found.uncertainty_mm < distance(spread=0.09).uncertainty_mm
+    assert (found.number, found.calibrated) == (pytest.approx(6.5), calibrated)
+    assert found.graphic_px == pytest.approx(ENDS * [2, 3])
+    assert found.uncertainty < distance(spread=0.09).uncertainty
 
 
 def test_without_a_scale_or_a_model_for_it_there_is_none():
-    assert distance(column_mm=None) is None
-    assert acromiohumeral_distance(reading(), TO_STORED, 0.25, False) is None
+    assert distance(column_mm=None).reason.code == "no_scale"
+    assert acromiohumeral_distance(reading(), TO_STORED, 0.25, False).reason.code == "not_trained"
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, CSA
 from pipelines.files import read_picture
 from pipelines.findings import AngleFinding, Declined
 from pipelines.images import Radiograph
@@ -71,8 +72,8 @@ def test_the_acromiohumeral_distance_is_the_labelled_one_however_it_is_stored(me
     # Pixels of 0.45 mm, before the variant changed their number.
     diagonal_px = np.hypot(len(image.pixels) * image.pixel_aspect, image.pixels.shape[1])
     [finding] = measure(replace(image, column_mm=0.45 * np.hypot(*left.pixels.shape) / diagonal_px))
-    assert finding.acromiohumeral.distance_mm == pytest.approx(0.45 * math.dist(*row_gap(row)), abs=0.7)
-    assert not finding.acromiohumeral.calibrated
+    assert finding.number(ACROMIOHUMERAL_DISTANCE) == pytest.approx(0.45 * math.dist(*row_gap(row)), abs=0.7)
+    assert not finding.value(ACROMIOHUMERAL_DISTANCE).calibrated
 
 
 @pytest.mark.parametrize("kind", ["axillary", "y", "prosthesis", "negative"])
@@ -100,7 +101,9 @@ def test_an_abducted_arm_gives_no_acromion_index(measure, real):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_storage_does_not_change_the_angle(measure, left, variant):
-    assert measure(VARIANTS[variant](left))[0].csa_deg == pytest.approx(measure(left)[0].csa_deg, abs=0.7)
+    assert measure(VARIANTS[variant](left))[0].number(CSA) == pytest.approx(
+        measure(left)[0].number(CSA), abs=0.7
+    )
 
 
 def test_landmarks_are_in_the_stored_pixels(measure, left):
@@ -145,7 +148,7 @@ def test_two_shoulders_give_two_findings(measure, left):
     findings = measure(replace(left, pixels=np.hstack([left.pixels[:, ::-1], left.pixels]), side="L"))
     right_one, left_one = sorted(findings, key=lambda finding: finding.landmarks_px[0, 0])
     assert [(one.side, one.side_assumed) for one in (right_one, left_one)] == [("R", True), ("L", True)]
-    assert right_one.csa_deg == pytest.approx(left_one.csa_deg, abs=0.7)
+    assert right_one.number(CSA) == pytest.approx(left_one.number(CSA), abs=0.7)
 
 
 def test_only_the_truest_view_of_each_shoulder_is_reported(measure, real, left):

@@ -7,6 +7,8 @@ import pydicom
 import pytest
 from scipy import ndimage
 
+from pipelines.catalogue import ct
+from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.ct.section import cut_section, section_pixels
 from pipelines.files import read_ct
 from pipelines.findings import AngleFinding, CuffFinding, Muscle, Thresholds
@@ -90,6 +92,6 @@ def test_the_shipped_models_measure_both_images(truth):
     assert (cuff.side, angles.side) == ("R", "R")
     assert np.linalg.norm(cuff.frame.notch_mm - truth.frame.notch_mm) < 3
     for muscle, ratios in truth.ratios.items():
-        assert cuff.muscles[muscle].ratios.degeneration == pytest.approx(ratios.degeneration, abs=0.12)
-    assert angles.csa_deg == pytest.approx(truth.csa_deg, abs=3)
-    assert angles.acromion_index == pytest.approx(truth.acromion_index, abs=0.05)
+        assert cuff.number(ct.DEGENERATION, muscle) == pytest.approx(ratios.degeneration, abs=0.12)
+    assert angles.number(CSA) == pytest.approx(truth.csa_deg, abs=3)
+    assert angles.number(ACROMION_INDEX) == pytest.approx(truth.acromion_index, abs=0.05)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from pipelines.catalogue.ct import DEGENERATION
 from pipelines.ct.alignment import frame_difference
 from pipelines.ct.sampling import Scan, transform
-from pipelines.findings import CuffFinding, Finding, Mask, MeasuredMuscle, Muscle, Points
+from pipelines.findings import CuffFinding, Finding, Mask, Muscle, Points
 from pipelines.images import Volume
 from training.ct.cases import LABELS, Shoulder, read_landmarks
 from training.ct.painting import outline_mask
@@ -21,9 +22,10 @@ def finding_for(shoulder: Shoulder, findings: Iterable[Finding]) -> CuffFinding 
     return next((f for f in findings if isinstance(f, CuffFinding) and f.side == shoulder.side), None)
 
 
-def measured_muscles(finding: CuffFinding | None) -> dict[Muscle, MeasuredMuscle]:
-    muscles = finding.muscles if finding else {}
-    return {name: muscle for name, muscle in muscles.items() if isinstance(muscle, MeasuredMuscle)}
+def degeneration(finding: CuffFinding | None) -> dict[Muscle, float]:
+    """Of the muscles that have ratios."""
+    numbers = {muscle: finding.number(DEGENERATION, muscle) for muscle in Muscle} if finding else {}
+    return {muscle: number for muscle, number in numbers.items() if number is not None}
 
 
 def dice(first: Mask, second: Mask) -> float:
@@ -45,11 +47,10 @@ def compare_section(shoulder: Shoulder, finding: CuffFinding | None) -> Row:
     }
     if finding:
         row["along_mm"], row["direction_deg"] = frame_difference(shoulder.frame, finding.frame)
-        muscles = measured_muscles(finding)
-        for name in shoulder.outlines_mm.keys() & muscles.keys():
+        for name in shoulder.outlines_mm.keys() & finding.outlines.keys():
             label = projected(shoulder.outlines_mm[name], shoulder, finding)
-            row["dice"][name] = dice(label, muscles[name].tissues.premorbid)
-        row["degeneration"] = {name: m.ratios.degeneration for name, m in muscles.items() if m.ratios}
+            row["dice"][name] = dice(label, finding.outlines[name].tissues.premorbid)
+        row["degeneration"] = degeneration(finding)
     return row
 
 

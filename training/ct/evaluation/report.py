@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from pipelines.catalogue.ct import RATIOS
+from pipelines.ct.bone_angles import ANGLES
 from pipelines.ct.models import CtModels
 from pipelines.ct.pipeline import measure_ct
-from pipelines.findings import BoneAngle, Margins, Muscle, Thresholds
+from pipelines.findings import Muscle, Thresholds
 from training.ct.cases import Shoulder, with_volumes
 from training.ct.evaluation.labels import Row, compare_section, compare_whole_muscles, finding_for
 from training.ct.evaluation.trials import Trial
@@ -29,7 +31,7 @@ def evaluate(
 ) -> Iterator[str]:
     """With no `repeats`, only the real scans are scored."""
     rng = np.random.default_rng(0)
-    every_angle = {**models.landmarker.settings, "angles": list(BoneAngle)}
+    every_angle = {**models.landmarker.settings, "angles": [row.key for row in ANGLES]}
     models = replace(models, landmarker=replace(models.landmarker, settings=every_angle))
     rows: dict[str, list[Row]] = defaultdict(list)
     for volume, group in with_volumes(shoulders, images):
@@ -92,11 +94,11 @@ def _disease_lines(rows: Sequence[Row]) -> Iterator[str]:
     true, ours, margins = (
         np.array([row[key] for row in measured]).T for key in ("true", "measured", "margins")
     )
-    for field, x, y, margin in zip(fields(Margins), true, ours, margins, strict=True):
+    for ratio, x, y, margin in zip(RATIOS, true, ours, margins, strict=True):
         slope, _, r2 = regression(x, y)
         errors = np.abs(y - x)
         yield (
-            f"  {field.name} (true up to {x.max():.2f}): R² {r2:.3f}, slope {slope:.2f}, "
+            f"  {ratio.key} (true up to {x.max():.2f}): R² {r2:.3f}, slope {slope:.2f}, "
             f"MAE {errors.mean():.3f}, margin {margin.mean():.3f}, covered {(errors <= margin).mean():.0%}"
         )
 

@@ -1,10 +1,11 @@
 """Runs the whole pipeline on each labelled shoulder: as it is, diseased, rescanned and reshaped."""
 
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
+from pipelines.catalogue.ct import DEGENERATION, RATIOS
 from pipelines.ct.bone_angles import bone_angles_deg
 from pipelines.ct.margins import as_array
 from pipelines.ct.models import CtModels
@@ -16,9 +17,9 @@ from training.ct.evaluation.implanted import implant_disease
 from training.ct.evaluation.labels import (
     Row,
     compare_section,
+    degeneration,
     finding_for,
     labelled_landmarks,
-    measured_muscles,
 )
 from training.ct.evaluation.rescans import RESCANS, cropped
 from training.ct.evaluation.warps import Warp
@@ -46,11 +47,14 @@ class Trial:
             severities = {muscle: float(np.clip(self.rng.uniform(-0.08, 1.08), 0, 1)) for muscle in Muscle}
             volume, truth = implant_disease(field, self.shoulder, severities, self.rng)
             finding = self.measure(volume)
-            muscles, overlap = measured_muscles(finding), compare_section(self.shoulder, finding)["dice"]
+            overlap = compare_section(self.shoulder, finding)["dice"]
             for name, ratios in truth.items():
                 row = {"muscle": name, "true": as_array(ratios), "dice": overlap[name]}
-                if (muscle := muscles.get(name)) and muscle.ratios and muscle.margins:
-                    row |= {"measured": as_array(muscle.ratios), "margins": np.array(astuple(muscle.margins))}
+                if finding and name in degeneration(finding):
+                    values = [finding.value(ratio, name) for ratio in RATIOS]
+                    row["measured"], row["margins"] = np.array(
+                        [(each.number, each.uncertainty) for each in values]
+                    ).T
                 yield row
 
     def rescanned(self) -> Iterator[Row]:
@@ -58,18 +62,15 @@ class Trial:
         frame = self.shoulder.frame
         wasted, _ = implant_disease(self.volume, self.shoulder, dict.fromkeys(Muscle, 0.4), self.rng)
         for state, volume in (("healthy", self.volume), ("wasted", wasted)):
-            before = measured_muscles(
-                finding_for(self.shoulder, measure_ct(volume, self.models, Thresholds()))
-            )
+            before = degeneration(finding_for(self.shoulder, measure_ct(volume, self.models, Thresholds())))
             for name, rescan in RESCANS.items():
-                after = measured_muscles(self.measure(rescan(volume, frame)))
+                finding = self.measure(rescan(volume, frame))
+                after = degeneration(finding)
                 for muscle, first in before.items():
-                    if not first.ratios:
-                        continue
                     row: Row = {"rescan": name, "state": state}
-                    if (second := after.get(muscle)) and second.ratios and second.margins:
-                        row["change"] = abs(second.ratios.degeneration - first.ratios.degeneration)
-                        row["covered"] = row["change"] <= second.margins.degeneration
+                    if finding and muscle in after:
+                        row["change"] = abs(after[muscle] - first)
+                        row["covered"] = row["change"] <= finding.value(DEGENERATION, muscle).uncertainty
                     yield row
 
     def reshaped(self, repeats: int) -> Iterator[Row]:
@@ -77,9 +78,9 @@ class Trial:
         for warp in [Warp(0, 0, 0), *(Warp(*each) for each in self.rng.uniform(*WARPS, (repeats, 3)))]:
             finding = self.measure(warp.of_volume(field, self.shoulder.frame))
             for angle, true in bone_angles_deg(warp.of_landmarks(landmarks)).items():
-                measured = finding.bone_angles_deg.get(angle) if finding else None
+                measured = finding.number(angle) if finding else None
                 yield {
-                    "angle": angle,
+                    "angle": angle.key,
                     "shape": "real" if warp == Warp(0, 0, 0) else "warped",
                     "true": true,
                     "measured": measured,

@@ -1,4 +1,4 @@
-"""A presentation state that draws the CSA and acromion index on the original radiograph."""
+"""A presentation state that draws the lines and numbers on the original radiograph."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -7,10 +7,11 @@ from fractions import Fraction
 import highdicom as hd
 from pydicom import Dataset
 
-from pipelines.findings import AngleFinding, Distance
+from pipelines.catalogue import drawn, reported
+from pipelines.findings import AngleFinding
 from sr_templates import palette, wording
 from sr_templates.common import Header, decimals, item
-from sr_templates.lines import Lines, to_graphic
+from sr_templates.lines import to_graphic
 from sr_templates.source import Source
 
 _LEFT_TO_STAMP = [
@@ -62,17 +63,14 @@ def presentation_state(findings: Sequence[AngleFinding], header: Header) -> Data
 
 
 def _annotation(finding: AngleFinding, image: Dataset, layer: hd.pr.GraphicLayer) -> hd.pr.GraphicAnnotation:
-    lines, shape = Lines.of(finding), finding.picture.shape
-    drawn = [lines.angle]
-    if finding.acromion_index is not None:
-        drawn += [lines.glenoid, lines.to_acromion, lines.to_tuberosity]
-    if isinstance(finding.acromiohumeral, Distance):
-        drawn.append(finding.acromiohumeral.ends_px)
+    shape = finding.picture.shape
     words = [
         *([wording.SEE_CAUTIONS] if wording.cautions(finding) else []),
-        f"CSA {wording.csa(finding)}",
-        f"Acromion index {wording.acromion_index(finding)}",
-        *(phrase.capitalize() for phrase in wording.acromiohumeral(finding)),
+        *(
+            f"{value.measurement.label} {wording.value_text(value)}"
+            for value in reported(finding.values)
+            if value.number is not None
+        ),
         wording.SHORT_NOTICE,
     ]
     inferior, superior = finding.landmarks_px[:2]
@@ -80,7 +78,10 @@ def _annotation(finding: AngleFinding, image: Dataset, layer: hd.pr.GraphicLayer
     return hd.pr.GraphicAnnotation(
         referenced_images=[image],
         graphic_layer=layer,
-        graphic_objects=[hd.pr.GraphicObject("POLYLINE", to_graphic(line, shape), "PIXEL") for line in drawn],
+        graphic_objects=[
+            hd.pr.GraphicObject("POLYLINE", to_graphic(line, shape), "PIXEL")
+            for _, line in drawn(finding.values)
+        ],
         text_objects=[
             hd.pr.TextObject(
                 wording.to_ascii("\r\n".join(words)), "PIXEL", anchor_point=(x, y), anchor_point_visible=False

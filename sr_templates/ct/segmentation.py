@@ -3,7 +3,8 @@
 import numpy as np
 from pydicom import Dataset
 
-from pipelines.findings import STRUCTURES, CuffFinding, MeasuredMuscle
+from pipelines.catalogue.ct import DEGENERATION
+from pipelines.findings import STRUCTURES, CuffFinding
 from sr_templates import codes, palette
 from sr_templates.common import Header, instance_of
 from sr_templates.segments import Band, Grid, Segment, segmentation
@@ -13,20 +14,20 @@ from sr_templates.slices import Slice, slices_through
 def section_segmentation(finding: CuffFinding, section: Dataset, header: Header) -> Dataset | None:
     """None where no muscle has an outline."""
     segments = []
-    for muscle, result in finding.muscles.items():
-        if isinstance(result, MeasuredMuscle):
-            tissues = result.tissues
-            parts = [
-                ("premorbid", None, palette.OUTLINE, tissues.premorbid),
-                ("remaining", codes.MUSCLE_TISSUE, palette.MUSCLE, tissues.remaining),
-                ("fat", codes.ADIPOSE_TISSUE, palette.FAT, tissues.fat),
-                ("bone", codes.BONE_TISSUE, palette.BONE, tissues.bone),
-            ]
-            segments += [
-                Segment(f"{muscle.label}, {part}", muscle, tissue, colour, {0: Band(0, mask)})
-                for part, tissue, colour, mask in (parts if result.ratios else parts[:1])
-                if mask.any()
-            ]
+    for muscle, outline in finding.outlines.items():
+        tissues = outline.tissues
+        parts = [
+            ("premorbid", None, palette.OUTLINE, tissues.premorbid),
+            ("remaining", codes.MUSCLE_TISSUE, palette.MUSCLE, tissues.remaining),
+            ("fat", codes.ADIPOSE_TISSUE, palette.FAT, tissues.fat),
+            ("bone", codes.BONE_TISSUE, palette.BONE, tissues.bone),
+        ]
+        has_ratios = finding.number(DEGENERATION, muscle) is not None
+        segments += [
+            Segment(f"{muscle.label}, {part}", muscle, tissue, colour, {0: Band(0, mask)})
+            for part, tissue, colour, mask in (parts if has_ratios else parts[:1])
+            if mask.any()
+        ]
     plane, shape = finding.section, (section.Rows, section.Columns)
     image = Slice(instance_of(section), None, plane.first_pixel_mm, (0, 0, 0), shape, plane.pixel_mm)
     grid = Grid([image], plane.pixel_mm * plane.rightward, plane.pixel_mm * plane.downward, plane.pixel_mm)

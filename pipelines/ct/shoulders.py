@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 
+from pipelines.catalogue.ct import DEGENERATION
 from pipelines.dicom.stack import Stack
-from pipelines.findings import CuffFinding, Declined, Finding, MeasuredMuscle, Muscle, Side
+from pipelines.findings import CuffFinding, Declined, Finding, Muscle, Side
 from pipelines.routing import hinted_side
 
 _OTHER_NOTCH_MM = 180.0  # an adult's two notches lie further apart than this
@@ -55,8 +56,7 @@ class Shoulders:
 def _worth(finding: Finding) -> tuple[int, int]:
     if not isinstance(finding, CuffFinding):
         return -1, -1
-    outlined = [muscle for muscle in finding.muscles.values() if isinstance(muscle, MeasuredMuscle)]
-    return len(outlined), sum(muscle.ratios is not None for muscle in outlined)
+    return len(finding.outlines), sum(finding.number(DEGENERATION, muscle) is not None for muscle in Muscle)
 
 
 def _shows_only(stack: Stack, finding: CuffFinding, source: Stack) -> bool:

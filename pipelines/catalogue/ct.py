@@ -1,0 +1,129 @@
+"""What is measured on CT, in the order that it is shown."""
+
+from pipelines.catalogue.measurement import (
+    DEGREE,
+    HOUNSFIELD_UNIT,
+    MILLILITRE,
+    MILLIMETRE,
+    PERCENT,
+    RATIO,
+    SIGN,
+    SQUARE_MILLIMETRE,
+    Group,
+    Measurement,
+    StandardCode,
+)
+from pipelines.findings import Muscle
+
+SECTION = Group(
+    "section",
+    tuple(Muscle),
+    path="muscles.{muscle}.{key}",
+    uncertainty_path="muscles.{muscle}.uncertainty.{key}",
+    column="{muscle}_{key}",
+    uncertainty_column="{muscle}_{uncertainty}",
+)
+Y_VIEW = Group("section", (Muscle.SUPRASPINATUS,), path="y_view.{key}", column="y_view_{key}")
+WHOLE_MUSCLE = Group(
+    "volume",
+    tuple(Muscle),
+    path="whole_muscles.{muscle}.{key}",
+    uncertainty_path="whole_muscles.{muscle}.uncertainty.{key}",
+    column="{muscle}_3d_{key}",
+    uncertainty_column="{muscle}_3d_{uncertainty}",
+)
+BONE_ANGLES = Group(
+    "bone",
+    path="bone_angles_deg.{key}",
+    uncertainty_path="bone_angles_uncertainty_deg.{key}",
+    column="bone_{key}_deg",
+    uncertainty_column="bone_{key}_uncertainty_deg",
+)
+
+# fmt: off
+# A code for each muscle, because OHIF labels an outline with the names of its numbers and nothing else.
+DEGENERATION = Measurement(
+    "degeneration", "Degeneration", PERCENT, 0, SECTION,
+    "The sum of atrophy, fatty infiltration and secondary bone.",
+    "DEGENERATION_{muscle}", "DEGENERATION_U90",
+    main=True, heading="Degeneration", reason_path="muscles.{muscle}.reason",
+)
+ATROPHY = Measurement(
+    "atrophy", "Atrophy", PERCENT, 0, SECTION,
+    "The share of the premorbid outline that the remaining muscle no longer fills.",
+    "ATROPHY", "ATROPHY_U90", heading="Atrophy",
+)
+FATTY_INFILTRATION = Measurement(
+    "fatty_infiltration", "Fatty infiltration", PERCENT, 0, SECTION,
+    "Fat within the remaining muscle, as a share of the premorbid outline.",
+    "FATTY_INFIL", "FATTY_INFIL_U90", heading="Fatty infiltration",
+)
+SECONDARY_BONE = Measurement(
+    "secondary_bone", "Secondary bone", PERCENT, 0, SECTION,
+    "Bone within the remaining muscle, as a share of the premorbid outline.",
+    "SECONDARY_BONE", "SEC_BONE_U90", heading="Secondary bone",
+)
+PREMORBID_AREA = Measurement(
+    "premorbid_area_mm2", "Premorbid area", SQUARE_MILLIMETRE, 0, SECTION,
+    "The area on the section that the muscle filled when healthy.",
+    "PREMORBID_AREA", heading="Premorbid area",
+)
+MEAN_HU = Measurement(
+    "mean_hu", "Mean attenuation", HOUNSFIELD_UNIT, 0, SECTION,
+    "The mean CT value within the premorbid outline.",
+    StandardCode("112181", "DCM", "Mean Attenuation Coefficient"),
+)
+RATIOS = (ATROPHY, FATTY_INFILTRATION, SECONDARY_BONE, DEGENERATION)
+
+OCCUPATION_RATIO = Measurement(
+    "occupation_ratio", "Occupation ratio on the Y view", RATIO, 2, Y_VIEW,
+    "The area of supraspinatus over that of its fossa (Thomazeau).",
+    "OCCUPATION",
+)
+TANGENT_SIGN = Measurement(
+    "tangent_sign", "Tangent sign on the Y view", SIGN, 0, Y_VIEW,
+    "Positive if supraspinatus stays below the line from the coracoid to the scapular spine (Zanetti).",
+    "TANGENT_SIGN",
+)
+ABOVE_TANGENT = Measurement(
+    "above_tangent_mm", "Height above the tangent", MILLIMETRE, 1, Y_VIEW,
+    "How far supraspinatus rises above that line.",
+)
+Y_VIEW_PLACE = Measurement(
+    "medial_mm", "Place of the Y view", MILLIMETRE, 0, Y_VIEW,
+    "How far the Y view lies medial to the section.",
+)
+
+VOLUME = Measurement(
+    "volume_ml", "Volume", MILLILITRE, 0, WHOLE_MUSCLE,
+    "The volume of the muscle medial to the joint.",
+    StandardCode("118565006", "SCT", "Volume"),
+    heading="Volume in\N{NO-BREAK SPACE}3D", reason_path="whole_muscles.{muscle}.reason",
+)
+FAT_SHARE_3D = Measurement(
+    "fat_share", "Fat share in 3D", PERCENT, 0, WHOLE_MUSCLE,
+    "The share of the muscle's voxels below the fat threshold.",
+    "FAT_3D", heading="Fat in\N{NO-BREAK SPACE}3D",
+)
+MEAN_HU_3D = Measurement(
+    "mean_hu", "Mean attenuation in 3D", HOUNSFIELD_UNIT, 0, WHOLE_MUSCLE,
+    "The mean CT value of the muscle's voxels.",
+    "MEAN_HU_3D",
+)
+
+GLENOID_VERSION = Measurement(
+    "glenoid_version", "Glenoid version", DEGREE, 0, BONE_ANGLES,
+    "The angle of the glenoid's normal with the scapular axis, seen from above. Negative is backwards.",
+    "GLENOID_VERSION",
+)
+GLENOID_INCLINATION = Measurement(
+    "glenoid_inclination", "Glenoid inclination", DEGREE, 0, BONE_ANGLES,
+    "The angle of the glenoid's normal with the scapular axis, seen from the front. Positive is upwards.",
+    "GLENOID_INCLIN",
+)
+CSA_ON_CT = Measurement(
+    "csa", "Critical shoulder angle on CT", DEGREE, 0, BONE_ANGLES,
+    "The critical shoulder angle with the glenoid exactly edge-on.",
+    "CSA_CT",
+)
+# fmt: on

@@ -1,0 +1,28 @@
+"""How the findings of each modality are put in words and drawn."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pipelines.findings import Finding, Kind, Measured, Thresholds
+from sr_templates.ct import wording as ct
+from sr_templates.pictures.angle import draw_angle
+from sr_templates.pictures.canvas import Canvas
+from sr_templates.pictures.cuff import draw_cuff
+from sr_templates.radiograph import wording as radiograph
+
+
+@dataclass(frozen=True)
+class Modality:
+    """`topic` heads a picture, and `draw` fills it from the modality's own class of finding."""
+
+    topic: str
+    draw: Callable[[Canvas, Any], None]
+    summary: Callable[[Measured, bool], list[str]]
+    comments: Callable[[Sequence[Finding], Thresholds | None], Iterable[str]]
+
+
+MODALITIES: Mapping[Kind, Modality] = {
+    "ct": Modality("Rotator cuff on CT", draw_cuff, ct.summary, ct.comments),
+    "radiograph": Modality("Radiograph", draw_angle, radiograph.summary, radiograph.comments),
+}

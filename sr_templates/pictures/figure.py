@@ -1,0 +1,43 @@
+"""A finding as a figure. It shows no name or ID."""
+
+from PIL.Image import Image
+
+from pipelines.findings import AngleFinding, Declined, Finding
+from sr_templates import palette, wording
+from sr_templates.modalities import MODALITIES
+from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
+
+
+def render(finding: Finding, replaces: str | None = None) -> Image:
+    """`replaces` is a sentence that names an earlier picture."""
+    page = Canvas()
+    page.text((MARGIN, 62), wording.shoulder_name(finding), 42, bold=True)
+    page.text((WIDTH - MARGIN, 62), _topic(finding), 28, palette.QUIET_TEXT, anchor="rs")
+    page.y = 84
+    for warning in [*(f"Caution: {caution}" for caution in wording.cautions(finding)), replaces]:
+        if warning:
+            page.paragraph(warning, 25, palette.CAUTION)
+    page.y += 12
+
+    if not isinstance(finding, Declined):
+        MODALITIES[finding.kind].draw(page, finding)
+    else:
+        page.rule()
+        page.y += 90
+        page.paragraph("Not measured", 60, palette.CAUTION, bold=True)
+        page.y += 10
+        page.paragraph(finding.reason, 38)
+        page.y += 110
+
+    page.rule()
+    page.paragraph(wording.NOTICE, 22)
+    versions = (version.replace(" ", "\N{NO-BREAK SPACE}") for version in wording.versions(finding.models))
+    page.paragraph(" · ".join(versions), 18, palette.QUIET_TEXT)
+    return page.finish()
+
+
+def _topic(finding: Finding) -> str:
+    view = (
+        finding.view if isinstance(finding, Declined) else "ap" if isinstance(finding, AngleFinding) else None
+    )
+    return ", ".join(filter(None, [MODALITIES[finding.kind].topic, wording.VIEWS.get(view or "")]))
