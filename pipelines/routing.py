@@ -3,6 +3,7 @@
 Tags only rank the candidates. Whether a shoulder is there is for the pixels to say.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,14 +18,16 @@ from pipelines.dicom.radiograph import tagged_sides
 from pipelines.dicom.reconstruction import is_localizer, reconstruction_of
 from pipelines.dicom.stack import FEWEST_SLICES, Stack, stacks_of
 from pipelines.dicom.tags import Tags
-from pipelines.errors import InputError
+from pipelines.errors import InputError, UnsuitableError
 from pipelines.findings import Declined, Kind, Reason, Side
-from pipelines.hounsfield import UnsuitableError
+from pipelines.hounsfield import NoBodyError
 
-_SHOULDER_REGIONS = (
-    "SHOULDER", "SCAPULA", "CLAVICLE", "HUMERUS", "ACJOINT", "AXILLA", "ARM", "EXTREMITY", "LIMB",
-    "CHEST", "THORAX", "LUNG", "WHOLEBODY",
-)  # fmt: skip
+_SHOULDER_WORDS = re.compile(
+    r"SHOULDER|SHLDR|SCAPULA|CLAVICLE|HUMERUS|ACJOINT|\bAXILLA|GLENO|ROTATOR"
+    r"|SCHULTER|SCHOUDER|SKULDER|[EÉ]PAULE|H?OMBRO|SPALLA"
+)
+# A CT of these parts holds the shoulders.
+_AROUND_THE_SHOULDERS = re.compile(r"CHEST|THORAX|LUNG|WHOLEBODY")
 _SIDE_WORDS: dict[str, Side] = {"LEFT": "L", "LT": "L", "L": "L", "RIGHT": "R", "RT": "R", "R": "R"}
 
 
@@ -131,10 +134,23 @@ def hinted_side(tags: Tags) -> Side | None:
 
 
 def reason_of(error: InputError) -> Reason:
+    if isinstance(error, NoBodyError):
+        return Reason("no_body", str(error))
     return Reason("unsuitable" if isinstance(error, UnsuitableError) else "unreadable", str(error))
 
 
 def unseen(kind: Kind, source: str, tags: Tags, reason: Reason) -> Declined:
-    """Declines what the networks never saw. It is reported unless its tags name another part of the body."""
-    part = tags.text("BodyPartExamined").upper()
-    return Declined(kind, source, reason, not part or any(region in part for region in _SHOULDER_REGIONS))
+    """Declines what the networks never saw. It is reported only if its tags are evidence of a shoulder."""
+    is_phantom = reason.code == "no_body" or "YES" in tags.words(
+        "QualityControlSubject", "QualityControlImage"
+    )
+    return Declined(kind, source, reason, not is_phantom and _names_a_shoulder(kind, tags))
+
+
+def _names_a_shoulder(kind: Kind, tags: Tags) -> bool:
+    regions = [Tags(each).text("CodeMeaning") for each in tags.items("AnatomicRegionSequence")]
+    part = " ".join([tags.text("BodyPartExamined"), *regions]).upper()
+    described = " ".join(map(tags.text, ("StudyDescription", "SeriesDescription", "ProtocolName"))).upper()
+    return bool(
+        _SHOULDER_WORDS.search(f"{part} {described}") or (kind == "ct" and _AROUND_THE_SHOULDERS.search(part))
+    )

@@ -9,10 +9,9 @@ from pathlib import Path
 from pipelines.ct.series import measure_scan_file, measure_series
 from pipelines.dicom.identity import set_derived_uid
 from pipelines.dicom.instance import Instance, read_instance
-from pipelines.errors import InputError
+from pipelines.errors import InputError, UnsuitableError
 from pipelines.files import kind_of_file
 from pipelines.findings import Declined, Finding, Kind, Thresholds
-from pipelines.hounsfield import UnsuitableError
 from pipelines.outcome import Measurer, Outcome
 from pipelines.radiograph.views import measure_picture_file, measure_views
 from pipelines.routing import reason_of

@@ -132,9 +132,27 @@ def test_a_study_without_a_shoulder_sends_nothing(analyze):
     assert analysis.results == ()
 
 
-@pytest.mark.parametrize(("part", "reported"), [("SHOULDER", True), ("", True), ("HEAD", False)])
-def test_a_study_with_nothing_in_hu_is_declined(analyze, part, reported):
-    analysis = analyze(ct_series(RescaleType="MGML", BodyPartExamined=part), with_results=True)
+@pytest.mark.parametrize("part", ["", "SHOULDER"])
+def test_a_water_phantom_gets_no_report(analyze, part):
+    analysis = analyze(ct_series(np.minimum(phantom(), 15), BodyPartExamined=part), with_results=True)
+    assert ["no bone" in finding.reason for finding in analysis.findings] == [True]
+    assert analysis.results == ()
+
+
+@pytest.mark.parametrize(
+    ("tags", "reported"),
+    [
+        ({"BodyPartExamined": "SHOULDER"}, True),
+        ({"BodyPartExamined": "CHEST"}, True),
+        ({"BodyPartExamined": "EXTREMITY", "StudyDescription": "CT Épaule droite"}, True),
+        ({"BodyPartExamined": "EXTREMITY"}, False),
+        ({"BodyPartExamined": "HEAD"}, False),
+        ({"BodyPartExamined": "SHOULDER", "QualityControlSubject": "YES"}, False),
+        ({"StudyDescription": "Daily QA"}, False),
+    ],
+)
+def test_a_study_with_nothing_in_hu_is_reported_only_on_evidence_of_a_shoulder(analyze, tags, reported):
+    analysis = analyze(ct_series(RescaleType="MGML", **tags), with_results=True)
     assert ["Hounsfield" in finding.reason for finding in analysis.findings] == [True]
     assert bool(analysis.results) == reported
 
