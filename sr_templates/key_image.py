@@ -21,7 +21,7 @@ def key_image(finding: Finding, header: Header, replaces: str | None) -> Dataset
     ds.set_pixel_data(np.asarray(render(finding, replaces)), "RGB", 8, generate_instance_uid=False)
     ds.ImageType = ["DERIVED", "SECONDARY"]
     ds.ConversionType = "WSD"
-    ds.ImageComments = " ".join(filter(None, [wording.NOTICE, replaces]))
+    ds.ImageComments = " ".join(filter(None, [wording.notice(finding), replaces]))
     ds.PatientOrientation = None
     if side := wording.known_side(finding):
         ds.ImageLaterality = side

@@ -10,16 +10,17 @@ from pydicom.sr.coding import Code
 from pipelines.findings import (
     SOFTWARE_NAME,
     SOFTWARE_VERSION,
+    Review,
     Thresholds,
 )
 from sr_templates import codes, wording
-from sr_templates.common import Header, put
+from sr_templates.common import Header, item, put
 from sr_templates.encoding import element, raw_sequence, reference, sequence
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 from sr_templates.measurements import Content, container
 from sr_templates.modalities import MODALITIES
-from sr_templates.source import Instance
+from sr_templates.source import UTF_8, Instance
 from sr_templates.summary import summarize
 from sr_templates.uids import derive_uid
 
@@ -63,6 +64,8 @@ def measurement_report(
     )
     ds.update(put(root, ContentSequence=children))
     ds.CompletionFlag, ds.VerificationFlag, ds.PreliminaryFlag = "COMPLETE", "UNVERIFIED", "PRELIMINARY"
+    if review := wording.review_of(header.findings):
+        _verify(ds, review, header)
     ds.PerformedProcedureCodeSequence = []
     ds.ReferencedPerformedProcedureStepSequence = []
     ds.update(raw_sequence("CurrentRequestedProcedureEvidenceSequence", [_by_series(study_uid, evidence)]))
@@ -70,6 +73,21 @@ def measurement_report(
         predecessor = Instance(_REPORT_CLASS, replaces.sop_instance_uid, replaces.series_uid)
         ds.update(raw_sequence("PredecessorDocumentsSequence", [_by_series(study_uid, [predecessor])]))
     return header.stamp(ds)
+
+
+def _verify(ds: Dataset, review: Review, header: Header) -> None:
+    ds.VerificationFlag, ds.PreliminaryFlag = "VERIFIED", "FINAL"
+    organization = header.source.text("InstitutionName").replace("\\", " ")[:64] or "Unknown"
+    if not (review.by + organization).isascii():
+        ds.SpecificCharacterSet = UTF_8
+    ds.VerifyingObserverSequence = [
+        item(
+            VerifyingObserverName=review.by,
+            VerifyingOrganization=organization,
+            VerificationDateTime=f"{review.at:%Y%m%d%H%M%S}",
+            VerifyingObserverIdentificationCodeSequence=[],
+        )
+    ]
 
 
 def _statements(
@@ -80,9 +98,10 @@ def _statements(
         for caution in wording.cautions(finding):
             yield codes.CAUTION, f"{wording.shoulder_name(finding)}: {caution}"
     if replaces:
+        why = "which a reader has reviewed" if wording.review_of(findings) else "whose result has changed"
         yield (
             codes.REPLACES,
-            f"The report of {wording.moment(replaces.created_at)}, whose result has changed.",
+            f"The report of {wording.moment(replaces.created_at)}, {why}.",
         )
     yield codes.SUMMARY, summarize(findings)
     for finding in findings:
@@ -92,7 +111,7 @@ def _statements(
         yield codes.COMMENT, comment
     if any(wording.has_margins(finding) for finding in findings):
         yield codes.COMMENT, wording.MARGINS
-    yield codes.INTENDED_USE, f"{wording.NOTICE} Made by {', '.join(header.versions)}."
+    yield codes.INTENDED_USE, f"{wording.notice(*findings)} Made by {', '.join(header.versions)}."
 
 
 def _by_series(study_uid: str, instances: Iterable[Instance]) -> bytes:

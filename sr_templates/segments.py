@@ -70,7 +70,7 @@ def segmentation(finding: CuffFinding, segments: Sequence[Segment], grid: Grid, 
         ds,
         ImageType=["DERIVED", "PRIMARY"],
         ContentLabel="ROTATOR_CUFF",
-        ContentDescription=wording.SHORT_NOTICE,
+        ContentDescription=wording.short_notice(finding),
         ContentCreatorName=None,
         SegmentationType="BINARY",
         SegmentsOverlap="YES" if any(segment.tissue for segment in segments) else "NO",
@@ -110,7 +110,7 @@ def _description(finding: CuffFinding, segment: Segment, number: int) -> Dataset
         segment_label=f"{finding.side} {segment.label}",
         segmented_property_category=codes.TISSUE if segment.tissue else codes.ANATOMICAL_STRUCTURE,
         segmented_property_type=segment.tissue or codes.STRUCTURES[segment.structure],
-        algorithm_type="AUTOMATIC",
+        algorithm_type="SEMIAUTOMATIC" if wording.is_corrected([finding]) else "AUTOMATIC",
         algorithm_identification=hd.AlgorithmIdentificationSequence(
             SOFTWARE_NAME, codes.ARTIFICIAL_INTELLIGENCE, SOFTWARE_VERSION
         ),

@@ -11,7 +11,7 @@ def summarize(findings: Sequence[Finding]) -> str:
     """A sentence for each shoulder, and one on how far to trust them. The findings are of one kind."""
     shown = _headlines(findings)
     sentences = [sentence for finding in shown for sentence in _sentences(finding, len(shown) == 1)]
-    closing = wording.SHORT_NOTICE
+    closing = wording.short_notice(*findings)
     if any(wording.cautions(finding) for finding in shown):
         closing += "; subject to the cautions in the measurement report"
     return " ".join([*sentences, f"{closing}."])

@@ -15,6 +15,7 @@ from pipelines.findings import (
     Measured,
     ModelId,
     Muscle,
+    Review,
     Value,
 )
 
@@ -51,6 +52,32 @@ def phrase(label: str) -> str:
 
 def value_text(value: Value) -> str:
     return value.text if value.calibrated is None else f"{value.text} ({SCALES[value.calibrated]})"
+
+
+def review_of(findings: Iterable[Finding]) -> Review | None:
+    """The latest verdict on these findings, if every one of them has a verdict."""
+    reviews = [finding.review for finding in findings]
+    return max(filter(None, reviews), key=lambda review: review.at) if all(reviews) else None
+
+
+def is_corrected(findings: Iterable[Finding]) -> bool:
+    return any(each.review and each.review.verdict == "corrected" for each in findings)
+
+
+def notice(*findings: Finding) -> str:
+    """Who, if anybody, has checked these findings. It is in ASCII."""
+    if not (review := review_of(findings)):
+        return NOTICE
+    reader = " ".join(to_ascii(review.by).replace("^", " ").split()) or "a reader"
+    return f"{_checked(findings)} by {reader} on {review.at:%Y-%m-%d}. For research use only."
+
+
+def short_notice(*findings: Finding) -> str:
+    return f"{_checked(findings)}, for research use only" if review_of(findings) else SHORT_NOTICE
+
+
+def _checked(findings: Iterable[Finding]) -> str:
+    return "Corrected and verified" if is_corrected(findings) else "Measured automatically and verified"
 
 
 def side_is_assumed(finding: Measured | Declined) -> bool:

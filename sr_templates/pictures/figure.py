@@ -30,7 +30,7 @@ def render(finding: Finding, replaces: str | None = None) -> Image:
         page.y += 110
 
     page.rule()
-    page.paragraph(wording.NOTICE, 22)
+    page.paragraph(wording.notice(finding), 22)
     versions = (version.replace(" ", "\N{NO-BREAK SPACE}") for version in wording.versions(finding.models))
     page.paragraph(" · ".join(versions), 18, palette.QUIET_TEXT)
     return page.finish()

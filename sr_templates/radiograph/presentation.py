@@ -47,7 +47,7 @@ def presentation_state(findings: Sequence[AngleFinding], header: Header) -> Data
     ds = hd.pr.GrayscaleSoftcopyPresentationState(
         referenced_images=[image],
         content_label="CSA",
-        content_description=wording.SHORT_NOTICE,
+        content_description=wording.short_notice(*findings),
         graphic_layers=[layer],
         graphic_annotations=[_annotation(finding, image, layer) for finding in findings],
         **header.arguments,
@@ -71,7 +71,7 @@ def _annotation(finding: AngleFinding, image: Dataset, layer: hd.pr.GraphicLayer
             for value in reported(finding.values)
             if value.number is not None
         ),
-        wording.SHORT_NOTICE,
+        wording.short_notice(finding),
     ]
     inferior, superior = finding.landmarks_px[:2]
     x, y = to_graphic(inferior + 0.3 * (inferior - superior), shape).tolist()

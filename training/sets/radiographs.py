@@ -9,11 +9,9 @@ from pipelines.dicom.instance import looks_like_dicom
 from pipelines.errors import InputError
 from pipelines.findings import Points
 from pipelines.images import Radiograph
-from pipelines.radiograph.geometry import glenoid_height
+from pipelines.radiograph.correction import is_out_of_order
 from pipelines.radiograph.pipeline import RadiographModels, found_landmarks
 from training.sets.via import WRONG_ORDER
-
-_SAME_POINT_GLENOID_HEIGHTS = 0.35
 
 
 def nearest_landmarks(image: Radiograph, points_px: Points, models: RadiographModels) -> Points | None:
@@ -27,13 +25,8 @@ def check_points(image: Radiograph, points_px: Points, models: RadiographModels)
     if (points_px < -0.5).any() or (points_px > image.pixels.shape[::-1]).any():
         raise InputError("A point lies outside the image. Were the points set on a copy of another size?")
     found = nearest_landmarks(image, points_px, models)
-    if found is not None:
-        apart = np.linalg.norm(points_px[:, None] - found, axis=2) / glenoid_height(found)
-        if (
-            apart.min(axis=1).max() < _SAME_POINT_GLENOID_HEIGHTS
-            and (apart.argmin(axis=1) != range(4)).sum() > 1
-        ):
-            raise InputError(WRONG_ORDER)
+    if found is not None and is_out_of_order(points_px, found):
+        raise InputError(WRONG_ORDER)
 
 
 def check_upright(path: Path) -> None:

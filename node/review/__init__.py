@@ -1,0 +1,1 @@
+"""A reader accepts, corrects or rejects what the node has measured."""

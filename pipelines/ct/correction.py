@@ -1,0 +1,98 @@
+"""A shoulder's finding from a reader's outlines. Its values have no interval, which describes the model."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from pipelines.catalogue.ct import DEGENERATION
+from pipelines.ct.composition import classify_tissues
+from pipelines.ct.muscle_values import ON_SECTION, area_only, muscle_values
+from pipelines.errors import InputError
+from pipelines.findings import (
+    STRUCTURES,
+    CuffFinding,
+    Mask,
+    Muscle,
+    Outline,
+    Points,
+    Reason,
+    VoxelLabels,
+    absent,
+)
+
+REMOVED = Reason("not_marked", "The reader has not outlined the muscle.")
+OVERRULED = Reason("corrected", "The reader corrected the outline, and this cannot be measured from it.")
+
+_SMALLEST_MM2 = 10.0
+# Every other reason lies in the scan, and holds whatever the outline.
+_MENDED_BY_AN_OUTLINE = ("no_outline", "uncertain_outline", "scan_edge")
+_MOVED_BY_ARM = (Muscle.SUPRASPINATUS, Muscle.INFRASPINATUS)
+_FINER = 5
+
+
+def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) -> CuffFinding:
+    """An outline without points is removed. A changed muscle loses all that was measured off the section."""
+    outlines, values = dict(finding.outlines), []
+    for muscle, points_px in outlines_px.items():
+        elsewhere = [
+            each for each in finding.values if each.muscle == muscle and each.measurement not in ON_SECTION
+        ]
+        values += [each.withheld(OVERRULED if len(points_px) else REMOVED) for each in elsewhere]
+        if not len(points_px):
+            outlines.pop(muscle, None)
+            values += absent(ON_SECTION, REMOVED, muscle)
+            continue
+        mask = _checked_mask(finding, muscle, points_px)
+        tissues = classify_tissues(finding.section.hu, mask, finding.thresholds, finding.vessels)
+        outlines[muscle] = Outline(points_px, tissues)
+        measured, reason = muscle_values(finding.section, muscle, tissues), _lasting_reason(finding, muscle)
+        values += area_only(measured, reason) if reason else measured
+    return replace(
+        finding.with_values(values),
+        outlines={muscle: outlines[muscle] for muscle in Muscle if muscle in outlines},
+        voxel_labels=finding.voxel_labels and _without(finding.voxel_labels, outlines_px),
+        # A caution that names a muscle was read from its outline.
+        cautions=tuple(each for each in finding.cautions if not any(m.label in each for m in outlines_px)),
+    )
+
+
+def enclosed(points_px: Points, shape: tuple[int, ...]) -> Mask:
+    """The pixels whose centres a polygon holds."""
+    # OpenCV also fills the pixels that the edge touches; on a finer grid that surplus is negligible.
+    fine = np.zeros((shape[0] * _FINER, shape[1] * _FINER), np.uint8)
+    cv2.fillPoly(fine, [np.round(_FINER * points_px + _FINER // 2).astype(np.int32)], 1)
+    return fine[_FINER // 2 :: _FINER, _FINER // 2 :: _FINER] > 0
+
+
+def _without(labels: VoxelLabels, muscles: Collection[Muscle]) -> VoxelLabels:
+    table = np.arange(256, dtype=np.uint8)
+    table[[1 + STRUCTURES.index(muscle) for muscle in muscles]] = 0
+    values = cv2.LUT(labels.values.reshape(len(labels.values), -1), table)
+    return replace(labels, values=values.reshape(labels.values.shape))
+
+
+def _checked_mask(finding: CuffFinding, muscle: Muscle, points_px: Points) -> Mask:
+    hu = finding.section.hu
+    if (points_px < -1).any() or (points_px > hu.shape[::-1]).any():
+        raise InputError(f"The outline of {muscle.label} leaves the section.")
+    mask = enclosed(points_px, hu.shape)
+    if np.count_nonzero(mask) * finding.section.pixel_mm**2 < _SMALLEST_MM2:
+        raise InputError(f"The outline of {muscle.label} encloses almost nothing.")
+    if np.isnan(hu[mask]).any():
+        raise InputError(
+            f"The outline of {muscle.label} reaches beyond the scan. Remove a muscle that is cut off."
+        )
+    return mask
+
+
+def _lasting_reason(finding: CuffFinding, muscle: Muscle) -> Reason | None:
+    own = finding.value(DEGENERATION, muscle).reason
+    if own and own.code not in _MENDED_BY_AN_OUTLINE:
+        return own
+    if own and muscle in _MOVED_BY_ARM and muscle not in finding.outlines:
+        # The posture was not judged for this muscle, so only its neighbour can vouch for it.
+        [other] = set(_MOVED_BY_ARM) - {muscle}
+        return finding.value(DEGENERATION, other).reason and own
+    return None

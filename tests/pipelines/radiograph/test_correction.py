@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA
+from pipelines.errors import InputError
+from pipelines.images import Radiograph
+from pipelines.radiograph.correction import with_marks
+from tests.sr_templates.examples import GAP, NO_INDEX, angles, declined
+
+IMAGE = Radiograph("dx", np.zeros((300, 260), np.float32), column_mm=0.5)
+# The acromion lies 75 pixels lateral to the glenoid line and 100 above the inferior rim.
+POINTS = np.array([[200.0, 220], [200, 140], [125, 120], [100, 180]])
+ENDS, NO_ENDS = np.array([[150.0, 125], [150, 145]]), np.empty(0)
+
+
+def test_the_numbers_follow_the_marks_and_have_no_interval():
+    finding = with_marks(angles(GAP, column_mm=0.5), IMAGE, "L", POINTS, ENDS)
+    assert finding.number(CSA) == pytest.approx(np.degrees(np.arctan(0.75)))
+    assert (finding.side, finding.number(ACROMION_INDEX), finding.number(ACROMIOHUMERAL_DISTANCE)) == (
+        "L",
+        0.75,
+        10,
+    )
+    assert all(each.uncertainty is None for each in finding.values)
+
+
+def test_a_declined_view_is_measured_with_a_caution_and_in_true_aspect():
+    tall = Radiograph("dx", IMAGE.pixels, pixel_aspect=0.75)
+    finding = with_marks(declined("radiograph"), tall, "R", POINTS, NO_ENDS)
+    assert (finding.status, finding.number(CSA)) == ("measured", pytest.approx(45))
+    assert "Metal lies at the joint." in finding.cautions[0]
+    assert finding.value(ACROMIOHUMERAL_DISTANCE).reason
+
+
+def test_an_abducted_arm_still_has_no_index():
+    assert (
+        with_marks(angles(NO_INDEX), IMAGE, "R", POINTS, NO_ENDS).value(ACROMION_INDEX).reason.code
+        == "abducted"
+    )
+
+
+def test_a_distance_that_was_left_at_another_joint_is_dropped():
+    finding = with_marks(angles(GAP, column_mm=0.5), IMAGE, "R", POINTS, ENDS + np.array([100, 140]))
+    assert finding.number(ACROMIOHUMERAL_DISTANCE) is None
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        POINTS[[1, 0, 2, 3]],
+        POINTS[::-1],
+        POINTS[[0, 1, 3, 2]],
+        POINTS[[0, 0, 2, 3]],
+        POINTS[[0, 1, 2, 1]],
+        2 * POINTS,
+    ],
+)
+def test_points_that_form_no_shoulder_on_the_image_are_refused(points):
+    with pytest.raises(InputError):
+        with_marks(angles(landmarks_px=POINTS), IMAGE, "R", points, NO_ENDS)
