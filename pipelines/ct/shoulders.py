@@ -1,6 +1,7 @@
 """The best finding for each shoulder, as a study's CT series are examined one after another."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -45,10 +46,13 @@ class Shoulders:
         covered: set[Side | None] = {*self._best}
         for finding, stack in self._sideless:
             side = hinted_side(stack.middle.tags)
-            if finding.shows_shoulder and (
-                not kept or (side and side not in covered and None not in covered)
-            ):
-                kept.append((finding, stack))
+            is_other_side = bool(kept and side and side not in covered and None not in covered)
+            # Beside one shoulder, a damaged series of the other side is taken for the other shoulder.
+            is_implied = finding.reason.code == "unreadable" and not stack.middle.tags.text(
+                "BodyPartExamined"
+            )
+            if (is_other_side and is_implied) or (finding.shows_shoulder and (is_other_side or not kept)):
+                kept.append((replace(finding, shows_shoulder=True), stack))
                 covered.add(side)
         return kept or [*self._sideless[:1]]
 
