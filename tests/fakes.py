@@ -79,7 +79,7 @@ class FakeModels:
         return self.answers.get(volume.source) or [cuff(volume.source)]
 
     def measure_radiographs(self, images):
-        self.seen += images
+        self.seen += (images := list(images))
         return [_angles(image) for image in images]
 
 

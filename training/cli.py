@@ -8,7 +8,7 @@ from training.ct.commands import app as ct
 from training.radiograph.commands import app as radiograph
 from training.rebuild.commands import data
 
-_TRAIN_EXTRA = ("matplotlib", "openpyxl", "trimesh")
+_TRAIN_EXTRA = ("matplotlib", "trimesh")
 
 app = typer.Typer(
     help="Validate the models on your own labels, improve them, and reproduce the papers.",

@@ -67,8 +67,8 @@ def import_labels(
 
 def recipe(name: RecipeName) -> None:
     """Print a recipe, to save and change: ct, radiograph, ct-paper, radiograph-paper or views-paper."""
+    from pipelines.tables import read_text
     from training.recipes.settings import load_recipe, recipe_path
-    from training.tables import read_text
 
     load_recipe(name)
     typer.echo(read_text(recipe_path(name)), nl=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydicom import Dataset
 
+from node.analysis.acquisition import acquisition_of
 from node.analysis.findings_json import entry_of
 from pipelines.dicom.instance import Instance, looks_like_dicom, read_instance
 from pipelines.files import kind_of_file
@@ -36,13 +37,15 @@ class Analysis:
     files: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     unreadable: Mapping[Path, str] = field(default_factory=dict)
     seconds: Mapping[str, float] = field(default_factory=dict)
+    acquisitions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def models(self) -> tuple[ModelId, ...]:
         return tuple(dict.fromkeys(model for finding in self.findings for model in finding.models))
 
     def findings_json(self) -> list[dict[str, Any]]:
-        return [entry_of(finding) for finding in self.findings]
+        made = {source: {"acquisition": facts} for source, facts in self.acquisitions.items()}
+        return [entry_of(finding) | made.get(finding.source, {}) for finding in self.findings]
 
 
 def analyze_study(
@@ -92,6 +95,9 @@ def analyze_study(
         unreadable=unreadable
         | {path: fault for outcome in outcomes for path, fault in outcome.unreadable.items()},
         seconds={"measure": time.perf_counter() - started - results_seconds, "results": results_seconds},
+        acquisitions={
+            uid: acquisition_of(images) for each in outcomes for uid, images in each.sources.items() if images
+        },
     )
 
 

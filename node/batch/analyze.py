@@ -1,51 +1,69 @@
 """What `shoulder-node analyze` does."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from node.admin.text import counted, printable
-from node.analysis.findings_json import FORMAT, Entry
-from node.batch.inputs import Study, find_files, fingerprint, group_studies, label_of
-from node.batch.models import load_models
-from node.batch.outputs import FINDINGS, clear, output_name, write_whole, writing_to
-from node.batch.report import Report, provenance, report_on
+from node.analysis.findings_json import FORMAT
+from node.batch.folder import write_findings_table
+from node.batch.inputs import Study, find_files, fingerprint, group_studies, place_of
+from node.batch.labels import labels_of
+from node.batch.outputs import FINDINGS, clear, create, output_name, write_whole, writing_to
+from node.batch.report import Report, Wanted, provenance, report_on
+from pipelines.catalogue.entries import Entry
 from pipelines.findings import Thresholds
 from sr_templates.kinds import result_kind
+
+if TYPE_CHECKING:
+    from pipelines.models import Models
 
 _LINES_PER_FAULT = 3
 
 
 def analyze_paths(
-    paths: Sequence[str], out: Path, models_dir: Path | None, thresholds: Thresholds, replace: bool
+    paths: Sequence[str],
+    out: Path,
+    load: Callable[[], "Models"],
+    thresholds: Thresholds,
+    replace: bool,
+    masks: bool,
 ) -> bool:
     """Whether any input could be read."""
     files, faults = find_files(paths)
-    studies, unlabelled = group_studies((file, label_of(file)) for file in files)
+    studies, unlabelled = group_studies(zip(files, labels_of(files), strict=True))
     faults |= unlabelled
     _show_faults(faults)
     if not studies:
         return False
-    models = load_models(models_dir)
+    models = load()
     run = {"format": FORMAT, **provenance(models.ids, thresholds), "inputs": fingerprint(files)}
     entries, choices, read = [], [], False
     with writing_to(out):
         clear(out, run, files, replace)
         for number, study in enumerate(studies, 1):
-            report = report_on(study, models, thresholds, with_results=True)
-            _save(report, number, out)
+            report = report_on(study, models, thresholds, Wanted("PNG", results=True, masks=masks))
+            saved = _save(report, number, out)
             _show_faults(report.faults)
-            if not report.failed and len(report.faults) < len(study.files):
+            if not report.failed and len(report.faults) < len(study):
                 read = True
-                _show_findings(study, report)
-            entries += report.entries
+                _show_findings(study, report, saved)
+            entries += saved
             choices += report.choices
             faults |= report.faults
         errors = [{"path": path, "reason": fault} for path, fault in faults.items()]
-        document = {**run, "findings": entries, "choices": choices, "errors": errors}
+        document = {
+            **run,
+            "folder": str(Path.cwd()),
+            "findings": entries,
+            "choices": choices,
+            "errors": errors,
+        }
         write_whole(out / FINDINGS, json.dumps(document, indent=1) + "\n")
+        write_findings_table(out, entries)
     return read
 
 
@@ -61,22 +79,24 @@ def _show_faults(faults: Mapping[str, str]) -> None:
             typer.echo(printable(f"{path}: {fault}"), err=True)
 
 
-def _save(report: Report, study: int, out: Path) -> None:
-    for number, (entry, picture) in enumerate(zip(report.entries, report.pictures, strict=True), 1):
-        words = [entry[key] for key in ("kind", "side") if key in entry]
-        entry["picture"] = output_name(study, number, words, "png")
-        picture.save(out / entry["picture"], compress_level=1)
-    for number, result in enumerate(report.results, 1):
-        result.save_as(
-            out / output_name(study, number, [result_kind(result)], "dcm"), enforce_file_format=True
+def _save(report: Report, study: int, out: Path) -> list[Entry]:
+    entries = []
+    for number, found in enumerate(report.findings, 1):
+        stem = output_name(
+            study, number, [found.entry[key] for key in ("kind", "side") if key in found.entry]
         )
+        entries.append(found.write(out, stem, f"{stem}.png"))
+    for number, result in enumerate(report.results, 1):
+        with create(out / f"{output_name(study, number, [result_kind(result)])}.dcm") as file:
+            result.save_as(file, enforce_file_format=True)
+    return entries
 
 
-def _show_findings(study: Study, report: Report) -> None:
-    for entry in report.entries:
+def _show_findings(study: Study, report: Report, entries: Sequence[Entry]) -> None:
+    for entry in entries:
         typer.echo(printable(f"{entry['path']}: {_headline(entry)}"))
-    if not report.entries:
-        typer.echo(printable(f"{study.place}: {report.why_nothing}"))
+    if not entries:
+        typer.echo(printable(f"{place_of(study)}: {report.why_nothing}"))
 
 
 def _headline(entry: Entry) -> str:
@@ -84,4 +104,6 @@ def _headline(entry: Entry) -> str:
     side += " (side assumed)" if entry.get("side_assumed") else ""
     if entry["status"] == "declined":
         return f"{side} declined. {entry['reason']}"
+    if entry["status"] == "partial":
+        return f"{side} partly measured: {entry['picture']}. {entry.get('reason', '')}"
     return f"{side} measured: {entry['picture']}"

@@ -4,41 +4,27 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from node.analysis.study import is_study_of_its_own
+from node.batch.labels import Label
 from node.batch.outputs import is_earlier_output
-from pipelines.dicom.instance import looks_like_dicom, read_instance
+from pipelines.dicom.instance import looks_like_dicom
 from pipelines.errors import InputError
 from pipelines.files import kind_of_file
 
 _DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 
 
-@dataclass(frozen=True)
-class Label:
-    """Which study a file belongs to. `patient` is a digest of ID, name and birth date."""
-
-    study_uid: str = ""
-    patient: str = ""
-    patient_id: str = ""
-    study_date: str = ""
-    fault: str = ""
+# The files of one patient's study.
+Study = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Study:
-    files: tuple[str, ...]
-    label: Label
-
-    @property
-    def place(self) -> str:
-        """The file, or the folder that holds them all."""
-        if len(self.files) == 1:
-            return self.files[0]
-        mixed = len({Path(file).is_absolute() for file in self.files}) > 1
-        return os.path.commonpath([Path(file).absolute() if mixed else file for file in self.files]) or "."
+def place_of(files: Sequence[str]) -> str:
+    """The file, or the folder that holds them all."""
+    if len(files) == 1:
+        return files[0]
+    mixed = len({Path(file).is_absolute() for file in files}) > 1
+    return os.path.commonpath([Path(file).absolute() if mixed else file for file in files]) or "."
 
 
 def find_files(paths: Sequence[str]) -> tuple[list[str], dict[str, str]]:
@@ -91,30 +77,16 @@ def _is_image(path: Path, on_disc: bool) -> bool:
     return path.suffix.lower() in _DICOM_SUFFIXES or looks_like_dicom(path) or not os.access(path, os.R_OK)
 
 
-def label_of(file: str) -> Label:
-    path = Path(file)
-    if is_study_of_its_own(path):
-        return Label()
-    if os.access(path, os.R_OK) and not looks_like_dicom(path):
-        return Label(fault="The file is not DICOM, NIfTI, NRRD, PNG or JPEG.")
-    try:
-        instance = read_instance(path)
-    except InputError as error:
-        return Label(fault=str(error))
-    tags, patient = instance.tags, digest(instance.patient)
-    return Label(tags.text("StudyInstanceUID"), patient, tags.text("PatientID"), tags.text("StudyDate"))
-
-
 def group_studies(labelled: Iterable[tuple[str, Label]]) -> tuple[list[Study], dict[str, str]]:
     """The studies, in the order of their first files, and the fault of each file that belongs to none."""
-    groups: dict[object, list[tuple[str, Label]]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     faults = {}
     for file, label in labelled:
         if label.fault:
             faults[file] = label.fault
         else:
-            groups[(label.study_uid, label.patient) if label.study_uid else file].append((file, label))
-    return [Study(tuple(file for file, _ in group), group[0][1]) for group in groups.values()], faults
+            groups[label.study, "" if label.study else file].append(file)
+    return [tuple(group) for group in groups.values()], faults
 
 
 def digest(value: object) -> str:

@@ -1,6 +1,8 @@
 """Loading the models, only when there is something to measure: torch takes seconds to import."""
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,13 +10,21 @@ if TYPE_CHECKING:
     from pipelines.models import Models
 
 
-def load_models(folder: Path | None) -> "Models":
-    # The libraries' objects live as long as the process, and searching them for garbage slows their import.
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """The libraries' objects live as long as the process. Searching them for garbage slows an import."""
     gc.disable()
     try:
-        from pipelines.models import Models
-
-        return Models.load(folder)
+        yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def load_models(folder: Path | None, device: str) -> "Models":
+    with quick_imports():
+        from pipelines.models import Models
+        from pipelines.networks.device import using_device
+
+        with using_device(device):
+            return Models.load(folder)

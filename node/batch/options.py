@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 ModelsDir = Annotated[
     Path | None, typer.Option("--models", help="A folder of models to use in place of the shipped ones.")
 ]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, or one GPU such as cuda:1.")]
+Masks = Annotated[bool, typer.Option("--masks", help="Also write each CT shoulder’s masks as NIfTI.")]
 FatBelow = Annotated[float | None, typer.Option(help="CT values below this are fat.  [default: -29]")]
 BoneAbove = Annotated[float | None, typer.Option(help="CT values above this are bone.  [default: 166]")]
 

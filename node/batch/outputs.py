@@ -1,26 +1,33 @@
-"""The output folder of `analyze`."""
+"""Output files, which hold patient data and so are for their owner alone, and the folder of `analyze`."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from node.spool.durable import move
 from pipelines.errors import InputError
 
 FINDINGS = "findings.json"
-_OUTPUT_NAME = re.compile(r"study\d{3,}-\d{2,}-[a-zLR_-]+\.(png|dcm)")
+FINDINGS_TABLE = "findings.csv"
+PROPOSALS, REVIEWS = "proposals", "reviews"
+_OUTPUT_NAME = re.compile(r"study\d{3,}-\d{2,}-[a-zLR_-]+\.(png|dcm|nii\.gz|zip)")
+_COHORT_MASK = re.compile(r"study-\w{21,24}-\d+-(outlines|labels)\.nii\.gz")
 
 
-def output_name(study: int, number: int, words: Sequence[str], suffix: str) -> str:
-    return f"study{study:03}-{number:02}-{'-'.join(words)}.{suffix}"
+def output_name(study: int, number: int, words: Sequence[str]) -> str:
+    """Without its suffix."""
+    return f"study{study:03}-{number:02}-{'-'.join(words)}"
 
 
 def is_earlier_output(path: Path) -> bool:
-    """Whether this is a picture of ours, which must not be taken for a radiograph."""
-    return path.suffix == ".png" and _OUTPUT_NAME.fullmatch(path.name) is not None
+    """Whether this is a picture or a mask of ours, which must not be taken for a radiograph or a scan."""
+    return path.suffix != ".dcm" and bool(
+        _OUTPUT_NAME.fullmatch(path.name) or _COHORT_MASK.fullmatch(path.name)
+    )
 
 
 @contextmanager
@@ -31,11 +38,28 @@ def writing_to(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder}: The output folder cannot be written: {error.strerror}.") from error
 
 
+def create(path: Path) -> BinaryIO:
+    """A new file, whatever the user's umask, and its folder if that is missing."""
+    path.parent.mkdir(0o700, exist_ok=True)
+    path.unlink(missing_ok=True)
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
+def write_file(folder: Path, name: str, content: bytes) -> str:
+    """Returns the name, for an entry to hold."""
+    with create(folder / name) as file:
+        file.write(content)
+    return name
+
+
 def write_whole(path: Path, text: str) -> None:
     """An interrupted run leaves the file as it was."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, "utf-8", "backslashreplace", newline="")
-    move(partial, path)
+    partial = write_file(path.parent, f".{path.name}.partial", text.encode("utf-8", "backslashreplace"))
+    move(path.parent / partial, path)
+
+
+def dictionary_of(table: Path) -> Path:
+    return table.with_name(f"{table.stem}-dictionary.csv")
 
 
 def holds(path: Path, settings: Mapping[str, Any]) -> bool:
@@ -47,15 +71,20 @@ def holds(path: Path, settings: Mapping[str, Any]) -> bool:
 
 def clear(folder: Path, run: Mapping[str, Any], inputs: Sequence[str], replace: bool) -> None:
     """Remove an earlier run's files, if it was this very run or the user has asked. Other files stay."""
-    folder.mkdir(parents=True, exist_ok=True)
-    earlier = [
-        path for path in folder.iterdir() if path.name == FINDINGS or _OUTPUT_NAME.fullmatch(path.name)
-    ]
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    tables = (folder / FINDINGS, folder / FINDINGS_TABLE, dictionary_of(folder / FINDINGS_TABLE))
+    present = [*folder.iterdir(), *(folder / PROPOSALS).glob("*")]
+    earlier = [path for path in present if path in tables or _OUTPUT_NAME.fullmatch(path.name)]
     if {path.resolve() for path in earlier} & {Path(file).resolve() for file in inputs}:
         raise InputError(f"{folder}: The results in this folder are among the inputs. Name another folder.")
-    if earlier and not replace and not holds(folder / FINDINGS, run):
+    is_same_run = holds(folder / FINDINGS, run)
+    if not is_same_run and any((folder / REVIEWS).glob("*")):
+        raise InputError(f"{folder}: The folder holds the reviews of another run. Name another folder.")
+    if earlier and not replace and not is_same_run:
         raise InputError(
             f"{folder}: The folder holds the results of another run. Name another, or add --replace."
         )
     for path in earlier:
-        path.unlink()
+        # If this run is interrupted, the record that it is the same run must outlast it.
+        if not (is_same_run and path.name == FINDINGS):
+            path.unlink()

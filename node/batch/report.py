@@ -1,58 +1,124 @@
 """One study's analysis, told in terms of the files that the user gave."""
 
 from dataclasses import asdict, dataclass, field
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from PIL.Image import Image
 from pydicom import Dataset
 
 from node.admin.text import cause
 from node.analysis.study import analyze_study
-from node.batch.inputs import Study
+from node.batch.inputs import Study, place_of
+from node.batch.labels import identity_of
+from node.batch.masks import masks_of
+from node.batch.observer import Observer
+from node.batch.outputs import PROPOSALS, write_file
+from node.review.stored import dump
 from pipelines.catalogue.entries import Entry
-from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, ModelId, Thresholds
+from pipelines.dicom.instance import Instance, read_instance
+from pipelines.findings import (
+    SOFTWARE_NAME,
+    SOFTWARE_VERSION,
+    CuffFinding,
+    Declined,
+    Finding,
+    ModelId,
+    Reason,
+    Thresholds,
+)
 from pipelines.outcome import Measurer
 from sr_templates.pictures.figure import render
+
+_QUICKLY: dict[str, dict[str, Any]] = {"PNG": {"compress_level": 1}, "WEBP": {"quality": 85, "method": 0}}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to make besides the entries. `results` are the DICOM objects."""
+
+    picture_format: Literal["PNG", "WEBP"]
+    results: bool = False
+    masks: bool = False
+    proposals: bool = True
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A finding. A declined one's picture shows its image. `proposal` is what `review` opens."""
+
+    entry: Entry
+    picture: bytes
+    masks: dict[str, bytes]
+    proposal: bytes | None
+
+    def write(self, out: Path, stem: str, picture: str, masks_folder: str = "") -> Entry:
+        """Returns the entry with the files' names, which are counted from `out`."""
+        names: Entry = {"picture": write_file(out, picture, self.picture)}
+        for kind, mask in self.masks.items():
+            names.setdefault("masks", {})[kind] = write_file(out, f"{masks_folder}{stem}-{kind}.nii.gz", mask)
+        if self.proposal:
+            names["proposal"] = write_file(out, f"{PROPOSALS}/{stem}.zip", self.proposal)
+        return self.entry | names
 
 
 @dataclass(frozen=True)
 class Report:
-    """A picture to each entry. `faults` are by path, and `failed` means that the analysis broke off."""
+    """`faults` are by path, and `failed` means that the analysis broke off."""
 
-    entries: list[Entry] = field(default_factory=list)
-    pictures: list[Image] = field(default_factory=list)
+    findings: list[Reported] = field(default_factory=list)
     results: tuple[Dataset, ...] = ()
     choices: list[dict[str, Any]] = field(default_factory=list)
-    faults: dict[str, str] = field(default_factory=dict)
+    faults: dict[str, Reason] = field(default_factory=dict)
     failed: bool = False
 
     @property
-    def why_nothing(self) -> str:
-        return " ".join(["Nothing to measure.", *dict.fromkeys(choice["reason"] for choice in self.choices)])
+    def why_nothing(self) -> Reason:
+        reasons = dict.fromkeys(choice["reason"] for choice in self.choices)
+        return Reason("nothing_to_measure", " ".join(["Nothing to measure.", *reasons]))
 
 
-def report_on(study: Study, models: Measurer, thresholds: Thresholds, with_results: bool) -> Report:
-    given = {Path(file): file for file in study.files}
+def report_on(files: Study, models: Measurer, thresholds: Thresholds, wanted: Wanted) -> Report:
+    given, observer = {Path(file): file for file in files}, Observer(models)
+    instances: dict[Path, Instance] = {}
+
+    def read(path: Path) -> Instance:
+        instances[path] = read_instance(path)
+        return instances[path]
+
     try:
-        analysis = analyze_study(given, models, thresholds, with_results=with_results)
-        pictures = [render(finding) for finding in analysis.findings]
+        analysis = analyze_study(given, observer, thresholds, with_results=wanted.results, read=read)
+        reported = [
+            _reported(finding, entry, observer, wanted)
+            for finding, entry in zip(analysis.findings, analysis.findings_json(), strict=True)
+        ]
     except Exception as error:  # one study must not end a run over many
-        return Report(faults={study.place: f"The analysis failed: {cause(error)}."}, failed=True)
+        fault = Reason("analysis_failed", f"The analysis failed: {cause(error)}.")
+        return Report(faults={place_of(files): fault}, failed=True)
 
-    entries = analysis.findings_json()
-    for entry in entries:
-        files = tuple(given[path] for path in analysis.files.get(entry["source"], given))
-        entry["path"] = Study(files, study.label).place
-        if not study.label.study_uid:
+    for entry in (each.entry for each in reported):
+        paths = list(analysis.files.get(entry["source"], given))
+        entry["path"] = place_of([given[path] for path in paths])
+        if instance := instances.get(paths[0]):
+            entry |= identity_of(instance)
+            if entry["kind"] == "radiograph":
+                entry["sop_instance_uid"] = entry["source"]
+        if not instance or entry["kind"] == "radiograph":
             entry["source"] = entry["path"]
-            continue
-        if entry["kind"] == "radiograph":
-            entry["sop_instance_uid"], entry["source"] = entry["source"], entry["path"]
-        entry |= {"study_uid": study.label.study_uid, "patient_id": study.label.patient_id}
-    choices = [{"study_uid": study.label.study_uid, **asdict(choice)} for choice in analysis.choices]
-    faults = {given[path]: fault for path, fault in analysis.unreadable.items()}
-    return Report(entries, pictures, analysis.results, choices, faults)
+    study_uid = next((each.tags.text("StudyInstanceUID") for each in instances.values()), "")
+    choices = [{"study_uid": study_uid, **asdict(choice)} for choice in analysis.choices]
+    faults = {given[path]: Reason("unreadable", fault) for path, fault in analysis.unreadable.items()}
+    return Report(reported, analysis.results, choices, faults)
+
+
+def _reported(finding: Finding, entry: Entry, observer: Observer, wanted: Wanted) -> Reported:
+    preview = observer.previews.get(finding.source) if isinstance(finding, Declined) else None
+    masks = {}
+    if wanted.masks and isinstance(finding, CuffFinding):
+        masks = masks_of(finding, finding.voxel_labels and observer.grids.get(finding.voxel_labels))
+    picture = BytesIO()
+    (preview or render(finding)).save(picture, wanted.picture_format, **_QUICKLY[wanted.picture_format])
+    return Reported(entry, picture.getvalue(), masks, dump(finding) if wanted.proposals else None)
 
 
 def provenance(model_ids: tuple[ModelId, ...], thresholds: Thresholds) -> dict[str, Any]:

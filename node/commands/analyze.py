@@ -1,9 +1,10 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from node.batch.options import BoneAbove, FatBelow, ModelsDir, thresholds_from
+from node.batch.options import BoneAbove, Device, FatBelow, Masks, ModelsDir, thresholds_from
 
 
 def analyze(
@@ -13,12 +14,16 @@ def analyze(
     ],
     out: Annotated[Path, typer.Option(help="The folder for findings.json, pictures and DICOM results.")],
     replace: Annotated[bool, typer.Option("--replace", help="Remove another run's results from it.")] = False,
+    masks: Masks = False,
     models: ModelsDir = None,
+    device: Device = "auto",
     fat_below_hu: FatBelow = None,
     bone_above_hu: BoneAbove = None,
 ) -> None:
     """Measure files on disk, with no network."""
     from node.batch.analyze import analyze_paths
+    from node.batch.models import load_models
 
-    if not analyze_paths(paths, out, models, thresholds_from(fat_below_hu, bone_above_hu), replace):
+    thresholds = thresholds_from(fat_below_hu, bone_above_hu)
+    if not analyze_paths(paths, out, partial(load_models, models, device), thresholds, replace, masks):
         raise typer.Exit(2)

@@ -15,11 +15,11 @@ from skimage.measure import find_contours
 from pipelines.ct.composition import largest_island
 from pipelines.ct.section import PIXEL_MM
 from pipelines.findings import Muscle, Plane
+from pipelines.tables import table_text
 from training.ct.cases import image_path, read_shoulders
 from training.ct.painting import outline_mask, smooth_noise
 from training.sets.drawings import SECTION_MM
 from training.sets.masks import write_segmentation
-from training.tables import table_text
 
 INSIDE_MM, UNSTEADY_MM = 1.5, 0.5
 

@@ -13,13 +13,13 @@ from pipelines.ct.section import cut_section
 from pipelines.files import itk_image
 from pipelines.findings import Thresholds
 from pipelines.models import Models
+from pipelines.tables import table_text
 from tests.training.other_site import write_raters
 from training.ct.cases import Shoulder, label_of
 from training.demo import generate_study
 from training.sets.images import open_image
 from training.sets.importing import Importer
 from training.sets.sections import polygon
-from training.tables import table_text
 
 
 def write_list(path, rows):

@@ -41,7 +41,9 @@ def test_bad_input_gets_one_line(train, tmp_path, monkeypatch, command, content)
 
 
 def test_a_missing_extra_is_named(train, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
-    ran = train("agreement", tmp_path / "t.xlsx", "a", "b")
+    monkeypatch.setitem(sys.modules, "trimesh", None)
+    for name in ("training.rebuild.folder", "training.rebuild.sources"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    ran = train("data", tmp_path)
     assert ran.status == 2
     assert ".[train]" in ran.err

@@ -9,9 +9,9 @@ from typing import Literal
 
 from pipelines.errors import InputError
 from pipelines.reading import reading
+from pipelines.tables import table_text
 from training.rebuild.manifest import Entry
 from training.rebuild.sources import Meshes, Originals, Pictures, Scans
-from training.tables import table_text
 
 State = Literal["identical", "alike", "different", "missing"]
 _OUR_OWN = "shoulder-node"

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION
+from pipelines.tables import read_json
 from training.loop import CURVE
 from training.recipes.settings import Recipe
 from training.sets.cases import Case
-from training.tables import read_json
 
 CURVES = "curves.png"
 

@@ -14,6 +14,7 @@ from torch import nn
 
 from pipelines.errors import InputError
 from pipelines.networks.store import load_model, save_model
+from pipelines.tables import read_json
 from training.ct.cases import label_of
 from training.loop import Schedule, fit
 from training.rebuild.provenance import provenance
@@ -24,7 +25,6 @@ from training.recipes.radiograph import HeatmapsCourse, LandmarksCourse, ViewsCo
 from training.recipes.settings import Recipe
 from training.sets.cases import Case
 from training.sets.splits import folds, set_aside
-from training.tables import read_json
 
 FOLDS, WORK, TRAINED_ON = "folds", "work", "trained_on.json"
 

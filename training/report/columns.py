@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pipelines.errors import InputError
+from pipelines.tables import column_key, read_table
 from training.statistics import Interval, agreement
-from training.tables import column_key, read_table
 
 _SUMMARIES = {"total", "totals", "sum", "subtotal", "grand_total", "mean", "average", "median", "sd"}
 

@@ -12,9 +12,9 @@ import numpy as np
 from pipelines.errors import InputError
 from pipelines.findings import Frame, Kind, Points, View
 from pipelines.images import Radiograph, Volume
+from pipelines.tables import read_json
 from training.ct.cases import Shoulder, label_of, shoulder_of
 from training.sets.images import open_image
-from training.tables import read_json
 
 FORMAT = 1
 _MARK = "shoulder_set"

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from pipelines.errors import InputError
+from pipelines.tables import Row, Table, column_key, read_table
 from training.sets import via
 from training.sets.images import ImageFolder, located
-from training.tables import Row, Table, column_key, read_table
 
 COLUMNS = (
     "image",

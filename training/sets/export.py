@@ -12,13 +12,13 @@ from pipelines.ct.section import cut_section
 from pipelines.errors import InputError
 from pipelines.findings import Frame, Muscle, Points
 from pipelines.images import Radiograph, Volume
+from pipelines.tables import read_json, table_text
 from training.ct.cases import Shoulder, label_of
 from training.ct.painting import outline_mask
 from training.sets.entries import COLUMNS
 from training.sets.images import open_image
 from training.sets.masks import write_section, write_segmentation
 from training.sets.via import write_project
-from training.tables import read_json, table_text
 
 LIST, PROJECT = "labels.csv", "radiographs/via_project.json"
 

@@ -9,9 +9,9 @@ from scipy.interpolate import CubicSpline
 from pipelines.errors import InputError
 from pipelines.findings import Frame, Points
 from pipelines.reading import reading
+from pipelines.tables import read_json
 from training.ct.cases import shoulder_of
 from training.sets.drawings import Curve, muscle_named
-from training.tables import read_json
 
 _FRAME_POINTS = {"notch": 1, "inferior": 1, "trigonum": 1, "groove": 2}
 

@@ -19,7 +19,7 @@ from pipelines.radiograph.geometry import (
     glenoid_coordinates,
     glenoid_height,
 )
-from training.tables import column_key, read_json, read_table, table_text
+from pipelines.tables import column_key, read_json, read_table, table_text
 
 COLUMNS = ("filename", "region_shape_attributes")
 LANDMARKS = ("glenoid_inferior", "glenoid_superior", "acromion", "tuberosity")

@@ -1,19 +1,38 @@
 """The cohort's gallery: one page that opens from disk and loads nothing from outside."""
 
+import base64
+import hashlib
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Template
 
-from node.batch.cohort.table import Row
+from node.batch.columns import COLUMNS
+from node.batch.table import Row
 from sr_templates.wording import NOTICE
 
-_STATUSES = ("measured", "partial", "declined", "skipped", "failed")
+_FILTERS = {
+    "status": "Status",
+    "kind": "Modality",
+    "side": "Side",
+    "reason_code": "Reason",
+    "review_verdict": "Review",
+}
 
 
 def gallery(rows: Sequence[Row]) -> str:
-    template = Template(
-        Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True, trim_blocks=True
+    page, script = (Path(__file__).with_suffix(suffix).read_text("utf-8") for suffix in (".html", ".js"))
+    present = {name for row in rows for name in row}
+    sortable = [each.name for each in COLUMNS if each.type == "number" and each.name in present]
+    # Column by column, so that 10,000 rows do not each repeat the names.
+    cells = {name: [row.get(name) for row in rows] for name in ("study_date", *_FILTERS, *sortable)}
+    return Template(page, autoescape=True, trim_blocks=True).render(
+        rows=rows,
+        filters={name: label for name, label in _FILTERS.items() if name in present},
+        sortable=["study_date", *sortable],
+        cells=json.dumps(cells, separators=(",", ":")).replace("<", "\\u003c"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        notice=NOTICE,
     )
-    groups = {status: [row for row in rows if row["status"] == status] for status in _STATUSES}
-    return template.render(groups={status: group for status, group in groups.items() if group}, notice=NOTICE)

@@ -4,25 +4,25 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
-from itertools import chain, groupby
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import track
 
-from node.batch.cohort.gallery import gallery
+from node.batch.cohort.pseudonyms import Pseudonyms
 from node.batch.cohort.runners import Crash, Runner
-from node.batch.cohort.store import GALLERY, TABLE, Store, open_store
-from node.batch.cohort.table import Row, row_of, table
-from node.batch.cohort.tasks import Measured, MeasureStudy, identify_models, label_files
-from node.batch.inputs import Label, Study, find_files, fingerprint, group_studies
-from node.batch.outputs import write_whole
-from node.batch.report import provenance
+from node.batch.cohort.store import INDEX, Store, open_store
+from node.batch.cohort.tasks import MeasureStudy, identify_models
+from node.batch.folder import write_cohort_tables
+from node.batch.inputs import Study, digest, find_files, fingerprint, group_studies, place_of
+from node.batch.labels import Label, identity_in, labels_of
+from node.batch.report import Report, Wanted, provenance
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
-from pipelines.findings import ModelId, Thresholds
+from pipelines.findings import ModelId, Reason, Thresholds
 
 if TYPE_CHECKING:
     from pipelines.models import Models
@@ -31,25 +31,58 @@ _FILES_PER_BATCH = 500
 _SECONDS_PER_LINE = 10
 
 
+@dataclass(frozen=True)
+class _Naming:
+    """How the output names what it was made from. Everything that is stored passes through here."""
+
+    root: Path
+    pseudonyms: Pseudonyms | None
+
+    def key(self, text: str) -> str:
+        """A digest without a secret would let anyone confirm a guess."""
+        return self.pseudonyms.of(text) if self.pseudonyms else digest(text)
+
+    def entry(self, entry: Entry) -> Entry:
+        """With paths counted from the cohort's folder."""
+        path = os.path.relpath(entry["path"], self.root)
+        entry = entry | {key: path for key in ("path", "source") if entry.get(key) == entry["path"]}
+        return self.pseudonyms.hide(entry) if self.pseudonyms else entry
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        folder = str(self.root)
+        return {"folder": self.key(folder), "pseudonymised": True} if self.pseudonyms else {"folder": folder}
+
+
 def run_cohort(
-    folder: Path, out: Path, load: Callable[[], "Models"], thresholds: Thresholds, runner: Runner
+    folder: Path,
+    out: Path,
+    load: Callable[[], "Models"],
+    thresholds: Thresholds,
+    runner: Runner,
+    masks: bool = False,
+    pseudonyms: Pseudonyms | None = None,
 ) -> Counter[str]:
-    """Measure what `out` has no record of, write the table and gallery, and count the rows by status."""
+    """Measure what `out` has no record of, write the tables and gallery, and count the rows by status."""
     if not folder.is_dir():
         raise InputError(f"{folder}: There is no such folder.")
-    root = folder.resolve()
-    files, faults = find_files([str(root)])
+    naming = _Naming(folder.resolve(), pseudonyms)
+    files, faults = find_files([str(naming.root)])
     if not files:
         raise InputError(f"{folder}: {next(iter(faults.values()))}")
-    task = MeasureStudy(load, _model_ids(load, runner), thresholds)
-    with open_store(out, {"folder": str(root), **provenance(task.model_ids, thresholds)}) as store:
-        studies, unlabelled = group_studies(_labelled(files, store, runner))
-        entries = chain(_measured(studies, task, store, runner), _failures(faults | unlabelled, Label()))
-        rows = [_from(root, row_of(entry)) for entry in entries]
-        rows.sort(key=lambda row: (row["path"], row.get("study_uid", ""), row.get("patient_id", "")))
-        write_whole(out / TABLE, table(rows))
-        write_whole(out / GALLERY, gallery(rows))
-    return Counter(row["status"] for row in rows)
+    # WebP is small, and a later run does not take it for a radiograph. A proposal names its image.
+    wanted = Wanted("WEBP", masks=masks, proposals=not pseudonyms)
+    task = MeasureStudy(load, _model_ids(load, runner), thresholds, wanted)
+    with open_store(out, naming.settings | provenance(task.model_ids, thresholds)) as store:
+        studies, unlabelled = group_studies(_labelled(files, naming, store, runner))
+        keys = {study: f"study-{naming.key(fingerprint(study))}" for study in studies}
+        _measure(keys, task, naming, store, runner)
+        others = [
+            naming.entry(_bare(path, "failed", Reason("unreadable", fault)))
+            for path, fault in (faults | unlabelled).items()
+        ]
+        store.put(INDEX, {"files": len(files), "studies": list(keys.values()), "others": others})
+        return write_cohort_tables(store)
 
 
 def _model_ids(load: Callable[[], "Models"], runner: Runner) -> tuple[ModelId, ...]:
@@ -62,76 +95,65 @@ def _model_ids(load: Callable[[], "Models"], runner: Runner) -> tuple[ModelId, .
     return answer
 
 
-def _labelled(files: Sequence[str], store: Store, runner: Runner) -> Iterator[tuple[str, Label]]:
+def _labelled(
+    files: Sequence[str], naming: _Naming, store: Store, runner: Runner
+) -> Iterator[tuple[str, Label]]:
     """Batches end with their folders, so that new studies leave the old batches' records valid."""
     folders = [tuple(group) for _, group in groupby(files, os.path.dirname)]
     batches = [
         each[at : at + _FILES_PER_BATCH] for each in folders for at in range(0, len(each), _FILES_PER_BATCH)
     ]
-    keys = {batch: f"headers-{fingerprint(batch)}" for batch in batches}
+    keys = {batch: f"headers-{naming.key(fingerprint(batch))}" for batch in batches}
     pending = [batch for batch in batches if store.get(keys[batch]) is None]
     unsaved = {}
-    for batch, labels in _progress(
-        "Reading headers", runner.run(label_files, pending), len(pending), len(batches)
+    for batch, found in _progress(
+        "Reading headers", runner.run(labels_of, pending), len(pending), len(batches)
     ):
-        if isinstance(labels, Crash):
-            unsaved[batch] = [Label(fault=labels.reason)] * len(batch)
-        elif any(label.fault for label in labels):
+        found = [Label(fault=found.reason)] * len(batch) if isinstance(found, Crash) else found
+        labels = [Label(label.study and naming.key(label.study), label.fault) for label in found]
+        if any(label.fault for label in labels):
             unsaved[batch] = labels  # the fault may be a permission or a lost mount, and pass
         else:
-            store.put(keys[batch], [asdict(label) for label in labels])
+            store.put(keys[batch], [label.study for label in labels])
     for batch in batches:
-        labels = unsaved.get(batch) or [Label(**label) for label in store.get(keys[batch])]
-        yield from zip(batch, labels, strict=True)
+        yield from zip(batch, unsaved.get(batch) or map(Label, store.get(keys[batch])), strict=True)
 
 
-def _measured(studies: Sequence[Study], task: MeasureStudy, store: Store, runner: Runner) -> Iterator[Entry]:
-    keys = {study: f"study-{fingerprint(study.files)}" for study in studies}
-    pending = []
-    for study in studies:
-        entries = store.get(keys[study])
-        if entries is None or any(entry["status"] == "failed" for entry in entries):
-            pending.append(study)
-        else:
-            yield from entries
-    for study, result in _progress(
-        "Measuring studies", runner.run(task, pending), len(pending), len(studies)
-    ):
-        if isinstance(result, Crash):
-            result = Measured([], [], {study.place: result.reason})
-        entries = _entries(study, result, keys[study], store)
-        store.put(keys[study], entries)
-        yield from entries
+def _measure(
+    keys: Mapping[Study, str], task: MeasureStudy, naming: _Naming, store: Store, runner: Runner
+) -> None:
+    pending = [study for study, key in keys.items() if not _is_done(store.get(key), task.wanted)]
+    # The largest go first, so that no worker is left alone with one at the end.
+    pending.sort(key=len, reverse=True)
+    for study, report in _progress("Measuring studies", runner.run(task, pending), len(pending), len(keys)):
+        if isinstance(report, Crash):
+            report = Report(faults={place_of(study): Reason("crashed", report.reason)})
+        store.put(keys[study], [naming.entry(entry) for entry in _entries(study, report, keys[study], store)])
 
 
-def _entries(study: Study, result: Measured, key: str, store: Store) -> list[Entry]:
+def _is_done(entries: Sequence[Entry] | None, wanted: Wanted) -> bool:
+    return entries is not None and not any(
+        entry["status"] == "failed" or (wanted.masks and "section" in entry and "masks" not in entry)
+        for entry in entries
+    )
+
+
+def _entries(study: Study, report: Report, key: str, store: Store) -> list[Entry]:
     """At least one, so that no study is missing from the table. A damaged file is failed, not declined."""
     entries = [
-        {
-            **entry,
-            "study_date": study.label.study_date,
-            "picture": store.put_picture(f"{key}-{number}", picture),
-        }
-        for number, (entry, picture) in enumerate(zip(result.entries, result.pictures, strict=True), 1)
-        if entry["path"] not in result.faults
+        found.write(store.folder, f"{key}-{number}", f"pictures/{key}-{number}.webp", "masks/")
+        for number, found in enumerate(report.findings, 1)
+        if found.entry["path"] not in report.faults
     ]
-    entries += _failures(result.faults, study.label)
-    return entries or [_bare(study.place, study.label, "skipped", result.note)]
+    bare = [_bare(path, "failed", fault) for path, fault in report.faults.items()]
+    if not entries and not bare:
+        bare = [_bare(place_of(study), "skipped", report.why_nothing)]
+    identity = identity_in(study[0]) if bare else {}
+    return entries + [entry | identity for entry in bare]
 
 
-def _failures(faults: Mapping[str, str], label: Label) -> list[Entry]:
-    return [_bare(path, label, "failed", fault) for path, fault in faults.items()]
-
-
-def _bare(path: str, label: Label, status: str, reason: str) -> Entry:
-    return {**asdict(label), "path": path, "status": status, "reason": reason}
-
-
-def _from(root: Path, row: Row) -> Row:
-    """With paths counted from the cohort's folder."""
-    if row.get("source") == row["path"]:
-        row["source"] = os.path.relpath(row["source"], root)
-    return {**row, "path": os.path.relpath(row["path"], root)}
+def _bare(path: str, status: str, reason: Reason) -> Entry:
+    return {"path": path, "status": status, "reason": str(reason), "reason_code": reason.code}
 
 
 def _progress(title: str, results: Iterator[Any], pending: int, total: int) -> Iterator[Any]:

@@ -14,6 +14,8 @@ from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError
 
 _BYTES_PER_WORKER = 2 * 2**30
+_WORKERS_PER_GPU = 4
+WORKER_NUMBER = "SHOULDER_NODE_WORKER"
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,32 @@ class LocalRunner:
     """Each process has an executor of its own, because one that dies breaks its executor."""
 
     def __init__(self, workers: int | None, timeout_seconds: int) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._cores = (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        )
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        workers = workers or max(1, min(cores, memory // _BYTES_PER_WORKER))
-        self._threads_each = max(1, cores // workers)
-        self._timeout_seconds = timeout_seconds
-        self._drivers = ThreadPoolExecutor(workers)
+        self._chosen, self._timeout_seconds = workers, timeout_seconds
+        self._workers = workers or max(1, min(self._cores, memory // _BYTES_PER_WORKER))
+        self._processes: dict[int, ProcessPoolExecutor] = {}
+        self._hire()
+
+    def _hire(self) -> None:
+        self._drivers = ThreadPoolExecutor(self._workers)
         # A process starts with its first task, so the one that was last at work goes first.
-        self._idle: LifoQueue[ProcessPoolExecutor] = LifoQueue()
-        for _ in range(workers):
-            self._idle.put(self._new_process())
+        self._idle: LifoQueue[int] = LifoQueue()
+        for number in reversed(range(self._workers)):
+            self._idle.put(number)
+
+    def share_gpus(self, count: Callable[[str], int], device: str) -> int:
+        """Have a worker count the GPUs, and keep few workers for them: each holds a CUDA context."""
+        [(_, gpus)] = self.run(count, [device])
+        if isinstance(gpus, Crash):
+            return 0
+        if gpus and not self._chosen:
+            self._drivers.shutdown()
+            self._workers = min(self._workers, _WORKERS_PER_GPU * gpus, max(gpus, self._cores // 2))
+            self._hire()
+        return gpus
 
     def run(self, task: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
         pending = {self._drivers.submit(self._run_one, task, item): item for item in items}
@@ -50,26 +68,25 @@ class LocalRunner:
 
     def close(self) -> None:
         self._drivers.shutdown(cancel_futures=True)
-        while not self._idle.empty():
-            self._idle.get().shutdown()
-
-    def _new_process(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, spawning(), _prepare, (self._threads_each,))
+        for process in self._processes.values():
+            process.shutdown()
 
     def _run_one(self, task: Callable[[Any], Any], item: Any) -> Any:
-        process = self._idle.get()
+        number = self._idle.get()
         try:
-            return process.submit(_within, self._timeout_seconds, task, item).result()
+            if number not in self._processes:
+                threads = max(1, self._cores // self._workers)
+                self._processes[number] = ProcessPoolExecutor(1, spawning(), _prepare, (number, threads))
+            return self._processes[number].submit(_within, self._timeout_seconds, task, item).result()
         except BrokenExecutor:
-            process.shutdown()
-            process = self._new_process()
+            self._processes.pop(number).shutdown()
             return Crash(
                 f"The worker crashed, ran out of memory, or took over {self._timeout_seconds} seconds."
             )
         except Exception as error:
             return _crash(error)
         finally:
-            self._idle.put(process)
+            self._idle.put(number)
 
 
 class DaskRunner:
@@ -111,7 +128,8 @@ def _crash(error: Exception) -> Crash:
     return Crash(f"The worker failed: {cause(error).rstrip('.')}.")
 
 
-def _prepare(threads: int) -> None:
+def _prepare(number: int, threads: int) -> None:
+    os.environ[WORKER_NUMBER] = str(number)
     os.environ.setdefault("OMP_NUM_THREADS", str(threads))
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback
     threading.Thread(target=end_with_parent, daemon=True).start()

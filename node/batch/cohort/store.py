@@ -8,13 +8,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from node.batch.outputs import holds, write_whole, writing_to
+from node.batch.outputs import dictionary_of, holds, write_whole, writing_to
 from pipelines.errors import InputError
 
 FORMAT = 1
-TABLE = "cohort.csv"
-GALLERY = "gallery.html"
-_MANIFEST = "cohort.json"
+TABLE, SUMMARY, GALLERY, MANIFEST = "cohort.csv", "summary.csv", "gallery.html", "cohort.json"
+# The record of the last run that ended: its count of files, its studies' keys, and the entries of no study.
+INDEX = "index"
 
 
 class Store:
@@ -27,14 +27,25 @@ class Store:
             return json.loads(self._record(key).read_bytes())
         return None
 
+    def require(self, key: str) -> Any:
+        if (record := self.get(key)) is None:
+            raise InputError(
+                f"{self.folder}: The cohort is unfinished, or of an earlier release. Run it again."
+            )
+        return record
+
     def put(self, key: str, record: object) -> None:
         write_whole(self._record(key), json.dumps(record))
 
-    def put_picture(self, name: str, picture: bytes) -> str:
-        """Its path from the output folder."""
-        path = f"pictures/{name}.webp"
-        (self.folder / path).write_bytes(picture)
-        return path
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        (self.folder / "records").mkdir(0o700, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / "records" / ".lock", mode=0o600).acquire(blocking=False)
+        except Timeout as error:
+            raise InputError(f"{self.folder}: Another run is writing to this folder.") from error
+        with lock:
+            yield
 
     def _record(self, key: str) -> Path:
         return self.folder / "records" / f"{key}.json"
@@ -45,18 +56,13 @@ def open_store(folder: Path, settings: Mapping[str, Any]) -> Iterator[Store]:
     """Refuses a folder that is in use, or whose results came from other images, models or thresholds."""
     settings = {"format": FORMAT, **settings}
     with writing_to(folder):
-        used = any((folder / name).exists() for name in (_MANIFEST, TABLE, GALLERY))
-        if used and not holds(folder / _MANIFEST, settings):
+        names = (MANIFEST, TABLE, dictionary_of(Path(TABLE)).name, SUMMARY, GALLERY)
+        if any((folder / name).exists() for name in names) and not holds(folder / MANIFEST, settings):
             raise InputError(
-                f"{folder}: The folder holds a cohort of another folder, release, model or threshold."
+                f"{folder}: The folder holds a cohort of another folder, release, model, threshold or key."
                 " Name another with --out."
             )
-        for name in ("records", "pictures"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(folder / "records" / ".lock").acquire(blocking=False)
-        except Timeout as error:
-            raise InputError(f"{folder}: Another run is writing to this folder.") from error
-        with lock:
-            write_whole(folder / _MANIFEST, json.dumps(settings, indent=1) + "\n")
-            yield Store(folder)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with (store := Store(folder)).locked():
+            write_whole(folder / MANIFEST, json.dumps(settings, indent=1) + "\n")
+            yield store

@@ -1,18 +1,16 @@
 """The work that a cohort hands to its workers. They only read: what they return is stored by the caller."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PIL.Image import Image
-
-from node.batch.inputs import Label, Study, label_of
-from node.batch.models import load_models
-from node.batch.report import report_on
-from pipelines.catalogue.entries import Entry
+from node.batch.cohort.runners import WORKER_NUMBER
+from node.batch.inputs import Study
+from node.batch.models import load_models, quick_imports
+from node.batch.report import Report, Wanted, report_on
 from pipelines.errors import InputError
 from pipelines.findings import ModelId, Thresholds
 
@@ -20,19 +18,22 @@ if TYPE_CHECKING:
     from pipelines.models import Models
 
 
-@dataclass(frozen=True)
-class Measured:
-    """`pictures` are WebP, which is small, and which a later run does not take for radiographs."""
-
-    entries: list[Entry]
-    pictures: list[bytes]
-    faults: dict[str, str]
-    note: str = ""
-
-
 @cache
-def worker_models(folder: Path | None) -> "Models":
-    return load_models(folder)
+def worker_models(folder: Path | None, device: str, gpus: int) -> "Models":
+    """The local workers take several `gpus` in turn."""
+    return load_models(folder, f"cuda:{int(os.environ[WORKER_NUMBER]) % gpus}" if gpus > 1 else device)
+
+
+def count_gpus(device: str) -> int:
+    """How many the setting allows, if the first of them works. Loading the models reports any fault."""
+    with quick_imports():
+        import torch
+
+        from pipelines.networks.device import choose_device
+
+    if choose_device(device).device.type == "cpu":
+        return 0
+    return 1 if ":" in device else torch.cuda.device_count()
 
 
 def identify_models(load: Callable[[], "Models"]) -> tuple[ModelId, ...] | InputError:
@@ -43,25 +44,15 @@ def identify_models(load: Callable[[], "Models"]) -> tuple[ModelId, ...] | Input
         return error
 
 
-def label_files(files: Sequence[str]) -> list[Label]:
-    return [label_of(file) for file in files]
-
-
 @dataclass(frozen=True)
 class MeasureStudy:
     load: Callable[[], "Models"]
     model_ids: tuple[ModelId, ...]
     thresholds: Thresholds
+    wanted: Wanted
 
-    def __call__(self, study: Study) -> Measured:
+    def __call__(self, study: Study) -> Report:
         models = self.load()
         if models.ids != self.model_ids:
             raise InputError("it has other models than the first worker")
-        report = report_on(study, models, self.thresholds, with_results=False)
-        note = "" if report.entries else report.why_nothing
-        return Measured(report.entries, [_webp(picture) for picture in report.pictures], report.faults, note)
-
-
-def _webp(picture: Image) -> bytes:
-    picture.save(encoded := BytesIO(), "WEBP", quality=85, method=0)
-    return encoded.getvalue()
+        return report_on(study, models, self.thresholds, self.wanted)

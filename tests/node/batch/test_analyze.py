@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,9 +9,13 @@ from PIL import Image
 from pydicom import dcmread
 from pydicom.fileset import FileSet
 
+from node.batch.folder import entries
 from node.cli import main
+from node.review.files import add_review, review_file
+from pipelines.dicom import instance
 from tests.builders import ct_series, phantom, radiograph, write
 from tests.fakes import RAISING_ROWS, FakeModels
+from tests.node.batch.outputs import read_csv, readable_by_others
 
 BLANK = dict.fromkeys(
     ["StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "PatientID", "PatientName"], ""
@@ -22,9 +27,7 @@ def analyze(tmp_path, monkeypatch, capfd):
     """Runs the command in the temporary folder, with stand-ins for the networks."""
     models = FakeModels()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(
-        sys.modules, "pipelines.models", SimpleNamespace(Models=SimpleNamespace(load=lambda _: models))
-    )
+    monkeypatch.setattr("node.batch.models.load_models", lambda *_: models)
 
     def analyze(*arguments, out="out"):
         monkeypatch.setattr(sys, "argv", ["shoulder-node", "analyze", *arguments, "--out", out])
@@ -121,7 +124,57 @@ def test_another_runs_results_are_kept(analyze, tmp_path):
         assert (run.code, sorted(tmp_path.glob("out/*"))) == (2, before)
         assert "--replace" in run.lines[0]
     assert analyze("second.png", "--replace").code == 0
-    assert sorted(path.suffix for path in tmp_path.glob("out/*")) == [".json", ".png", ".txt"]
+    left = sorted(path.suffix for path in tmp_path.glob("out/**/*.*"))
+    assert left == [".csv", ".csv", ".json", ".png", ".txt", ".zip"]
+
+
+def test_reviews_outlast_the_same_run_and_stop_another(analyze, tmp_path, monkeypatch):
+    write([radiograph()], tmp_path / "in")
+    [entry] = analyze("in").findings
+    verdict = {"verdict": "corrected", "by": "ada", "at": "2026-01-01T09:00:00+00:00", "touched": True}
+    add_review(
+        review_file(tmp_path / "out", Path(entry["proposal"]).stem),
+        entry | {"csa_deg": 36.5, "review": verdict},
+    )
+    assert "reviews of another run" in analyze("in", "--replace", "--fat-below-hu", "-30").lines[0]
+    assert analyze("in").code == 0
+    [row] = read_csv(tmp_path / "out/findings.csv")
+    assert (row["csa_deg"], row["reviewed_csa_deg"], row["review_by"]) == ("33.0", "36.5", "ada")
+    monkeypatch.chdir("/")
+    assert [each["path"] for each in entries(tmp_path / "out")] == [str(tmp_path / "in/0000.dcm")]
+
+
+def test_the_output_is_private_and_its_masks_are_no_input(analyze, tmp_path):
+    write(ct_series(), tmp_path / "in")
+    [entry] = analyze("in", "--masks", out="in/out").findings
+    assert (tmp_path / "in/out" / entry["masks"]["outlines"]).is_file()
+    assert not readable_by_others(tmp_path / "in/out")
+    assert analyze("in", "--masks", out="in/out").errors == []
+
+
+def test_a_series_headers_are_parsed_once(analyze, tmp_path, monkeypatch):
+    parsed = []
+    monkeypatch.setattr(
+        instance, "dcmread", lambda *given, **named: parsed.append(1) or dcmread(*given, **named)
+    )
+    files = write(ct_series(), tmp_path / "in")
+    assert analyze("in").code == 0
+    assert len(parsed) == len(files) + 1
+
+
+def test_patients_who_share_a_folder_and_a_study_uid_keep_their_own_rows(analyze, tmp_path):
+    long = "X" * 64 + "=" + "Y" * 30
+    others = [
+        {"PatientID": "P2"},
+        {"PatientName": long + "A", "PatientSex": "M"},
+        {"PatientName": long + "B"},
+    ]
+    images = [
+        radiograph(SOPInstanceUID=f"1.2.{number}", **other) for number, other in enumerate([{}, *others])
+    ]
+    write(images, tmp_path / "in")
+    found = {entry["path"]: (entry["patient_id"], entry["sex"]) for entry in analyze("in").findings}
+    assert [found[path] for path in sorted(found)] == [("P1", "F"), ("P2", "F"), ("P1", "M"), ("P1", "F")]
 
 
 def test_results_inside_the_input_folder_are_not_inputs(analyze, tmp_path):

@@ -42,6 +42,18 @@ def test_pull_by_accession_number_and_by_dates(rig, pacs, source, method):
     assert len(pacs.reports) == 2
 
 
+def test_pull_by_a_spreadsheets_list(rig, source, tmp_path):
+    (tmp_path / "list.csv").write_text("Name;Accession No.\nx;A4\ny;77\nz;A2\nx;A4\n")
+    done = rig.configure(source=source).command("pull", "--accessions", str(tmp_path / "list.csv"))
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[:4] == [
+        "Row 3: No study with CT or radiographs matches 77.",
+        "Check whether the spreadsheet has dropped leading zeros.",
+        f"{STUDY_UID}.4: 1 image. ",
+        f"{STUDY_UID}.2: 1 image. ",
+    ]
+
+
 def test_a_study_pulled_while_the_node_is_down_is_measured_when_it_starts(rig, source):
     [wanted] = find(rig.configure(source=source).site, Query("A4"))
     assert retrieve(rig.site, wanted, "test").fault is None

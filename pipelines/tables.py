@@ -126,6 +126,26 @@ def read_table(path: Path, *headers: Sequence[str]) -> Table:
     raise InputError(f"{path} has no column {' and no column '.join(absent)}. {found}")
 
 
+def read_column(path: Path, names: Sequence[str]) -> list[tuple[int, str]]:
+    """The filled cells, with their rows' numbers, of the first of these columns that the table has.
+
+    A table of one column needs no heading. A first cell without a digit is taken for the heading of another.
+    """
+    grids = [grid for _, grid in _grids(path)]
+    headings = {column_key(cell) for grid in grids for cells in grid[:_HEADER_ROWS] for cell in cells}
+    name = next((name for name in names if column_key(name) in headings), names[0])
+    readings = [
+        [(number, cell.strip()) for number, cells in enumerate(grid, 1) for cell in cells if cell.strip()]
+        for grid in grids
+    ]
+    if column_key(name) not in headings and all(len(dict(cells)) == len(cells) for cells in readings):
+        # Of the ways to split the text, the one that leaves no separator standing in a cell.
+        lone = min(filter(None, readings), key=lambda cells: sum(len(text) for _, text in cells), default=[])
+        if not lone or re.search(r"\d", lone[0][1]):
+            return lone
+    return [(row.number, row[name]) for row in read_table(path, [name]).rows if row[name]]
+
+
 def _rows(path: Path, columns: list[str], grid: list[list[str]], first: int) -> Iterator[Row]:
     if twice := [name for name in columns if name and columns.count(name) > 1]:
         raise InputError(f"{path} has two columns named {twice[0]}.")

@@ -1,9 +1,9 @@
 import openpyxl
 import pytest
 
+from pipelines import tables
 from pipelines.errors import InputError
-from training import tables
-from training.tables import read_table, table_text
+from pipelines.tables import read_table, table_text
 
 
 def table_of(tmp_path, text, encoding="utf-8"):

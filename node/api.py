@@ -1,0 +1,90 @@
+"""Measuring from Python. docs/api.md is the manual, and what `__all__` names is kept stable."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from node.analysis.findings_json import entry_of
+from node.analysis.study import analyze_study
+from node.batch.inputs import find_files, group_studies
+from node.batch.labels import labels_of
+from node.batch.options import thresholds_from
+from node.batch.table import Row, row_of
+from pipelines.catalogue import ct, radiograph
+from pipelines.errors import InputError, UnsuitableError
+from pipelines.files import read_itk_image
+from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, Value
+from pipelines.images import Volume
+from pipelines.models import Models
+from pipelines.networks.device import using_device
+from pipelines.routing import reason_of
+
+if TYPE_CHECKING:
+    import SimpleITK
+
+__all__ = [
+    "Analyzer",
+    "AngleFinding",
+    "CuffFinding",
+    "Declined",
+    "Finding",
+    "InputError",
+    "Muscle",
+    "Value",
+    "as_row",
+    "ct",
+    "radiograph",
+]
+
+_IN_MEMORY = "image"
+
+
+class Analyzer:
+    """Loads the models once. The arguments are those of `shoulder-node analyze`."""
+
+    def __init__(
+        self,
+        models: str | os.PathLike[str] | None = None,
+        *,
+        device: str = "auto",
+        fat_below_hu: float | None = None,
+        bone_above_hu: float | None = None,
+    ) -> None:
+        self._thresholds = thresholds_from(fat_below_hu, bone_above_hu)
+        with using_device(device):
+            self._models = Models.load(None if models is None else Path(models))
+
+    def measure(self, image: "str | os.PathLike[str] | SimpleITK.Image") -> list[Finding]:
+        """A finding for each shoulder of one study, or a `Declined` that says why there is none.
+
+        Raises `InputError` if nothing can be read, or if a folder holds several studies.
+        """
+        if isinstance(image, str | os.PathLike):
+            return self._measure_path(os.fspath(image))
+        if not hasattr(image, "GetDirection"):
+            raise TypeError(f"Give a path or a SimpleITK image, not {type(image).__name__}.")
+        try:
+            read = read_itk_image(image, _IN_MEMORY)
+        except UnsuitableError as error:
+            return [Declined("ct", _IN_MEMORY, reason_of(error), shows_shoulder=False)]
+        if isinstance(read, Volume):
+            return self._models.measure_ct(read, self._thresholds)
+        return self._models.measure_radiographs([read])
+
+    def _measure_path(self, path: str) -> list[Finding]:
+        files, faults = find_files([path])
+        studies, unlabelled = group_studies(zip(files, labels_of(files), strict=True))
+        if len(studies) > 1:
+            raise InputError(f"{path} holds {len(studies)} studies. Give one at a time, or use cohort.")
+        if not studies:
+            raise InputError(f"{path}: {next(iter((faults | unlabelled).values()))}")
+        analysis = analyze_study(map(Path, studies[0]), self._models, self._thresholds, with_results=False)
+        if not analysis.findings or len(analysis.unreadable) == len(studies[0]):
+            reasons = [*analysis.unreadable.values(), *(choice.reason for choice in analysis.choices)]
+            raise InputError(f"{path}: Nothing to measure. {' '.join(dict.fromkeys(reasons))}")
+        return list(analysis.findings)
+
+
+def as_row(finding: Finding) -> Row:
+    """Its outcome and values, under the names of the cohort table's columns."""
+    return row_of(entry_of(finding))

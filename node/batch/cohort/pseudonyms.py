@@ -1,0 +1,51 @@
+"""Keyed pseudonyms. Whoever has the key can compute the pseudonym of a known ID; nobody can reverse one."""
+
+import hmac
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from pipelines.catalogue.entries import Entry
+from pipelines.errors import InputError, warn
+
+_IDENTIFIERS = ("path", "source", "patient_id", "study_uid", "sop_instance_uid", "accession_number")
+_SAFE_KEY_BYTES = 16
+_SHIFT_DAYS = range(366, 3653)
+_OLDEST_YEARS = 90
+
+
+@dataclass(frozen=True)
+class Pseudonyms:
+    key: bytes = field(repr=False)
+
+    @classmethod
+    def read(cls, path: Path, out: Path) -> "Pseudonyms":
+        """What an editor adds round a key does not change it."""
+        if path.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"{path}: Keep the key outside the output folder, which you may pass on.")
+        key = path.read_bytes().removeprefix(b"\xef\xbb\xbf").strip()
+        if len(key) < _SAFE_KEY_BYTES:
+            advice = "Make a key with: openssl rand -hex 32"
+            if not key:
+                raise InputError(f"{path}: The file is empty. {advice}")
+            warn(f"{path}: A key this short can be guessed, and the pseudonyms with it. {advice}")
+        return cls(key)
+
+    def of(self, text: str) -> str:
+        """It starts with a letter, so that a spreadsheet never takes it for a number."""
+        return "p" + hmac.new(self.key, text.encode(errors="surrogateescape"), "sha256").hexdigest()[:20]
+
+    def hide(self, entry: Entry) -> Entry:
+        """All of a patient's dates move back by the same number of days, which keeps their intervals."""
+        hidden = entry | {key: self.of(entry[key]) for key in _IDENTIFIERS if entry.get(key)}
+        if "age_years" in entry:
+            hidden["age_years"] = min(int(entry["age_years"]), _OLDEST_YEARS)
+        if date := hidden.pop("study_date", None):
+            secret = hmac.digest(
+                self.key, b"\0" + (entry["patient_id"] or entry["study_uid"]).encode(), "sha256"
+            )
+            shift = timedelta(_SHIFT_DAYS[int.from_bytes(secret) % len(_SHIFT_DAYS)])
+            with suppress(ValueError, OverflowError):
+                hidden["study_date"] = f"{datetime.strptime(date, '%Y%m%d') - shift:%Y%m%d}"
+        return hidden

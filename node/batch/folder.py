@@ -1,0 +1,69 @@
+"""An output folder of `analyze` or `cohort` once the measuring is done: its entries, and its tables."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from node.batch.cohort import flow
+from node.batch.cohort.gallery import gallery
+from node.batch.cohort.store import GALLERY, INDEX, MANIFEST, SUMMARY, TABLE, Store
+from node.batch.outputs import FINDINGS, FINDINGS_TABLE, write_whole
+from node.batch.table import Row, row_of, write_csv, write_table
+from node.review.files import latest_review
+from pipelines.catalogue.entries import Entry
+from pipelines.errors import InputError
+from pipelines.reading import reading
+
+
+def entries(out: Path) -> list[Entry]:
+    """The automatic findings, each with the absolute `path` of its image."""
+    document = _document(out)
+    if document.get("pseudonymised"):
+        raise InputError(f"{out} is pseudonymised, so it does not say where its images are.")
+    if (found := document.get("findings")) is None:
+        store = Store(out)
+        found = [entry for key in store.require(INDEX)["studies"] for entry in store.require(key)]
+    root = Path(document.get("folder", "")).absolute()
+    return [entry | {"path": str(root / entry["path"])} for entry in found if "kind" in entry]
+
+
+def refresh(out: Path) -> None:
+    """Write the tables again, with the latest reviews."""
+    if (found := _document(out).get("findings")) is not None:
+        write_findings_table(out, found)
+        return
+    with (store := Store(out)).locked():
+        write_cohort_tables(store)
+
+
+def write_findings_table(out: Path, found: Iterable[Entry]) -> None:
+    write_table(out / FINDINGS_TABLE, _rows(out, found))
+
+
+def write_cohort_tables(store: Store) -> Counter[str]:
+    """The table, the summary and the gallery. Returns the count of rows by status."""
+    out, index = store.folder, store.require(INDEX)
+    studies, others = (
+        [_rows(out, store.require(key)) for key in index["studies"]],
+        _rows(out, index["others"]),
+    )
+    rows = [row for group in (*studies, others) for row in group]
+    rows.sort(key=lambda row: (row["path"], row.get("study_uid", ""), row.get("patient_id", "")))
+    write_table(out / TABLE, rows)
+    write_csv(out / SUMMARY, flow.COLUMNS, flow.flow(index["files"], studies, others))
+    write_whole(out / GALLERY, gallery(rows))
+    return Counter(row["status"] for row in rows)
+
+
+def _rows(out: Path, found: Iterable[Entry]) -> list[Row]:
+    return [row_of(entry, latest_review(out, entry)) for entry in found]
+
+
+def _document(out: Path) -> dict[str, Any]:
+    for path in (out / MANIFEST, out / FINDINGS):
+        if path.is_file():
+            with reading(str(path)):
+                return dict(json.loads(path.read_bytes()))
+    raise InputError(f"{out} is not the output folder of analyze or cohort.")
