@@ -7,7 +7,10 @@ import typer
 
 from pipelines.errors import InputError, warn
 
-Lists = Annotated[list[Path], typer.Argument(metavar="LIST...", help="Tables of labels, or VIA files.")]
+Lists = Annotated[
+    list[Path],
+    typer.Argument(metavar="LIST...", help="Tables of labels, VIA files, or folders with reviews."),
+]
 Images = Annotated[Path | None, typer.Option(help="The folder of the images. By default each list’s own.")]
 OnePerPatient = Annotated[
     bool,

@@ -2,7 +2,10 @@
 
 import getpass
 import os
+import signal
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,6 +39,15 @@ def actor() -> str:
         return f"user {os.environ.get('SUDO_USER') or getpass.getuser()}"
     except (KeyError, OSError):
         return f"user {os.getuid()}"
+
+
+def wait_for_interrupt() -> None:
+    """Return on Ctrl+C or SIGTERM, so that the caller can clear up."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(0.2)
 
 
 def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -20,6 +20,7 @@ from training.sets.entries import Entry, read_entries, same_patient
 from training.sets.images import open_image
 from training.sets.markups import read_frame
 from training.sets.radiographs import check_points, check_upright
+from training.sets.reviews import ReviewedEntry, read_reviews
 from training.sets.sections import label_shoulder, lies_at, read_drawings
 from training.sets.splits import set_aside
 from training.sets.via import read_via
@@ -30,6 +31,10 @@ def _agreed(column: str, values: Iterable[Any]) -> Any:
     if len(given) > 1:
         raise InputError(f"The image’s rows differ in {column}: {given[0]} and {given[1]}.")
     return given[0] if given else None
+
+
+def _entries(path: Path, images: Path | None) -> Iterator[Entry]:
+    return read_reviews(path, images) if path.is_dir() else read_entries(path, images)
 
 
 def _by_rater(rows: Sequence[tuple[Entry, list[Drawing]]], frame: Frame) -> dict[str, list[Drawing]]:
@@ -50,6 +55,7 @@ class Importer:
         self._one_per_patient, self._report = one_per_patient, report
         self._via = cache(read_via)
         self._splits: dict[str, str] = {}
+        self._untouched: set[str] = set()
         self._owners: dict[str, tuple[Path, str]] = {}
 
     @cached_property
@@ -65,9 +71,12 @@ class Importer:
             self._report(f"{entry.place}: {error}")
 
     def read(self, lists: Sequence[Path], images: Path | None, held_out_share: float) -> list[Case]:
-        """Patients are held out as the `split` column says or, if it is empty throughout, by lot."""
+        """Patients are held out as the `split` column says or, if it is empty throughout, by lot.
+
+        The lot passes over those with the node's own marks, on which it would be scored against itself.
+        """
         by_image = defaultdict(list)
-        for entry in [entry for path in lists for entry in read_entries(path, images)]:
+        for entry in [entry for path in lists for entry in _entries(path, images)]:
             with self._checking(entry):
                 by_image[entry.image.resolve(), entry.text("series")].append(entry)
         cases: list[Case] = []
@@ -75,7 +84,9 @@ class Importer:
             with self._checking(entries[0]):
                 cases += self._read_image(path, series, entries)
         held_out = {patient for patient, split in self._splits.items() if split == "test"}
-        held_out = held_out if self._splits else set_aside(cases, held_out_share, "held out")
+        if not self._splits:
+            fair = [case for case in cases if case.patient not in self._untouched]
+            held_out = set_aside(fair, held_out_share, "held out") if fair else set()
         return [replace(case, held_out=case.patient in held_out) for case in cases]
 
     def _read_image(self, path: Path, series: str, entries: Sequence[Entry]) -> list[Case]:
@@ -91,6 +102,8 @@ class Importer:
                 "The patient is not known. Fill in the patient column, or add --one-per-patient."
             )
         patient = patient or opened.fingerprint
+        if any(isinstance(entry, ReviewedEntry) and not entry.touched for entry in entries):
+            self._untouched.add(patient)
         split = _agreed("split", (entry.word("split") for entry in entries))
         if split and self._splits.setdefault(patient, split) != split:
             raise InputError("The patient is in both the training and the test split.")
@@ -115,6 +128,8 @@ class Importer:
         return replace(case, kind="radiograph", view=view or "ap", landmarks_px=landmarks)
 
     def _landmarks(self, entry: Entry, image: Path) -> Points | None:
+        if isinstance(entry, ReviewedEntry):
+            return entry.landmarks_px
         if not (labels := entry.path("labels")):
             return None
         annotations, copy = self._via(labels), entry.text("via_name")
@@ -157,6 +172,7 @@ class Importer:
     def _frames(self, volume: Volume, entries: Sequence[Entry]) -> tuple[list[Frame], str]:
         """For each side the first that a row gives, or else the node's own; and why the node has none."""
         given = [read_frame(path) for entry in entries if (path := entry.path("section"))]
+        given += [entry.frame for entry in entries if isinstance(entry, ReviewedEntry) and entry.frame]
         findings = self._models.measure_ct(volume, Thresholds()) if len(given) < len(entries) else []
         found = [each.frame for each in findings if isinstance(each, CuffFinding)]
         reasons = dict.fromkeys(each.reason for each in findings if isinstance(each, Declined))
@@ -164,6 +180,8 @@ class Importer:
 
     @staticmethod
     def _drawings(entry: Entry) -> list[Drawing]:
+        if isinstance(entry, ReviewedEntry):
+            return entry.drawings
         if not (labels := entry.path("labels")):
             raise InputError("A row of the CT names no labels.")
         return read_drawings(labels, entry.muscles)
