@@ -8,6 +8,7 @@ from node.commands import (
     analyze,
     audit,
     check,
+    choose,
     cohort,
     demo,
     discard,
@@ -42,6 +43,7 @@ app.command()(show.show)
 app.command()(retry.retry)
 app.command()(resend.resend)
 app.command()(discard.discard)
+app.command()(choose.choose)
 app.command()(pull.pull)
 app.command()(audit.audit)
 app.command()(password.password)

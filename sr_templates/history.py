@@ -23,6 +23,7 @@ class IssuedReport:
     series_uid: str
     sop_instance_uid: str
     created: str
+    withdrawn: bool = False
 
     @property
     def created_at(self) -> datetime:
@@ -63,7 +64,7 @@ def next_revision(
         uid = derive_uid(subject, content, last and last.sop_instance_uid)
         return Revision(uid, derive_uid(subject, uid), created_at, last)
 
-    if history:
+    if history and not history[-1].withdrawn:
         latest = following(history[:-1], history[-1].created_at)
         if latest.uid == history[-1].sop_instance_uid:
             return latest

@@ -16,6 +16,27 @@ class ResultKind(StrEnum):
     REPORT = "report"
     KEY_IMAGE = "key_image"
     PRESENTATION_STATE = "presentation_state"
+    REJECTION_NOTE = "rejection_note"
+
+
+class RejectionTitle(StrEnum):
+    """The DCM codes that make a Key Object Selection document a rejection note."""
+
+    QUALITY = "113001"
+    PATIENT_SAFETY = "113037"
+    WORKLIST = "113038"
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self]
+
+
+_MEANINGS = {
+    RejectionTitle.QUALITY: "Rejected for Quality Reasons",
+    RejectionTitle.PATIENT_SAFETY: "Rejected for Patient Safety Reasons",
+    RejectionTitle.WORKLIST: "Incorrect Modality Worklist Entry",
+}
+PRIVATE_SCHEME = "99SHOULDERNODE"
 
 
 SOP_CLASSES: Mapping[ResultKind, str] = {
@@ -24,6 +45,7 @@ SOP_CLASSES: Mapping[ResultKind, str] = {
     ResultKind.REPORT: "1.2.840.10008.5.1.4.1.1.88.34",
     ResultKind.KEY_IMAGE: "1.2.840.10008.5.1.4.1.1.7",
     ResultKind.PRESENTATION_STATE: "1.2.840.10008.5.1.4.1.1.11.1",
+    ResultKind.REJECTION_NOTE: "1.2.840.10008.5.1.4.1.1.88.59",
 }
 FALLBACK_REPORT_CLASS = "1.2.840.10008.5.1.4.1.1.88.33"
 

@@ -4,6 +4,7 @@ Changes go through the database, so they work whether or not the node is running
 """
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from sqlalchemy import select
@@ -15,17 +16,16 @@ from node.records import audit
 from node.records.tables import (
     IN_PROGRESS,
     LARGEST_ID,
-    OUTSTANDING,
+    UNDELIVERED,
     DeliveryState,
     Result,
     Study,
     StudyState,
 )
 from node.service.site import Site
+from node.spool import corrections
 from node.spool.retention import take_files
 from pipelines.errors import InputError
-
-UNDELIVERED = (*OUTSTANDING, DeliveryState.REFUSED)
 
 
 def get_study(site: Site, study_id: int) -> Study:
@@ -51,7 +51,7 @@ def retry(site: Site, study_id: int, actor: str) -> None:
 def resend(
     site: Site, study_id: int, actor: str, destination: str | None = None, *, all_results: bool = True
 ) -> int:
-    """Queue a study's current results again, and count the deliveries.
+    """Queue a study's current results and undelivered notices again, and count the deliveries.
 
     Without `all_results`, a destination gets only what it does not have. Either way, deliveries to
     destinations that have left the settings are cancelled.
@@ -67,11 +67,14 @@ def resend(
         queued = 0
         for result in study.results:
             has_it = {each.destination for each in result.deliveries if each.state == DeliveryState.DELIVERED}
+            lacking = {each.destination for each in result.deliveries if each.state in UNDELIVERED}
+            if result.current:
+                names = wanted.keys() - (set() if all_results else has_it)
+            else:
+                names = wanted.keys() & (lacking if result.is_notice else set())
             # Images that come after retention reopen a study whose results have no files.
-            if result.current and result_file(site, study, result):
-                queued += enqueue(
-                    result, {name: wanted[name] for name in wanted if all_results or name not in has_it}
-                )
+            if result_file(site, study, result):
+                queued += enqueue(result, {name: wanted[name] for name in wanted if name in names})
         for delivery in study.deliveries:
             if delivery.destination not in configured and delivery.state in UNDELIVERED:
                 delivery.state = DeliveryState.CANCELLED
@@ -86,12 +89,22 @@ def discard(site: Site, study_id: int, actor: str) -> None:
     with site.database.writing() as session:
         study = _finished_study(session, study_id)
         for delivery in study.deliveries:
-            if delivery.state in OUTSTANDING:
+            if delivery.state in UNDELIVERED:
                 delivery.state = DeliveryState.CANCELLED
         study.state = StudyState.DISCARDED
         audit.record(session, "discarded", "Deleted the images and any results.", study=study, actor=actor)
-        taken = take_files(site, study)
+        taken = take_files(site, session, study)
     shutil.rmtree(taken, ignore_errors=True)
+
+
+def choose(site: Site, study_ids: Sequence[int], actor: str) -> None:
+    """Settle a conflict: these studies have the right patient, and their rivals' results are withdrawn."""
+    with site.database.writing() as session:
+        studies = [_study(session, study_id) for study_id in study_ids]
+        for study in studies:
+            if study.state != StudyState.CONFLICT:
+                raise InputError(f"Study {study.id} is {study.state}, and not in conflict.")
+        corrections.settle(site, session, studies, actor)
 
 
 def note(site: Site, action: str, summary: str, actor: str, study_id: int | None = None) -> None:
@@ -113,6 +126,8 @@ def _stored_study(session: Session, study_id: int) -> Study:
     study = _study(session, study_id)
     if study.purged:
         raise InputError(f"The files of study {study_id} have been deleted. Send or pull it again first.")
+    if study.disputed:
+        raise InputError(f"Study {study_id} is in conflict. {study.reason}")
     return study
 
 

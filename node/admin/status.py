@@ -68,6 +68,8 @@ class Status:
 
 def faults(site: Site) -> list[str]:
     found = [] if site.folder.is_served() else ["The node is not running."]
+    if site.database.is_lost:
+        found.append("The database has been deleted or replaced. Restore it, and restart the node.")
     return found if site.has_room() else [*found, "The disk is too full to take images."]
 
 

@@ -4,16 +4,22 @@ import time
 from collections.abc import Iterator, Sequence
 
 from pydicom import Dataset, dcmread
-from pydicom.errors import InvalidDicomError
 from sqlalchemy import select, update
+from sqlalchemy.orm import Session
 
 from node.admin.text import cause
 from node.delivery import commitment, dicom, dicomweb, folder, queue
-from node.delivery.attempt import Attempt, NotNow, Refused
-from node.records.tables import OUTSTANDING, UNSENT, Delivery, Result
+from node.delivery.attempt import Attempt, NotNow, Refused, Stored
+from node.records.database import broad
+from node.records.tables import IN_PROGRESS, OUTSTANDING, UNSENT, Delivery, Result, Study
 from node.service.settings import Destination, DicomDestination, WebDestination
 from node.service.site import MEGABYTE, Site
+from node.spool import result_files
+from node.work.withdrawal import notify
 from pipelines.errors import InputError
+
+# New images may yet show that a study's results are wrong. A notice only withdraws, so it does not wait.
+_MAY_LEAVE = ~Study.disputed & (Result.modality.is_(None) | broad(Study.state.not_in(IN_PROGRESS)))
 
 
 class Courier:
@@ -29,7 +35,7 @@ class Courier:
 
     def deliver(self) -> None:
         """Send all that is due, a study at a time."""
-        while deliveries := self._next_study():
+        while not self._site.database.is_lost and (deliveries := self._next_study()):
             self._deliver(deliveries)
         if self._to_confirm and isinstance(self._destination, DicomDestination):
             commitment.ask(self._site, self._name, self._destination)
@@ -45,21 +51,22 @@ class Courier:
             # The clock has been set back, so the stored times lie too far ahead.
             self.start_afresh()
         self._looked_at = time.time()
-        due = select(Delivery).where(*self._unsent, Delivery.due_at <= time.time())
+        due = (
+            select(Delivery)
+            .join(Result)
+            .join(Study)
+            .where(*self._unsent, Delivery.due_at <= time.time(), _MAY_LEAVE)
+        )
         with self._site.database.reading() as session:
             first = session.scalar(due.order_by(Delivery.due_at, Delivery.id).limit(1))
             if not first:
                 return {}
-            same_study = due.join(Result).where(Result.study_id == first.result.study_id).order_by(Result.id)
+            same_study = due.where(Result.study_id == first.result.study_id).order_by(Result.id)
             return {each.id: self._read(each.result) for each in session.scalars(same_study)}
 
     def _read(self, result: Result) -> Dataset | None:
-        try:
-            return dcmread(
-                self._site.folder.result(result.study.key, result.sop_instance_uid), defer_size=MEGABYTE
-            )
-        except (OSError, InvalidDicomError):
-            return None
+        path = self._site.folder.result(result.study.key, result.sop_instance_uid)
+        return dcmread(path, defer_size=MEGABYTE) if result_files.is_intact(self._site, result) else None
 
     def _send(self, results: Sequence[Dataset]) -> Iterator[Attempt]:
         if isinstance(self._destination, DicomDestination):
@@ -70,7 +77,7 @@ class Courier:
 
     def _deliver(self, deliveries: dict[int, Dataset | None]) -> None:
         readable = {number: result for number, result in deliveries.items() if result is not None}
-        lost = Refused("The result's file cannot be read. Retry the study, and then resend it.")
+        lost = Refused("The result's file is missing or damaged. Retry the study to make it again.")
         attempts: dict[int, Attempt] = dict.fromkeys(deliveries.keys() - readable.keys(), lost)
         outage = None
         try:
@@ -102,3 +109,21 @@ class Courier:
                 session,
                 [each for each, move in moves if queue.apply(each, move, to_confirm=self._to_confirm)],
             )
+            self._mark_offered(session, attempts)
+
+    def _mark_offered(self, session: Session, attempts: dict[int, Attempt]) -> None:
+        """What was withdrawn while it was on its way has to be withdrawn from the destination too."""
+        overtaken = set()
+        for number, attempt in attempts.items():
+            if isinstance(attempt, Stored) or (isinstance(attempt, NotNow) and attempt.unanswered):
+                delivery = session.get_one(Delivery, number)
+                delivery.offered = True
+                if isinstance(attempt, Stored):
+                    delivery.sent_class_uid, delivery.sent_uid = (
+                        attempt.sop_class_uid,
+                        attempt.sop_instance_uid,
+                    )
+                if delivery.result.withdrawn_at:
+                    overtaken.add(delivery.result.study)
+        for study in overtaken:
+            notify(self._site, session, study)

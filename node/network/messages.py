@@ -15,7 +15,7 @@ from pynetdicom.pdu_primitives import P_DATA
 
 from node.network.link import WAIT_SECONDS, Link
 from node.service.site import MEGABYTE
-from node.spool.instance import Instance, Refusal
+from node.spool.incoming import IncomingInstance, Refusal
 from node.spool.receiver import Receiver
 from pipelines.dicom.tags import Tags
 
@@ -68,12 +68,12 @@ class Messages(DIMSEServiceProvider):
 
     def discard_unfinished(self) -> None:
         """Delete the instance that the association broke off in."""
-        if self.message and isinstance(self.message.data_set, Instance):
+        if self.message and isinstance(self.message.data_set, IncomingInstance):
             self.message.data_set.discard()
 
     def _receive(self, context_id: int, fragment: bytes) -> None:
         message = self.message = self.message or DIMSEMessage()
-        if not isinstance(instance := message.data_set, Instance):
+        if not isinstance(instance := message.data_set, IncomingInstance):
             if message.encoded_command_set.tell() + _position(message.data_set) > _MESSAGE_BYTES:
                 raise ValueError("The message is too long.")
             super().receive_primitive(_primitive(context_id, fragment))
@@ -87,7 +87,7 @@ class Messages(DIMSEServiceProvider):
                 self.message = None
                 self._store(instance, message)
 
-    def _instance_for(self, message: DIMSEMessage) -> Instance:
+    def _instance_for(self, message: DIMSEMessage) -> IncomingInstance:
         if not self.receiver:
             raise ValueError("This peer may not store.")
         syntax = self.assoc._accepted_cx[message.context_id or 0].transfer_syntax[0]
@@ -96,7 +96,7 @@ class Messages(DIMSEServiceProvider):
             command.text("AffectedSOPClassUID"), command.text("AffectedSOPInstanceUID"), syntax
         )
 
-    def _store(self, instance: Instance, request: DIMSEMessage) -> None:
+    def _store(self, instance: IncomingInstance, request: DIMSEMessage) -> None:
         assert self.receiver
         refusal = None
         try:
@@ -113,7 +113,7 @@ class Messages(DIMSEServiceProvider):
             self.dul.send_pdu(_primitive(request.context_id or 0, bytes([flags]) + piece))
 
 
-def _response(instance: Instance, message_id: int, refusal: Refusal | None) -> bytes:
+def _response(instance: IncomingInstance, message_id: int, refusal: Refusal | None) -> bytes:
     """The command set of a C-STORE response, PS3.7 table 9.3-2."""
     elements = [
         _element(0x0002, instance.sop_class, b"\0"),

@@ -1,5 +1,6 @@
 """Transactions on the SQLite file, shared by the node's threads and by commands in other processes."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Boolean, ColumnElement, create_engine, event, func, inspect, text
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.orm import Session
 
 from node.records.tables import SCHEMA_VERSION
@@ -33,9 +34,15 @@ class Database:
         self._path = path
         self._writing = threading.Lock()
         self.must_erase = False
+        if not path.exists():
+            path.touch(0o600)
+        self._file = path.stat()
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": 30},
+            # By default SQLite would put an empty database in the place of one that has been deleted.
+            creator=lambda: sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode=rw", 30, check_same_thread=False, uri=True
+            ),
             max_overflow=-1,
             hide_parameters=True,
         )
@@ -45,6 +52,14 @@ class Database:
                 self._upgrade(path)
         except DatabaseError as error:
             raise InputError(f"The database {path} cannot be opened: {error.orig}.") from error
+
+    @property
+    def is_lost(self) -> bool:
+        """SQLite goes on writing to a file that has been deleted or replaced, where no restart finds it."""
+        try:
+            return not os.path.samestat(self._file, self._path.stat())
+        except FileNotFoundError:
+            return True
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -56,6 +71,10 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Session]:
         """The only writer for its duration, and on disk when it ends."""
+        if self.is_lost:
+            raise OperationalError(
+                None, None, sqlite3.OperationalError("its file has been deleted or replaced")
+            )
         # SQLite's own waiting polls; the lock hands over at once.
         with self._writing, Session(self.engine, expire_on_commit=False) as session:
             session.execute(text("BEGIN IMMEDIATE"))

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-SCHEMA_VERSION = "0001"
+SCHEMA_VERSION = "0002"
 LARGEST_ID = 2**63 - 1
 
 
@@ -18,8 +18,21 @@ class StudyState(StrEnum):
     MEASURED = "measured"
     DECLINED = "declined"
     NO_SHOULDER = "no_shoulder"
+    WITHDRAWN = "withdrawn"
+    CONFLICT = "conflict"
     FAILED = "failed"
     DISCARDED = "discarded"
+
+
+class InstanceState(StrEnum):
+    """Only held instances are measured."""
+
+    HELD = "held"
+    SUPERSEDED = "superseded"  # by a copy under another patient or study
+    REPLACED = "replaced"  # by a copy in the same study
+    REJECTED = "rejected"  # by a rejection note
+    NOTE = "note"  # It is a rejection note itself.
+    DELETED = "deleted"  # by retention or `discard`
 
 
 class DeliveryState(StrEnum):
@@ -34,9 +47,10 @@ class DeliveryState(StrEnum):
 
 
 IN_PROGRESS = (StudyState.RECEIVING, StudyState.WAITING, StudyState.MEASURING)
-COMPLETED = (StudyState.MEASURED, StudyState.DECLINED, StudyState.NO_SHOULDER)
+COMPLETED = (StudyState.MEASURED, StudyState.DECLINED, StudyState.NO_SHOULDER, StudyState.WITHDRAWN)
 UNSENT = (DeliveryState.PENDING, DeliveryState.FAILED)
 OUTSTANDING = (*UNSENT, DeliveryState.UNCONFIRMED)
+UNDELIVERED = (*OUTSTANDING, DeliveryState.REFUSED)
 
 
 class Base(DeclarativeBase):
@@ -46,8 +60,9 @@ class Base(DeclarativeBase):
 class Study(Base):
     """One patient's images under one study UID.
 
-    `key` names its folder. `revision` rises whenever its images may have changed, which voids a measurement
-    under way. `cut_short` means that the sender may not have finished.
+    `key` names its folder. `revision` rises whenever its images may have changed, which cancels a
+    measurement under way. `cut_short` means that the sender may not have finished. While it is `disputed`,
+    another study has the same images and nothing is sent.
     """
 
     __tablename__ = "studies"
@@ -62,7 +77,10 @@ class Study(Base):
     has_ct: Mapped[bool] = mapped_column(default=False)
     revision: Mapped[int] = mapped_column(default=0)
     cut_short: Mapped[bool] = mapped_column(default=False)
-    received_at: Mapped[float]
+    disputed: Mapped[bool] = mapped_column(default=False)
+    modalities: Mapped[str] = mapped_column(default="")
+    scanner: Mapped[str] = mapped_column(default="")
+    received_at: Mapped[float] = mapped_column(index=True)
     quiet_since: Mapped[float]
     finished_at: Mapped[float | None]
     purged: Mapped[bool] = mapped_column(default=False, index=True)
@@ -82,7 +100,10 @@ class Study(Base):
 
 
 class Identity(Base):
-    """Who a study is about. No other table holds a name or an ID, so retention can purge them."""
+    """Who a study is about. No other table holds a name or an ID, so retention can purge them.
+
+    `birth_date` is YYYY-MM-DD, and `scanned_at` is that with HH:MM if known. What is unknown is empty.
+    """
 
     __tablename__ = "identities"
 
@@ -90,6 +111,37 @@ class Identity(Base):
     patient_name: Mapped[str]
     patient_id: Mapped[str] = mapped_column(index=True)
     accession_number: Mapped[str] = mapped_column(index=True)
+    search_key: Mapped[str] = mapped_column(default="")
+    birth_date: Mapped[str] = mapped_column(default="")
+    sex: Mapped[str] = mapped_column(default="")
+    age_years: Mapped[float | None]
+    scanned_at: Mapped[str] = mapped_column(default="")
+
+
+class StoredInstance(Base):
+    """An instance that a study has received.
+
+    `checksum` covers its file, and `pixel_checksum` its pixel data as encoded with `compression`. An
+    `adopted` slice was taken over with its corrected series, and its header still has the earlier patient.
+    """
+
+    __tablename__ = "instances"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
+    series_uid: Mapped[str]
+    sop_instance_uid: Mapped[str] = mapped_column(index=True)
+    state: Mapped[str]
+    disputed: Mapped[bool] = mapped_column(default=False)
+    adopted: Mapped[bool] = mapped_column(default=False)
+    caller: Mapped[str] = mapped_column(default="")
+    received_at: Mapped[float] = mapped_column(default=0.0)
+    kind: Mapped[str | None]
+    number: Mapped[float | None]
+    laterality: Mapped[str] = mapped_column(default="")
+    checksum: Mapped[int | None]
+    pixel_checksum: Mapped[int | None]
+    compression: Mapped[str] = mapped_column(default="")
 
 
 class Transfer(Base):
@@ -105,7 +157,12 @@ class Transfer(Base):
 
 
 class Result(Base):
-    """A DICOM object that we made. `report` holds what a later report needs in order to name this one."""
+    """A DICOM object that we made. `report` holds what a later report needs in order to name this one.
+
+    `modality` is the kind of image that it was measured on. A notice, which withdraws other results, has
+    none and is never `current`. `context` is a digest of all but its numbers: patient, study and versions.
+    `grounds` say why it was withdrawn, and its notices bear the patient of the study `corrected_to_id`.
+    """
 
     __tablename__ = "results"
     __table_args__ = (UniqueConstraint("study_id", "sop_instance_uid"),)
@@ -113,17 +170,32 @@ class Result(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"))
     sop_instance_uid: Mapped[str] = mapped_column(index=True)
+    series_uid: Mapped[str] = mapped_column(default="")
     kind: Mapped[str]
+    modality: Mapped[str | None]
+    checksum: Mapped[int | None]
+    context: Mapped[str] = mapped_column(default="")
     created_at: Mapped[float]
     current: Mapped[bool] = mapped_column(default=True)
-    report: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
+    report: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    withdrawn_at: Mapped[float | None]
+    grounds: Mapped[dict[str, str] | None] = mapped_column(JSON(none_as_null=True))
+    corrected_to_id: Mapped[int | None]
 
     study: Mapped[Study] = relationship(back_populates="results")
     deliveries: Mapped[list["Delivery"]] = relationship(back_populates="result", lazy="selectin")
 
+    @property
+    def is_notice(self) -> bool:
+        return self.modality is None
+
 
 class Delivery(Base):
-    """One result on its way to one destination. `sent_uid` differs from the result's after a fallback."""
+    """One result on its way to one destination. `sent_uid` differs from the result's after a fallback.
+
+    `offered` means that the destination may have it. If it was then withdrawn, `noted` and `explained` say
+    whether a rejection note and a withdrawal report have been queued.
+    """
 
     __tablename__ = "deliveries"
     __table_args__ = (
@@ -142,6 +214,9 @@ class Delivery(Base):
     sent_class_uid: Mapped[str | None]
     sent_uid: Mapped[str | None] = mapped_column(index=True)
     delivered_at: Mapped[float | None]
+    offered: Mapped[bool] = mapped_column(default=False)
+    noted: Mapped[bool] = mapped_column(default=False)
+    explained: Mapped[bool] = mapped_column(default=False)
 
     result: Mapped[Result] = relationship(back_populates="deliveries")
 

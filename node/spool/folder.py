@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from node.spool import durable
 from node.spool.slots import Slots
 from pipelines.errors import InputError
 
@@ -29,9 +30,9 @@ def key_of(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-def image_files(images: Path) -> list[Path]:
+def dicom_files(folder: Path) -> list[Path]:
     try:
-        return [images / name for name in sorted(os.listdir(images)) if name.endswith(".dcm")]  # noqa: PTH208
+        return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(".dcm")]  # noqa: PTH208
     except FileNotFoundError:
         return []
 
@@ -67,8 +68,19 @@ class DataFolder:
     def study(self, key: str) -> Path:
         return self._studies / key
 
+    def study_keys(self) -> list[str]:
+        """Of the studies that have a folder, oldest first."""
+        return [path.name for path in sorted(self._studies.iterdir(), key=os.path.getmtime) if path.is_dir()]
+
+    def make_study(self, key: str) -> None:
+        durable.make_folder(self.study(key))
+        durable.make_folder(self.images(key))
+
     def images(self, key: str) -> Path:
         return self.study(key) / "images"
+
+    def image(self, key: str, series_uid: str, sop_instance_uid: str) -> Path:
+        return self.images(key) / f"{key_of(series_uid, sop_instance_uid)}.dcm"
 
     def results(self, key: str) -> Path:
         return self.study(key) / "results"
@@ -77,7 +89,7 @@ class DataFolder:
         return self.results(key) / f"{sop_instance_uid}.dcm"
 
     def image_files(self, key: str) -> list[Path]:
-        return image_files(self.images(key))
+        return dicom_files(self.images(key))
 
     def scratch(self) -> Path:
         """An unused name on the spool's file system."""

@@ -1,13 +1,15 @@
 """Filing the images of one association under their studies.
 
-The database learns of a transfer before its first image is stored, and counts the images when it ends. So
+The database learns of a transfer before its first image is stored, and records the images when it ends. So
 each image costs no transaction, and after a crash the open transfers show which studies to look at again.
 """
 
 import os
+import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,18 +20,23 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from node.admin.text import counted, printable
+from node.admin.text import counted
 from node.records import audit
-from node.records.tables import Identity, Study, StudyState, Transfer
+from node.records.tables import Study, StudyState, Transfer
 from node.service.site import Site
-from node.spool import durable
+from node.spool import holdings
+from node.spool.arrival import Arrival, text_of
+from node.spool.corrections import take_in
 from node.spool.folder import key_of
-from node.spool.instance import DOES_NOT_MATCH_CLASS, OUT_OF_RESOURCES, Instance, Refusal, refusal_for
+from node.spool.incoming import DOES_NOT_MATCH_CLASS, OUT_OF_RESOURCES, IncomingInstance, Refusal, refusal_for
+from node.spool.recovery import recover_images
 from node.spool.slots import SLOTS_AT_ONCE
 from pipelines.dicom.identity import patient_of
-from pipelines.dicom.kinds import kind_of
 from pipelines.dicom.tags import Tags
 from sr_templates.kinds import is_own_result
+
+# The rest of `idle_seconds` is left for measuring.
+_IDLE_SHARE = 0.7
 
 _open_here: set[int] = set()
 
@@ -41,9 +48,10 @@ class _Batch:
     transfer_id: int
     study_id: int
     held: int
+    header: Dataset
     last_image_at: float = field(default_factory=time.monotonic)
-    has_ct: bool = False
     slots: list[Path] = field(default_factory=list)
+    arrivals: list[Arrival] = field(default_factory=list)
     series: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -55,30 +63,39 @@ class Receiver:
         self._batches: dict[str, _Batch] = {}
         self._refusals: Counter[str] = Counter()
         self._own_results: list[str] = []
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._expecting = False
         self.last_request_at = time.monotonic()
 
-    def expect(self, sop_class: str, sop_instance: str, syntax: UID) -> Instance:
+    def expect(self, sop_class: str, sop_instance: str, syntax: UID) -> IncomingInstance:
         """To write the data set into, and then to `store`."""
-        return Instance(self._site, sop_class, sop_instance, syntax)
+        self._expecting = True
+        return IncomingInstance(self._site, sop_class, sop_instance, syntax)
 
-    def store(self, instance: Instance) -> None:
+    def store(self, instance: IncomingInstance) -> None:
         """Return once the instance is safely on disk, or raise a Refusal."""
         self.last_request_at = time.monotonic()
         try:
-            self._store(instance)
+            with self._lock:
+                self._store(instance)
         except Exception as error:
             full = Refusal(OUT_OF_RESOURCES, "The database cannot be written.")
             refusal = full if isinstance(error, OperationalError) else refusal_for(error)
             self._refusals[refusal.reason] += 1
             raise refusal from error
         finally:
+            self._expecting = False
             instance.discard()
 
     def close(self, *, cut_short: bool) -> None:
         """Start the quiet period of every study that was added to."""
+        self._closed.set()
         try:
-            for key in list(self._batches):
-                self._end(key, cut_short=cut_short or bool(self._refusals))
+            with self._lock:
+                for key in list(self._batches):
+                    self._end(key, cut_short=cut_short or bool(self._refusals))
         finally:
             _open_here.difference_update(batch.transfer_id for batch in self._batches.values())
         if self._refusals or self._own_results:
@@ -91,18 +108,20 @@ class Receiver:
                     detail = {"instances": self._own_results}
                     audit.record(session, "ignored", summary, actor=self._caller, detail=detail)
 
-    def _store(self, instance: Instance) -> None:
-        header = instance.finish()
-        uid = _text(header, "SOPInstanceUID") or instance.sop_instance
+    def _store(self, instance: IncomingInstance) -> None:
+        arrival, header = instance.finish()
         if is_own_result(header):
-            self._own_results.append(uid)
+            self._own_results.append(arrival.sop_instance_uid)
             return
-        if not _text(header, "StudyInstanceUID"):
+        if not text_of(header, "StudyInstanceUID"):
             raise Refusal(DOES_NOT_MATCH_CLASS, "The instance has no Study Instance UID.")
-        key = key_of(_text(header, "StudyInstanceUID"), *patient_of(Tags(header)))
+        key = key_of(text_of(header, "StudyInstanceUID"), *patient_of(Tags(header)))
+        # Copies under different patients are recorded in the order in which they came.
+        for other in [other for other, batch in self._batches.items() if arrival.series_uid in batch.series]:
+            if other != key:
+                self._end(other, cut_short=False)
         batch = self._batches.get(key) or self._begin(key, header)
-        series = _text(header, "SeriesInstanceUID")
-        target = self._site.folder.images(key) / f"{key_of(series, uid)}.dcm"
+        target = self._site.folder.image(key, arrival.series_uid, arrival.sop_instance_uid)
         if not target.exists():
             limit = self._site.settings.limits.instances_per_study
             if batch.held >= limit:
@@ -111,26 +130,21 @@ class Receiver:
         if len(batch.slots) >= SLOTS_AT_ONCE:
             self._release_slots(key)
         batch.slots.append(instance.commit(target))
-        batch.series[series].append(uid)
-        batch.has_ct |= kind_of(instance.sop_class) == "ct"
+        batch.arrivals.append(arrival)
+        batch.series[arrival.series_uid].append(arrival.sop_instance_uid)
+        batch.header = header if arrival.modality else batch.header
         batch.last_image_at = time.monotonic()
-        self._end_forsaken()
+        self._end_idle()
 
     def _begin(self, key: str, header: Dataset) -> _Batch:
-        folder = self._site.folder
-        identity = Identity(
-            patient_name=_text(header, "PatientName"),
-            patient_id=_text(header, "PatientID"),
-            accession_number=_text(header, "AccessionNumber"),
-        )
         with self._site.database.writing() as session:
-            durable.make_folder(folder.study(key))
-            durable.make_folder(folder.images(key))
-            now, uid = time.time(), _text(header, "StudyInstanceUID")
+            self._site.folder.make_study(key)
+            now, uid = time.time(), text_of(header, "StudyInstanceUID")
             study = session.scalar(select(Study).where(Study.key == key))
             study = study or Study(key=key, study_uid=uid, received_at=now, revision=0)
-            study.identity = study.identity or identity
-            study.state, study.reason, study.caller = StudyState.RECEIVING, "", self._caller
+            holdings.describe(study, header)
+            study.state, study.caller = StudyState.RECEIVING, self._caller
+            study.reason = study.reason if study.disputed else ""
             study.quiet_since, study.cut_short, study.purged = now, False, False
             study.revision += 1
             session.add(study)
@@ -139,7 +153,9 @@ class Receiver:
             session.add(transfer)
             session.flush()
             _open_here.add(transfer.id)
-        self._batches[key] = _Batch(transfer.id, study.id, held=len(folder.image_files(key)))
+        self._batches[key] = _Batch(transfer.id, study.id, study.images, header)
+        if not self._watcher.ident:
+            self._watcher.start()
         self._on_change()
         return self._batches[key]
 
@@ -147,25 +163,38 @@ class Receiver:
         self._site.folder.slots.release(self._batches[key].slots, self._site.folder.images(key))
         self._batches[key].slots.clear()
 
-    def _end_forsaken(self) -> None:
-        """A sender may keep one association open for days, and must not hold back its earlier studies."""
-        long_ago = time.monotonic() - self._site.settings.listener.idle_seconds
-        for key in [key for key, batch in self._batches.items() if batch.last_image_at < long_ago]:
-            self._end(key, cut_short=False)
+    def _watch(self) -> None:
+        while not self._closed.wait(min(1.0, self._site.settings.listener.idle_seconds / 20)):
+            # On a full disk the next round tries again.
+            with self._lock, suppress(OperationalError, OSError):
+                if not self._expecting:
+                    self._end_idle()
 
-    def _end(self, key: str, *, cut_short: bool) -> None:
+    def _end_idle(self) -> None:
+        """A sender may keep an association open for days, with C-ECHO or with other studies."""
+        for key, batch in list(self._batches.items()):
+            idle_seconds = time.monotonic() - batch.last_image_at
+            if idle_seconds > _IDLE_SHARE * self._site.settings.listener.idle_seconds:
+                self._end(key, cut_short=False, quiet_seconds=idle_seconds)
+
+    def _end(self, key: str, *, cut_short: bool, quiet_seconds: float = 0.0) -> None:
+        """`quiet_seconds` of the study's quiet period have passed already."""
         batch = self._batches[key]
         self._release_slots(key)
         with self._site.database.writing() as session:
             if transfer := session.get(Transfer, batch.transfer_id):
                 session.delete(transfer)
-            study = _start_quiet(self._site, session, batch.study_id, cut_short=cut_short)
-            study.has_ct |= batch.has_ct
-            images = counted(sum(map(len, batch.series.values())), "image")
+            study = session.get_one(Study, batch.study_id)
             ending = " The transfer was cut short." if cut_short else ""
-            summary = f"Received {images} in {len(batch.series)} series.{ending}"
+            summary = (
+                f"Received {counted(len(batch.arrivals), 'image')} in {len(batch.series)} series.{ending}"
+            )
             detail = {"series": batch.series}
             audit.record(session, "received", summary, study=study, actor=self._caller, detail=detail)
+            holdings.describe(study, batch.header)
+            take_in(self._site, session, study, batch.arrivals, self._caller)
+            holdings.reopen(session, study, cut_short=cut_short)
+            study.quiet_since -= quiet_seconds
         del self._batches[key]
         _open_here.discard(batch.transfer_id)
         self._on_change()
@@ -183,7 +212,9 @@ def end_abandoned_transfers(site: Site, *, starting: bool = False) -> None:
     with site.database.writing() as session:
         for transfer in abandoned(session):
             session.delete(transfer)
-            study = _start_quiet(site, session, transfer.study_id, cut_short=True)
+            study = session.get_one(Study, transfer.study_id)
+            recover_images(site, session, study, transfer.caller)
+            holdings.reopen(session, study, cut_short=True)
             summary = f"A transfer was interrupted. The study holds {counted(study.images, 'image')}."
             audit.record(session, "received", summary, study=study, actor=transfer.caller)
 
@@ -192,18 +223,3 @@ def _is_open(transfer: Transfer) -> bool:
     if transfer.process_id == os.getpid():
         return transfer.id in _open_here
     return psutil.pid_exists(transfer.process_id)
-
-
-def _start_quiet(site: Site, session: Session, study_id: int, *, cut_short: bool) -> Study:
-    study = session.get_one(Study, study_id)
-    others = session.scalar(select(Transfer.id).where(Transfer.study_id == study_id))
-    study.state = StudyState.RECEIVING if others else StudyState.WAITING
-    study.quiet_since = time.time()
-    study.cut_short |= cut_short
-    study.images = len(site.folder.image_files(study.key))
-    study.revision += 1
-    return study
-
-
-def _text(header: Dataset, keyword: str) -> str:
-    return printable(Tags(header).text(keyword)[:256])

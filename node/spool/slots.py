@@ -64,8 +64,22 @@ class Slots:
 
     def _target(self, slot: Path) -> Path | None:
         with slot.open("rb") as file:
-            label, checksum = file.read(PREAMBLE_BYTES).split(), 0
+            label = file.read(PREAMBLE_BYTES).split()
+        return self._studies / label[1].decode() if is_intact(slot) else None
+
+
+def checksum_in_label(preamble: bytes) -> int | None:
+    label = preamble.split()
+    return int(label[0]) if len(label) == 3 and label[0].isdigit() else None
+
+
+def is_intact(image: Path) -> bool:
+    """Whether an image's file is there, and still as it was received."""
+    try:
+        with image.open("rb") as file:
+            expected, checksum = checksum_in_label(file.read(PREAMBLE_BYTES)), 0
             while block := file.read(2**20):
                 checksum = zlib.crc32(block, checksum)
-        whole = len(label) == 3 and label[0] == b"%d" % checksum
-        return self._studies / label[1].decode() if whole else None
+    except OSError:
+        return False
+    return checksum == expected

@@ -17,20 +17,23 @@ from dataclasses import dataclass
 from sqlalchemy import case, select, update
 
 from node.admin.text import cause
-from node.records.tables import Study, StudyState
+from node.records.tables import IN_PROGRESS, Study, StudyState
 from node.service.site import Site
+from node.spool import holdings
 from node.spool.receiver import end_abandoned_transfers
+from node.spool.recovery import recover_studies
 from node.work.job import Failure, Job, Outcome
 from node.work.lookahead import Lookahead
-from node.work.publish import publish
+from node.work.publish import issued_reports, publish
 from node.work.worker import Worker
-from sr_templates.history import IssuedReport
 
 # Commands in other processes change the database without waking us.
 _POLL_SECONDS = 1.0
 # Long enough for a sender that opens an association for every image to open its next.
 _SETTLE_SECONDS = 0.3
 _PAUSE_SECONDS = 5.0
+# Radiographs take a fraction of a CT's time, so they overtake it, but only if they came this soon after it.
+_OVERTAKING_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
 
@@ -57,12 +60,14 @@ class Dispatcher:
         self._draining = False
         self._stopped = False
         self._paused_until = 0.0
+        self._clock_ahead = time.time() - time.monotonic()
         self._thread = threading.Thread(target=self._loop, daemon=True)
         self.fault: str | None = None
 
     def recover(self) -> None:
         """Pick up where an earlier node stopped. Every quiet period starts afresh."""
         end_abandoned_transfers(self._site, starting=True)
+        recover_studies(self._site)
         self._reopen(quiet_since=time.time())
 
     def start(self) -> None:
@@ -96,6 +101,7 @@ class Dispatcher:
         while not self._stopped:
             self._wake.clear()
             try:
+                self._follow_clock()
                 idle = all(run.outcome.done() for run in self._runs)
                 times = [self._release(run) for run in list(self._runs) if run.outcome.done()]
                 if idle and self._draining:
@@ -108,6 +114,19 @@ class Dispatcher:
                 self._pause(cause(error))
                 times = []
             self._wake.wait(min([_POLL_SECONDS, *(at - time.time() for at in times if at)]))
+
+    def _follow_clock(self) -> None:
+        """When the clock is set back, the times that are waited for move back with it."""
+        ahead = time.time() - time.monotonic()
+        if (step := ahead - self._clock_ahead) < -_POLL_SECONDS:
+            now = time.time()
+            late = Study.state.in_(IN_PROGRESS), Study.quiet_since > now
+            with self._site.database.writing() as session:
+                session.execute(update(Study).where(*late).values(quiet_since=now))
+            self._paused_until += step
+            for run in self._runs:
+                run.held_until += step
+        self._clock_ahead = ahead
 
     def _pause(self, reason: str) -> None:
         if reason != self.fault:
@@ -123,16 +142,16 @@ class Dispatcher:
         ready_at = Study.quiet_since + case(
             (Study.cut_short, self._patience), else_=min(quiet, _SETTLE_SECONDS)
         )
-        # Those that are due, and among them radiographs, which take a fraction of a CT's time.
-        order = (Study.quiet_since + quiet > now, Study.has_ct, Study.quiet_since)
+        turn = Study.quiet_since + case((Study.has_ct, _OVERTAKING_SECONDS), else_=0)
+        order = (Study.quiet_since + quiet > now, turn)
         waiting = Study.state == StudyState.WAITING
         with self._site.database.reading() as session:
             study = session.scalar(select(Study).where(waiting, ready_at <= now).order_by(*order).limit(1))
             if not study:
                 return session.scalar(select(ready_at).where(waiting).order_by(ready_at).limit(1))
-            predecessors = [IssuedReport(**result.report) for result in study.results if result.report]
-        folder, may_wait = self._site.folder, now < study.quiet_since + self._patience
-        job = Job(folder.image_files(study.key), predecessors, folder.scratch(), wait_for_slices=may_wait)
+            files, predecessors = holdings.files(self._site, session, study), issued_reports(study)
+        may_wait = now < study.quiet_since + self._patience
+        job = Job(files, predecessors, self._site.folder.scratch(), wait_for_slices=may_wait, spooled=True)
         with self._site.database.writing() as session:
             current = session.get_one(Study, study.id)
             if current.revision != study.revision:
@@ -155,12 +174,12 @@ class Dispatcher:
         error = run.outcome.exception()
         outcome = Failure(f"The worker could not be used: {cause(error)}.") if error else run.outcome.result()
         if isinstance(outcome, Outcome) and not all(each.path.exists() for each in outcome.results):
-            outcome = Failure("The results could not be stored.", passing=True)
+            outcome = Failure("The results could not be stored.", transient=True)
         with self._site.database.writing() as session:
             study = session.get_one(Study, run.study_id)
             if study.revision != run.revision:
                 pass
-            elif isinstance(outcome, Failure) and outcome.passing:
+            elif isinstance(outcome, Failure) and outcome.transient:
                 study.state, study.reason = StudyState.WAITING, outcome.reason
                 self._pause(outcome.reason)
             elif isinstance(outcome, Outcome) and outcome.lacks_slices:

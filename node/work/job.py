@@ -2,34 +2,49 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from node.admin.text import counted
 from node.service.settings import Measurement
-from node.spool import durable
+from node.spool import result_files, slots
+from pipelines.errors import InputError
 from sr_templates.history import IssuedReport, issued_report
 from sr_templates.kinds import result_kind
+from sr_templates.uids import derive_uid
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
     from node.analysis.study import Analysis
+    from pipelines.dicom.instance import Instance
     from pipelines.outcome import Measurer
     from pipelines.study import Reader
 
 Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport], bool, "Reader"], "Analysis"]
 AnalyzerLoader = Callable[[Measurement], Analyzer]
 
+_PATIENT_GROUP = 0x0010
+_FILING_TAGS = (0x0008_0005, 0x0008_0050)  # the character set and the accession number
+_CONTEXT = (
+    "SOPClassUID", "SeriesNumber", "SoftwareVersions", "StudyInstanceUID", "StudyDate", "StudyTime",
+    "StudyID", "StudyDescription", "AccessionNumber", "ReferringPhysicianName",
+)  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Job:
-    """The worker makes the folder `output`, and writes the results there."""
+    """The worker makes the folder `output`, and writes the results there.
+
+    `spooled` files are one study's as `holdings.files` lists them, and are checked for damage.
+    """
 
     files: Sequence[Path]
     predecessors: Sequence[IssuedReport]
     output: Path
     wait_for_slices: bool = False
+    spooled: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +58,11 @@ class Arriving:
 class WrittenResult:
     path: Path
     sop_instance_uid: str
+    series_uid: str
     kind: str
+    modality: str
+    checksum: int
+    context: str
     report: IssuedReport | None
 
 
@@ -60,10 +79,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Failure:
-    """`passing` means that the study is not at fault, and should simply be tried later."""
+    """`transient` means that the study is not at fault, and should simply be tried later."""
 
     reason: str
-    passing: bool = False
+    transient: bool = False
 
 
 def load_analyzer(settings: Measurement) -> Analyzer:
@@ -81,22 +100,71 @@ def analyzer_for(models: "Measurer", settings: Measurement) -> Analyzer:
     )
 
 
-def run_job(analyze: Analyzer, job: Job, read: "Reader") -> Outcome:
+def run_job(analyze: Analyzer, job: Job, read: "Reader") -> Outcome | Failure:
+    if job.spooled:
+        if damaged := sum(not slots.is_intact(path) for path in job.files):
+            return Failure(
+                f"The node's copy of {counted(damaged, 'image')} is missing or damaged."
+                " Send or pull the study again."
+            )
+        read = reader_for(job.files, read)
     analysis = analyze(job.files, job.predecessors, job.wait_for_slices, read)
-    job.output.mkdir(0o700, exist_ok=True)
-    paths = [job.output / f"{number}.dcm" for number in range(len(analysis.results))]
-    # While a large result is being flushed, the next is encoded.
-    with ThreadPoolExecutor(2) as pool:
-        results = list(pool.map(_write, analysis.results, paths))
+    results = write_results(analysis.results, job.output)
     findings = [_without_outlines(entry) for entry in analysis.findings_json()]
     choices = [asdict(choice) for choice in analysis.choices]
     return Outcome(findings, choices, results, bool(analysis.missing_slices), dict(analysis.seconds))
 
 
-def _write(result: "Dataset", path: Path) -> WrittenResult:
-    result.save_as(path, enforce_file_format=True)
-    durable.sync(path)
-    return WrittenResult(path, str(result.SOPInstanceUID), result_kind(result), issued_report(result))
+def reader_for(files: Sequence[Path], read: "Reader | None" = None) -> "Reader":
+    """Reads a study's `holdings.files`. Slices from before a correction get the last file's patient."""
+    from pipelines.dicom.instance import read_instance
+
+    read = read or read_instance
+    try:
+        newest = read_instance(files[-1])
+    except (InputError, IndexError):
+        return read
+
+    def corrected(path: Path) -> "Instance":
+        instance = read(path)
+        if instance.patient == newest.patient:
+            return instance
+        for tag in {*instance.header.keys(), *newest.header.keys()}:
+            if tag.group == _PATIENT_GROUP or tag in _FILING_TAGS:
+                instance.header.pop(tag, None)
+                if tag in newest.header:
+                    instance.header[tag] = newest.header[tag]
+        return replace(instance)
+
+    return corrected
+
+
+def write_results(results: Sequence["Dataset"], folder: Path) -> list[WrittenResult]:
+    """Each report must follow the objects that come with it, as `build_results` orders them."""
+    folder.mkdir(0o700, exist_ok=True)
+    paths = [folder / f"{number}.dcm" for number in range(len(results))]
+    reports = [issued_report(result) for result in results]
+    # While a large result is being flushed, the next is encoded.
+    with ThreadPoolExecutor(2) as pool:
+        checksums = list(pool.map(result_files.write, results, paths))
+    return [
+        WrittenResult(
+            paths[number],
+            str(result.SOPInstanceUID),
+            str(result.SeriesInstanceUID),
+            result_kind(result),
+            next(report.kind for report in (*reports[number:], *reports[::-1]) if report),
+            checksums[number],
+            _context(result),
+            reports[number],
+        )
+        for number, result in enumerate(results)
+    ]
+
+
+def _context(result: "Dataset") -> str:
+    patient = [str(element.value) for element in result.group_dataset(_PATIENT_GROUP)]
+    return derive_uid(patient, [str(result.get(keyword)) for keyword in _CONTEXT])
 
 
 def _without_outlines(entry: dict[str, Any]) -> dict[str, Any]:

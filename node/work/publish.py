@@ -10,13 +10,16 @@ from sqlalchemy.orm import Session
 from node.admin.text import counted
 from node.delivery.enqueue import enqueue
 from node.records import audit
-from node.records.tables import Result, Study, StudyState
+from node.records.tables import UNDELIVERED, InstanceState, Result, StoredInstance, Study, StudyState
 from node.service.site import Site
-from node.spool import durable
-from node.spool.retention import findings_without_images
+from node.spool import holdings, result_files
 from node.work.job import Failure, Outcome, WrittenResult
+from node.work.withdrawal import withdraw
 from pipelines import __version__
+from sr_templates.history import IssuedReport
+from sr_templates.withdrawal import Grounds
 
+_MEASURED_AGAIN = Grounds("The study has been measured again, and they no longer apply.")
 _ONLY_A_PART = (
     "The earlier report rests on images that the node has deleted, and a part of the study cannot replace it."
     " Send or pull the whole study again."
@@ -31,14 +34,71 @@ def publish(site: Site, session: Session, study: Study, outcome: Outcome | Failu
         return
     _record_choices(session, study, outcome.choices)
     examined = [choice["source"] for choice in outcome.choices]
-    unseen = _shoulders(findings_without_images(session, study, examined))
+    unseen = holdings.findings_without_images(session, study, examined)
     if unseen and not outcome.results:
         study.state, study.reason = _verdict(Outcome(study.findings))
         audit.record(session, "finished", "What came later adds nothing to the earlier results.", study=study)
     elif any(finding["status"] != "declined" for finding in unseen):
         _fail(session, study, _ONLY_A_PART)
     else:
-        _issue(site, session, study, outcome)
+        _conclude(site, session, study, outcome, {finding["kind"] for finding in unseen})
+
+
+def issued_reports(study: Study) -> list[IssuedReport]:
+    """Oldest first, for `build_results`."""
+    return [
+        IssuedReport(**result.report | {"withdrawn": result.withdrawn_at is not None})
+        for result in study.results
+        if result.report
+    ]
+
+
+def issue(
+    site: Site,
+    session: Session,
+    study: Study,
+    modality: str,
+    written: Sequence[WrittenResult],
+    grounds: Grounds,
+    actor: str = "node",
+) -> list[Result]:
+    """Make these the study's results for one modality, and withdraw its others on these `grounds`.
+
+    Returns those that were not current before, which are now in the outbox.
+    """
+    known = {result.sop_instance_uid: result for result in study.results}
+    new = []
+    for each in written:
+        result = known.get(each.sop_instance_uid)
+        if not result:
+            result = Result(
+                sop_instance_uid=each.sop_instance_uid,
+                series_uid=each.series_uid,
+                kind=each.kind,
+                created_at=time.time(),
+                current=False,
+                report=asdict(each.report) if each.report else None,
+            )
+            study.results.append(result)
+        # What has been sent under a UID stays as it was, unless its file is damaged or gone.
+        if each.sop_instance_uid not in known or not result_files.is_intact(site, result):
+            result_files.keep(site, result, each.path, each.checksum)
+            lacking = {
+                delivery.destination for delivery in result.deliveries if delivery.state in UNDELIVERED
+            }
+            enqueue(
+                result, {name: to for name, to in site.settings.named_destinations.items() if name in lacking}
+            )
+        if not result.current:
+            enqueue(result, site.settings.named_destinations)
+            new.append(result)
+        result.current, result.modality, result.context = True, modality, each.context
+    kept = {each.sop_instance_uid for each in written}
+    replaced = [
+        each for each in study.results if each.modality == modality and each.sop_instance_uid not in kept
+    ]
+    withdraw(site, session, study, replaced, grounds, actor)
+    return new
 
 
 def _fail(session: Session, study: Study, reason: str) -> None:
@@ -46,14 +106,22 @@ def _fail(session: Session, study: Study, reason: str) -> None:
     audit.record(session, "failed", reason, study=study)
 
 
-def _issue(site: Site, session: Session, study: Study, outcome: Outcome) -> None:
+def _conclude(site: Site, session: Session, study: Study, outcome: Outcome, unseen: set[str]) -> None:
+    """The results of a modality whose images are `unseen` stay, unless there are new ones."""
     for finding in outcome.findings:
         detail = finding | {"software": __version__}
         audit.record(session, finding["status"], _describe(finding), study=study, detail=detail)
     study.state, study.reason = _verdict(outcome)
+    taken_back = StoredInstance.state.in_((InstanceState.SUPERSEDED, InstanceState.REJECTED))
+    if study.state == StudyState.NO_SHOULDER and holdings.instances_of(session, study, taken_back):
+        study.state, study.reason = StudyState.WITHDRAWN, "The PACS has corrected or rejected its images."
     study.findings, study.seconds = outcome.findings, outcome.seconds
-    new = _keep_results(site, study, outcome.results)
-    queued = sum(enqueue(result, site.settings.named_destinations) for result in new)
+    earlier = {result.modality for result in study.results if result.modality} - unseen
+    new = []
+    for modality in sorted(earlier | {each.modality for each in outcome.results}):
+        written = [each for each in outcome.results if each.modality == modality]
+        new += issue(site, session, study, modality, written, _MEASURED_AGAIN)
+    queued = sum(len(result.deliveries) for result in new)
     if new:
         summary = f"Made {counted(len(new), 'result')}; {queued} in the outbox."
     else:
@@ -88,30 +156,3 @@ def _verdict(outcome: Outcome) -> tuple[StudyState, str]:
         return StudyState.MEASURED, ""
     reasons = dict.fromkeys(each["reason"] for each in shoulders or outcome.findings or outcome.choices)
     return StudyState.DECLINED if shoulders else StudyState.NO_SHOULDER, " ".join(reasons)
-
-
-def _keep_results(site: Site, study: Study, written: Sequence[WrittenResult]) -> list[Result]:
-    """Store the results, and return those that no earlier run has made."""
-    known = {result.sop_instance_uid: result for result in study.results}
-    for uid, result in known.items():
-        result.current = any(each.sop_instance_uid == uid for each in written)
-    new = []
-    if written:
-        durable.make_folder(site.folder.results(study.key))
-    for each in written:
-        path = site.folder.result(study.key, each.sop_instance_uid)
-        # What has been sent under a UID stays as it was.
-        if each.sop_instance_uid not in known or not path.exists():
-            durable.move(each.path, path)
-        if each.sop_instance_uid not in known:
-            report = asdict(each.report) if each.report else None
-            new.append(
-                Result(
-                    sop_instance_uid=each.sop_instance_uid,
-                    kind=each.kind,
-                    created_at=time.time(),
-                    report=report,
-                )
-            )
-    study.results.extend(new)
-    return new

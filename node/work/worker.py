@@ -14,7 +14,7 @@ from typing import Any
 
 from node.admin.text import cause
 from node.service.settings import Measurement
-from node.spool.folder import image_files
+from node.spool.folder import dicom_files
 from node.work.job import AnalyzerLoader, Arriving, Failure, Job, Outcome, run_job
 from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError
@@ -64,7 +64,7 @@ class Worker:
                 self.start()
             self._pipe.send(job)
         except (InputError, OSError) as error:
-            return Failure(cause(error), passing=True)
+            return Failure(cause(error), transient=True)
         answer = self._answer(self._settings.timeout_seconds)
         if isinstance(answer, Failure):
             # After a fault the process may hold on to memory, or to a GPU in an error state.
@@ -139,7 +139,7 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None
             return
         if isinstance(job, Arriving):
             pipe.send(
-                ahead.read((path for folder in job.folders for path in image_files(folder)), _ROUND_SECONDS)
+                ahead.read((path for folder in job.folders for path in dicom_files(folder)), _ROUND_SECONDS)
             )
             gc.collect(0)
             continue
@@ -147,5 +147,5 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None
             pipe.send(run_job(analyze, job, ahead.take))
         except Exception as error:
             disk_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-            pipe.send(Failure(f"The measurement failed: {cause(error).rstrip('.')}.", passing=disk_full))
+            pipe.send(Failure(f"The measurement failed: {cause(error).rstrip('.')}.", transient=disk_full))
         gc.collect()

@@ -9,11 +9,11 @@ from typer.testing import CliRunner
 
 from node.analysis.findings_json import entry_of
 from node.cli import app
+from node.records.search_key import search_key
 from node.records.tables import Identity, Study
 from node.spool.folder import key_of
-from node.work.job import Failure, Outcome, WrittenResult
+from node.work.job import Failure, Outcome, write_results
 from node.work.publish import publish
-from sr_templates.kinds import result_kind
 from tests.sr_templates import examples
 
 PASSWORD = "correct horse bättery"
@@ -37,7 +37,12 @@ def add_study(site, outcome, name, number):
             images=161,
             received_at=time.time() - 9,
             quiet_since=time.time(),
-            identity=Identity(patient_name=name, patient_id=f"ID-{number}", accession_number=f"ACC-{number}"),
+            identity=Identity(
+                patient_name=name,
+                patient_id=f"ID-{number}",
+                accession_number=f"ACC-{number}",
+                search_key=search_key(name, f"ID-{number}", f"ACC-{number}"),
+            ),
         )
         session.add(study)
         session.flush()
@@ -47,12 +52,7 @@ def add_study(site, outcome, name, number):
 
 def fill(site):
     findings, datasets = measured()
-    written = []
-    for dataset in datasets:
-        written.append(
-            WrittenResult(site.folder.scratch(), dataset.SOPInstanceUID, result_kind(dataset), None)
-        )
-        dataset.save_as(written[-1].path, enforce_file_format=True)
+    written = write_results(datasets, site.folder.scratch())
     seconds = {"measure": 2.14, "results": 0.52}
     add_study(site, Outcome([*map(entry_of, findings)], [], written, seconds=seconds), MARKUP, MEASURED)
     add_study(site, Outcome([entry_of(examples.declined())]), "山田^太郎", DECLINED)

@@ -174,7 +174,10 @@ def test_our_own_results_start_no_loop(served, pacs):
 
 
 def test_two_patients_under_one_study_uid_stay_apart(served, pacs):
-    served.send([*small_ct(), *small_ct(PatientID="P2"), *small_ct(PatientName="Roe^Joe")])
+    others = [*small_ct(PatientID="P2"), *small_ct(PatientName="Roe^Joe")]
+    for number, image in enumerate(others, 1):
+        image.PixelData = bytes([number]) * len(image.PixelData)
+    served.send([*small_ct(), *others])
     assert [study.images for study in served.settled(3)] == [4, 4, 4]
     patients = {(report.PatientID, str(report.PatientName)) for report in pacs.reports}
     assert patients == {("P1", "Doe^Jane"), ("P2", "Doe^Jane"), ("P1", "Roe^Joe")}

@@ -15,13 +15,14 @@ INSERT INTO studies (id, key, study_uid, state, reason, caller, images, has_ct, 
     received_at, quiet_since, finished_at, purged, findings, seconds)
 SELECT i, printf('%032d', i), {_UID.format("i")}, iif(i % 10, 'measured', 'declined'), '', 'PACS', 144, 1, 2,
     0, at, at, at, at < :now - 13 * 86400, json_array(json_object('kind', 'ct', 'status', 'declined',
-    'reason', printf('%.1000c', 'x'))), '{{}}' FROM timed;
+    'source', '1.2', 'reason', printf('%.1000c', 'x'))), '{{}}' FROM timed;
 
-INSERT INTO identities SELECT id, 'Doe^Jane', 'ID-' || id, 'ACC-' || id FROM studies
+INSERT INTO identities (study_id, patient_name, patient_id, accession_number, search_key)
+SELECT id, 'Doe^Jane', 'ID-' || id, 'ACC-' || id, 'doe jane id-' || id || ' acc-' || id FROM studies
 WHERE quiet_since > :now - 364 * 86400 OR NOT purged;
 
-INSERT INTO results (study_id, sop_instance_uid, kind, created_at, current)
-SELECT studies.id, {_UID.format("4 * studies.id + kinds.key")}, value, finished_at, 1
+INSERT INTO results (study_id, sop_instance_uid, kind, created_at, current, modality)
+SELECT studies.id, {_UID.format("4 * studies.id + kinds.key")}, value, finished_at, 1, 'ct'
 FROM studies CROSS JOIN json_each('["section", "segmentation", "key_image", "report"]') AS kinds;
 
 INSERT INTO deliveries (result_id, destination, state, reason, attempts, refusals, due_at, sent_uid)

@@ -25,7 +25,7 @@ def test_late_images_give_a_report_that_names_its_predecessor(served, pacs):
     first, second = pacs.reports
     assert (first.ImagesInAcquisition, second.ImagesInAcquisition) == (4, 6)
     assert second.ImageComments == first.SOPInstanceUID
-    assert [result.current for result in study.results] == [False] * SET + [True] * SET
+    assert [result.current for result in study.results] == [False] * SET + [True] * SET + [False]
 
 
 def test_a_study_is_measured_in_its_quiet_period_and_leaves_at_its_end(rig, pacs):

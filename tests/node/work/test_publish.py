@@ -67,9 +67,8 @@ def test_a_part_of_a_deleted_study_replaces_no_numbers(node, pacs):
 
 
 def test_one_radiograph_does_not_replace_the_report_on_two(node, pacs):
-    right, left = (
-        radiograph(SOPInstanceUID=f"1.2.4.{n}", ImageLaterality=side) for n, side in enumerate("RL")
-    )
+    right = radiograph(SOPInstanceUID="1.2.4.0", ImageLaterality="R")
+    left = radiograph(right.pixel_array[:, ::-1], SOPInstanceUID="1.2.4.1", ImageLaterality="L")
     study = measure(node, [right, left])
     actions.discard(node.site, study.id, "test")
     assert measure(node, [left]).state == "failed"

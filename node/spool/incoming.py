@@ -4,20 +4,19 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from math import prod
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydicom import Dataset
-from pydicom.filereader import read_dataset
-from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
 from node.admin.text import cause
 from node.service.site import MEGABYTE, Site
+from node.spool.arrival import Arrival, read_arrival
 from node.spool.slots import PREAMBLE_BYTES
 from sr_templates.encoding import element
 
@@ -25,8 +24,6 @@ OUT_OF_RESOURCES = 0xA700
 DOES_NOT_MATCH_CLASS = 0xA900
 CANNOT_UNDERSTAND = 0xC000
 
-_HEADER_BYTES = 8 * MEGABYTE
-_LAST_TAG = int(Tag("BitsAllocated"))
 _META_VERSION = struct.pack("<HH2sxxI2B", 2, 1, b"OB", 2, 0, 1)
 
 
@@ -38,8 +35,8 @@ class Refusal(Exception):
     reason: str
 
 
-class Instance(BytesIO):
-    """Takes a data set in pieces and writes it to a slot. Only its beginning stays in memory.
+class IncomingInstance(BytesIO):
+    """Takes a data set in pieces and writes it to a slot.
 
     After a fault it drops what follows, so that the sender can finish and hear the refusal.
     """
@@ -65,22 +62,16 @@ class Instance(BytesIO):
                 self.discard()
         return len(piece)
 
-    def finish(self) -> Dataset:
+    def finish(self) -> tuple[Arrival, Dataset]:
         """Close the file, and read what is needed to file it."""
         if self._refusal or not self._file:
             raise self._refusal or Refusal(CANNOT_UNDERSTAND, "The data set is empty.")
         self._file.close()
-        self.seek(0)
-        header = read_dataset(
-            self,
-            self._syntax.is_implicit_VR,
-            self._syntax.is_little_endian,
-            stop_when=lambda tag, *_: int(tag) > _LAST_TAG,
-        )
+        arrival, header = read_arrival(self._slot)
         limit_mb = self._site.settings.limits.decoded_mb
         if _decoded_bytes(header) > limit_mb * MEGABYTE:
             raise Refusal(OUT_OF_RESOURCES, f"The pixels exceed the limit of {limit_mb:g} MB once decoded.")
-        return header
+        return replace(arrival, checksum=self._checksum), header
 
     def commit(self, target: Path) -> Path:
         """Make the finished instance durable as `target`, and hand over its slot."""
@@ -98,8 +89,6 @@ class Instance(BytesIO):
         file = self._file or self._begin()
         limit_mb = self._site.settings.limits.instance_mb
         for data in self._inflate(piece) if self._inflater else (piece,):
-            if self._size < _HEADER_BYTES:
-                super().write(data)
             self._size += len(data)
             if self._size > limit_mb * MEGABYTE:
                 raise Refusal(OUT_OF_RESOURCES, f"The instance exceeds the limit of {limit_mb:g} MB.")
@@ -107,6 +96,8 @@ class Instance(BytesIO):
             self._checksum = zlib.crc32(data, self._checksum)
 
     def _begin(self) -> BinaryIO:
+        if self._site.database.is_lost:
+            raise Refusal(OUT_OF_RESOURCES, "The database cannot be written.")
         if not self._site.has_room():
             raise Refusal(OUT_OF_RESOURCES, "The disk is full.")
         # Inflated here, against the limit, so that no later reader meets an unbounded stream.

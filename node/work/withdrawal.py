@@ -1,0 +1,157 @@
+"""Taking results back: what has not left is cancelled, and a destination that has the rest is told."""
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from pydicom import Dataset
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from node.admin.text import counted
+from node.delivery.enqueue import enqueue
+from node.records import audit
+from node.records.tables import UNDELIVERED, UNSENT, Delivery, DeliveryState, Result, Study
+from node.service.site import Site
+from node.spool import holdings, result_files
+from node.spool.arrival import read_arrival
+from sr_templates.kinds import SOP_CLASSES, RejectionTitle, ResultKind, result_kind
+from sr_templates.withdrawal import Grounds, SentResult, rejection_note, withdrawal_report
+
+
+def withdraw(
+    site: Site,
+    session: Session,
+    study: Study,
+    results: Iterable[Result],
+    grounds: Grounds,
+    actor: str = "node",
+    corrected_to: Study | None = None,
+) -> None:
+    """Withdraw results for good. Make their successors current first, since a new report says so itself.
+
+    The report and the note bear the patient of `corrected_to`, if there is one.
+    """
+    results = [result for result in results if not result.is_notice and result.withdrawn_at is None]
+    for result in results:
+        result.current, result.withdrawn_at = False, time.time()
+        result.grounds = {"words": grounds.words, "title": grounds.title}
+        result.corrected_to_id = corrected_to.id if corrected_to else None
+        for delivery in result.deliveries:
+            if delivery.state in UNDELIVERED:
+                delivery.state, delivery.reason = DeliveryState.CANCELLED, ""
+    if results:
+        sent = sum(any(each.offered for each in result.deliveries) for result in results)
+        summary = (
+            f"Withdrew {counted(len(results), 'result')}, of which {sent} had been sent. {grounds.words}"
+        )
+        detail = {"results": {result.sop_instance_uid: result.kind for result in results}}
+        audit.record(session, "withdrawn", summary, study=study, actor=actor, detail=detail)
+        notify(site, session, study)
+
+
+def notify(site: Site, session: Session, study: Study) -> None:
+    """Queue a rejection note, and a report in words, for each destination that is owed one."""
+    withdrawn = sorted(
+        (result for result in study.results if result.withdrawn_at), key=lambda each: each.withdrawn_at or 0
+    )
+    succeeded = {each.modality for each in study.results if each.current and each.kind == ResultKind.REPORT}
+    for name, destination in site.settings.named_destinations.items():
+        sent = [
+            each
+            for result in withdrawn
+            for each in result.deliveries
+            if each.destination == name and each.offered
+        ]
+        for kind, build, owed in (
+            (
+                ResultKind.REPORT,
+                withdrawal_report,
+                [each for each in sent if not each.explained and each.result.modality not in succeeded],
+            ),
+            (ResultKind.REJECTION_NOTE, rejection_note, [each for each in sent if not each.noted]),
+        ):
+            if owed and kind in destination.kinds:
+                latest = withdrawn[-1]
+                assert latest.grounds
+                grounds = Grounds(latest.grounds["words"], RejectionTitle(latest.grounds["title"]))
+                patient = _header(site, session, session.get_one(Study, latest.corrected_to_id or study.id))
+                notice = build(patient, [_as_sent(each) for each in owed], grounds, datetime.now())
+                enqueue(_keep(site, study, notice), {name: destination})
+                for each in owed:
+                    setattr(each, "explained" if kind == ResultKind.REPORT else "noted", True)
+
+
+def readdress(site: Site, session: Session, wrong: Study, right: Study) -> None:
+    """Make the notices afresh that are still in the outbox and bear a patient that has been corrected."""
+    for study in session.scalars(select(Study).where(Study.study_uid == wrong.study_uid)).all():
+        stale = [
+            result
+            for result in study.results
+            if result.withdrawn_at and (result.corrected_to_id or study.id) == wrong.id
+        ]
+        for result in stale:
+            result.corrected_to_id = right.id
+        unsent = [each for each in study.deliveries if each.result.is_notice and each.state in UNSENT]
+        if stale and unsent:
+            _take_back(study, unsent)
+            notify(site, session, study)
+
+
+def _take_back(study: Study, notices: Sequence[Delivery]) -> None:
+    for delivery in notices:
+        delivery.state, delivery.reason = DeliveryState.CANCELLED, ""
+    for delivery in study.deliveries:
+        if any(delivery.destination == notice.destination for notice in notices):
+            delivery.noted = delivery.explained = False
+
+
+def _as_sent(delivery: Delivery) -> SentResult:
+    result = delivery.result
+    return SentResult(
+        delivery.sent_class_uid or SOP_CLASSES[ResultKind(result.kind)],
+        delivery.sent_uid or result.sop_instance_uid,
+        result.series_uid,
+        datetime.fromtimestamp(result.created_at),
+    )
+
+
+def _header(site: Site, session: Session, study: Study) -> Dataset:
+    """Of the study's newest image. Once its files are deleted, the database has the essentials."""
+    rows = sorted(holdings.instances_of(session, study), key=lambda row: (row.kind is None, -row.received_at))
+    for row in rows:
+        if not row.adopted:
+            with suppress(Exception):
+                return read_arrival(holdings.file_of(site, study, row))[1]
+    header = Dataset()
+    header.SpecificCharacterSet, header.StudyInstanceUID = "ISO_IR 192", study.study_uid
+    if who := study.identity:
+        header.PatientName, header.PatientID, header.PatientSex = who.patient_name, who.patient_id, who.sex
+        header.PatientBirthDate, header.AccessionNumber = (
+            who.birth_date.replace("-", ""),
+            who.accession_number,
+        )
+        header.StudyDate = who.scanned_at[:10].replace("-", "")
+    return header
+
+
+def _keep(site: Site, study: Study, notice: Dataset) -> Result:
+    """Destinations that are owed the same notice share it."""
+    uid = str(notice.SOPInstanceUID)
+    result = next((each for each in study.results if each.sop_instance_uid == uid), None)
+    if not result:
+        result = Result(
+            sop_instance_uid=uid,
+            series_uid=str(notice.SeriesInstanceUID),
+            kind=result_kind(notice),
+            created_at=time.time(),
+            current=False,
+        )
+        study.results.append(result)
+    if not result_files.is_intact(site, result):
+        path = site.folder.scratch()
+        result_files.keep(site, result, path, result_files.write(notice, path))
+    # Retention deletes the notice in its turn.
+    study.purged = False
+    return result

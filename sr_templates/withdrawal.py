@@ -1,0 +1,178 @@
+"""The two objects that withdraw results: a report for people, and an IOCM rejection note for archives.
+
+The node's own process writes them, so they do without highdicom, which is slow to load.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydicom import Dataset, config
+from pydicom.dataset import FileMetaDataset
+from pydicom.uid import UID, ExplicitVRLittleEndian
+
+from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION
+from sr_templates import wording
+from sr_templates.common import item, put
+from sr_templates.kinds import PRIVATE_SCHEME, SOP_CLASSES, RejectionTitle, ResultKind
+from sr_templates.series import Series
+from sr_templates.source import Source
+from sr_templates.uids import derive_uid
+
+WITHDRAWAL_REPORT = Series(9091, "Results withdrawn (automatic, research use)")
+REJECTION_NOTE = Series(9092, "Rejection note (automatic, research use)")
+_IMAGE_CLASSES = [
+    SOP_CLASSES[kind] for kind in (ResultKind.SECTION, ResultKind.SEGMENTATION, ResultKind.KEY_IMAGE)
+]
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """`words` is a sentence for a radiologist. It goes in the audit log too, so it names no patient."""
+
+    words: str
+    title: RejectionTitle = RejectionTitle.QUALITY
+
+
+class SentResult(NamedTuple):
+    sop_class_uid: str
+    sop_instance_uid: str
+    series_uid: str
+    created_at: datetime
+
+
+def withdrawal_report(
+    patient: Dataset, sent: Sequence[SentResult], grounds: Grounds, now: datetime
+) -> Dataset:
+    """`patient` is the header of an image in the study."""
+    times = dict.fromkeys(f"{each.created_at:%Y-%m-%d %H:%M}" for each in sent)
+    statements = [
+        f"Do not use the results that {SOFTWARE_NAME} made for this study at {', '.join(times)}."
+        " The report, the key images and all that came with them are withdrawn.",
+        grounds.words,
+        "Any results that take their place come with a report of their own.",
+    ]
+    content = [
+        *_observer(),
+        *(_text(_code("121106", "DCM", "Comment"), statement) for statement in statements),
+    ]
+    title = _code("WITHDRAWAL", PRIVATE_SCHEME, "Results withdrawn")
+    ds = _document(ResultKind.REPORT, WITHDRAWAL_REPORT, patient, sent, title, content, now)
+    if reports := [each for each in sent if UID(each.sop_class_uid).name.endswith("SR Storage")]:
+        ds.PredecessorDocumentsSequence = [_by_series(ds.StudyInstanceUID, reports)]
+    return put(
+        ds,
+        Modality="SR",
+        CompletionFlag="COMPLETE",
+        VerificationFlag="UNVERIFIED",
+        PerformedProcedureCodeSequence=[],
+        CodingSchemeIdentificationSequence=[item(CodingSchemeDesignator=PRIVATE_SCHEME)],
+    )
+
+
+def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Grounds, now: datetime) -> Dataset:
+    """A Key Object Selection document, TID 2010."""
+    references = [
+        item(
+            RelationshipType="CONTAINS",
+            ValueType="IMAGE" if each.sop_class_uid in _IMAGE_CLASSES else "COMPOSITE",
+            ReferencedSOPSequence=[_reference(each)],
+        )
+        for each in sent
+    ]
+    description = _text(
+        _code("113012", "DCM", "Key Object Description"), f"Results withdrawn. {grounds.words}"
+    )
+    title = _code(grounds.title.value, "DCM", grounds.title.meaning)
+    content = [*_observer(), description, *references]
+    ds = _document(ResultKind.REJECTION_NOTE, REJECTION_NOTE, patient, sent, title, content, now)
+    return put(
+        ds,
+        Modality="KO",
+        ContentTemplateSequence=[item(MappingResource="DCMR", TemplateIdentifier="2010")],
+        CurrentRequestedProcedureEvidenceSequence=[_by_series(ds.StudyInstanceUID, sent)],
+    )
+
+
+def _document(
+    kind: ResultKind,
+    place: Series,
+    patient: Dataset,
+    sent: Sequence[SentResult],
+    title: Dataset,
+    content: Sequence[Dataset],
+    now: datetime,
+) -> Dataset:
+    # pydicom's complaints about a value quote it, and would put a patient's details in the log.
+    with config.disable_value_validation():
+        attributes: dict[str, Any] = Source("radiograph", [patient]).patient_and_study
+        ds = item(**attributes)
+    uid = derive_uid(kind, attributes, title.CodeValue, [each.sop_instance_uid for each in sent])
+    ds.file_meta = FileMetaDataset()
+    ds.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    day, time = f"{now:%Y%m%d}", f"{now:%H%M%S}"
+    return put(
+        ds,
+        SOPClassUID=SOP_CLASSES[kind],
+        SOPInstanceUID=uid,
+        SeriesInstanceUID=derive_uid(uid, "series"),
+        SeriesNumber=place.number,
+        SeriesDescription=place.description,
+        SeriesDate=day,
+        SeriesTime=time,
+        ContentDate=day,
+        ContentTime=time,
+        InstanceNumber=1,
+        Manufacturer=SOFTWARE_NAME,
+        ManufacturerModelName=SOFTWARE_NAME,
+        SoftwareVersions=SOFTWARE_VERSION,
+        ReferencedPerformedProcedureStepSequence=[],
+        ValueType="CONTAINER",
+        ConceptNameCodeSequence=[title],
+        ContinuityOfContent="SEPARATE",
+        ContentSequence=list(content),
+    )
+
+
+def _code(value: str, scheme: str, meaning: str) -> Dataset:
+    return item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)
+
+
+def _text(name: Dataset, text: str) -> Dataset:
+    return item(
+        RelationshipType="CONTAINS",
+        ValueType="TEXT",
+        ConceptNameCodeSequence=[name],
+        TextValue=wording.to_ascii(text),
+    )
+
+
+def _observer() -> list[Dataset]:
+    return [
+        item(
+            RelationshipType="HAS OBS CONTEXT",
+            ConceptNameCodeSequence=[_code(value, "DCM", meaning)],
+            **content,
+        )
+        for value, meaning, content in (
+            (
+                "121005",
+                "Observer Type",
+                {"ValueType": "CODE", "ConceptCodeSequence": [_code("121007", "DCM", "Device")]},
+            ),
+            ("121012", "Device Observer UID", {"ValueType": "UIDREF", "UID": derive_uid(SOFTWARE_NAME)}),
+        )
+    ]
+
+
+def _reference(result: SentResult) -> Dataset:
+    return item(ReferencedSOPClassUID=result.sop_class_uid, ReferencedSOPInstanceUID=result.sop_instance_uid)
+
+
+def _by_series(study_uid: str, sent: Sequence[SentResult]) -> Dataset:
+    grouped: dict[str, list[Dataset]] = {}
+    for result in sent:
+        grouped.setdefault(result.series_uid, []).append(_reference(result))
+    listed = [item(SeriesInstanceUID=uid, ReferencedSOPSequence=own) for uid, own in grouped.items()]
+    return item(StudyInstanceUID=study_uid, ReferencedSeriesSequence=listed)
