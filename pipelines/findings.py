@@ -270,7 +270,11 @@ class AngleFinding(Measured):
     `landmarks_px` are the inferior glenoid rim, the superior rim, the lateral acromion and the greater
     tuberosity, in the stored image's pixels. `picture` is that image on its own grid, from 0 to 1 with bone
     bright, for which it may have been `inverted`. `pixel_aspect` is a pixel's height over its width, and
-    `column_mm` its width if the image says. `side_assumed` means that no tag gave the side.
+    `column_mm` its width if the image says. `side_assumed` means that no tag gave the side, and
+    `side_disputed` that the tag and the anatomy disagree.
+
+    The picture of a view that is not its shoulder's best may be reduced, and then `stored_shape` is the
+    image's. `other_views` is the line that names those in a result for the PACS.
     """
 
     kind: ClassVar[Kind] = "radiograph"
@@ -281,6 +285,13 @@ class AngleFinding(Measured):
     pixel_aspect: float = 1.0
     column_mm: float | None = None
     calibrated: bool = False
+    side_disputed: bool = False
+    stored_shape: tuple[int, ...] | None = None
+    other_views: str = ""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.stored_shape or self.picture.shape
 
 
 @dataclass(frozen=True)
@@ -302,6 +313,7 @@ class Declined:
     view: View | None = None
     models: tuple[ModelId, ...] = ()
     review: Review | None = None
+    other_views: str = ""
 
 
 Finding = CuffFinding | AngleFinding | Declined

@@ -1,7 +1,7 @@
 """All the trained networks, loaded once."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +15,8 @@ from pipelines.errors import InputError
 from pipelines.findings import Finding, ModelId, Points, Thresholds
 from pipelines.images import Radiograph, Volume
 from pipelines.networks.store import SHIPPED
-from pipelines.radiograph.pipeline import RadiographModels, measure_radiographs
+from pipelines.radiograph.networks import RadiographModels
+from pipelines.radiograph.pipeline import measure_radiographs
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Models:
     def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
         return measure_ct(volume, self.ct, thresholds)
 
-    def measure_radiographs(self, images: Sequence[Radiograph]) -> list[Finding]:
+    def measure_radiographs(self, images: Iterable[Radiograph]) -> list[Finding]:
         return measure_radiographs(images, self.radiograph)
 
     @classmethod

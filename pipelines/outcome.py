@@ -1,6 +1,6 @@
 """What a modality's pipeline is given, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -18,7 +18,7 @@ class Measurer(Protocol):
 
     def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]: ...
 
-    def measure_radiographs(self, images: Sequence[Radiograph]) -> list[Finding]: ...
+    def measure_radiographs(self, images: Iterable[Radiograph]) -> list[Finding]: ...
 
 
 class SlicesMissingError(Exception):

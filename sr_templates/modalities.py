@@ -10,19 +10,22 @@ from sr_templates.pictures.angle import draw_angle
 from sr_templates.pictures.canvas import Canvas
 from sr_templates.pictures.cuff import draw_cuff
 from sr_templates.radiograph import wording as radiograph
+from sr_templates.radiograph.answers import answers
 
 
 @dataclass(frozen=True)
 class Modality:
-    """`topic` heads a picture, and `draw` fills it from the modality's own class of finding."""
+    """`topic` heads a picture, and `draw` fills it from the modality's own class of finding. `answers` gives
+    the findings that go to the PACS, each with a line that names those it stands for."""
 
     topic: str
     draw: Callable[[Canvas, Any], None]
     summary: Callable[[Measured, bool], list[str]]
     comments: Callable[[Sequence[Finding], Thresholds | None], Iterable[str]]
+    answers: Callable[[Sequence[Finding]], list[tuple[Finding, str]]] = lambda found: [(f, "") for f in found]
 
 
 MODALITIES: Mapping[Kind, Modality] = {
     "ct": Modality("Rotator cuff on CT", draw_cuff, ct.summary, ct.comments),
-    "radiograph": Modality("Radiograph", draw_angle, radiograph.summary, radiograph.comments),
+    "radiograph": Modality("Radiograph", draw_angle, radiograph.summary, radiograph.comments, answers),
 }

@@ -12,6 +12,7 @@ from sr_templates.common import Header, instance_of
 from sr_templates.ct.content import ct_content
 from sr_templates.history import IssuedReport, next_revision
 from sr_templates.key_image import key_image
+from sr_templates.modalities import MODALITIES
 from sr_templates.radiograph.content import radiograph_content
 from sr_templates.report import measurement_report
 from sr_templates.source import Source
@@ -54,11 +55,13 @@ def _result_set(
 ) -> list[Dataset]:
     """For one patient, study and kind of image."""
     sources = {finding.source: source for finding, source in pairs}
-    findings = tuple(sorted((finding for finding, _ in pairs), key=_reading_order))
+    found = [finding for finding, _ in pairs]
+    chosen = sorted(MODALITIES[found[0].kind].answers(found), key=lambda pair: _reading_order(pair[0]))
+    findings, other_views = zip(*chosen, strict=True)
     first = sources[findings[0].source]
     thresholds = thresholds if first.kind == "ct" else None
     contents = [derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study, f) for f in findings]
-    revision = next_revision(first.subject, (contents, thresholds), predecessors, now)
+    revision = next_revision(first.subject, (contents, thresholds, other_views), predecessors, now)
 
     def header(shown: Sequence[Finding], place: series.Series) -> Header:
         """Of an object that depends on these findings alone, and so outlives a change to the others."""
@@ -71,6 +74,8 @@ def _result_set(
         *(i for source in sources.values() for i in source.instances),
         *map(instance_of, content.objects),
     ]
+    # Only now, so that one more view does not replace the objects that are drawn on the best.
+    findings = tuple(replace(finding, other_views=line) if line else finding for finding, line in chosen)
     report = Header(
         first, findings, series.REPORTS[first.kind], revision.series_uid, revision.uid, revision.created_at
     )

@@ -31,6 +31,10 @@ def reported(values: Iterable[Value]) -> list[Value]:
     return in_order(value for value in values if value.measurement.code)
 
 
+def has_reported_numbers(values: Iterable[Value]) -> bool:
+    return any(value.number is not None for value in reported(values))
+
+
 def drawn(values: Iterable[Value]) -> list[tuple[Value, Points]]:
     """The reported numbers that have a graphic, each with it."""
     return [(value, value.graphic_px) for value in reported(values) if value.graphic_px is not None]

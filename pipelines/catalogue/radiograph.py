@@ -27,8 +27,25 @@ ACROMIOHUMERAL_DISTANCE = Measurement(
     "The shortest way from the dense line under the acromion to the humeral head.",
     "AHD", "AHD_U90", reason_path="acromiohumeral.reason",
 )
+ESTIMATED_CSA = Measurement(
+    "estimated_csa_deg", "Estimated critical shoulder angle", DEGREE, 0, LANDMARKS,
+    "From an ordinary AP view, an estimate of the angle that a true AP would show.",
+    interval_code="CSA_ESTIMATE_U90",
+)
+PROJECTED_CSA = Measurement(
+    "projected_csa_deg", "Critical shoulder angle as projected", DEGREE, 1, LANDMARKS,
+    "The angle as any AP view shows it. An ordinary AP view enlarges it by about 9°.",
+)
+PROJECTED_ACROMION_INDEX = Measurement(
+    "projected_acromion_index", "Acromion index as projected", RATIO, 2, LANDMARKS,
+    "The index as any AP view shows it. An ordinary AP view enlarges it.",
+)
 OBLIQUITY = Measurement(
     "obliquity_deg", "Angle from a true AP", DEGREE, 0, LANDMARKS,
     "The estimated angle between the beam and the glenoid's face.",
+)
+TUBE_HEIGHT = Measurement(
+    "tube_height_deg", "Tube height", DEGREE, 0, LANDMARKS,
+    "The estimated angle from which the beam comes down on the scapula. About 10° is usual.",
 )
 # fmt: on

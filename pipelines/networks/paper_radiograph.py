@@ -19,7 +19,7 @@ from pipelines.networks.store import Model, Settings
 from pipelines.radiograph.crops import Picture, apply
 from pipelines.radiograph.finder import Survey
 from pipelines.radiograph.geometry import ACROMION, glenoid_height
-from pipelines.radiograph.landmarks import Reading
+from pipelines.radiograph.landmarks import JointPrediction
 from pipelines.radiograph.network import build_network
 
 PAPER_VIEWS: tuple[View, ...] = ("ap", "axillary", "y")
@@ -119,21 +119,21 @@ def with_paper_views(seen: Survey, finder: Model) -> Survey:
     return replace(seen, views=seen.views | dict(zip(PAPER_VIEWS, shares.tolist(), strict=True)))
 
 
-def with_paper_landmarks(reading: Reading, picture: Picture, model: Model) -> Reading:
-    """The peaks of the mean heatmaps. If one lies far from where `reading` has it, the joint is declined."""
+def with_paper_landmarks(joint: JointPrediction, picture: Picture, model: Model) -> JointPrediction:
+    """The peaks of the mean heatmaps. If one lies far from where `joint` has it, the joint is declined."""
     if "paper" not in model.settings:
-        return reading
+        return joint
     heatmaps, to_picture = _answers(picture, model)
     points, members = (apply(to_picture, _peaks(maps)) for maps in (heatmaps.mean(dim=0), heatmaps))
-    height_px = max(glenoid_height(reading.landmarks_px), 1.0)
-    moved = np.linalg.norm(points - reading.landmarks_px, axis=1) / height_px
+    height_px = max(glenoid_height(joint.landmarks_px), 1.0)
+    moved = np.linalg.norm(points - joint.landmarks_px, axis=1) / height_px
     doubt = np.median(np.linalg.norm(members - points, axis=2), axis=0) / height_px
-    spread = np.hypot(reading.spread, doubt)
+    spread = np.hypot(joint.spread, doubt)
     # The rims' spread also decides whether this is a joint at all, which is not for the heatmaps to say.
     if moved.max() > _FURTHEST_GLENOID_HEIGHTS:
-        spread = reading.spread.copy()
+        spread = joint.spread.copy()
         spread[ACROMION] = np.inf
-    return replace(reading, passes_px=reading.passes_px - reading.landmarks_px + points, spread=spread)
+    return replace(joint, landmarks_px=points, spread=spread)
 
 
 def _peaks(heatmaps: Tensor) -> Points:

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ESTIMATED_CSA
 from pipelines.errors import InputError
 from pipelines.findings import AngleFinding, Declined, Finding, Points, Reason, Side, Value
 from pipelines.images import Radiograph
 from pipelines.radiograph.geometry import ACROMION, glenoid_height
-from pipelines.radiograph.values import distance_value, landmark_values
+from pipelines.radiograph.values import as_projected, distance_value, landmark_values
 
 # Far wider than any shoulder. They catch points that are in the wrong order.
 _CSA_DEG, _INDEX = (5, 65), (0.1, 1.4)
@@ -21,6 +21,7 @@ _NO_SHOULDER = (
 )
 
 NOT_MARKED = Reason("not_marked", "The reader has not marked the acromiohumeral distance.")
+NOT_ESTIMATED = Reason("corrected", "The estimate holds only for the model's own landmarks.")
 ASTRAY = Reason("not_marked", "The ends of the acromiohumeral distance do not lie at the reader's acromion.")
 
 
@@ -64,7 +65,7 @@ def _from_declined(declined: Declined, image: Radiograph, side: Side, landmarks_
 
 
 def _angles(finding: AngleFinding, landmarks_px: Points) -> list[Value]:
-    """A value that the view or the arm's position rules out stays withheld, wherever the points are."""
+    """A value that the view or the humerus rules out stays withheld, wherever the points are."""
     if glenoid_height(landmarks_px) < _SMALLEST_GLENOID_PX or is_out_of_order(
         landmarks_px, finding.landmarks_px
     ):
@@ -72,14 +73,15 @@ def _angles(finding: AngleFinding, landmarks_px: Points) -> list[Value]:
     with np.errstate(all="ignore"):
         measured = landmark_values(landmarks_px, finding.pixel_aspect)
     values = []
-    for value, (low, high) in zip(measured, (_CSA_DEG, _INDEX), strict=True):
-        if reason := finding.value(value.measurement).reason:
+    for value, (low, high) in zip([*measured, *as_projected(*measured)], (_CSA_DEG, _INDEX) * 2, strict=True):
+        if (reason := finding.value(value.measurement).reason) and reason.code != "unsure_landmarks":
             values.append(value.withheld(reason))
         elif value.number is not None and low < value.number < high:
             values.append(value)
         else:
             raise InputError(_NO_SHOULDER)
-    return values
+    estimate = finding.value(ESTIMATED_CSA)
+    return [*values, estimate.withheld(estimate.reason or NOT_ESTIMATED)]
 
 
 def _distance(finding: AngleFinding, landmarks_px: Points, ends_px: Points) -> Value:
@@ -88,7 +90,7 @@ def _distance(finding: AngleFinding, landmarks_px: Points, ends_px: Points) -> V
         return before.withheld(before.reason or NOT_MARKED)
     if finding.column_mm is None:
         raise InputError("The image does not state its scale, so no distance can be measured on it.")
-    if before.reason and before.reason.code in ("abducted", "wrong_scale"):
+    if before.reason and before.reason.code in ("abducted", "humeral_implant", "fracture", "wrong_scale"):
         return before
     if np.linalg.norm(ends_px - landmarks_px[ACROMION], axis=1).max() > 1.5 * glenoid_height(landmarks_px):
         return before.withheld(ASTRAY)

@@ -4,7 +4,8 @@ Joint space has the centre of the humeral head as its origin and the head's radi
 laterally and downwards.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import get_args
 
 import numpy as np
@@ -13,7 +14,16 @@ from torch import Tensor
 
 from pipelines.findings import Points, View
 from pipelines.networks.store import Model, Settings
-from pipelines.radiograph.crops import Picture, apply, centred, cut, network_input, similarity
+from pipelines.radiograph.crops import (
+    Picture,
+    apply,
+    centred,
+    cut,
+    inverse,
+    network_input,
+    scale_of,
+    similarity,
+)
 from pipelines.radiograph.geometry import glenoid_height
 
 VIEWS: tuple[View, ...] = get_args(View)
@@ -22,7 +32,9 @@ EXTRA_SIGNS = ("humeral_implant", "glenoid_implant", "fracture")
 OBLIQUITY_UNIT_DEG = 20.0
 # Of the tube's height, and of what the obliquity adds to the CSA.
 EXTRA_UNITS_DEG = np.array([20.0, 6.0])
+USUAL_TUBE_DEG = 10.0
 MEAN_LANDMARKS = np.array([[-0.85, 0.8], [-0.95, -0.78], [0.65, -1.35], [1.17, -0.2]])
+
 _WINDOW_CELLS = 4.5
 _NUDGES = [
     similarity((0.06, 0.02), 0.94, -6),
@@ -33,27 +45,32 @@ _NUDGES = [
 
 
 @dataclass(frozen=True, eq=False)
-class Gap:
-    """As in `Reading`, for the acromion's undersurface and the head where they are closest."""
+class GapPrediction:
+    """As in `JointPrediction`, for the acromion's undersurface and the head where they are closest."""
 
-    passes_px: Points
+    ends_px: Points
     spread: Points
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
-    """`passes_px` are the landmarks from several crops; `spread` the heatmaps' widths in glenoid heights."""
+class JointPrediction:
+    """`spread` has the widths of the landmarks' heatmaps, in glenoid heights.
 
-    passes_px: Points
+    `tube_deg` is the tube's height, and `csa_shift_deg` is what the obliquity adds to the CSA. `mirrored`
+    means that the arm is on the left of the upright picture. `tilt_deg` is how far the glenoid faces upwards
+    in that picture.
+    """
+
+    landmarks_px: Points
     spread: Points
     views: dict[View, float]
     signs: dict[str, float]
     obliquity_deg: float
-    gap: Gap | None = None
-
-    @property
-    def landmarks_px(self) -> Points:
-        return self.passes_px.mean(axis=0)
+    gap: GapPrediction | None = None
+    tube_deg: float = USUAL_TUBE_DEG
+    csa_shift_deg: float = 0.0
+    mirrored: bool = False
+    tilt_deg: float = 0.0
 
 
 def crop_to_joint(settings: Settings) -> Points:
@@ -83,13 +100,16 @@ def peaks(maps: Tensor) -> tuple[Tensor, Tensor]:
     return centres, spread
 
 
-def read_joint(picture: Picture, to_picture: Points, model: Model) -> Reading:
-    """Look at the joint that `to_picture` roughly places, centring each look on the last one's landmarks."""
-    mirror = similarity(mirrored=np.linalg.det(to_picture) < 0)
+def read_joint(picture: Picture, place: Points, model: Model) -> JointPrediction:
+    """Look at the joint that the finder has placed, centring each look on the last one's landmarks."""
+    mirrored, to_picture = bool(np.linalg.det(place) < 0), place
     for _ in range(2):
-        reading = _look(picture, [to_picture], model)
-        to_picture = fit_joint(reading.landmarks_px, mirror, 1 - reading.signs["abducted"])
-    return _look(picture, [to_picture @ nudge for nudge in _NUDGES], model)
+        joint = _look(picture, [to_picture], model)
+        weight = 1 - max(joint.signs["abducted"], joint.signs["fracture"])
+        to_picture = fit_joint(joint.landmarks_px, similarity(mirrored=mirrored), weight)
+    joint = _look(picture, [to_picture @ nudge for nudge in _NUDGES], model)
+    inferior, superior = apply(inverse(place), joint.landmarks_px[:2])
+    return replace(joint, mirrored=mirrored, tilt_deg=float(np.degrees(np.arctan2(*(inferior - superior)))))
 
 
 def fit_joint(landmarks_px: Points, mirror: Points, tuberosity_weight: float = 1.0) -> Points:
@@ -99,20 +119,32 @@ def fit_joint(landmarks_px: Points, mirror: Points, tuberosity_weight: float = 1
     return similarity((shift.real, shift.imag), max(abs(turn), 1.0), np.angle(turn, deg=True)) @ mirror
 
 
-def _look(picture: Picture, places: list[Points], model: Model) -> Reading:
-    crops = [place @ crop_to_joint(model.settings) for place in places]
+def locate(picture: Picture, crops: list[Points], model: Model) -> tuple[Points, Points, Tensor]:
+    """Each heatmap's point in the picture, its width in the picture's pixels, and the scores: the means of
+    several crops."""
     maps, scores = model.in_half_precision(
         network_input([cut(picture, crop, model.settings["size"]) for crop in crops])
     )
     centres, spread = (model.settings["network"]["stride"] * part.numpy() for part in peaks(maps.cpu()))
-    views, signs, obliquity, *_ = (part[0] for part in split_scores(scores.mean(dim=0, keepdim=True)))
-    passes_px = np.array([apply(crop, points) for crop, points in zip(crops, centres, strict=True)])
-    spread = spread.mean(axis=0) / max(glenoid_height(centres.mean(axis=0)), 1.0)
-    return Reading(
-        passes_px[:, :4],
+    points_px = np.mean([apply(crop, points) for crop, points in zip(crops, centres, strict=True)], axis=0)
+    spread_px = np.mean([scale_of(crop) * each for crop, each in zip(crops, spread, strict=True)], axis=0)
+    return points_px, spread_px, scores.cpu().mean(dim=0, keepdim=True)
+
+
+def _look(picture: Picture, places: list[Points], model: Model) -> JointPrediction:
+    crops = [place @ crop_to_joint(model.settings) for place in places]
+    points_px, spread_px, scores = locate(picture, crops, model)
+    views, signs, obliquity, extra_signs, angles = (part[0] for part in split_scores(scores))
+    spread = spread_px / max(glenoid_height(points_px), 1.0)
+    probabilities = torch.cat([signs, extra_signs]).sigmoid().tolist()
+    tube_deg, csa_shift_deg = angles.numpy() * EXTRA_UNITS_DEG if len(angles) else (USUAL_TUBE_DEG, 0)
+    return JointPrediction(
+        points_px[:4],
         spread[:4],
         dict(zip(VIEWS, views.softmax(dim=0).tolist(), strict=True)),
-        dict(zip(SIGNS, signs.sigmoid().tolist(), strict=True)),
+        dict(zip_longest((*SIGNS, *EXTRA_SIGNS), probabilities, fillvalue=0.0)),  # type: ignore[arg-type]
         max(0.0, obliquity.item() * OBLIQUITY_UNIT_DEG),
-        Gap(passes_px[:, 4:], spread[4:]) if len(spread) > 4 else None,
+        GapPrediction(points_px[4:], spread[4:]) if len(spread) > 4 else None,
+        float(tube_deg),
+        float(csa_shift_deg),
     )

@@ -1,139 +1,90 @@
 """The radiographs of one study in, a finding for each shoulder on each of them out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from pipelines.catalogue.radiograph import OBLIQUITY
-from pipelines.findings import AngleFinding, Declined, Finding, ModelId, Points, Reason, Side, Value, View
-from pipelines.images import ADULT_YEARS, Radiograph
-from pipelines.networks.paper_radiograph import (
-    build_radiograph_network,
-    with_paper_landmarks,
-    with_paper_views,
+from pipelines.catalogue.radiograph import (
+    ESTIMATED_CSA,
+    OBLIQUITY,
+    TUBE_HEIGHT,
 )
-from pipelines.networks.store import SHIPPED, Model, load_model
+from pipelines.findings import AngleFinding, Declined, Finding, Reason, Side, Value, View
+from pipelines.images import ADULT_YEARS, Radiograph
 from pipelines.radiograph import validity
 from pipelines.radiograph.crops import apply
-from pipelines.radiograph.finder import Survey, survey
+from pipelines.radiograph.estimate import estimated_csa
+from pipelines.radiograph.finder import Survey
 from pipelines.radiograph.gap import acromiohumeral_distance
 from pipelines.radiograph.geometry import TUBEROSITY
-from pipelines.radiograph.landmarks import Reading, read_joint
-from pipelines.radiograph.values import landmark_values
+from pipelines.radiograph.landmarks import JointPrediction
+from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.networks import RadiographModels, examine
+from pipelines.radiograph.shoulders import Candidate, settle
+from pipelines.radiograph.values import as_projected, landmark_values
 
-FINDER, LANDMARKS = "radiograph_finder", "radiograph_landmarks"
-
-_SIDE_WORDS = {"L": "left", "R": "right"}
-
-
-@dataclass(frozen=True)
-class RadiographModels:
-    finder: Model
-    landmarks: Model
-
-    @staticmethod
-    def load(folder: Path = SHIPPED) -> "RadiographModels":
-        return RadiographModels(
-            *(load_model(folder / name, build_radiograph_network) for name in (FINDER, LANDMARKS))
-        )
-
-    @property
-    def ids(self) -> tuple[ModelId, ...]:
-        return self.finder.id, self.landmarks.id
+_TRUE_AP = Reason("true_ap", "The view is a true AP, so the angle is measured and not estimated.")
+# Calling another body part an axillary or Y view would send a report about a shoulder.
+_SURE_VIEW = 0.6
 
 
-@dataclass(frozen=True, eq=False)
-class Joint:
-    """A shoulder seen from the front. `side` is how it looks on an image shown facing the patient."""
-
-    to_picture: Points
-    reading: Reading
-
-    @property
-    def side(self) -> Side:
-        return "R" if np.linalg.det(self.to_picture) < 0 else "L"
+def measure_radiographs(images: Iterable[Radiograph], models: RadiographModels) -> list[Finding]:
+    """The images are read once, and one at a time."""
+    return settle(candidate for image in images for candidate in _measure_image(image, models))
 
 
-def measure_radiographs(images: Sequence[Radiograph], models: RadiographModels) -> list[Finding]:
-    """Of several measurable views of one shoulder, only the truest AP is reported."""
-    findings = [finding for image in images for finding in _measure_image(image, models)]
-    measured = [finding for finding in findings if isinstance(finding, AngleFinding)]
-    truest = {
-        finding.side: finding
-        for finding in sorted(measured, key=lambda one: one.number(OBLIQUITY) or 0)[::-1]
-    }
-    return [
-        _superseded(finding) if finding in measured and finding not in truest.values() else finding
-        for finding in findings
-    ]
-
-
-def _superseded(finding: Finding) -> Declined:
-    assert isinstance(finding, AngleFinding)
-    reason = Reason(
-        "other_view",
-        "Another view of this shoulder is at least as close to a true AP, and was measured instead.",
-    )
-    return Declined(
-        "radiograph", finding.source, reason, True, finding.side, finding.side_assumed, "ap", finding.models
-    )
-
-
-def examine(image: Radiograph, models: RadiographModels) -> tuple[Survey, list[Joint]]:
-    """All that the networks see, before any judgement."""
-    seen = with_paper_views(survey(image, models.finder), models.finder)
-    return seen, [
-        Joint(
-            place,
-            with_paper_landmarks(
-                read_joint(seen.picture, place, models.landmarks), seen.picture, models.landmarks
-            ),
-        )
-        for place in seen.joints
-    ]
-
-
-def found_landmarks(image: Radiograph, models: RadiographModels) -> list[Points]:
-    """Each joint's, in the stored pixels and before any declining."""
-    seen, joints = examine(image, models)
-    return [apply(seen.to_stored, joint.reading.landmarks_px) for joint in joints]
-
-
-def _measure_image(image: Radiograph, models: RadiographModels) -> list[Finding]:
+def _measure_image(image: Radiograph, models: RadiographModels) -> Iterator[Candidate]:
     declined = partial(Declined, "radiograph", image.source, models=models.ids)
-    seen, candidates = examine(image, models)
-    joints = [joint for joint in candidates if _is_frontal(seen, joint)]
-    if seen.views["axillary"] > 0.05 and any(validity.arm_is_abducted(joint.reading) for joint in joints):
+    seen, predictions = examine(image, models)
+    joints = [joint for joint in predictions if _is_frontal(seen, joint)]
+    view, reason = _view(seen, joints)
+    if reason:
+        shows_shoulder = view != "other" or reason is validity.PROSTHESIS
+        yield Candidate(declined(reason, shows_shoulder, image.side if shows_shoulder else None, view=view))
+        return
+
+    # One tag cannot say which of two shoulders it means.
+    tagged = image.side if len(joints) == 1 else None
+    is_child = image.age_years is not None and image.age_years < ADULT_YEARS
+    for joint in joints:
+        shown: Side = "R" if joint.mirrored != image.mirrored else "L"
+        if reason := validity.CHILD if is_child else validity.objection(joint, seen.picture, models.limits):
+            yield Candidate(declined(reason, side=tagged or shown, side_assumed=not tagged, view="ap"), shown)
+            continue
+        finding = AngleFinding(
+            source=image.source,
+            side=tagged or shown,
+            side_assumed=not tagged,
+            values=_values(image, seen, joint, models.limits),
+            landmarks_px=apply(seen.to_stored, joint.landmarks_px),
+            picture=1 - image.pixels if seen.inverted else image.pixels,
+            inverted=seen.inverted,
+            pixel_aspect=image.pixel_aspect,
+            column_mm=image.column_mm,
+            calibrated=image.calibrated,
+            models=models.ids,
+            cautions=(*_cautions(joint, models.limits), *image.cautions),
+        )
+        yield Candidate(finding, shown)
+
+
+def _is_frontal(seen: Survey, joint: JointPrediction) -> bool:
+    """Both networks take it for an AP view, and the scapula's landmarks are more than a guess."""
+    agreed = joint.views["ap"] > 0.5 and seen.views["ap"] * joint.views["ap"] > 0.3
+    return agreed and float(np.median(joint.spread[:TUBEROSITY])) < 0.25
+
+
+def _view(seen: Survey, joints: list[JointPrediction]) -> tuple[View, Reason | None]:
+    """The image's view, and why none of its joints is measured."""
+    if seen.views["axillary"] > 0.05 and any(map(validity.arm_is_abducted, joints)):
         # An axillary view has the arm abducted too, and the two shade into each other.
-        return [declined(validity.WRONG_VIEW["axillary"], side=image.side, view="axillary")]
+        return "axillary", validity.WRONG_VIEW["axillary"]
     view = "ap" if joints else _view_without_joint(seen)
     if seen.prosthesis > 0.5 and len(joints) < 2 and seen.views["other"] < 0.5:
-        return [declined(validity.PROSTHESIS, side=image.side, view=view)]
-    if view == "other":
-        return [declined(validity.NO_SHOULDER, shows_shoulder=False, view="other")]
-    if not joints:
-        return [declined(validity.WRONG_VIEW[view], side=image.side, view=view)]
-
-    findings: list[Finding] = []
-    for joint in joints:
-        # One tag cannot say which of two shoulders it means.
-        tagged = image.side if len(joints) == 1 else None
-        is_child = image.age_years is not None and image.age_years < ADULT_YEARS
-        if reason := validity.CHILD if is_child else validity.objection(joint.reading, seen.picture):
-            findings.append(declined(reason, side=tagged or joint.side, side_assumed=not tagged, view="ap"))
-        else:
-            findings.append(_angles(image, seen, joint, tagged, models))
-    return findings
-
-
-def _is_frontal(seen: Survey, joint: Joint) -> bool:
-    """Both networks take it for an AP view, and the scapula's landmarks are more than a guess."""
-    reading = joint.reading
-    agreed = reading.views["ap"] > 0.5 and seen.views["ap"] * reading.views["ap"] > 0.3
-    return agreed and float(np.median(reading.spread[:TUBEROSITY])) < 0.25
+        return view, validity.PROSTHESIS
+    return view, None if joints else validity.WRONG_VIEW.get(view, validity.NO_SHOULDER)
 
 
 def _view_without_joint(seen: Survey) -> View:
@@ -141,47 +92,34 @@ def _view_without_joint(seen: Survey) -> View:
     if seen.views["ap"] > 0.9:
         return "ap"
     view = max(seen.views, key=lambda view: seen.views[view] * (view != "ap"))
-    return view if seen.views[view] > 0.2 else "other"
+    return view if seen.views[view] > _SURE_VIEW else "other"
 
 
-def _angles(
-    image: Radiograph, seen: Survey, joint: Joint, tagged: Side | None, models: RadiographModels
-) -> AngleFinding:
-    reading = joint.reading
-    landmarks_px = apply(seen.to_stored, reading.landmarks_px)
-    csa, index = (
-        replace(value, uncertainty=uncertainty)
-        for value, uncertainty in zip(
-            landmark_values(landmarks_px, image.pixel_aspect), validity.uncertainties(reading), strict=True
-        )
-    )
-    cautions = []
-    if tagged and tagged != joint.side:
-        cautions.append(
-            f"Check the side: the image is tagged {_SIDE_WORDS[tagged]}, but as displayed it looks like a "
-            f"{_SIDE_WORDS[joint.side]} shoulder."
-        )
-    if reading.obliquity_deg > validity.SLIGHTLY_OBLIQUE_DEG:
-        cautions.append(
-            f"The view is about {reading.obliquity_deg:.0f}° from a true AP, "
+def _values(image: Radiograph, seen: Survey, joint: JointPrediction, limits: Limits) -> tuple[Value, ...]:
+    csa, index = landmark_values(apply(seen.to_stored, joint.landmarks_px), image.pixel_aspect)
+    distance = acromiohumeral_distance(joint, limits, seen.to_stored, image.column_mm, image.calibrated)
+    if reason := validity.humerus_objection(joint):
+        index, distance = index.withheld(reason), distance.withheld(reason)
+    elif reason := validity.tuberosity_objection(joint, limits):
+        index = index.withheld(reason)
+    projected = as_projected(csa, index)
+
+    if reason := validity.obliquity_objection(joint, limits):
+        csa, index, estimate = csa.withheld(reason), index.withheld(reason), estimated_csa(joint, limits)
+    else:
+        estimate = Value(ESTIMATED_CSA, reason=_TRUE_AP)
+        csa = replace(csa, uncertainty=validity.half_width(joint, limits.csa_error))
+        if index.number is not None:
+            index = replace(index, uncertainty=validity.half_width(joint, limits.index_error))
+    beam = Value(OBLIQUITY, joint.obliquity_deg), Value(TUBE_HEIGHT, joint.tube_deg)
+    return csa, index, distance, estimate, *projected, *beam
+
+
+def _cautions(joint: JointPrediction, limits: Limits) -> Iterator[str]:
+    if joint.obliquity_deg > validity.SLIGHTLY_OBLIQUE_DEG and not validity.obliquity_objection(
+        joint, limits
+    ):
+        yield (
+            f"The view is about {joint.obliquity_deg:.0f}° from a true AP, "
             "which can shift the angle by a few degrees."
         )
-    return AngleFinding(
-        source=image.source,
-        side=tagged or joint.side,
-        side_assumed=not tagged,
-        values=(
-            csa,
-            index.withheld(validity.ABDUCTED) if validity.arm_is_abducted(reading) else index,
-            acromiohumeral_distance(reading, seen.to_stored, image.column_mm, image.calibrated),
-            Value(OBLIQUITY, reading.obliquity_deg),
-        ),
-        landmarks_px=landmarks_px,
-        picture=1 - image.pixels if seen.inverted else image.pixels,
-        inverted=seen.inverted,
-        pixel_aspect=image.pixel_aspect,
-        column_mm=image.column_mm,
-        calibrated=image.calibrated,
-        models=models.ids,
-        cautions=(*cautions, *image.cautions),
-    )

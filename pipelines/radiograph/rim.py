@@ -4,13 +4,15 @@ Glenoid space has the glenoid's centre as its origin and its height as its unit.
 from the superior rim to the inferior one.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from pipelines.findings import Points
 from pipelines.networks.store import Model, Settings
-from pipelines.radiograph.crops import Picture, apply, centred, cut, network_input, similarity
-from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, glenoid_height
-from pipelines.radiograph.landmarks import OBLIQUITY_UNIT_DEG, peaks
+from pipelines.radiograph.crops import Picture, centred, similarity
+from pipelines.radiograph.geometry import ACROMION, INFERIOR, SUPERIOR, glenoid_height
+from pipelines.radiograph.landmarks import JointPrediction, locate
 
 _NUDGES = [
     similarity((0.02, 0.01), 0.96, -2),
@@ -31,13 +33,10 @@ def crop_to_glenoid(settings: Settings) -> Points:
     return np.diag([*settings["extent_heights"], 1]) @ centred(settings["size"], 1)
 
 
-def read_rims(picture: Picture, to_picture: Points, model: Model) -> tuple[Points, Points, float]:
-    """The two rims in each of several crops, their heatmaps' widths in glenoid heights, and the obliquity."""
-    to_glenoid, stride = crop_to_glenoid(model.settings), model.settings["network"]["stride"]
-    crops = [to_picture @ nudge @ to_glenoid for nudge in _NUDGES]
-    maps, scores = model.in_half_precision(
-        network_input([cut(picture, crop, model.settings["size"]) for crop in crops])
-    )
-    centres, spread = (stride * part.numpy() for part in peaks(maps.cpu()))
-    passes_px = np.array([apply(crop, points) for crop, points in zip(crops, centres, strict=True)])
-    return passes_px, spread.mean(axis=0) * to_glenoid[1, 1], scores.mean().item() * OBLIQUITY_UNIT_DEG
+def with_finer_rims(joint: JointPrediction, picture: Picture, model: Model, weight: float) -> JointPrediction:
+    """The glenoid's two points, moved by the share `weight` of the way to where this network has them."""
+    to_picture, to_glenoid = from_glenoid(joint.landmarks_px, joint.mirrored), crop_to_glenoid(model.settings)
+    rims_px, _, _ = locate(picture, [to_picture @ nudge @ to_glenoid for nudge in _NUDGES], model)
+    points = joint.landmarks_px.copy()
+    points[:ACROMION] += weight * (rims_px - points[:ACROMION])
+    return replace(joint, landmarks_px=points)

@@ -1,5 +1,7 @@
 """When a joint gets no number, and how far its numbers can be trusted. The model card derives the limits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pipelines.findings import Reason, View
@@ -7,14 +9,13 @@ from pipelines.radiograph.crops import Picture
 from pipelines.radiograph.geometry import (
     ACROMION,
     TUBEROSITY,
-    acromion_index,
     critical_shoulder_angle,
     glenoid_coordinates,
     glenoid_height,
 )
-from pipelines.radiograph.landmarks import Reading
+from pipelines.radiograph.landmarks import USUAL_TUBE_DEG, JointPrediction
+from pipelines.radiograph.limits import Limits
 
-TRUE_AP_TOLERANCE_DEG = 17.0
 SLIGHTLY_OBLIQUE_DEG = 7.0
 
 NO_SHOULDER = Reason("no_shoulder", "No shoulder is shown on this radiograph.")
@@ -23,9 +24,6 @@ PROSTHESIS = Reason(
 )
 CHILD = Reason(
     "child", "The patient is a child; the critical shoulder angle is defined for the mature skeleton."
-)
-ABDUCTED = Reason(
-    "abducted", "The arm is abducted, which moves the greater tuberosity, so there is no acromion index."
 )
 NEEDS_TRUE_AP = "A true AP (Grashey) view is needed."
 WRONG_VIEW: dict[View, Reason] = {
@@ -37,30 +35,27 @@ WRONG_VIEW: dict[View, Reason] = {
 }
 
 # An axillary view also shows the glenoid edge-on, beside a raised arm.
-_ABDUCTED_TOLERANCE_DEG = 10.0
+_ABDUCTED_OBLIQUITY_DEG, _ABDUCTED_TILT_DEG = 10.0, 35.0
+_TUBE_TOLERANCE_DEG = 27.0
 _FEWEST_GLENOID_PX = 22
-# In glenoid heights. The tuberosity's point may slide along its cortex without changing the index.
-_WIDEST_SPREAD = np.array([0.14, 0.14, 0.14, 0.25])
-# Where the rims are also hard to see, the estimate of the obliquity is itself a guess.
-_WIDEST_OBLIQUE_RIM_SPREAD = 0.1
-# What each degree of obliquity does to CSA and to AI.
-_SHIFT_PER_DEG = np.array([0.32, 0.006])
-_ERROR_PER_SPREAD = np.array([42.0, 0.75])
-# (lateral, superior) in glenoid heights: a little beyond what a surgeon marked on 1,178 true APs.
+# (lateral, superior) in glenoid heights: a little beyond what a surgeon marked on 1,178 APs.
 _PLAUSIBLE = {ACROMION: ((0.4, 0.8), (1.5, 2.0)), TUBEROSITY: ((0.9, -0.2), (2.1, 1.25))}
 _PLAUSIBLE_CSA_DEG = (15, 58)
 
 
-def arm_is_abducted(reading: Reading) -> bool:
-    return reading.signs["abducted"] > 0.3
+def arm_is_abducted(joint: JointPrediction) -> bool:
+    return joint.signs["abducted"] > 0.3
 
 
-def objection(reading: Reading, picture: Picture) -> Reason | None:
-    """Why an AP view of a joint cannot be measured, if it cannot."""
-    points, signs = reading.landmarks_px, reading.signs
-    needed = slice(TUBEROSITY if arm_is_abducted(reading) else None)
+def objection(joint: JointPrediction, picture: Picture, limits: Limits) -> Reason | None:
+    """Why an AP view of a joint gets no number at all."""
+    points, signs = joint.landmarks_px, joint.signs
     if signs["prosthesis"] > 0.5:
         return PROSTHESIS
+    if signs["glenoid_implant"] > 0.5:
+        return Reason(
+            "glenoid_implant", "There appears to be metal in the glenoid, whose rim may have been altered."
+        )
     if signs["dislocated"] > 0.5:
         return Reason(
             "dislocated",
@@ -76,53 +71,69 @@ def objection(reading: Reading, picture: Picture) -> Reason | None:
         return Reason(
             "too_small", "The joint is too small in this image for its landmarks to be placed precisely."
         )
-    if reading.obliquity_deg > TRUE_AP_TOLERANCE_DEG:
-        return Reason(
-            "oblique",
-            f"The glenoid is not in profile: the view is about {reading.obliquity_deg:.0f}° from a true AP, "
-            f"and beyond {TRUE_AP_TOLERANCE_DEG:.0f}° the angle is unreliable. {NEEDS_TRUE_AP}",
-        )
-    if arm_is_abducted(reading) and reading.obliquity_deg > _ABDUCTED_TOLERANCE_DEG:
-        return Reason(
-            "abducted", f"The arm is raised and the glenoid is not clearly in profile. {NEEDS_TRUE_AP}"
-        )
-    if (
-        reading.obliquity_deg > SLIGHTLY_OBLIQUE_DEG
-        and reading.spread[:ACROMION].max() > _WIDEST_OBLIQUE_RIM_SPREAD
+    if abs(joint.tube_deg - USUAL_TUBE_DEG) > _TUBE_TOLERANCE_DEG:
+        direction = "above" if joint.tube_deg > USUAL_TUBE_DEG else "below"
+        return Reason("tube_height", f"The beam comes too steeply from {direction}. {NEEDS_TRUE_AP}")
+    if arm_is_abducted(joint) and (
+        joint.obliquity_deg > _ABDUCTED_OBLIQUITY_DEG or abs(joint.tilt_deg) > _ABDUCTED_TILT_DEG
     ):
         return Reason(
-            "oblique",
-            f"The view is somewhat oblique, and the glenoid rim is not clearly seen. {NEEDS_TRUE_AP}",
+            "abducted", f"The arm is raised and the glenoid is not upright and in profile. {NEEDS_TRUE_AP}"
         )
-    if not (reading.spread < _WIDEST_SPREAD)[needed].all():
+    if not (joint.spread < limits.widest_spread)[:TUBEROSITY].all():
         return Reason(
-            "unsure_landmarks",
-            "The glenoid rim, acromion or greater tuberosity could not be identified with confidence.",
+            "unsure_landmarks", "The glenoid rim or the acromion could not be identified with confidence."
         )
-    if not _is_plausible(reading):
+    if not _is_plausible(joint):
         return Reason("implausible", "The landmarks that were found do not form a plausible shoulder.")
     return None
 
 
-def _is_plausible(reading: Reading) -> bool:
-    coordinates = glenoid_coordinates(reading.landmarks_px)
-    checked = [ACROMION] if arm_is_abducted(reading) else [ACROMION, TUBEROSITY]
+def humerus_objection(joint: JointPrediction) -> Reason | None:
+    """Why nothing that rests on the humerus is measured. The CSA rests on the scapula alone."""
+    if joint.signs["humeral_implant"] > 0.3:
+        return Reason(
+            "humeral_implant", "There appears to be a plate, a nail or screws in the proximal humerus."
+        )
+    if joint.signs["fracture"] > 0.5:
+        return Reason("fracture", "The proximal humerus appears deformed, as by a displaced fracture.")
+    if arm_is_abducted(joint):
+        return Reason("abducted", "The arm is abducted, which moves the humerus under the acromion.")
+    return None
+
+
+def tuberosity_objection(joint: JointPrediction, limits: Limits) -> Reason | None:
+    if joint.spread[TUBEROSITY] < limits.widest_spread[TUBEROSITY]:
+        return None
+    return Reason("unsure_landmarks", "The greater tuberosity could not be identified with confidence.")
+
+
+def obliquity_objection(joint: JointPrediction, limits: Limits) -> Reason | None:
+    """Why the view is no true AP, so that its CSA and acromion index hold only as projected."""
+    how_far = f"The view is about {joint.obliquity_deg:.0f}° from a true AP"
+    if joint.obliquity_deg > limits.true_ap_deg:
+        return Reason(
+            "oblique",
+            f"{how_far}, and beyond {limits.true_ap_deg:.0f}° the angle is unreliable. {NEEDS_TRUE_AP}",
+        )
+    rim_is_unclear = joint.spread[:ACROMION].max() > limits.widest_oblique_rim_spread
+    if joint.obliquity_deg > SLIGHTLY_OBLIQUE_DEG and rim_is_unclear:
+        return Reason("oblique", f"{how_far}, and the glenoid rim is not clearly seen. {NEEDS_TRUE_AP}")
+    return None
+
+
+def _is_plausible(joint: JointPrediction) -> bool:
+    coordinates = glenoid_coordinates(joint.landmarks_px)
+    checked = [ACROMION] if humerus_objection(joint) else [ACROMION, TUBEROSITY]
     low, high = np.array([_PLAUSIBLE[index] for index in checked]).transpose(1, 0, 2)
     within = ((coordinates[checked] > low) & (coordinates[checked] < high)).all()
     return bool(
-        within
-        and _PLAUSIBLE_CSA_DEG[0] < critical_shoulder_angle(reading.landmarks_px) < _PLAUSIBLE_CSA_DEG[1]
+        within and _PLAUSIBLE_CSA_DEG[0] < critical_shoulder_angle(joint.landmarks_px) < _PLAUSIBLE_CSA_DEG[1]
     )
 
 
-def uncertainties(reading: Reading) -> tuple[float, float]:
-    """Half-widths of 90% intervals for the CSA and AI that a perfect true AP would show."""
-    spread = reading.spread[:TUBEROSITY].mean()
-    passes = [(critical_shoulder_angle(points), acromion_index(points)) for points in reading.passes_px]
-    parts = [
-        spread * _ERROR_PER_SPREAD,
-        2 * np.std(passes, axis=0),
-        1.3 * reading.obliquity_deg * _SHIFT_PER_DEG,
-    ]
-    csa, index = np.linalg.norm(parts, axis=0)
-    return float(csa), float(index)
+def half_width(joint: JointPrediction, scales: Sequence[float]) -> float:
+    """Of a 90% interval for what a perfect true AP would show. `Limits` explains the scales."""
+    per_spread, per_degree, from_deg = scales
+    oblique_deg = max(joint.obliquity_deg - from_deg, 0)
+    return float(np.hypot(per_spread * joint.spread[:TUBEROSITY].mean(), per_degree * oblique_deg))

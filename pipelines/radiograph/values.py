@@ -3,9 +3,17 @@
 Points are in the stored image's pixels. The values have no interval, and have passed no guard.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA
+from pipelines.catalogue.radiograph import (
+    ACROMIOHUMERAL_DISTANCE,
+    ACROMION_INDEX,
+    CSA,
+    PROJECTED_ACROMION_INDEX,
+    PROJECTED_CSA,
+)
 from pipelines.findings import Points, Value
 from pipelines.radiograph.geometry import (
     ACROMION,
@@ -29,6 +37,11 @@ def landmark_values(landmarks_px: Points, pixel_aspect: float) -> tuple[Value, V
         Value(CSA, critical_shoulder_angle(square), graphic_px=landmarks_px[[SUPERIOR, INFERIOR, ACROMION]]),
         Value(ACROMION_INDEX, acromion_index(square), graphic_px=bracket),
     )
+
+
+def as_projected(csa: Value, index: Value) -> tuple[Value, Value]:
+    """The same two, under the names that they have on any AP view."""
+    return replace(csa, measurement=PROJECTED_CSA), replace(index, measurement=PROJECTED_ACROMION_INDEX)
 
 
 def distance_value(ends_px: Points, pixel_aspect: float, column_mm: float, calibrated: bool) -> Value:

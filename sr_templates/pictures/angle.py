@@ -5,62 +5,82 @@ import math
 import numpy as np
 from PIL import Image
 
-from pipelines.catalogue import drawn, reported
-from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
+from pipelines.catalogue import in_order, reported
+from pipelines.catalogue.radiograph import (
+    ACROMION_INDEX,
+    CSA,
+    ESTIMATED_CSA,
+    PROJECTED_ACROMION_INDEX,
+    PROJECTED_CSA,
+)
 from pipelines.findings import AngleFinding, Points, Value
 from sr_templates import palette, wording
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas, grey
 from sr_templates.pictures.viewport import Viewport
-from sr_templates.radiograph.wording import GROUP_MEANS_DEG, GROUP_MEANS_NOTE, MAGNIFIED
+from sr_templates.radiograph.wording import GROUP_MEANS_DEG, GROUP_MEANS_NOTE, MAGNIFIED, NARROW
 
 _PANEL = 740
 _LEFT = MARGIN + _PANEL + 36
 _SCALE_DEG = (20, 45)
 _SHADOW = (0, 0, 0)
-_COLOURS = {CSA: palette.ANGLE, ACROMION_INDEX: palette.INDEX}
+_ANGLES, _INDICES = (CSA, PROJECTED_CSA), (ACROMION_INDEX, PROJECTED_ACROMION_INDEX)
+_COLOURS = dict.fromkeys([*_ANGLES, ESTIMATED_CSA], palette.ANGLE) | dict.fromkeys(_INDICES, palette.INDEX)
+_ON_OTHER_VIEWS = (ESTIMATED_CSA, PROJECTED_CSA, PROJECTED_ACROMION_INDEX)
 
 
 def draw_angle(page: Canvas, finding: AngleFinding) -> None:
     page.make_room(_PANEL + 200)
-    top = page.y
-    page.image.paste(_radiograph(finding), (MARGIN, top))
-    for value in reported(finding.values):
+    top, values = page.y, _shown(finding)
+    page.image.paste(_radiograph(finding, values), (MARGIN, top))
+    for value in values:
         _value(page, value)
         page.y += 16
-    if wording.has_margins(finding):
+    for what, reason in wording.absences(finding.values):
+        page.paragraph(f"Not measured: {what}. {reason}", 21, palette.CAUTION, left=_LEFT)
+        page.y += 16
+    if any(value.uncertainty is not None for value in values):
         page.paragraph(wording.MARGINS, 20, palette.QUIET_TEXT, left=_LEFT)
     page.y = max(page.y, top + _PANEL) + 20
+    if finding.other_views:
+        page.paragraph(finding.other_views, 22, palette.QUIET_TEXT)
+
+
+def _shown(finding: AngleFinding) -> list[Value]:
+    """A finding that goes to the PACS has only its reported values left."""
+    others = [] if finding.status == "measured" else [finding.value(row) for row in _ON_OTHER_VIEWS]
+    return in_order(value for value in {*reported(finding.values), *others} if value.number is not None)
 
 
 def _value(page: Canvas, value: Value) -> None:
-    row = value.measurement
+    row, number, margin = value.measurement, value.number or 0, value.uncertainty or 0
     page.paragraph(row.label, 26, left=_LEFT)
-    if value.number is None:
-        page.paragraph(f"Not measured. {value.reason}", 21, palette.CAUTION, left=_LEFT)
-        return
     page.paragraph(value.text, 64 if row.main else 44, _COLOURS.get(row, palette.GAP), bold=True, left=_LEFT)
-    if row is CSA:
-        _scale(page, value.number, value.uncertainty or 0)
+    if row == CSA:
+        _scale(page, number, margin)
         page.paragraph(GROUP_MEANS_NOTE, 20, palette.QUIET_TEXT, left=_LEFT)
-    if row is ACROMION_INDEX:
+    if row in _INDICES:
         page.paragraph("Distance a over distance b.", 20, palette.QUIET_TEXT, left=_LEFT)
     if value.calibrated is not None:
         scale = f"{wording.SCALES[value.calibrated].capitalize()}. {'' if value.calibrated else MAGNIFIED}"
-        page.paragraph(scale, 20, palette.QUIET_TEXT, left=_LEFT)
+        page.paragraph(f"{NARROW} {scale}", 20, palette.QUIET_TEXT, left=_LEFT)
 
 
-def _radiograph(finding: AngleFinding) -> Image.Image:
+def _radiograph(finding: AngleFinding, values: list[Value]) -> Image.Image:
+    picture = finding.picture
+    if picture.shape != finding.shape:
+        picture = np.asarray(Image.fromarray(picture).resize((finding.shape[1], finding.shape[0])))
     view = Viewport.around(finding.landmarks_px, (_PANEL, _PANEL), fill=0.5, turn=_upright(finding))
     corners = view.to_image(np.array([[0.0, 0.0], [_PANEL, _PANEL]]))
     low = np.maximum(corners.min(axis=0) - 2, 0).astype(int)
     high = (corners.max(axis=0) + 3).astype(int)
-    part = finding.picture[low[1] : high[1], low[0] : high[0]]
+    part = picture[low[1] : high[1], low[0] : high[0]]
     step = 1 + max(part.shape) // 128
     dark, bright = np.percentile(part[::step, ::step], [0.5, 99.8]).tolist()
     panel = Canvas(view.show(grey(part, dark, max(bright, dark + 1e-3)), low).convert("RGB"))
 
-    for value, line_px in reversed(drawn(finding.values)):
-        _graphic(panel, value, view.to_panel(line_px))
+    for value in reversed(values):
+        if value.graphic_px is not None:
+            _graphic(panel, value, view.to_panel(value.graphic_px))
     inferior, _, acromion, _ = view.to_panel(finding.landmarks_px)
     lateral_right = acromion[0] > inferior[0]
     left, right = ("Medial", "Lateral") if lateral_right else ("Lateral", "Medial")
@@ -72,7 +92,7 @@ def _radiograph(finding: AngleFinding) -> Image.Image:
 
 def _graphic(panel: Canvas, value: Value, line: Points) -> None:
     colour = _COLOURS.get(value.measurement, palette.GAP)
-    if value.measurement is ACROMION_INDEX:
+    if value.measurement in _INDICES:
         panel.line(line, colour, 2.5, dashed=True)
         for name, foot, end, along in [("a", line[1], line[0], 0.5), ("b", line[2], line[3], 0.8)]:
             at = foot + along * (end - foot) - (0, 22)
@@ -81,12 +101,11 @@ def _graphic(panel: Canvas, value: Value, line: Points) -> None:
         return
     panel.line(line, _SHADOW, 5)
     panel.line(line, colour, 3)
-    if value.measurement is CSA:
+    if value.measurement in _ANGLES:
         panel.line(_arc(line, 90), colour, 2.5)
         _dots(panel, line, colour)
-        panel.text(
-            line[1] + (0, 40), CSA.text(value.number or 0), 32, colour, bold=True, anchor="mm", halo=True
-        )
+        text = CSA.text(value.number or 0) + ("" if value.measurement == CSA else " as projected")
+        panel.text(line[1] + (0, 40), text, 32, colour, bold=True, anchor="mm", halo=True)
 
 
 def _dots(panel: Canvas, points: Points, colour: palette.Colour) -> None:

@@ -27,6 +27,9 @@ def render(finding: Finding, replaces: str | None = None) -> Image:
         page.paragraph("Not measured", 60, palette.CAUTION, bold=True)
         page.y += 10
         page.paragraph(finding.reason, 38)
+        if finding.other_views:
+            page.y += 20
+            page.paragraph(finding.other_views, 22, palette.QUIET_TEXT)
         page.y += 110
 
     page.rule()

@@ -32,9 +32,7 @@ def radiograph_content(findings: Sequence[Finding], header: HeaderFor) -> Conten
 def _groups(finding: AngleFinding, image: Instance) -> Iterator[Dataset]:
     for index, (value, line_px) in enumerate(drawn(finding.values)):
         name = codes.name_of(value)
-        at = sr.CoordinatesForMeasurement(
-            "POLYLINE", to_graphic(line_px, finding.picture.shape), source_image(image)
-        )
+        at = sr.CoordinatesForMeasurement("POLYLINE", to_graphic(line_px, finding.shape), source_image(image))
         group = sr.MeasurementsAndQualitativeEvaluations(
             tracking_identifier=sr.TrackingIdentifier(
                 derive_uid(image.sop_instance_uid, finding.landmarks_px, name.value),

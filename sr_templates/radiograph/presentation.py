@@ -31,7 +31,7 @@ def presentation_state(findings: Sequence[AngleFinding], header: Header) -> Data
     source = header.source
     if (source.number("SamplesPerPixel") or 1) != 1:
         return None
-    rows, columns = findings[0].picture.shape
+    rows, columns = findings[0].shape
     sop_class, sop_instance, series = source.instances[0]
     image = item(
         **dict.fromkeys(_LEFT_TO_STAMP),
@@ -63,7 +63,7 @@ def presentation_state(findings: Sequence[AngleFinding], header: Header) -> Data
 
 
 def _annotation(finding: AngleFinding, image: Dataset, layer: hd.pr.GraphicLayer) -> hd.pr.GraphicAnnotation:
-    shape = finding.picture.shape
+    shape = finding.shape
     words = [
         *([wording.SEE_CAUTIONS] if wording.cautions(finding) else []),
         *(

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from pipelines.catalogue import reported
-from pipelines.catalogue.radiograph import CSA
-from pipelines.findings import Finding, Measured, Thresholds
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, CSA
+from pipelines.findings import AngleFinding, Declined, Finding, Measured, Thresholds
 from sr_templates.wording import phrase, shoulder_name, value_text
 
 GROUP_MEANS_DEG = {"osteoarthritis": 28, "healthy": 33, "cuff tear": 38}
@@ -17,6 +17,8 @@ GROUP_MEANS = (
     + ", ".join(f"{group} {mean}°" for group, mean in GROUP_MEANS_DEG.items())
     + f". {GROUP_MEANS_NOTE}"
 )
+NARROW_MM = 7
+NARROW = f"An acromiohumeral distance under {NARROW_MM} mm suggests a large cuff tear."
 MAGNIFIED = "It is measured at the detector, where the beam has enlarged it."
 
 
@@ -27,5 +29,9 @@ def summary(finding: Measured, alone: bool) -> list[str]:
 
 
 def comments(findings: Sequence[Finding], limits: Thresholds | None) -> Iterator[str]:
-    if any(isinstance(finding, Measured) and finding.number(CSA) is not None for finding in findings):
-        yield GROUP_MEANS
+    for finding in findings:
+        if isinstance(finding, AngleFinding | Declined) and finding.other_views:
+            yield f"{shoulder_name(finding)}: {phrase(finding.other_views)}"
+    for row, context in ((CSA, GROUP_MEANS), (ACROMIOHUMERAL_DISTANCE, NARROW)):
+        if any(isinstance(finding, Measured) and finding.number(row) is not None for finding in findings):
+            yield context

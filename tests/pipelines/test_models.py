@@ -38,7 +38,7 @@ def test_a_landmark_model_from_before_the_acromiohumeral_distance_still_measures
     shipped = models.radiograph.landmarks
     settings = {"network": {"maps": 4, "scores": 10, "stride": 4}, "size": 160, "width_radii": 4.8}
     network = build_network(settings)
-    network.load_state_dict({k: v for k, v in shipped.network.state_dict().items() if "extra." not in k})
+    network.load_state_dict({k: v for k, v in shipped.network.state_dict().items() if "extra" not in k})
     save_model(tmp_path / "radiograph_landmarks", network, settings)
     image = read_radiograph(read_instance(generate_study(tmp_path / "study").files[-1]))
     [now], [earlier] = (each.measure_radiographs([image]) for each in (models, Models.load(tmp_path)))

@@ -62,7 +62,7 @@ def evaluate(
 ) -> None:
     """Print the model card's figures, for real images and for projections apart."""
     from pipelines.networks.store import SHIPPED
-    from pipelines.radiograph.pipeline import RadiographModels
+    from pipelines.radiograph.networks import RadiographModels
     from training.radiograph.evaluation import evaluate_projections, evaluate_real
 
     loaded = RadiographModels.load(models or SHIPPED)

@@ -15,8 +15,8 @@ from pipelines.findings import AngleFinding, Finding, Points
 from pipelines.images import Radiograph
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.geometry import glenoid_height
-from pipelines.radiograph.pipeline import RadiographModels, examine, found_landmarks, measure_radiographs
-from pipelines.radiograph.validity import TRUE_AP_TOLERANCE_DEG
+from pipelines.radiograph.networks import RadiographModels, examine, found_landmarks
+from pipelines.radiograph.pipeline import measure_radiographs
 from training.radiograph.examples import LABELS, Row, read_rows, row_gap, row_landmarks
 from training.radiograph.projection_study import held_out_specimens, measures, projections, shifts
 from training.radiograph.variants import VARIANTS
@@ -92,8 +92,8 @@ def _real_gaps(
         findings.append(measure_radiographs([image], models)[0])
         true_mm.append(math.dist(*ends[row["file"]]) * pixel_mm)
         seen, joints = examine(image, models)
-        if joints and (gap := joints[0].reading.gap):
-            found_px = math.dist(*apply(seen.to_stored, gap.passes_px.mean(axis=0)))
+        if joints and (gap := joints[0].gap):
+            found_px = math.dist(*apply(seen.to_stored, gap.ends_px))
             errors_mm.append(found_px * pixel_mm - true_mm[-1])
     yield (
         f"Acromiohumeral distance before any declining, n = {len(errors_mm)} of {len(true_mm)}: "
@@ -168,7 +168,7 @@ def evaluate_projections(data: Path, models: RadiographModels, count: int) -> It
     findings = [measure_radiographs([case.image], models)[0] for case in cases]
     obliquity = np.abs([case.yaw_deg for case in cases])
     accepted = np.array([isinstance(finding, AngleFinding) for finding in findings])
-    edges = (0, 5, 10, TRUE_AP_TOLERANCE_DEG, 20, 25, 45)
+    edges = (0, 5, 10, models.limits.true_ap_deg, 20, 25, 45)
     for low, high in pairwise(edges):
         within = (obliquity >= low) & (obliquity < high)
         yield f"{low:.0f}° to {high:.0f}° from true AP: {accepted[within].sum()} of {within.sum()} measured"

@@ -20,13 +20,13 @@ from pipelines.networks.paper_radiograph import (
     paper_input,
     stretched,
 )
-from pipelines.networks.store import SHIPPED, Settings, load_model
+from pipelines.networks.store import LIMITS, SHIPPED, Settings, load_model
 from pipelines.radiograph.crops import Picture, apply, inverse, similarity
 from pipelines.radiograph.finder import survey
 from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, TUBEROSITY
 from pipelines.radiograph.landmarks import fit_joint
 from pipelines.radiograph.network import build_network
-from pipelines.radiograph.pipeline import FINDER, LANDMARKS
+from pipelines.radiograph.networks import FINDER, LANDMARKS
 from training.loop import Batch, random_batch
 from training.radiograph import landmarker
 from training.radiograph.batches import collate
@@ -40,7 +40,10 @@ class _RadiographCourse(Course):
     def __init__(self) -> None:
         self._finder = load_model(SHIPPED / FINDER, build_network)
         self._shipped = load_model(SHIPPED / self.model, build_network)
-        self.settings = self._shipped.settings
+        self.settings = dict(self._shipped.settings)
+        if LIMITS in self.settings:
+            # The rim network would move the rims back from where the new labels have them.
+            self.settings[LIMITS] = {**self.settings[LIMITS], "rim_weight": 0.0}
 
     def choose(self, cases: Sequence[Case]) -> list[Case]:
         return [case for case in cases if case.landmarks_px]

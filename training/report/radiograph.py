@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pipelines.catalogue.radiograph import ACROMION_INDEX
-from pipelines.findings import AngleFinding, Declined, Points
+from pipelines.findings import AngleFinding, Points
 from pipelines.images import Radiograph
 from pipelines.models import Models
 from pipelines.radiograph.geometry import acromion_index, critical_shoulder_angle, glenoid_height
@@ -68,7 +68,7 @@ def score_radiograph(case: Case, arms: Mapping[str, Models], scores: Scores) -> 
         else:
             shown[arm] = found
             scores.rows.append(_score(case, arm, found, true, aspect))
-        measured = [each for each in findings[arm] if isinstance(each, AngleFinding)]
+        measured = [each for each in findings[arm] if isinstance(each, AngleFinding) and not each.reason]
         same = [
             each for each in measured if found is not None and np.allclose(each.landmarks_px, found, atol=0.1)
         ]
@@ -85,7 +85,7 @@ def score_radiograph(case: Case, arms: Mapping[str, Models], scores: Scores) -> 
             )
         else:
             reason = next(
-                (each.reason for each in findings[arm] if isinstance(each, Declined)),
+                (each.reason for each in findings[arm] if each.reason),
                 "Another shoulder was measured.",
             )
             scores.rows.append(Score(case, _PART, as_served(arm), reason=reason))

@@ -10,7 +10,7 @@ from pipelines.errors import InputError
 from pipelines.findings import Points
 from pipelines.images import Radiograph
 from pipelines.radiograph.correction import is_out_of_order
-from pipelines.radiograph.pipeline import RadiographModels, found_landmarks
+from pipelines.radiograph.networks import RadiographModels, found_landmarks
 from training.sets.via import WRONG_ORDER
 
 

@@ -1,8 +1,15 @@
 import numpy as np
 import pytest
 
-from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA
+from pipelines.catalogue.radiograph import (
+    ACROMIOHUMERAL_DISTANCE,
+    ACROMION_INDEX,
+    CSA,
+    ESTIMATED_CSA,
+    PROJECTED_CSA,
+)
 from pipelines.errors import InputError
+from pipelines.findings import Reason, Value, absent
 from pipelines.images import Radiograph
 from pipelines.radiograph.correction import with_marks
 from tests.sr_templates.examples import GAP, NO_INDEX, angles, declined
@@ -37,6 +44,19 @@ def test_an_abducted_arm_still_has_no_index():
         with_marks(angles(NO_INDEX), IMAGE, "R", POINTS, NO_ENDS).value(ACROMION_INDEX).reason.code
         == "abducted"
     )
+
+
+def test_an_ordinary_ap_stays_partial_and_loses_its_estimate():
+    ordinary = angles(*absent([CSA, ACROMION_INDEX], Reason("oblique", "Oblique.")), Value(ESTIMATED_CSA, 31))
+    finding = with_marks(ordinary, IMAGE, "R", POINTS, NO_ENDS)
+    assert (finding.status, finding.number(ESTIMATED_CSA)) == ("partial", None)
+    assert finding.number(PROJECTED_CSA) == pytest.approx(np.degrees(np.arctan(0.75)))
+
+
+@pytest.mark.parametrize("code", ["humeral_implant", "fracture", "abducted"])
+def test_an_altered_humerus_still_has_no_distance(code):
+    altered = angles(GAP.withheld(Reason(code, "Altered.")), column_mm=0.5)
+    assert with_marks(altered, IMAGE, "R", POINTS, ENDS).number(ACROMIOHUMERAL_DISTANCE) is None
 
 
 def test_a_distance_that_was_left_at_another_joint_is_dropped():

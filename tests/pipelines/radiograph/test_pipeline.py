@@ -7,23 +7,12 @@ import pytest
 
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, CSA
 from pipelines.files import read_picture
-from pipelines.findings import AngleFinding, Declined
+from pipelines.findings import Declined
 from pipelines.images import Radiograph
 from pipelines.radiograph.geometry import glenoid_height
-from pipelines.radiograph.pipeline import RadiographModels, measure_radiographs
 from training.radiograph.examples import LABELS, read_rows, row_gap, row_landmarks
 from training.radiograph.projection_study import measures
 from training.radiograph.variants import VARIANTS
-
-
-@pytest.fixture(scope="module")
-def models():
-    return RadiographModels.load()
-
-
-@pytest.fixture(scope="module")
-def measure(models):
-    return lambda *images: measure_radiographs(images, models)
 
 
 @pytest.fixture(scope="module")
@@ -83,20 +72,17 @@ def test_other_views_and_body_parts_are_never_measured(measure, real, kind):
     assert all(isinstance(finding, Declined) for finding in findings)
 
 
-def test_an_ordinary_ap_asks_for_a_true_one(measure, real):
-    (finding,) = measure(real(file="test/ap/unifesp_274af01887.png")[0][0])
-    assert (finding.view, finding.shows_shoulder) == ("ap", True)
-    assert "true AP (Grashey)" in finding.reason
-
-
-def test_no_ordinary_ap_is_measured(measure, real):
+def test_an_ordinary_ap_is_partial_and_asks_for_a_true_one(measure, real):
     findings = [measure(image)[0] for image, _ in real(kind="ap", true_ap="no")]
-    assert [type(finding) for finding in findings] == [Declined] * 30
+    partial = [finding for finding in findings if finding.status == "partial"]
+    assert not [finding for finding in findings if finding.status == "measured"]
+    assert len(partial) >= 0.75 * len(findings)
+    assert all("true AP (Grashey)" in finding.reason for finding in partial)
 
 
 def test_an_abducted_arm_gives_no_acromion_index(measure, real):
     for image, _ in real(kind="other_shoulder"):
-        assert all(getattr(finding, "acromion_index", None) is None for finding in measure(image))
+        assert not [v for f in measure(image) for v in f.values if v.number and "index" in v.measurement.key]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -125,35 +111,6 @@ def test_a_flat_negative_inside_a_black_shutter_is_measured(measure, left):
     )
 
 
-def test_the_tag_gives_the_side_and_a_conflict_is_said_first(measure, left):
-    (agreeing,) = measure(replace(left, side="L"))
-    (conflicting,) = measure(replace(left, side="R", cautions=("Lossy.",)))
-    assert (agreeing.side, agreeing.side_assumed) == ("L", False)
-    assert not any("side" in caution for caution in agreeing.cautions)
-    assert (conflicting.side, conflicting.side_assumed) == ("R", False)
-    assert conflicting.cautions[0].startswith("Check the side")
-    assert conflicting.cautions[-1] == "Lossy."
-
-
-def test_a_child_is_declined(measure, left):
-    assert "child" in measure(replace(left, age_years=15))[0].reason
-
-
 def test_a_cut_off_acromion_is_declined(measure, left):
     (finding,) = measure(replace(left, pixels=left.pixels[85:]))
     assert "within the image" in finding.reason
-
-
-def test_two_shoulders_give_two_findings(measure, left):
-    findings = measure(replace(left, pixels=np.hstack([left.pixels[:, ::-1], left.pixels]), side="L"))
-    right_one, left_one = sorted(findings, key=lambda finding: finding.landmarks_px[0, 0])
-    assert [(one.side, one.side_assumed) for one in (right_one, left_one)] == [("R", True), ("L", True)]
-    assert right_one.number(CSA) == pytest.approx(left_one.number(CSA), abs=0.7)
-
-
-def test_only_the_truest_view_of_each_shoulder_is_reported(measure, real, left):
-    less_true = real(file="test/ap/roco_63812_PMC2211480.png")[0][0]
-    assert isinstance(measure(less_true)[0], AngleFinding)
-    findings = measure(less_true, left, VARIANTS["mirrored"](left), left)
-    assert [type(finding) for finding in findings] == [Declined, AngleFinding, AngleFinding, Declined]
-    assert "measured instead" in findings[3].reason

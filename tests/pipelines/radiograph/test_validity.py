@@ -1,50 +1,184 @@
+"""Each guard, through the whole pipeline. The networks' answers on the phantom are changed one at a time."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from pipelines.radiograph.landmarks import SIGNS, Reading
-from pipelines.radiograph.validity import objection, uncertainties
+from pipelines.catalogue import radiograph as rows
+from pipelines.radiograph import pipeline
+from pipelines.radiograph.geometry import glenoid_height
+from pipelines.radiograph.networks import examine
 
-PICTURE = np.zeros((400, 400), np.float32)
-POINTS = np.array([[150.0, 250.0], [150.0, 180.0], [215.0, 150.0], [245.0, 205.0]])
+SCAPULA = {"csa_deg", "projected_csa_deg"}
+INDEX = {"acromion_index", "projected_acromion_index"}
+DISTANCE = {"distance_mm"}
+ORDINARY = {"estimated_csa_deg", "projected_csa_deg", "projected_acromion_index", "distance_mm"}
 
 
-def reading(points=POINTS, spread=0.07, obliquity=3.0, **signs):
-    return Reading(
-        np.array([points] * 2), np.broadcast_to(spread, 4), {}, dict.fromkeys(SIGNS, 0) | signs, obliquity
+@pytest.fixture(scope="module")
+def examined(phantom, models):
+    seen, [joint] = examine(phantom[0], models)
+    gap = replace(joint.gap, spread=np.full(2, 0.06))
+    return seen, replace(joint, spread=np.full(4, 0.06), obliquity_deg=3.0, gap=gap)
+
+
+@pytest.fixture
+def judge(phantom, models, examined, monkeypatch):
+    """Takes signs and fields of the joint, and `finder`, `image`, `points` and `ends` for the rest."""
+    seen, joint = examined
+    models = replace(
+        models, limits=replace(models.limits, estimate_factors=(0, 1, -1), estimate_error=(40, 0.1, 0))
     )
 
+    def run(finder=(), image=(), points=np.copy, ends=np.copy, gap_spread=0.06, joints=1, **changes):
+        signs = joint.signs | {name: changes.pop(name) for name in joint.signs if name in changes}
+        gap = replace(joint.gap, ends_px=ends(joint.gap.ends_px), spread=np.full(2, gap_spread))
+        changes = {"signs": signs, "landmarks_px": points(joint.landmarks_px), "gap": gap} | changes
+        changed = replace(joint, **changes | {"spread": np.array(changes.get("spread", joint.spread))})
+        monkeypatch.setattr(
+            pipeline, "examine", lambda *_: (replace(seen, **dict(finder)), [changed] * joints)
+        )
+        [finding] = pipeline.measure_radiographs([replace(phantom[0], **dict(image))], models)
+        return finding
 
-def test_a_clear_true_ap_is_measured():
-    assert objection(reading(), PICTURE) is None
+    return run
+
+
+def given(finding):
+    keys = {value.measurement.key for value in finding.values if value.number is not None}
+    return keys - {"obliquity_deg", "tube_height_deg"}
+
+
+def views(**shares):
+    return {"views": dict.fromkeys(["ap", "axillary", "y", "other"], 0.0) | shares}
+
+
+def moved(index, lateral=0.0, down=0.0):
+    """One landmark, by glenoid heights. The phantom's arm is on the left."""
+    return lambda points: points + np.outer(np.eye(4)[index], [-lateral, down]) * glenoid_height(points)
+
+
+def test_a_clear_true_ap_gets_every_number_but_the_estimate(judge):
+    finding = judge()
+    assert (finding.status, given(finding), finding.cautions) == ("measured", SCAPULA | INDEX | DISTANCE, ())
+    assert finding.number(rows.PROJECTED_CSA) == finding.number(rows.CSA)
+
+
+DECLINED = [
+    ({"prosthesis": 0.9}, "prosthesis"),
+    ({"finder": {"prosthesis": 0.9}}, "prosthesis"),
+    ({"glenoid_implant": 0.9}, "glenoid_implant"),
+    ({"dislocated": 0.9}, "dislocated"),
+    ({"child": 0.9}, "child"),
+    ({"image": {"age_years": 17.9}}, "child"),
+    ({"cut_off": 0.9}, "cut_off"),
+    ({"points": lambda points: points - [0, points[2, 1] + 2]}, "cut_off"),
+    ({"points": lambda points: points + np.array([1000, 0])}, "cut_off"),
+    ({"points": lambda points: points / 6}, "too_small"),
+    ({"tube_deg": 45}, "tube_height"),
+    ({"tube_deg": -25}, "tube_height"),
+    ({"abducted": 0.9, "obliquity_deg": 13}, "abducted"),
+    ({"abducted": 0.9, "tilt_deg": 45}, "abducted"),
+    ({"abducted": 0.9, "finder": views(ap=0.9, axillary=0.1)}, "axillary_view"),
+    ({"spread": [0.06, 0.2, 0.06, 0.06]}, "unsure_landmarks"),
+    ({"spread": [0.06, 0.06, np.nan, 0.06]}, "joint_not_found"),
+    ({"spread": [0.3] * 4}, "joint_not_found"),
+    (views(ap=0.4, y=0.6), "joint_not_found"),
+    ({"finder": views(ap=0.1, y=0.9)}, "y_view"),
+    ({"points": moved(2, down=0.6, lateral=-0.4)}, "implausible"),
+    ({"points": moved(3, lateral=1)}, "implausible"),
+    ({"points": lambda points: points[0] + [[0, 0], [0, -100], [-145, -85], [-150, -60]]}, "implausible"),
+]
+
+
+@pytest.mark.parametrize("obliquity_deg", [3, 35])
+@pytest.mark.parametrize(("changes", "code"), DECLINED)
+def test_each_fault_declines_a_true_and_an_ordinary_ap(judge, changes, code, obliquity_deg):
+    finding = judge(**{"obliquity_deg": obliquity_deg} | changes)
+    assert (finding.status, finding.reason.code, finding.shows_shoulder) == ("declined", code, True)
 
 
 @pytest.mark.parametrize(
-    ("unfit", "words"),
+    ("shares", "view"),
     [
-        (reading(prosthesis=0.9), "prosthesis"),
-        (reading(dislocated=0.9), "sit on the glenoid"),
-        (reading(child=0.9), "growth plate"),
-        (reading(cut_off=0.9), "within the image"),
-        (reading(POINTS + np.array([160, 0])), "within the image"),
-        (reading(POINTS / 4), "too small"),
-        (reading(obliquity=18), "true AP (Grashey)"),
-        (reading(spread=[0.07, 0.3, 0.07, 0.07]), "with confidence"),
-        (reading(spread=[0.07, 0.11, 0.07, 0.07], obliquity=12), "not clearly seen"),
-        (reading(obliquity=13, abducted=0.9), "arm is raised"),
-        (reading(spread=np.nan), "with confidence"),
-        (reading(POINTS[[1, 0, 2, 3]]), "plausible"),
-        (reading(POINTS[[0, 1, 3, 2]]), "plausible"),
+        ({"axillary": 0.95, "other": 0.05}, "axillary"),
+        ({"y": 0.95, "other": 0.05}, "y"),
+        ({"axillary": 0.45, "other": 0.35, "y": 0.2}, "other"),
+        ({"ap": 0.7, "other": 0.3}, "other"),
     ],
 )
-def test_each_fault_is_named(unfit, words):
-    assert words in objection(unfit, PICTURE)
+def test_without_a_joint_only_a_sure_view_counts_as_a_shoulder(judge, shares, view):
+    finding = judge(finder=views(**shares), joints=0)
+    assert (finding.view, finding.shows_shoulder) == (view, view != "other")
 
 
-def test_an_abducted_arm_needs_no_tuberosity():
-    points = np.array([*POINTS[:3], [200, 290]])
-    assert objection(reading(points, [0.07, 0.07, 0.07, 1.0], abducted=0.9), PICTURE) is None
+@pytest.mark.parametrize("sign", ["humeral_implant", "fracture", "abducted"])
+def test_an_altered_humerus_leaves_only_the_csa(judge, sign):
+    finding = judge(**{sign: 0.9}, points=moved(3, lateral=1), spread=[0.06, 0.06, 0.06, 1])
+    assert given(finding) == SCAPULA
+    assert {
+        finding.value(row).reason.code for row in (rows.ACROMION_INDEX, rows.ACROMIOHUMERAL_DISTANCE)
+    } == {sign}
 
 
-@pytest.mark.parametrize("worse", [reading(spread=0.12), reading(obliquity=14)])
-def test_uncertainty_grows_with_doubt_and_obliquity(worse):
-    assert np.greater(uncertainties(worse), uncertainties(reading())).all()
+@pytest.mark.parametrize("sign", ["humeral_implant", "fracture"])
+def test_on_an_ordinary_ap_too(judge, sign):
+    assert given(judge(**{sign: 0.9}, obliquity_deg=30)) == {"estimated_csa_deg", "projected_csa_deg"}
+
+
+def test_an_unclear_tuberosity_costs_only_the_index(judge):
+    assert given(judge(spread=[0.06, 0.06, 0.06, 0.3])) == SCAPULA | DISTANCE
+
+
+@pytest.mark.parametrize("changes", [{"obliquity_deg": 18}, {"obliquity_deg": 12, "spread": [0.12] * 4}])
+def test_an_ordinary_ap_is_partial(judge, changes):
+    finding = judge(**changes, csa_shift_deg=9)
+    assert (finding.status, finding.reason.code, given(finding)) == ("partial", "oblique", ORDINARY)
+    assert f"about {changes['obliquity_deg']}° from a true AP" in finding.reason
+    assert finding.number(rows.ESTIMATED_CSA) == pytest.approx(
+        finding.number(rows.PROJECTED_CSA) - 9, abs=0.01
+    )
+
+
+def test_a_very_oblique_view_gets_no_estimate(judge):
+    assert given(judge(obliquity_deg=55)) == ORDINARY - {"estimated_csa_deg"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({"image": {"column_mm": None}}, "no_scale"),
+        ({"image": {"column_mm": 1.0}}, "wrong_scale"),
+        ({"image": {"column_mm": 0.1}}, "wrong_scale"),
+        ({"gap": None}, "not_trained"),
+        ({"gap_spread": 0.3}, "unsure_landmarks"),
+        ({"gap_spread": np.nan}, "unsure_landmarks"),
+        ({"ends": lambda ends: ends + np.array([[0, -80], [0, 0]])}, "unsure_landmarks"),
+        ({"ends": lambda ends: ends[::-1]}, "space_closed"),
+        ({"ends": lambda ends: ends[1] - [[0, 2], [0, 0]]}, "space_closed"),
+    ],
+)
+def test_each_fault_of_the_distance_costs_only_that(judge, changes, code):
+    finding = judge(**changes)
+    assert (given(finding), finding.value(rows.ACROMIOHUMERAL_DISTANCE).reason.code) == (
+        SCAPULA | INDEX,
+        code,
+    )
+
+
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_the_distance_is_in_millimetres(judge, calibrated):
+    finding = judge(ends=lambda ends: ends[1] - [[7, 24], [0, 0]], image={"calibrated": calibrated})
+    distance = finding.value(rows.ACROMIOHUMERAL_DISTANCE)
+    assert (distance.number, distance.calibrated) == (pytest.approx(25 / 3), calibrated)
+
+
+def test_a_slightly_oblique_view_gets_a_caution(judge):
+    assert "about 12° from a true AP" in judge(obliquity_deg=12).cautions[0]
+
+
+@pytest.mark.parametrize("row", [rows.CSA, rows.ACROMION_INDEX])
+@pytest.mark.parametrize("worse", [{"spread": [0.09] * 4}, {"obliquity_deg": 16}])
+def test_intervals_grow_with_doubt_and_obliquity(judge, row, worse):
+    assert judge(**worse).value(row).uncertainty > judge().value(row).uncertainty

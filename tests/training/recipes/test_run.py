@@ -7,7 +7,7 @@ import torch
 from pipelines.errors import InputError
 from pipelines.findings import AngleFinding, Declined, Thresholds
 from pipelines.models import Models
-from pipelines.radiograph.pipeline import examine
+from pipelines.radiograph.networks import examine
 from training.recipes.radiograph import HeatmapsCourse
 from training.recipes.run import run_recipe, unseen_by
 from training.recipes.settings import load_recipe

@@ -1,0 +1,72 @@
+"""What follows from seeing a study's views together: their sides, and which true AP is measured."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+
+from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
+from pipelines.catalogue.views import by_shoulder, rank
+from pipelines.findings import AngleFinding, Finding, Reason, Side, absent
+
+_SIDE_WORDS = {"L": "left", "R": "right"}
+_OTHER_VIEW = Reason(
+    "other_view", "Another view of this shoulder is at least as close to a true AP, and was measured instead."
+)
+_OTHER_VIEW_PX = 768
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A finding, with the side that its anatomy shows if a joint was found."""
+
+    finding: Finding
+    seen_side: Side | None = None
+
+
+def settle(candidates: Iterable[Candidate]) -> list[Finding]:
+    """The findings in their order, with one side each, and one true AP's values for each side."""
+    kept: list[Candidate] = []
+    for candidate in candidates:
+        kept = _with_small_pictures([*kept, candidate])
+    findings = [_with_side_checked(candidate, kept) for candidate in kept]
+    best = [views[0] for views in by_shoulder(findings)]
+    return [
+        finding.with_values(absent([CSA, ACROMION_INDEX], _OTHER_VIEW))
+        if isinstance(finding, AngleFinding) and finding.status == "measured" and finding not in best
+        else finding
+        for finding in findings
+    ]
+
+
+def _with_side_checked(candidate: Candidate, study: Sequence[Candidate]) -> Finding:
+    """A tag stands against the picture, unless another image with that tag shows the tagged shoulder."""
+    finding, seen = candidate.finding, candidate.seen_side
+    if finding.side is None or seen in (None, finding.side):
+        return finding
+    caution = (
+        f"Check the side: the image is tagged {_SIDE_WORDS[finding.side]}, but as displayed it looks like a "
+        f"{_SIDE_WORDS[seen]} shoulder."
+    )
+    if any(o.finding.side == o.seen_side == finding.side and not o.finding.side_assumed for o in study):
+        caution += " Another image with that tag shows the other shoulder, so this side is assumed."
+        finding = replace(finding, side=seen, side_assumed=True)
+    if not isinstance(finding, AngleFinding):
+        return finding
+    return replace(finding, side_disputed=True, cautions=(caution, *finding.cautions))
+
+
+def _with_small_pictures(candidates: list[Candidate]) -> list[Candidate]:
+    """Only a view that may yet be a shoulder's best keeps its whole picture, which takes up to 40 MB."""
+    ranked = sorted(candidates, key=lambda candidate: rank(candidate.finding), reverse=True)
+    best = {(candidate.finding.side, candidate.seen_side): candidate for candidate in ranked}.values()
+    return [each if each in best else replace(each, finding=_shrunk(each.finding)) for each in candidates]
+
+
+def _shrunk(finding: Finding) -> Finding:
+    if not isinstance(finding, AngleFinding) or max(finding.picture.shape) <= _OTHER_VIEW_PX:
+        return finding
+    rows, columns = finding.picture.shape
+    size = [max(1, side * _OTHER_VIEW_PX // max(rows, columns)) for side in (columns, rows)]
+    picture = cv2.resize(finding.picture, size, interpolation=cv2.INTER_AREA)
+    return replace(finding, picture=picture, stored_shape=(rows, columns))

@@ -1,0 +1,46 @@
+"""What the PACS is told of each shoulder: its best view, and the others in one line."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pipelines.catalogue import has_reported_numbers, reported
+from pipelines.catalogue.radiograph import OBLIQUITY
+from pipelines.catalogue.views import by_shoulder
+from pipelines.findings import Declined, Finding
+from sr_templates import wording
+
+
+def answers(findings: Sequence[Finding]) -> list[tuple[Finding, str]]:
+    """Each shoulder's best view without what stays out of the PACS, and the line on its other views."""
+    return [(_for_pacs(best), _named(others)) for best, *others in by_shoulder(findings)]
+
+
+def _for_pacs(finding: Finding) -> Finding:
+    if isinstance(finding, Declined):
+        return finding
+    if has_reported_numbers(finding.values) or finding.reason is None:
+        return replace(finding, values=tuple(reported(finding.values)))
+    return Declined(
+        finding.kind,
+        finding.source,
+        finding.reason,
+        side=finding.side,
+        side_assumed=finding.side_assumed,
+        view="ap",
+        models=finding.models,
+        review=finding.review,
+    )
+
+
+def _named(views: Sequence[Finding]) -> str:
+    counts = Counter(map(_name, views))
+    names = [name if count == 1 else f"{name} ({count} images)" for name, count in counts.items()]
+    return f"Other views, not used: {', '.join(names)}." if names else ""
+
+
+def _name(finding: Finding) -> str:
+    if isinstance(finding, Declined):
+        return wording.VIEWS.get(finding.view or "", "image that could not be read")
+    obliquity = finding.number(OBLIQUITY)
+    return "AP view" if obliquity is None else f"AP view about {obliquity:.0f}° from a true AP"
