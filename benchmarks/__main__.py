@@ -9,7 +9,7 @@ from benchmarks import baselines, served, studies
 from benchmarks.baselines import Row
 from benchmarks.interfaces import interface_times
 from benchmarks.parts import parts
-from benchmarks.training import training_speed
+from benchmarks.research import research
 
 
 def main() -> None:
@@ -24,7 +24,7 @@ def main() -> None:
             served.latencies(data, clinical, ct_paper, radiograph_paper, folder),
             parts(series, radiograph, ct_paper, folder),
             (Row(*each) for each in interface_times(folder, series, radiograph)),
-            (Row(*each, unit="samples/s") for each in training_speed(data)),
+            research(data, folder),
         ):
             print(row, flush=True)
 

@@ -1,6 +1,5 @@
 """The commands and the console, timed as their users meet them."""
 
-import os
 import subprocess
 import sys
 import time
@@ -9,9 +8,6 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-from pydicom import dcmread
-
-from benchmarks import studies
 from benchmarks.baselines import best_seconds
 from node.console import users
 from node.console.server import console
@@ -20,7 +16,6 @@ from tests.node.harness import REPOSITORY, Rig
 from tests.node.records.history import fill_with_history
 from tests.peers import free_port
 
-_COHORT_SIZES = (2, 8)
 _STUDIES = 100_000
 
 
@@ -28,7 +23,6 @@ def interface_times(scratch: Path, ct: Path, radiograph: Path) -> Iterator[tuple
     """Names and wall seconds. `ct` is a folder with one DICOM series, and `radiograph` a DICOM file."""
     for name, path in (("a CT", ct), ("a radiograph", radiograph)):
         yield f"analyze from cold, {name}", _seconds("analyze", path, "--out", scratch / f"analyzed {name}")
-    yield from _cohorts(scratch / "cohort", ct, radiograph)
     yield from _million_rows(scratch / "million")
 
 
@@ -37,17 +31,6 @@ def _seconds(*arguments: object) -> float:
     command = [sys.executable, "-m", "node", *map(str, arguments)]
     subprocess.run(command, cwd=REPOSITORY, check=True, capture_output=True)
     return time.perf_counter() - started
-
-
-def _cohorts(folder: Path, ct: Path, radiograph: Path) -> Iterator[tuple[str, float]]:
-    """CTs and radiographs in equal numbers, each a study of its own."""
-    kinds = [[dcmread(path) for path in sorted(ct.iterdir())], [dcmread(radiograph)]]
-    for written, size in zip((0, *_COHORT_SIZES), _COHORT_SIZES, strict=False):
-        for number in range(written, size):
-            studies.as_new_study(kinds[number % 2], folder / "in")
-        os.sync()
-        seconds = _seconds("cohort", folder / "in", "--out", folder / f"out-{size}")
-        yield f"cohort of {size} studies, for each", seconds / size
 
 
 def _million_rows(folder: Path) -> Iterator[tuple[str, float]]:
