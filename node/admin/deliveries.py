@@ -27,7 +27,12 @@ def undelivered(site: Site, *columns: Any) -> CompoundSelect[Any]:
     Other refusals are history: their results have been replaced or deleted, or are no longer asked for.
     """
     stored = select(Study.id).where(Study.purged.is_(False))
-    still_wanted = (broad(Delivery.state == DeliveryState.REFUSED), Result.current, broad(_asked_for(site)))
+    current_or_notice = or_(Result.current, Result.modality.is_(None))
+    still_wanted = (
+        broad(Delivery.state == DeliveryState.REFUSED),
+        current_or_notice,
+        broad(_asked_for(site)),
+    )
     rows = select(*columns).join_from(Delivery, Result)
     refused = rows.where(Result.study_id.in_(stored), *still_wanted)
     return union_all(rows.where(Delivery.state.in_(OUTSTANDING)), refused)

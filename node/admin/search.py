@@ -1,18 +1,30 @@
 """Finding studies."""
 
+import json
+import re
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import select
-from sqlalchemy.orm import selectinload
+from sqlalchemy import ColumnElement, Select, and_, false, func, or_, select
+from sqlalchemy.orm import Session, selectinload
 
 from node.admin import deliveries
+from node.admin.text import printable
 from node.records import audit
 from node.records.database import broad
-from node.records.tables import (
-    Result,
-    Study,
-)
+from node.records.search_key import spellings
+from node.records.tables import Event, Identity, Result, Study, StudyState
 from node.service.site import Site
+from pipelines.errors import InputError
+
+_LONGEST_QUERY = 300
+_MOST_WORDS = 12
+_LINKING = ("conflict", "corrected")
+_DATES = (
+    r"(?P<year>\d{4})-(?P<month>\d\d?)(-(?P<day>\d\d?))?",
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+    r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+)
 
 
 def list_studies(
@@ -24,18 +36,62 @@ def list_studies(
     limit: int | None = 50,
     before: int | None = None,
 ) -> Sequence[Study]:
-    """Newest first, with their identities, results and deliveries.
+    """Newest first, with their identities, results and deliveries. For the next page, pass the last id.
 
-    `query` is a study UID, patient ID or accession number. For the next page, pass the last id as `before`.
+    Each word of `query` is a part of a name, an ID or an accession number, or a date of scan or birth.
+    Studies whose whole ID, accession number or UID is the query come before all others.
     """
-    studies = select(Study).options(selectinload(Study.results)).order_by(Study.id.desc()).limit(limit)
+    studies = select(Study).options(selectinload(Study.results))
     if state:
         studies = studies.where(broad(Study.state == state) if query or undelivered else Study.state == state)
-    if query:
-        studies = studies.where(Study.id.in_(audit.identified_by(query)))
     if undelivered:
         studies = studies.where(Study.id.in_(deliveries.undelivered(site, Result.study_id)))
-    if before is not None:
-        studies = studies.where(Study.id < before)
     with site.database.reading() as session:
-        return session.scalars(studies).all()
+        if not query:
+            return _page(session, studies, Study.id, limit, before)
+        matches = _matches(query)
+        whole = set(session.scalars(audit.identified_by(query.strip())))
+        found = []
+        if before is None or before in whole:
+            found, before = _page(session, studies.where(Study.id.in_(whole)), Study.id, limit, before), None
+        # Reading the identities in their own order lets SQLite stop at a full page.
+        parts = studies.join(Identity).where(matches, Study.id.not_in(whole))
+        return found + _page(session, parts, Identity.study_id, limit and limit - len(found), before)
+
+
+def related_studies(site: Site, study: Study) -> Sequence[Study]:
+    """Its rivals in a conflict, or the studies that its images were corrected to or from."""
+    with site.database.reading() as session:
+        links = select(Event.detail).where(Event.study_id == study.id, broad(Event.action.in_(_LINKING)))
+        details = [json.loads(each) for each in session.scalars(links)]
+        numbers = {each.get(key) for each in details for key in ("with_study", "to_study", "from_study")}
+        related = select(Study).where(Study.id.in_(numbers)).order_by(Study.id)
+        if study.state == StudyState.CONFLICT:
+            related = related.where(Study.disputed)
+        return session.scalars(related).all()
+
+
+def _page(
+    session: Session, studies: Select[Any], key: Any, limit: int | None, before: int | None
+) -> list[Study]:
+    older = studies if before is None else studies.where(key < before)
+    return list(session.scalars(older.order_by(key.desc()).limit(limit)))
+
+
+def _matches(query: str) -> ColumnElement[bool]:
+    # People who know a PACS add its wildcard.
+    words = [
+        word for word in re.split(r"[\s^=,*]+", printable(" ".join(query.split()))) if spellings(word)[0]
+    ]
+    if len(query) > _LONGEST_QUERY or len(words) > _MOST_WORDS:
+        raise InputError(f"A search has at most {_MOST_WORDS} words and {_LONGEST_QUERY} characters.")
+    return and_(*map(_has_word, words)) if words else false()
+
+
+def _has_word(word: str) -> ColumnElement[bool]:
+    ways = [func.instr(Identity.search_key, each) > 0 for each in spellings(word)]
+    for pattern in _DATES:
+        if date := re.fullmatch(pattern, word):
+            start = "-".join(part.zfill(2) for part in date.group("year", "month", "day") if part)
+            ways += [func.instr(column, start) == 1 for column in (Identity.scanned_at, Identity.birth_date)]
+    return or_(*ways)

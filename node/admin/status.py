@@ -91,6 +91,12 @@ def _age(since: float | None) -> float:
 
 
 def _concerns(status: Status) -> Iterator[Concern]:
+    if conflicts := status.studies[StudyState.CONFLICT]:
+        yield Concern(
+            f"Nothing is sent for {counted(conflicts, 'study')} in conflict over the patient.",
+            "Look them up in the PACS, and choose the right one.",
+            {"state": StudyState.CONFLICT},
+        )
     if failed := status.studies[StudyState.FAILED]:
         yield Concern(
             f"{counted(failed, 'study')} could not be measured.",

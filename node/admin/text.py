@@ -2,6 +2,7 @@
 
 import traceback
 import unicodedata
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -20,6 +21,14 @@ def _harmless(character: str) -> bool:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {'studies' if noun == 'study' else noun + 's'}"
+
+
+def number_ranges(numbers: Iterable[int]) -> str:
+    """Such as "1-3, 7"."""
+    known = set(numbers)
+    firsts = sorted(each for each in known if each - 1 not in known)
+    lasts = sorted(each for each in known if each + 1 not in known)
+    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True)) or "none"
 
 
 def duration(seconds: float) -> str:

@@ -35,16 +35,10 @@ def show(
 def _print(study: "Study", standing: "Standing") -> None:
     from node.console import details
 
-    facts = {"State": f"{study.state}. {study.reason}" if study.reason else study.state}
-    if who := study.identity:
-        facts |= {
-            "Patient": who.patient_name,
-            "Patient ID": who.patient_id,
-            "Accession": who.accession_number,
-        }
-    facts["Study UID"] = study.study_uid
-    facts["Images"] = f"{study.images} from {study.caller}{', now deleted' if study.purged else ''}"
-    print_table(("Study", str(study.id)), (facts | details.timings(study)).items())
+    state = {"State": f"{study.state}. {study.reason}" if study.reason else study.state}
+    print_table(("Study", str(study.id)), (state | details.facts(study) | details.timings(study)).items())
+    if caveat := details.caveat(study):
+        typer.echo(f"\n{caveat}")
     for card in details.cards(study):
         typer.echo(f"\n{card.title}")
         for heads, rows in card.tables:
@@ -52,12 +46,19 @@ def _print(study: "Study", standing: "Standing") -> None:
         for remark in card.remarks:
             typer.echo(printable(remark))
     if deliveries := [
-        (result.kind, result.sop_instance_uid, each.destination, standing.state(each), each.reason)
+        (
+            result.kind,
+            result.sop_instance_uid,
+            each.destination,
+            standing.state(each),
+            each.reason,
+            details.fate(result),
+        )
         for result in study.results
         for each in result.deliveries
     ]:
         typer.echo()
-        print_table(("Result", "UID", "Destination", "State", "Fault"), deliveries)
+        print_table(("Result", "UID", "Destination", "State", "Fault", "Note"), deliveries)
 
 
 def _save_key_images(site: "Site", study: "Study", folder: Path) -> None:

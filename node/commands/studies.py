@@ -2,17 +2,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.admin.text import local_time
-from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
+from node.admin.text import local_time, number_ranges, person_name
+from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
     from node.admin.deliveries import Standing
     from node.records.tables import Study
 
+_PATIENT = ("Patient", "Patient ID", "Born")
+_HEADS = (
+    *("Study", "Received", "Scanned", "Modality", *_PATIENT, "Accession", "Study UID"),
+    *("Images", "Seconds", "State", "Deliveries", "Reason"),
+)
+
 
 def studies(
-    query: Annotated[str | None, typer.Argument(help="A study UID, patient ID or accession number.")] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(help="Parts of a name, ID or accession number, a date such as 2026-01-31, or a UID."),
+    ] = None,
     config: Config = DEFAULT_CONFIG,
     state: Annotated[str | None, typer.Option(help="Only those in this state, such as failed.")] = None,
     undelivered: Annotated[
@@ -20,41 +29,41 @@ def studies(
     ] = False,
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
 ) -> None:
-    """List studies, newest first, with their state and the reason for it."""
+    """List studies, newest first, with their state. A search also names the patients, and is logged."""
+    from node.admin import actions
     from node.admin.deliveries import Standing
     from node.admin.search import list_studies
     from node.records.tables import StudyState
 
     if state and state not in tuple(StudyState):
         raise InputError(f"{state} is not a state. The states are {', '.join(StudyState)}.")
-    site = open_site(config)
-    found, standing = (
-        list_studies(site, state=state, query=query, undelivered=undelivered, limit=limit),
-        Standing.of(site),
-    )
-    heads = (
-        "Study",
-        "Received",
-        "Accession",
-        "Study UID",
-        "Images",
-        "Seconds",
-        "State",
-        "Deliveries",
-        "Reason",
-    )
-    print_table(heads, (_row(study, standing) for study in found))
+    site, query = open_site(config), " ".join(words or ())
+    found = list_studies(site, state=state, query=query, undelivered=undelivered, limit=limit)
+    if query and found:
+        actions.note(site, "viewed", f"Listed studies: {number_ranges(each.id for each in found)}.", actor())
+    heads, standing = [head for head in _HEADS if query or head not in _PATIENT], Standing.of(site)
+    rows = (_cells(study, standing) for study in found)
+    print_table(heads, ([row.get(head, "") for head in heads] for row in rows))
 
 
-def _row(study: "Study", standing: "Standing") -> tuple[object, ...]:
-    return (
-        study.id,
-        local_time(study.received_at),
-        study.identity.accession_number if study.identity else "",
-        study.study_uid,
-        study.images,
-        f"{sum(study.seconds.values()):.1f}" if study.seconds else "",
-        study.state,
-        ", ".join(f"{number} {state}" for state, number in standing.counts(study).items()),
-        " ".join(dict.fromkeys([study.reason, *standing.faults(study)])).strip(),
-    )
+def _cells(study: "Study", standing: "Standing") -> dict[str, object]:
+    cells: dict[str, object] = {
+        "Study": study.id,
+        "Received": local_time(study.received_at),
+        "Modality": study.modalities,
+        "Study UID": study.study_uid,
+        "Images": study.images,
+        "Seconds": f"{sum(study.seconds.values()):.1f}" if study.seconds else "",
+        "State": study.state,
+        "Deliveries": ", ".join(f"{number} {state}" for state, number in standing.counts(study).items()),
+        "Reason": " ".join(dict.fromkeys([study.reason, *standing.faults(study)])).strip(),
+    }
+    if who := study.identity:
+        cells |= {
+            "Scanned": who.scanned_at,
+            "Patient": person_name(who.patient_name),
+            "Patient ID": who.patient_id,
+            "Born": who.birth_date,
+            "Accession": who.accession_number,
+        }
+    return cells

@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, InternalServerError
 
 from node.admin.deliveries import MEANINGS
-from node.admin.text import cause, duration, local_time, person_name
+from node.admin.text import cause, counted, duration, local_time, person_name
 from node.console import details
 from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
@@ -32,6 +32,7 @@ def bare_app(*, encrypted: bool = False) -> Flask:
         "words": details.words,
         "name": person_name,
         "duration": duration,
+        "counted": counted,
     }
     app.jinja_env.globals |= {"details": details, "version": __version__, "notice": NOTICE}
     app.register_error_handler(Exception, _error_page)

@@ -5,8 +5,8 @@ from io import BytesIO
 from pathlib import Path
 
 from node.admin import actions
-from node.admin.text import local_time
-from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study
+from node.admin.text import local_time, person_name
+from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study, StudyState
 from node.service.site import Site
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Muscle
@@ -14,6 +14,11 @@ from sr_templates import wording
 from sr_templates.kinds import ResultKind
 
 _STAGES = {"measure": "Measuring", "results": "Writing results"}
+_WHY_NOT_FINAL: dict[str, str] = {
+    StudyState.FAILED: "A later one failed, so they may not cover every image.",
+    StudyState.DISCARDED: "The study's files have been discarded since.",
+    StudyState.CONFLICT: "They may belong to another patient.",
+}
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,45 @@ def words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
+def facts(study: Study) -> dict[str, str]:
+    """Whose study it is, and what it holds. What is unknown is left out."""
+    rows = {"Patient": "Deleted by retention"}
+    if who := study.identity:
+        rows = {
+            "Patient": person_name(who.patient_name),
+            "Patient ID": who.patient_id,
+            "Born": who.birth_date,
+            "Accession": who.accession_number,
+            "Scanned": who.scanned_at,
+        }
+    rows |= {
+        "Modality": study.modalities,
+        "Scanner": study.scanner,
+        "Study UID": study.study_uid,
+        "Images": f"{study.images} from {study.caller}{', now deleted' if study.purged else ''}",
+    }
+    return {label: value for label, value in rows.items() if value}
+
+
 def cards(study: Study) -> list[Card]:
-    """Empty while the stored numbers are those of an earlier run, which new images may have overtaken."""
-    return [card_of(entry) for entry in study.findings] if study.state in COMPLETED else []
+    return [card_of(entry) for entry in study.findings]
+
+
+def caveat(study: Study) -> str | None:
+    """Why the stored numbers may not be the last word."""
+    if not study.findings or study.state in COMPLETED:
+        return None
+    why = _WHY_NOT_FINAL.get(study.state, "The study is being measured again, so they may change.")
+    return f"These numbers are from the last finished measurement. {why}"
+
+
+def fate(result: Result) -> str:
+    """What has become of a result that is not one of the current set."""
+    if result.is_notice:
+        return "It tells the destination that results are withdrawn."
+    if result.withdrawn_at and result.grounds:
+        return f"Withdrawn {local_time(result.withdrawn_at)}. {result.grounds['words']}"
+    return "" if result.current else "Replaced."
 
 
 def card_of(entry: Entry) -> Card:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import TypeVar
 
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
@@ -11,9 +11,9 @@ from werkzeug import Response
 from node.admin import actions
 from node.admin.checks import check_destination
 from node.admin.deliveries import Standing
-from node.admin.search import list_studies
+from node.admin.search import list_studies, related_studies
 from node.admin.status import status_of
-from node.admin.text import counted
+from node.admin.text import counted, number_ranges
 from node.console import details
 from node.console.roles import Role, open_to
 from node.records import audit as log
@@ -35,22 +35,24 @@ def overview() -> str:
 @open_to(*Role)
 def studies() -> str:
     search = _search()
-    found = list_studies(
-        g.site,
-        state=search.get("state"),
-        query=search.get("query"),
-        undelivered="undelivered" in search,
-        limit=PAGE_ROWS + 1,
-        before=_number("before"),
-    )
+    with _refusal_as(400):
+        found = list_studies(
+            g.site,
+            state=search.get("state"),
+            query=search.get("query"),
+            undelivered="undelivered" in search,
+            limit=PAGE_ROWS + 1,
+            before=_number("before"),
+        )
     rows, older = _page(found)
-    _saw(f"Listed studies: {_ranges([each.id for each in rows]) or 'none'}.")
+    _saw(f"Listed studies: {number_ranges(each.id for each in rows)}.")
     return render_template(
         "studies.html",
         studies=rows,
         older=older,
         search=search,
         states=StudyState,
+        today=date.today(),
         standing=Standing.of(g.site),
     )
 
@@ -61,10 +63,13 @@ def study(number: int) -> str:
     found = _study(number)
     events = log.latest(g.site.database, log.Search(study_id=number, with_views=False), PAGE_ROWS)
     _saw("Saw the study.", number)
+    if related := related_studies(g.site, found):
+        _saw(f"Listed studies: {number_ranges(each.id for each in related)}.")
     return render_template(
         "study.html",
         study=found,
         events=events,
+        related=related,
         busy=found.state in IN_PROGRESS,
         standing=Standing.of(g.site),
     )
@@ -94,7 +99,7 @@ def audit() -> str:
         with_views="no_views" not in search,
     )
     rows, older = _page(log.latest(g.site.database, wanted, PAGE_ROWS + 1, _number("before")))
-    _saw(f"Listed audit rows: {_ranges([each.id for each in rows]) or 'none'}.", action="viewed_log")
+    _saw(f"Listed audit rows: {number_ranges(each.id for each in rows)}.", action="viewed_log")
     return render_template(
         "audit.html",
         events=rows,
@@ -131,6 +136,16 @@ def discard(number: int) -> Response:
     with _refusal_as(409):
         actions.discard(g.site, number, g.login.actor)
     return _done("The study's files are deleted.", url_for(".study", number=number))
+
+
+@pages.post("/studies/<int:number>/choose")
+def choose(number: int) -> Response:
+    right = sorted(set(request.form.getlist("right", type=int)))
+    if not right:
+        return _done("Tick the study whose patient is right.", url_for(".study", number=number), "bad")
+    with _refusal_as(409):
+        actions.choose(g.site, right, g.login.actor)
+    return _done("The conflict is settled.", url_for(".study", number=right[0]))
 
 
 @pages.post("/retry")
@@ -212,9 +227,3 @@ def _day(text: str | None, later: int = 0) -> datetime | None:
 def _page(found: Sequence[Row]) -> tuple[Sequence[Row], int | None]:
     """The rows to show, and the key of the next page if there is one."""
     return found[:PAGE_ROWS], found[PAGE_ROWS - 1].id if len(found) > PAGE_ROWS else None
-
-
-def _ranges(numbers: Sequence[int]) -> str:
-    firsts = sorted(each for each in numbers if each - 1 not in numbers)
-    lasts = sorted(each for each in numbers if each + 1 not in numbers)
-    return ", ".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))

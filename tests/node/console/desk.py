@@ -18,6 +18,7 @@ from tests.sr_templates import examples
 
 PASSWORD = "correct horse bättery"
 MARKUP = """<script>alert(1)</script>"><img src=x>{{7*7}}^Zoë"""
+SHOWN = """<script>alert(1)</script>"><img src (x>{{7*7}} Zoë)"""
 MEASURED, DECLINED, FAILED = 1, 2, 3
 
 

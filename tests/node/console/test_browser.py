@@ -4,10 +4,10 @@ import os
 
 import pytest
 
-from tests.node.console.desk import FAILED, MARKUP, MEASURED, PASSWORD
+from tests.node.console.desk import FAILED, MARKUP, MEASURED, PASSWORD, SHOWN
 from tests.peers import program
 
-SHOWN = MARKUP.replace("^", ", ")
+OUT_OF_SIGHT = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
 
 
 @pytest.fixture
@@ -33,9 +33,11 @@ def test_an_administrator_s_visit(desk, stranger, page):
 
     def look(name):
         assert page.locator("script, img:not(.key, .brand img)").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
-        if folder := os.environ.get("SCREENSHOTS"):
-            page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+        for width in (640, 1340):
+            page.set_viewport_size({"width": width, "height": 640})
+            assert page.eval_on_selector_all("html, .card", OUT_OF_SIGHT) == [], (name, width)
+            if folder := os.environ.get("SCREENSHOTS"):
+                page.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
         return page.inner_text("main")
 
     page.goto(stranger.url)
@@ -48,17 +50,15 @@ def test_an_administrator_s_visit(desk, stranger, page):
 
     press("Studies", "link")
     assert SHOWN in look("studies")
-    page.get_by_label("Patient ID").fill(MARKUP)
+    page.get_by_label("patient ID").fill(MARKUP)
     press("Search")
-    assert "No study matches." in look("no-match") and page.input_value("[name=query]") == MARKUP
+    assert "Doe" not in look("found") and page.input_value("[name=query]") == MARKUP
     page.go_back()
     press(f"Study {MEASURED}", "link")
     assert SHOWN in look("measured")
     assert page.eval_on_selector_all(".key", "all => all.map(each => each.naturalWidth > 500)") == [True] * 2
     press("Resend")
-    page.set_viewport_size({"width": 400, "height": 700})
-    assert "in the outbox" in look("narrow")
-    page.set_viewport_size({"width": 1340, "height": 640})
+    assert "in the outbox" in look("resent")
 
     page.goto(f"{stranger.url}/studies/{FAILED}")
     page.get_by_text("Discard…").click()

@@ -10,7 +10,7 @@ from node.console.roles import Role
 from pipelines.catalogue.radiograph import CSA
 from pipelines.errors import InputError
 from sr_templates.kinds import ResultKind
-from tests.node.console.desk import FAILED, MARKUP, MEASURED, PASSWORD, fill, invoke, measured
+from tests.node.console.desk import FAILED, MEASURED, PASSWORD, SHOWN, fill, invoke, measured
 from tests.sr_templates.examples import of_kind
 
 
@@ -73,7 +73,7 @@ def test_show_prints_a_study_and_saves_its_key_images(rig, tmp_path):
     fill(rig.site)
     (_, angles), datasets = measured()
     shown = invoke(rig, "show", MEASURED, "--key-images", tmp_path / "out")
-    assert MARKUP in shown and angles.value(CSA).text in shown and "pending" in shown
+    assert SHOWN in shown and angles.value(CSA).text in shown and "pending" in shown
     saved = [line.removeprefix("Saved ") for line in shown.splitlines() if line.startswith("Saved ")]
     for path, dataset in zip(saved, of_kind(datasets, ResultKind.KEY_IMAGE), strict=True):
         assert np.array_equal(Image.open(path), dataset.pixel_array)

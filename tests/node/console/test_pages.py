@@ -9,12 +9,14 @@ from sqlalchemy import delete, text
 
 from node.admin import actions
 from node.records import audit
-from node.records.tables import Identity
+from node.records.tables import Identity, Study
+from node.work.job import Failure
+from node.work.publish import publish
 from pipelines.catalogue import CATALOGUE
 from pipelines.catalogue.radiograph import CSA
 from pipelines.findings import Muscle
 from sr_templates.kinds import ResultKind
-from tests.node.console.desk import DECLINED, FAILED, MEASURED, measured
+from tests.node.console.desk import DECLINED, FAILED, MEASURED, invoke, measured
 from tests.sr_templates.examples import declined, of_kind
 
 
@@ -45,9 +47,19 @@ def test_a_study_shows_its_numbers_or_why_there_are_none(ada):
     assert "The worker stopped: Killed." in ada.get("/studies").text
 
 
-def test_numbers_of_an_earlier_run_are_not_shown_as_the_study_s(ada):
-    page = ada.submit(f"/studies/{MEASURED}/retry").text
-    assert "<td>Critical shoulder angle" not in page and "From the last finished measurement." in page
+def test_stored_numbers_stay_in_sight_and_say_that_they_are_from_an_earlier_run(desk, ada):
+    def shown(words):
+        said = (html.unescape(ada.get(f"/studies/{MEASURED}").text), invoke(desk, "show", MEASURED))
+        return all(words in each and "Critical shoulder angle" in each for each in said)
+
+    assert shown("Zoë") and not shown("last finished measurement")
+    ada.submit(f"/studies/{MEASURED}/retry")
+    assert shown("from the last finished measurement. The study is being measured again")
+    with desk.site.database.writing() as session:
+        publish(desk.site, session, session.get(Study, MEASURED), Failure("The worker stopped."))
+    assert shown("A later one failed")
+    ada.submit(f"/studies/{MEASURED}/discard")
+    assert shown("The study's files have been discarded since.")
 
 
 def test_key_images_are_those_that_the_pacs_gets_until_they_are_deleted(desk, ada):

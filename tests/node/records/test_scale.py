@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 
 import pytest
-from sqlalchemy import event
+from sqlalchemy import event, func, select
 
 from node.admin.search import list_studies
 from node.records.audit import Search, latest
+from node.records.tables import Identity
 from tests.node.harness import Rig
 from tests.node.records.history import fill_with_history
 
@@ -58,10 +59,19 @@ def test_a_search_of_the_log(site, steps, search):
     [
         {"before": 100},
         {"state": "failed"},
-        {"query": "ACC-4000", "state": "measured"},
+        {"query": "doe", "state": "measured"},
         {"undelivered": True, "state": "declined"},
     ],
 )
 def test_a_list_of_studies(site, steps, terms):
     list_studies(site, limit=10, **terms)
     assert 0 < len(steps) < 2 * STUDIES
+
+
+@pytest.mark.parametrize("query", ["ACC-4001", "müller 2026-01-01"])
+def test_a_search_reads_only_the_identities_that_retention_has_kept(site, steps, query):
+    with site.database.reading() as session:
+        identities = session.scalar(select(func.count()).select_from(Identity))
+    steps.clear()
+    list_studies(site, query=query, state="measured")
+    assert 0 < len(steps) < 15 * identities
