@@ -73,5 +73,5 @@ def test_an_administrator_s_visit(desk, stranger, page):
 
     press("Log out")
     page.go_back()
-    assert page.url.endswith("/login")
+    assert page.url.endswith("/login?next=/studies/99")
     assert all(url.startswith(f"{stranger.url}/") for url in requested)
