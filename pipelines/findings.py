@@ -38,6 +38,12 @@ class Muscle(StrEnum):
         return self.value.replace("_", " ")
 
 
+class Arm(StrEnum):
+    DOWN = "down"
+    RAISED = "raised"
+    UNKNOWN = "unknown"
+
+
 class Reason(str):
     """Why there is no number: a sentence for a radiologist, with a short `code` that stays the same from one
     release to the next."""
@@ -173,12 +179,33 @@ class Ratios:
 
 @dataclass(frozen=True, eq=False)
 class Tissues:
-    """Masks on the section. `fat` and `bone` lie within `remaining`, and that within `premorbid`."""
+    """Masks on the section. `fat` and `bone` lie within `remaining`, and that within `premorbid`.
+    `contrast` is the part of `premorbid` that is left out of every count."""
 
     premorbid: Mask
     remaining: Mask
     fat: Mask
     bone: Mask
+    contrast: Mask | None = None
+
+    @property
+    def counted(self) -> Mask:
+        return self.premorbid if self.contrast is None else self.premorbid & ~self.contrast
+
+
+@dataclass(frozen=True)
+class FatReferences:
+    """What lean muscle and fat read in one scan. `doubt_hu` grows as the muscle round the cuff gets darker
+    than healthy muscle can be, and `assumed` says that it no longer sets `muscle_hu`."""
+
+    muscle_hu: float = 55.0
+    fat_hu: float = -100.0
+    doubt_hu: float = 0.0
+    assumed: bool = False
+
+    @property
+    def range_hu(self) -> float:
+        return self.muscle_hu - self.fat_hu
 
 
 @dataclass(frozen=True, eq=False)
@@ -247,9 +274,11 @@ class Measured:
 class CuffFinding(Measured):
     """One shoulder on CT.
 
-    `section` has anterior to the left and superior at the top, on either side. `vessels` marks what is dense
+    `section` has anterior to the left and superior at the top, on either side. `contrast` marks what is dense
     on it and yet no bone. `overview` is a view of the bones from the front, square to the section, which
     crosses it as a vertical line through the notch. `outlines` lacks a muscle that could not be outlined.
+    `filter_mm` is the σ by which the section was smoothed. `cut_short` says that the scan's first or last
+    slice cost a ratio.
     """
 
     kind: ClassVar[Kind] = "ct"
@@ -259,7 +288,12 @@ class CuffFinding(Measured):
     overview: Plane
     outlines: Mapping[Muscle, Outline]
     thresholds: Thresholds
-    vessels: Mask | None = None
+    arm: Arm = Arm.UNKNOWN
+    references: FatReferences = FatReferences()
+    contrast: Mask | None = None
+    slice_mm: float = 0.0
+    filter_mm: float = 0.0
+    cut_short: bool = False
     voxel_labels: VoxelLabels | None = None
 
 
@@ -299,6 +333,7 @@ class Declined:
     """A shoulder or a whole input that gets no number.
 
     `shows_shoulder` is False where there is no shoulder to report on, so that nothing goes to the PACS.
+    `cut_short` says that a CT ends within the shoulder, which may be the cause.
     """
 
     status: ClassVar[Status] = "declined"
@@ -311,6 +346,7 @@ class Declined:
     side: Side | None = None
     side_assumed: bool = False
     view: View | None = None
+    cut_short: bool = False
     models: tuple[ModelId, ...] = ()
     review: Review | None = None
     other_views: str = ""

@@ -30,7 +30,7 @@ class Models:
 
     def find_notches(self, volume: Volume) -> Points:
         """Roughly where each scapula's spinoglenoid notch lies."""
-        return np.array([sighting.frame.notch_mm for sighting in find_scapulae(volume, self.ct.locator)])
+        return np.array([detection.frame.notch_mm for detection in find_scapulae(volume, self.ct.locator)])
 
     def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
         return measure_ct(volume, self.ct, thresholds)

@@ -8,6 +8,7 @@ import numpy as np
 from pipelines.catalogue import ct
 from pipelines.findings import (
     AngleFinding,
+    Arm,
     CuffFinding,
     Declined,
     Frame,
@@ -50,7 +51,7 @@ def cuff(source, side="R", muscles=4, notch_mm=(0, 0, 110)):
         values += [Value(row, number, muscle=muscle) for row, number in _NUMBERS.items()]
     return CuffFinding(
         source=source, side=side, values=tuple(values), models=MODELS, frame=frame, section=plane,
-        overview=plane, outlines=outlines, thresholds=Thresholds(),
+        overview=plane, outlines=outlines, thresholds=Thresholds(), arm=Arm.DOWN,
     )  # fmt: skip
 
 

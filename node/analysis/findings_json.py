@@ -40,7 +40,13 @@ def _cuff(finding: CuffFinding) -> Entry:
     muscles: Entry = {muscle: {} for muscle in Muscle}
     for muscle, outline in finding.outlines.items():
         muscles[muscle]["outline_mm"] = finding.section.to_patient(outline.points_px)
-    return {"section": asdict(finding.frame), "muscles": muscles, "thresholds": asdict(finding.thresholds)}
+    return {
+        "arm": str(finding.arm),
+        "section": asdict(finding.frame),
+        "muscles": muscles,
+        "thresholds": asdict(finding.thresholds),
+        "fat_references": asdict(finding.references),
+    }
 
 
 def _angles(finding: AngleFinding) -> Entry:

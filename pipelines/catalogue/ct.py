@@ -48,6 +48,12 @@ DEGENERATION = Measurement(
     "DEGENERATION_{muscle}", "DEGENERATION_U90",
     main=True, heading="Degeneration", reason_path="muscles.{muscle}.reason",
 )
+FAT_FRACTION = Measurement(
+    "fat_fraction", "Fat fraction", PERCENT, 0, SECTION,
+    "Where the mean CT value within the premorbid outline lies between this scan's lean muscle and its fat. "
+    "Unlike degeneration, it includes fat that is finer than a voxel.",
+    "FAT_FRAC_{muscle}", "FAT_FRACTION_U90", heading="Fat fraction",
+)
 ATROPHY = Measurement(
     "atrophy", "Atrophy", PERCENT, 0, SECTION,
     "The share of the premorbid outline that the remaining muscle no longer fills.",
@@ -100,10 +106,15 @@ VOLUME = Measurement(
     StandardCode("118565006", "SCT", "Volume"),
     heading="Volume in\N{NO-BREAK SPACE}3D", reason_path="whole_muscles.{muscle}.reason",
 )
+FAT_FRACTION_3D = Measurement(
+    "fat_fraction", "Fat fraction in 3D", PERCENT, 0, WHOLE_MUSCLE,
+    "The fat fraction of the muscle's interior, without its outermost 2 mm.",
+    "FAT_FRAC_3D", "FAT_FRAC_3D_U90", heading="Fat fraction in\N{NO-BREAK SPACE}3D",
+)
 FAT_SHARE_3D = Measurement(
     "fat_share", "Fat share in 3D", PERCENT, 0, WHOLE_MUSCLE,
     "The share of the muscle's voxels below the fat threshold.",
-    "FAT_3D", heading="Fat in\N{NO-BREAK SPACE}3D",
+    "FAT_3D",
 )
 MEAN_HU_3D = Measurement(
     "mean_hu", "Mean attenuation in 3D", HOUNSFIELD_UNIT, 0, WHOLE_MUSCLE,

@@ -4,89 +4,65 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
 from scipy.spatial import KDTree
 
-from pipelines.ct.anatomy import AIR_HU, Anatomy, dilated
+from pipelines.ct.anatomy import AIR_HU, Anatomy
+from pipelines.ct.contrast import ARTHROGRAM_ML, VESSEL_HU, joint_contrast_ml, near_vessels
+from pipelines.ct.noise import smoothed
 from pipelines.ct.outlines import Image, grown
 from pipelines.ct.posture import Head
-from pipelines.ct.section import PIXEL_MM, section_points
-from pipelines.findings import Mask, Points, Reason
+from pipelines.findings import CuffFinding, Mask, Points, Reason, Thresholds, Tissues
 
 # On the 2 mm grid the densest cortex stays below this.
 METAL_HU = 2300.0
-IMPLANT_ML = 1.0
-STREAK_REACH_MM = 10.0
-CONTRAST_HU = 350.0
-ARTHROGRAM_ML = 3.0
-COAT_MM, COATED_SHARE = 4, 0.3
-VESSEL_HU = 110.0
-VESSEL_LENGTH_MM = 28.0
-VESSEL_MM2 = 80.0
+# Several anchors or two screws are less than this, and the smallest prosthesis is more.
+IMPLANT_ML, IMPLANT_REACH_MM = 3.0, 32.0
+USUAL_JOINT_MM = np.array([42.0, 9.0, -2.0])
+# Streaks stay in the slices that hold the metal: these are their reaches along the patient's axes.
+STREAK_REACH_MM = np.array([90.0, 90.0, 4.0])
+BESIDE_METAL_MM, TOUCHING_MM = 10.0, 2.0
 # No tissue of the shoulder is this dark: it is a streak, or gas.
 STREAK_HU = -220.0
-CLAVICLE_MM = 18.0
+BRIGHT_STREAK_HU, BRIGHT_SHARE, STREAK_SHIFT_HU = 60.0, 0.03, 10.0
 EDGE_MM = 1.5
+CONTRAST_BLUR_MM = 1.0
 SPOILT_SHARE = 0.02
 LARGEST_VESSEL_SHARE = 0.04
-LARGEST_BONE_SHARE = 0.35
+LARGEST_DENSE_SHARE = 0.35
 
 
 @dataclass(frozen=True, eq=False)
 class Artefacts:
-    """`metal_mm` is in the scapular frame. `enhanced` is on the section: dense, long and not bone."""
+    """`metal_mm` is in the patient. `vessels` is on the section, round what is dense, long and not bone."""
 
     metal_mm: Points
     implant: bool
     arthrogram: bool
-    enhanced: Mask
+    vessels: Mask
+
+    def contrast_on(self, hu: Image, thresholds: Thresholds) -> Mask:
+        """The pixels to leave out of the count, with their blurred edge. In an arthrogram that is all that
+        is dense, since contrast cannot be told from a loose body."""
+        in_joint = self.arthrogram & (hu > thresholds.bone_above_hu)
+        return grown(in_joint | (self.vessels & (hu > VESSEL_HU)), CONTRAST_BLUR_MM)
+
+    def near_metal(self, points_mm: Points, reach_mm: float | Points) -> Mask:
+        if not len(self.metal_mm):
+            return np.zeros(len(points_mm), bool)
+        distances, _ = KDTree(self.metal_mm / reach_mm).query(points_mm / reach_mm, distance_upper_bound=1)
+        return np.isfinite(distances)
 
 
 def find_artefacts(anatomy: Anatomy, head: Head | None) -> Artefacts:
-    bones = dilated(anatomy.masks["scapula"] | anatomy.masks["humerus"])
     metal_mm = anatomy.points_mm(anatomy.hu > METAL_HU)
-    joint_mm = head.centre_mm if head else np.array([42.0, 9.0, -2.0])
-    voxel_ml = anatomy.grid.voxel_mm**3 / 1000
-    implant = (np.linalg.norm(metal_mm - joint_mm, axis=1) < 32).sum() * voxel_ml > IMPLANT_ML
-    # The clavicle lies above the joint, and is not among the labelled bones.
-    loose = anatomy.points_mm((anatomy.hu > CONTRAST_HU) & ~bones) - joint_mm
-    in_capsule = (np.linalg.norm(loose, axis=1) < 36) & (loose[:, 2] < 15)
-    coated = head and not head.is_cut and _coated_share(anatomy, joint_mm) > COATED_SHARE
-    arthrogram = coated or in_capsule.sum() * voxel_ml > ARTHROGRAM_ML
-    return Artefacts(metal_mm, bool(implant), bool(arthrogram), _enhanced(anatomy, bones))
-
-
-def _coated_share(anatomy: Anatomy, centre_mm: Points) -> float:
-    """The share of the humeral head under a dense layer too thick to be its cortex.
-
-    The segmenter can take such contrast for bone. The sides of the shaft and the clavicle are left out.
-    """
-    rays = np.random.default_rng(0).normal(size=(600, 3))
-    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-    rays = rays[(rays[:, 0] < 0.2) & (np.abs(rays[:, 2]) < 0.55)]
-    points = centre_mm + rays[:, None] * np.arange(10.0, 38)[:, None]
-    hu = np.nan_to_num(anatomy.sample(anatomy.hu, points))
-    marrow_hu = float(np.median(hu[:, :8]))
-    dense = (hu > max(CONTRAST_HU, marrow_hu + 200)) & (
-        anatomy.sample(anatomy.shares["scapula"], points) < 0.2
+    joint_mm = head.centre_mm if head else USUAL_JOINT_MM
+    return Artefacts(
+        anatomy.frame.to_patient(metal_mm),
+        implant=anatomy.volume_ml(np.linalg.norm(metal_mm - joint_mm, axis=1) < IMPLANT_REACH_MM)
+        > IMPLANT_ML,
+        arthrogram=joint_contrast_ml(anatomy, joint_mm) > ARTHROGRAM_ML,
+        vessels=near_vessels(anatomy),
     )
-    return float((dense.sum(axis=1) >= COAT_MM).mean())
-
-
-def _enhanced(anatomy: Anatomy, bones: Mask) -> Mask:
-    points = section_points(2.0).numpy()
-    middle = round(-anatomy.grid.first_mm[0] / anatomy.grid.voxel_mm)
-    slab = np.s_[middle - 10 : middle + 11]
-    dense = anatomy.hu[slab] > VESSEL_HU
-    # The segmenter may take a vessel for scapula, but a vessel is a small island on each section.
-    islands, _ = ndimage.label(dense, np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0))))
-    small = (np.bincount(islands.ravel()) * anatomy.grid.voxel_mm**2 < VESSEL_MM2)[islands]
-    pieces, _ = ndimage.label(dense & (small | ~bones[slab]), np.ones((3, 3, 3)))
-    lengths = [0, *(max(side.stop - side.start for side in box) for box in ndimage.find_objects(pieces))]
-    long = np.zeros(bones.shape, np.float32)
-    long[slab] = (np.array(lengths) * anatomy.grid.voxel_mm >= VESSEL_LENGTH_MM)[pieces]
-    factor = round(2.0 / PIXEL_MM)
-    return (anatomy.sample(long, points) > 0.05).repeat(factor, axis=0).repeat(factor, axis=1)
 
 
 def near_edge(hu: Image) -> Mask:
@@ -96,26 +72,36 @@ def near_edge(hu: Image) -> Mask:
     return grown(outside, EDGE_MM)[1:-1, 1:-1]
 
 
-def lies_by_metal(points_las_mm: Points, artefacts: Artefacts, reach_mm: float) -> bool:
-    if not len(artefacts.metal_mm):
-        return False
-    distances, _ = KDTree(artefacts.metal_mm).query(points_las_mm, distance_upper_bound=reach_mm)
-    return bool(np.isfinite(distances).any())
+def _places_mm(finding: CuffFinding, mask: Mask) -> Points:
+    return finding.section.to_patient(np.column_stack(np.divmod(np.flatnonzero(mask), mask.shape[1])[::-1]))
 
 
-def spoiler(hu: Image, outline: Mask, artefacts: Artefacts, bone_above_hu: float) -> Reason | None:
-    """What makes the CT values within an outline untrustworthy, if anything does."""
-    inside = hu[outline]
-    if inside.max() > METAL_HU or lies_by_metal(section_points(PIXEL_MM).numpy()[outline], artefacts, 2.0):
+def spoiler(finding: CuffFinding, outline: Mask, artefacts: Artefacts) -> Reason | None:
+    """What makes an outline itself untrustworthy, if anything does."""
+    hu = finding.section.hu[outline]
+    is_metal = hu.max() > METAL_HU and not artefacts.arthrogram
+    if is_metal or artefacts.near_metal(_places_mm(finding, outline), TOUCHING_MM).any():
         return Reason("metal", "Metal or dense contrast reaches the muscle.")
-    if (inside < STREAK_HU).mean() > SPOILT_SHARE:
+    if (hu < STREAK_HU).mean() > SPOILT_SHARE:
         return Reason("streaks", "Streak artefacts or gas cross the muscle.")
-    dense = hu > bone_above_hu
-    enhanced, dense_share = dense & artefacts.enhanced, dense[outline].mean()
-    if artefacts.arthrogram:
-        below_clavicle = section_points(PIXEL_MM)[..., 2].numpy() < CLAVICLE_MM
-        if dense_share > 0.003 or (enhanced & below_clavicle & grown(outline, 3)).any():
-            return Reason("arthrogram", "Contrast from an arthrogram reaches the muscle.")
-    if enhanced[outline].mean() > LARGEST_VESSEL_SHARE or dense_share > LARGEST_BONE_SHARE:
-        return Reason("dense_material", "Contrast or other dense material fills part of the muscle.")
+    in_vessels = artefacts.vessels[outline] & (hu > VESSEL_HU) & (not artefacts.arthrogram)
+    if in_vessels.mean() > LARGEST_VESSEL_SHARE:
+        return Reason("dense_material", "The outline takes in vessels that hold contrast.")
+    if (hu > finding.thresholds.bone_above_hu).mean() > LARGEST_DENSE_SHARE:
+        return Reason("dense_material", "Contrast or other dense material fills much of the muscle.")
     return None
+
+
+def streaked(finding: CuffFinding, tissues: Tissues, artefacts: Artefacts) -> bool:
+    """Whether metal lies beside the muscle, or the part of it in the metal's slices has bright streaks or
+    reads unlike the rest."""
+    places_mm = _places_mm(finding, tissues.counted)
+    exposed = artefacts.near_metal(places_mm, STREAK_REACH_MM)
+    if not exposed.any():
+        return False
+    hu = smoothed(np.nan_to_num(finding.section.hu), 0.6)[tissues.counted]
+    by_bone = grown(finding.section.hu > finding.thresholds.bone_above_hu, EDGE_MM)[tissues.counted]
+    bright = (exposed & ~by_bone) & (hu > max(finding.references.muscle_hu, np.median(hu)) + BRIGHT_STREAK_HU)
+    shifted = exposed.mean() < 0.75 and abs(hu.mean() - hu[~exposed].mean()) > STREAK_SHIFT_HU
+    beside = artefacts.near_metal(places_mm, BESIDE_METAL_MM).any()
+    return bool(beside or shifted or bright.mean() > BRIGHT_SHARE)

@@ -2,33 +2,52 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from pipelines.catalogue.ct import DEGENERATION, SECONDARY_BONE
-from pipelines.ct.cuff import Conditions, notch_fat_share
-from pipelines.ct.margins import THIN_MM
-from pipelines.ct.posture import Arm
-from pipelines.findings import CuffFinding, Muscle
+from pipelines.ct.fat_fraction import THIN_MM
+from pipelines.findings import Arm, CuffFinding, Muscle
 from pipelines.images import Volume
 
 USUAL_KVP = (110, 140)
 NOTABLE_SHARE = 0.03
+NOTCH_FAT_MM = 14.0
 
 
-def cautions(volume: Volume, conditions: Conditions, finding: CuffFinding) -> Iterator[str]:
-    if conditions.arm is Arm.RAISED:
+def scan_cautions(volume: Volume, finding: CuffFinding, arthrogram: bool) -> Iterator[str]:
+    if finding.arm is Arm.RAISED:
         yield "The arm is raised, which changes the muscles' areas and volumes."
-    if conditions.artefacts.arthrogram:
-        yield "The joint appears to hold contrast."
+    if arthrogram:
+        yield (
+            "The joint appears to hold contrast. All dense material is left out of the muscles, so secondary "
+            "bone reads 0."
+        )
     if volume.kvp is not None and not USUAL_KVP[0] <= volume.kvp <= USUAL_KVP[1]:
         yield f"Scanned at {volume.kvp:g} kV, which shifts fat and bone against the fixed HU thresholds."
     yield from volume.cautions
     if round(volume.slice_mm, 2) > THIN_MM:
         yield f"Slices of {volume.slice_mm:.3g} mm blur thin fat, so degeneration can read too low."
-    if conditions.filter_mm:
-        yield f"The section was smoothed by {conditions.filter_mm:g} mm, down to the noise of a soft kernel."
+    if finding.filter_mm:
+        yield f"The section was smoothed by {finding.filter_mm:g} mm, down to the noise of a soft kernel."
+    if finding.references.assumed:
+        yield (
+            "All muscle round the cuff is dark or out of sight, so the fat fractions assume that lean muscle "
+            f"reads {finding.references.muscle_hu:.0f} HU."
+        )
+
+
+def tissue_cautions(finding: CuffFinding) -> Iterator[str]:
+    """Those that change with the outlines."""
     for muscle in Muscle:
         if (finding.number(SECONDARY_BONE, muscle) or 0) >= NOTABLE_SHARE:
             yield f"Dense material in {muscle.label} counts as secondary bone. Check that it is not contrast."
-    if finding.number(DEGENERATION, Muscle.INFRASPINATUS) is not None:
-        share = notch_fat_share(finding.outlines[Muscle.INFRASPINATUS])
-        if share >= NOTABLE_SHARE:
-            yield f"Fat at the notch, where some is normal, makes up {share:.0%} of infraspinatus."
+    has_ratios = finding.number(DEGENERATION, Muscle.INFRASPINATUS) is not None
+    if has_ratios and (share := _notch_fat_share(finding)) >= NOTABLE_SHARE:
+        yield f"Fat at the notch, where some is normal, makes up {share:.0%} of infraspinatus."
+
+
+def _notch_fat_share(finding: CuffFinding) -> float:
+    tissues = finding.outlines[Muscle.INFRASPINATUS].tissues
+    fat_px = np.argwhere((tissues.counted & ~tissues.remaining) | tissues.fat)[:, ::-1]
+    from_notch_mm = np.linalg.norm(finding.section.to_patient(fat_px) - finding.frame.notch_mm, axis=1)
+    return np.count_nonzero(from_notch_mm < NOTCH_FAT_MM) / np.count_nonzero(tissues.counted)

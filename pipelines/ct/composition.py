@@ -24,20 +24,29 @@ def largest_island(mask: Mask) -> Mask:
 
 
 def classify_tissues(
-    hu: NDArray[np.float32], premorbid: Mask, thresholds: Thresholds, vessels: Mask | None = None
+    hu: NDArray[np.float32], premorbid: Mask, thresholds: Thresholds, contrast: Mask | None = None
 ) -> Tissues:
-    remaining = largest_island(premorbid & (hu >= thresholds.fat_below_hu)) & premorbid
-    dense = remaining & (hu > thresholds.bone_above_hu)
+    """Pixels of `contrast` count as nothing. Each joins or parts islands as its nearest tissue would."""
+    counted = premorbid if contrast is None else premorbid & ~contrast
+    solid = counted & (hu >= thresholds.fat_below_hu)
+    if (left_out := premorbid & ~counted).any():
+        to_solid, to_fat = (
+            cv2.distanceTransform((~tissue).view(np.uint8), cv2.DIST_L2, 3)
+            for tissue in (solid, counted & ~solid)
+        )
+        solid |= left_out & (to_solid < to_fat)
+    remaining = largest_island(solid) & counted
     return Tissues(
         premorbid=premorbid,
         remaining=remaining,
         fat=remaining & (hu < thresholds.fat_below_hu),
-        bone=dense if vessels is None else dense & ~vessels,
+        bone=remaining & (hu > thresholds.bone_above_hu),
+        contrast=left_out,
     )
 
 
 def tissue_ratios(tissues: Tissues) -> Ratios:
-    total = int(np.count_nonzero(tissues.premorbid))
+    total = int(np.count_nonzero(tissues.counted))
     return Ratios(
         atrophy=(total - int(np.count_nonzero(tissues.remaining))) / total,
         fatty_infiltration=int(np.count_nonzero(tissues.fat)) / total,

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from pipelines.catalogue.ct import DEGENERATION
-from pipelines.ct.composition import classify_tissues
-from pipelines.ct.muscle_values import ON_SECTION, area_only, muscle_values
+from pipelines.ct.cautions import tissue_cautions
+from pipelines.ct.muscle_values import FROM_CT_VALUES, ON_SECTION, muscle_values, tissues_within, withhold
 from pipelines.errors import InputError
 from pipelines.findings import (
     STRUCTURES,
@@ -26,9 +26,8 @@ REMOVED = Reason("not_marked", "The reader has not outlined the muscle.")
 OVERRULED = Reason("corrected", "The reader corrected the outline, and this cannot be measured from it.")
 
 _SMALLEST_MM2 = 10.0
-# Every other reason lies in the scan, and holds whatever the outline.
-_MENDED_BY_AN_OUTLINE = ("no_outline", "uncertain_outline", "scan_edge")
-_MOVED_BY_ARM = (Muscle.SUPRASPINATUS, Muscle.INFRASPINATUS)
+# These lie in the scan, and hold whatever the outline. `muscle_values` judges the posture and blur anew.
+_LASTING = ("metal", "metal_streaks", "streaks")
 _FINER = 5
 
 
@@ -44,18 +43,20 @@ def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) ->
             outlines.pop(muscle, None)
             values += absent(ON_SECTION, REMOVED, muscle)
             continue
-        mask = _checked_mask(finding, muscle, points_px)
-        tissues = classify_tissues(finding.section.hu, mask, finding.thresholds, finding.vessels)
+        tissues = tissues_within(finding, _checked_mask(finding, muscle, points_px))
         outlines[muscle] = Outline(points_px, tissues)
-        measured, reason = muscle_values(finding.section, muscle, tissues), _lasting_reason(finding, muscle)
-        values += area_only(measured, reason) if reason else measured
-    return replace(
+        measured, reason = muscle_values(finding, muscle, tissues), finding.value(DEGENERATION, muscle).reason
+        values += (
+            withhold(measured, FROM_CT_VALUES, reason) if reason and reason.code in _LASTING else measured
+        )
+    corrected = replace(
         finding.with_values(values),
         outlines={muscle: outlines[muscle] for muscle in Muscle if muscle in outlines},
         voxel_labels=finding.voxel_labels and _without(finding.voxel_labels, outlines_px),
-        # A caution that names a muscle was read from its outline.
-        cautions=tuple(each for each in finding.cautions if not any(m.label in each for m in outlines_px)),
     )
+    # A caution that names a muscle was read from its outline.
+    kept = [each for each in finding.cautions if not any(muscle.label in each for muscle in Muscle)]
+    return replace(corrected, cautions=(*kept, *tissue_cautions(corrected)))
 
 
 def enclosed(points_px: Points, shape: tuple[int, ...]) -> Mask:
@@ -85,14 +86,3 @@ def _checked_mask(finding: CuffFinding, muscle: Muscle, points_px: Points) -> Ma
             f"The outline of {muscle.label} reaches beyond the scan. Remove a muscle that is cut off."
         )
     return mask
-
-
-def _lasting_reason(finding: CuffFinding, muscle: Muscle) -> Reason | None:
-    own = finding.value(DEGENERATION, muscle).reason
-    if own and own.code not in _MENDED_BY_AN_OUTLINE:
-        return own
-    if own and muscle in _MOVED_BY_ARM and muscle not in finding.outlines:
-        # The posture was not judged for this muscle, so only its neighbour can vouch for it.
-        [other] = set(_MOVED_BY_ARM) - {muscle}
-        return finding.value(DEGENERATION, other).reason and own
-    return None

@@ -1,11 +1,13 @@
 """The scans and shoulders that the method does not hold for."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from pipelines.ct.anatomy import Anatomy
 from pipelines.ct.posture import Head
 from pipelines.ct.sampling import Grid, corners, transform
-from pipelines.findings import Frame, Reason
+from pipelines.findings import Frame, Points, Reason
 from pipelines.images import ADULT_YEARS, Volume
 
 THICKEST_MM = 4.0
@@ -18,6 +20,12 @@ POOR_FIT = Reason(
     "poor_fit",
     "The scapula could not be aligned. It may be cut off, broken, deformed or hidden by artefacts.",
 )
+IMPLANT = Reason(
+    "metal", "Metal or very dense contrast lies at the joint, and its streaks falsify the CT values."
+)
+TOO_NOISY = Reason("noise", "The scan is too noisy to tell fat from muscle.")
+# What the scan's end can cause.
+_CUT_CODES = ("scan_edge", "no_outline", "arm_unknown", "poor_fit", "no_shoulder")
 _SHOULDER_MM = corners(np.array([-50, -30, -80]), np.array([45, 40, 35]))
 _NECK = Grid((-16.0, -10.0, -24.0), (16, 18, 18), 2.0)
 
@@ -43,8 +51,19 @@ def check_scan(volume: Volume) -> None:
             )
 
 
+def _shoulder_slices(volume: Volume, frame: Frame) -> Points:
+    return transform(np.linalg.inv(volume.to_patient), frame.to_patient(_SHOULDER_MM))[:, 0]
+
+
+def is_cut_short(volume: Volume, frame: Frame, reasons: Iterable[Reason | None]) -> bool:
+    """Whether the scan ends within the shoulder, and that may be why a ratio is missing."""
+    slices = _shoulder_slices(volume, frame)
+    ends_within = slices.min() < 0 or slices.max() > len(volume.hu) - 1
+    return bool(ends_within) and any(reason and reason.code in _CUT_CODES for reason in reasons)
+
+
 def check_gaps(volume: Volume, frame: Frame) -> None:
-    slices = transform(np.linalg.inv(volume.to_patient), frame.to_patient(_SHOULDER_MM))[:, 0]
+    slices = _shoulder_slices(volume, frame)
     for gap in volume.gaps:
         if gap.first_slice <= slices.max() and gap.last_slice >= slices.min():
             raise Refusal(

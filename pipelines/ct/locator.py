@@ -19,7 +19,7 @@ FEWEST_VOXELS = 40
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Detection:
     """`support` counts the voxels that agree with the frame, and `agreement` is their share."""
 
     frame: Frame
@@ -27,24 +27,24 @@ class Sighting:
     agreement: float
 
 
-def find_scapulae(volume: Volume, locator: Model) -> list[Sighting]:
-    """The best sighting of each side, right first."""
+def find_scapulae(volume: Volume, locator: Model) -> list[Detection]:
+    """The best detection of each side, right first."""
     grid = _covering_grid(volume, locator.settings["voxel_mm"])
     scan = Scan.of(volume, voxel_mm=grid.voxel_mm, device=locator.device)
     output = locator.in_half_precision(windows(scan.on_grid(grid)[None]))[0].cpu()
     logits, coordinates = output.split([1 + len(SIDES), 3])
     classes = logits.numpy().argmax(axis=0)
     points_mm, coordinates = grid.coarser(2).points().numpy(), coordinates.movedim(0, -1).numpy()
-    sightings = []
+    detections = []
     for index, side in enumerate(SIDES, 1):
         pieces, _ = ndimage.label(classes == index, np.ones((3, 3, 3)))
         large = 1 + np.flatnonzero(np.bincount(pieces.ravel())[1:] >= FEWEST_VOXELS)
         found = [
-            _sighting(points_mm[piece].astype(float), COORDINATE_MM * coordinates[piece].astype(float), side)
+            _detection(points_mm[piece].astype(float), COORDINATE_MM * coordinates[piece].astype(float), side)
             for piece in (pieces == number for number in large)
         ]
-        sightings += sorted(found, key=lambda sighting: sighting.support)[-1:]
-    return sightings
+        detections += sorted(found, key=lambda detection: detection.support)[-1:]
+    return detections
 
 
 def _covering_grid(volume: Volume, voxel_mm: float) -> Grid:
@@ -55,10 +55,10 @@ def _covering_grid(volume: Volume, voxel_mm: float) -> Grid:
     return Grid(tuple(first.tolist()), tuple(shape.tolist()), voxel_mm)
 
 
-def _sighting(points_mm: Points, coordinates_mm: Points, side: Side) -> Sighting:
+def _detection(points_mm: Points, coordinates_mm: Points, side: Side) -> Detection:
     weights = np.ones(len(points_mm))
     for _ in range(5):
         frame = fit_frame(points_mm, coordinates_mm, weights, side)
         miss_mm = np.linalg.norm(frame.from_patient(points_mm) - coordinates_mm, axis=1)
         weights = 1 / (1 + (miss_mm / INLIER_MM) ** 2) ** 2
-    return Sighting(frame, int((miss_mm < INLIER_MM).sum()), float((miss_mm < INLIER_MM).mean()))
+    return Detection(frame, int((miss_mm < INLIER_MM).sum()), float((miss_mm < INLIER_MM).mean()))

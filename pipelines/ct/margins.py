@@ -1,42 +1,69 @@
-"""The uncertainty of a muscle's ratios."""
+"""The uncertainty of a muscle's numbers, and the limits that go with the outliner's weights."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipelines.catalogue.ct import RATIOS
+from pipelines.catalogue.ct import FAT_FRACTION, RATIOS
 from pipelines.catalogue.measurement import Measurement
-from pipelines.ct.outlines import Image
-from pipelines.findings import Points, Ratios, Thresholds, Tissues
+from pipelines.ct.fat_fraction import reference_margin
+from pipelines.findings import FatReferences, Muscle
+from pipelines.networks.store import LIMITS, Model
 
-# In the order of `RATIOS`, and set to cover simulated disease and rescans 90% of the time.
+# In the order of `RATIOS`.
 FLOOR = np.array([0.018, 0.006, 0.002, 0.017])
 SPREAD_WEIGHT = np.array([0.85, 0.6, 0.4, 0.8])
 SHARE_WEIGHT = np.array([0.055, 0.035, 0.025, 0.045])
 HIDDEN_WEIGHT = np.array([0.8, 0.4, 0.0, 1.0])
-THIN_MM = 1.25
-NEARLY_FAT_HU = 40.0
+FAT_FRACTION_SPREAD_WEIGHT = 0.8
+
+Numbers = Mapping[Measurement, float]
 
 
-def as_array(ratios: Ratios) -> Points:
-    return np.array([getattr(ratios, row.key) for row in RATIOS])
+@dataclass(frozen=True)
+class Limits:
+    """A model's `limits` setting. What it lacks has the value given here.
 
+    `interval_scales` widens or narrows each measurement's interval, by its key.
+    """
 
-def hidden_fat_share(
-    hu: Image, tissues: Tissues, thresholds: Thresholds, slice_mm: float, filter_mm: float
-) -> float:
-    """Thick slices and filters lift thin fat just over the threshold, where it counts as muscle."""
-    nearly_fat = hu[tissues.remaining & ~tissues.fat] < thresholds.fat_below_hu + NEARLY_FAT_HU
-    blur = min(0.75, 0.3 * max(0.0, slice_mm - THIN_MM) + 0.3 * filter_mm)
-    return blur * np.count_nonzero(nearly_fat) / np.count_nonzero(tissues.premorbid)
+    # From about half the smallest labelled area to about twice the largest.
+    areas_mm2: Mapping[str, Sequence[float]] = field(
+        default_factory=lambda: {
+            Muscle.SUPRASPINATUS: (200, 1800),
+            Muscle.SUBSCAPULARIS: (450, 5000),
+            Muscle.INFRASPINATUS: (200, 2200),
+            Muscle.TERES_MINOR: (80, 1400),
+        }
+    )
+    widest_margin: float = 0.3
+    interval_scales: Mapping[str, float] = field(default_factory=dict)
+
+    @staticmethod
+    def of(model: Model) -> "Limits":
+        return Limits(**model.settings.get(LIMITS, {}))
+
+    def scaled(self, row: Measurement, margin: float) -> float:
+        return min(1.0, float(margin) * self.interval_scales.get(row.key, 1.0))
 
 
 def estimate_margins(
-    ratios: Ratios, alternatives: Sequence[Ratios], hidden_fat: float
+    numbers: Numbers,
+    alternatives: Sequence[Numbers],
+    hidden_fat: float,
+    muscle: Muscle,
+    references: FatReferences,
+    limits: Limits,
 ) -> dict[Measurement, float]:
-    """`alternatives` are the ratios with a tighter or looser outline, and on the neighbouring sections."""
-    values = as_array(ratios)
-    spread = np.abs([as_array(other) - values for other in alternatives]).max(axis=0)
-    mixed = np.sqrt(np.abs(values * (1 - values)))
-    margins = FLOOR + SPREAD_WEIGHT * spread + SHARE_WEIGHT * mixed + HIDDEN_WEIGHT * hidden_fat
-    return dict(zip(RATIOS, np.minimum(margins, 1.0).tolist(), strict=True))
+    """`alternatives` are the numbers with a tighter or looser outline, and on the neighbouring sections."""
+    rows = (*RATIOS, FAT_FRACTION)
+    values, *others = (np.array([each[row] for row in rows]) for each in (numbers, *alternatives))
+    spread, mixed = np.abs(others - values).max(axis=0), np.sqrt(np.abs(values * (1 - values)))
+    of_ratios = FLOOR + SPREAD_WEIGHT * spread[:-1] + SHARE_WEIGHT * mixed[:-1] + HIDDEN_WEIGHT * hidden_fat
+    of_fraction = np.hypot(
+        reference_margin(values[-1], muscle, references), FAT_FRACTION_SPREAD_WEIGHT * spread[-1]
+    )
+    return {
+        row: limits.scaled(row, margin) for row, margin in zip(rows, (*of_ratios, of_fraction), strict=True)
+    }

@@ -26,27 +26,27 @@ Image = NDArray[np.float32]
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class Probabilities:
     """The outliner's probabilities for one section, indexed [class, row, column] on the outliner's grid."""
 
-    probabilities: Image
+    values: Image
 
-    def region(self, index: int, shape: tuple[int, ...], sureness: float | None = None) -> Mask:
-        """Where a class is the likeliest, or else where it reaches `sureness`, on a grid of `shape`."""
-        bar = sureness or np.delete(self.probabilities, index, axis=0).max(axis=0)
-        return cv2.resize(self.probabilities[index] - bar, shape[::-1], interpolation=cv2.INTER_LINEAR) > 0
+    def region(self, index: int, shape: tuple[int, ...], least: float | None = None) -> Mask:
+        """Where a class is the likeliest, or else where it reaches `least`, on a grid of `shape`."""
+        bar = least or np.delete(self.values, index, axis=0).max(axis=0)
+        return cv2.resize(self.values[index] - bar, shape[::-1], interpolation=cv2.INTER_LINEAR) > 0
 
 
 def outliner_input(hu: Tensor, pixel_mm: float) -> Tensor:
     return with_positions(windows(hu), section_points(pixel_mm)[..., 1:])
 
 
-def read_sections(sections: Sequence[Image], outliner: Model) -> list[Belief]:
+def read_sections(sections: Sequence[Image], outliner: Model) -> list[Probabilities]:
     pixel_mm = outliner.settings["pixel_mm"]
     scale = PIXEL_MM / pixel_mm
     hu = np.stack([cv2.resize(hu, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for hu in sections])
     logits = outliner(outliner_input(torch.from_numpy(hu), pixel_mm))
-    return [Belief(values) for values in logits.softmax(dim=1).cpu().numpy()]
+    return [Probabilities(values) for values in logits.softmax(dim=1).cpu().numpy()]
 
 
 def grown(mask: Mask, distance_mm: float) -> Mask:
@@ -57,15 +57,15 @@ def grown(mask: Mask, distance_mm: float) -> Mask:
 
 
 def premorbid_outlines(
-    hu: Image, belief: Belief, thresholds: Thresholds, sureness: float | None = None
+    hu: Image, probabilities: Probabilities, thresholds: Thresholds, least: float | None = None
 ) -> dict[Muscle, Mask]:
     """Each muscle's largest piece, kept clear of normal bone and of the blurred edges of its neighbours."""
     dense = hu > thresholds.bone_above_hu
-    bone = dense & grown(belief.region(BONE, hu.shape), BONE_REACH_MM)
+    bone = dense & grown(probabilities.region(BONE, hu.shape), BONE_REACH_MM)
     allowed = ~bone & (dense | ~grown(bone, BONE_EDGE_MM))
     solid = hu >= thresholds.fat_below_hu
     return {
-        muscle: largest_island(_without_rim(belief.region(index, hu.shape, sureness) & allowed, solid))
+        muscle: largest_island(_without_rim(probabilities.region(index, hu.shape, least) & allowed, solid))
         for index, muscle in enumerate(Muscle, 1)
     }
 

@@ -1,10 +1,12 @@
 """A CT in, a finding for each shoulder out."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from pipelines.ct.anatomy import AIR_HU
-from pipelines.ct.limits import POOR_FIT, Refusal, check_gaps
+from pipelines.ct.limits import POOR_FIT, Refusal, check_gaps, is_cut_short
 from pipelines.ct.locator import find_scapulae
 from pipelines.ct.models import CtModels
 from pipelines.ct.sampling import Scan, corners
@@ -20,26 +22,33 @@ CONVINCING_VOXELS = 200
 def measure_ct(volume: Volume, models: CtModels, thresholds: Thresholds) -> list[Finding]:
     findings: list[Finding] = []
     reason = Reason("no_shoulder", "No scapula was found in the scan.")
-    for sighting in find_scapulae(volume, models.locator):
-        frame, convincing = sighting.frame, sighting.support >= CONVINCING_VOXELS
+    more_may_come = False
+    for detection in find_scapulae(volume, models.locator):
+        frame, convincing = detection.frame, detection.support >= CONVINCING_VOXELS
         try:
             check_gaps(volume, frame)
             if not _holds_notch(volume, frame):
                 reason = Reason("no_shoulder", "The scan holds part of a scapula, but not the shoulder.")
-            elif sighting.agreement < LEAST_AGREEMENT:
+                more_may_come |= is_cut_short(volume, frame, [reason])
+            elif detection.agreement < LEAST_AGREEMENT:
                 raise Refusal(POOR_FIT)
             else:
-                findings.append(measure_shoulder(volume, frame, models, thresholds))
+                finding = measure_shoulder(volume, frame, models, thresholds)
+                missing = (value.reason for value in finding.values if value.measurement.main)
+                findings.append(replace(finding, cut_short=is_cut_short(volume, finding.frame, missing)))
         except Refusal as refusal:
             if convincing:
-                findings.append(
-                    Declined("ct", volume.source, refusal.reason, side=frame.side, models=models.ids)
-                )
+                declined = Declined("ct", volume.source, refusal.reason, side=frame.side, models=models.ids)
+                findings.append(replace(declined, cut_short=is_cut_short(volume, frame, [refusal.reason])))
     if volume.gaps:
         reason = Reason(
             reason.code, f"{reason} There are too few slices: {volume.gaps[0].description.rstrip('.')}."
         )
-    return findings or [Declined("ct", volume.source, reason, shows_shoulder=False, models=models.ids)]
+    return findings or [
+        Declined(
+            "ct", volume.source, reason, shows_shoulder=False, models=models.ids, cut_short=more_may_come
+        )
+    ]
 
 
 def _holds_notch(volume: Volume, frame: Frame) -> bool:

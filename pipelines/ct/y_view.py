@@ -8,13 +8,12 @@ from scipy.spatial import ConvexHull
 
 from pipelines.catalogue.ct import ABOVE_TANGENT, OCCUPATION_RATIO, TANGENT_SIGN, Y_VIEW_PLACE
 from pipelines.ct.anatomy import Anatomy
-from pipelines.ct.artefacts import near_edge
-from pipelines.ct.composition import classify_tissues
-from pipelines.ct.cuff import Conditions
-from pipelines.ct.noise import smoothed
+from pipelines.ct.artefacts import Artefacts, near_edge
+from pipelines.ct.cuff import moved_to
+from pipelines.ct.muscle_values import tissues_within
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections
-from pipelines.ct.section import PIXEL_MM, cut_section, section_points
-from pipelines.findings import Mask, Muscle, Points, Reason, Value, absent
+from pipelines.ct.section import PIXEL_MM, section_points
+from pipelines.findings import CuffFinding, Mask, Muscle, Points, Reason, Value, absent
 from pipelines.images import Volume
 from pipelines.networks.store import Model
 
@@ -29,22 +28,25 @@ TOO_CLOSE_MM = 1.0
 _ARMS = np.s_[:190]
 
 
-def measure_y_view(volume: Volume, anatomy: Anatomy, outliner: Model, conditions: Conditions) -> list[Value]:
+def measure_y_view(
+    finding: CuffFinding, volume: Volume, anatomy: Anatomy, outliner: Model, artefacts: Artefacts
+) -> list[Value]:
     value = partial(Value, muscle=Muscle.SUPRASPINATUS)
     for medial_mm in STEPS_MM:
-        hu = smoothed(cut_section(volume, anatomy.frame, -medial_mm).hu, conditions.filter_mm)
-        points = section_points(PIXEL_MM).numpy() - np.array([medial_mm, 0, 0])
-        bone = _joined_scapula(hu[_ARMS], points[_ARMS], anatomy, conditions.thresholds.bone_above_hu)
+        view = moved_to(finding, volume, -medial_mm, artefacts)
+        hu, points = view.section.hu, section_points(PIXEL_MM).numpy() - np.array([medial_mm, 0, 0])
+        bone = _joined_scapula(hu[_ARMS], points[_ARMS], anatomy, finding.thresholds.bone_above_hu)
         if bone is not None:
             break
     else:
         return absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS)
-    (belief,) = read_sections([hu], outliner)
-    fossa = premorbid_outlines(hu, belief, conditions.thresholds)[Muscle.SUPRASPINATUS]
+    (probabilities,) = read_sections([hu], outliner)
+    fossa = premorbid_outlines(hu, probabilities, finding.thresholds)[Muscle.SUPRASPINATUS]
     if not fossa.any() or (fossa & near_edge(hu)).any():
         return absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS)
-    remaining = classify_tissues(hu, fossa, conditions.thresholds).remaining
-    occupation = np.count_nonzero(remaining) / np.count_nonzero(fossa)
+    tissues = tissues_within(view, fossa)
+    remaining = tissues.remaining
+    occupation = np.count_nonzero(remaining) / max(1, np.count_nonzero(tissues.counted))
     values = [value(Y_VIEW_PLACE, medial_mm), value(OCCUPATION_RATIO, occupation)]
     if not remaining.any():
         return [*values, value(TANGENT_SIGN, True), value(ABOVE_TANGENT, reason=NO_MUSCLE)]

@@ -90,7 +90,7 @@ def _tissue_colours(finding: CuffFinding) -> Image.Image:
     rgba = np.zeros((*finding.section.hu.shape, 4), np.uint8)
     for muscle, result in finding.outlines.items():
         if finding.number(DEGENERATION, muscle) is not None:
-            rgba[result.tissues.premorbid] = (*palette.ATROPHY, 235)
+            rgba[result.tissues.counted] = (*palette.ATROPHY, 235)
             rgba[result.tissues.remaining] = (*palette.MUSCLE, round(255 * _TINT))
             rgba[result.tissues.fat] = (*palette.FAT, 255)
             rgba[result.tissues.bone] = (*palette.BONE, 255)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipelines.catalogue import CATALOGUE
-from pipelines.catalogue.ct import ATROPHY, DEGENERATION, FATTY_INFILTRATION, SECONDARY_BONE
+from pipelines.catalogue.ct import ATROPHY, DEGENERATION, FAT_FRACTION, FATTY_INFILTRATION, SECONDARY_BONE
 from pipelines.findings import CuffFinding, Muscle, Value
 from sr_templates import palette
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
@@ -40,11 +40,13 @@ def draw_table(page: Canvas, finding: CuffFinding) -> None:
 
 
 def _cell(page: Canvas, at: tuple[float, float], value: Value) -> None:
-    """Only a main measurement has room for its interval, and for words where it is absent."""
+    """Only degeneration and the fat fraction have room for an interval, and only the first for words."""
     row = value.measurement
     if row.main:
         colour = palette.CAUTION if value.number is None else palette.TEXT
         page.text(at, value.text, 26, colour, bold=value.number is not None, anchor="rs")
+    elif row is FAT_FRACTION and value.number is not None:
+        page.text(at, value.text, 26, bold=True, anchor="rs")
     else:
         page.text(at, "–" if value.number is None else row.text(value.number), 26, anchor="rs")
 

@@ -11,7 +11,7 @@ from pipelines import findings as f
 from pipelines.catalogue import ct
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX
 from pipelines.ct.composition import classify_tissues
-from pipelines.ct.muscle_values import area_only, muscle_values
+from pipelines.ct.muscle_values import muscle_values
 from pipelines.radiograph.values import landmark_values
 from sr_templates.kinds import result_kind
 from sr_templates.results import build_results
@@ -27,7 +27,7 @@ GAP = f.Value(
 ABDUCTED = f.Reason("abducted", "The arm is abducted.")
 NO_INDEX = f.Value(ACROMION_INDEX, reason=ABDUCTED)
 CUT = f.Reason("scan_edge", "The scan cuts it.")
-_MARGINS = dict(zip(ct.RATIOS, (0.05, 0.02, 0.01, 0.04), strict=True))
+_MARGINS = dict(zip((*ct.RATIOS, ct.FAT_FRACTION), (0.05, 0.02, 0.01, 0.04, 0.08), strict=True))
 _CENTRES_PX = dict(zip(f.Muscle, [(35, 16), (18, 50), (52, 44), (50, 74)], strict=True))
 
 
@@ -61,15 +61,17 @@ def cuff(side="R", **changes):
         f.Value(ct.GLENOID_VERSION, -7.2),
         f.Value(ct.GLENOID_INCLINATION, 5.6),
     ]
+    finding = f.CuffFinding(
+        source="ct", side=side, values=(), models=MODELS, frame=axes, section=section, arm=f.Arm.DOWN,
+        overview=overview, outlines=outlines, thresholds=thresholds, voxel_labels=voxel_labels(),
+    )  # fmt: skip
     for n, (muscle, outline) in enumerate(outlines.items()):
-        on_section = muscle_values(section, muscle, outline.tissues)
+        on_section = muscle_values(finding, muscle, outline.tissues)
         values += [replace(each, uncertainty=_MARGINS.get(each.measurement)) for each in on_section]
         whole = {ct.VOLUME: 40.0 + n, ct.FAT_SHARE_3D: 0.07, ct.MEAN_HU_3D: 44.0}
         values += [f.Value(row, number, muscle=muscle) for row, number in whole.items()]
-    finding = f.CuffFinding(
-        source="ct", side=side, values=tuple(values), models=MODELS, frame=axes, section=section,
-        overview=overview, outlines=outlines, thresholds=thresholds, voxel_labels=voxel_labels(),
-    )  # fmt: skip
+        values.append(f.Value(ct.FAT_FRACTION_3D, 0.09, 0.07, muscle=muscle))
+    finding = finding.with_values(values)
     return replace(finding, **changes)
 
 
@@ -91,12 +93,18 @@ def partly_measured():
         f.Reason("partly_scanned", "The scan holds only part of the muscle."),
     )
     values = [
-        *area_only([each for each in whole.values if each.muscle is f.Muscle.SUPRASPINATUS], raised),
+        *(
+            each.withheld(raised)
+            for each in whole.values
+            if each.muscle is f.Muscle.SUPRASPINATUS and each.measurement is not ct.PREMORBID_AREA
+        ),
         *(each.withheld(CUT) for each in whole.values if each.muscle is f.Muscle.TERES_MINOR),
         *f.absent([ct.VOLUME], part, f.Muscle.INFRASPINATUS),
     ]
     outlines = {muscle: each for muscle, each in whole.outlines.items() if muscle is not f.Muscle.TERES_MINOR}
-    return replace(whole.with_values(values), outlines=outlines, cautions=("Slices are 3 mm thick.",))
+    return replace(
+        whole.with_values(values), outlines=outlines, arm=f.Arm.RAISED, cautions=("Slices are 3 mm thick.",)
+    )
 
 
 def angles(*values, csa_deg=29.6, **changes):

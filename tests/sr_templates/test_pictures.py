@@ -48,8 +48,8 @@ def count(pixels, colour):
 def test_the_table_has_the_numbers(words):
     """Of 517 pixels in the outline, 249 remain, and of those 24 are fat and 9 are bone."""
     render(cuff("L"))
-    row = words[words.index("Infraspinatus") :][:8]
-    assert row == ["Infraspinatus", "58 ± 4%", "52%", "5%", "2%", "129 mm²", "42 ml", "7%"]
+    row = words[words.index("Infraspinatus") :][:9]
+    assert row == ["Infraspinatus", "58 ± 4%", "62 ± 8%", "52%", "5%", "2%", "129 mm²", "42 ml", "9%"]
     assert words[0] == "Left shoulder"
     assert {"Anterior", "Superior", "20 mm", "Lateral"} <= set(words)
     assert "For research use only" in words[-2] and "outliner\xa00123456789ab" in words[-1]

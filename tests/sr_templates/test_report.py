@@ -62,6 +62,8 @@ def test_a_muscle_has_its_numbers_and_its_outline_on_the_section():
         {
             "DEGENERATION_SSC": 100 * finding.number(ct.DEGENERATION, muscle),
             "DEGENERATION_U90": 4,
+            "FAT_FRAC_SSC": 100 * finding.number(ct.FAT_FRACTION, muscle),
+            "FAT_FRACTION_U90": 8,
             "ATROPHY_U90": 5,
             "FATTY_INFIL_U90": 2,
             "SEC_BONE_U90": 1,
@@ -86,7 +88,7 @@ def test_highdicom_reads_the_whole_muscles_and_the_scapula():
     *_, volume, _, report = results(cuff())
     content = hd.sr.Comprehensive3DSR.from_dataset(report).content
     whole = content.get_volumetric_roi_measurement_groups()[2]
-    assert [each.value for each in whole.get_measurements()] == [42, 7, 44]
+    assert [each.value for each in whole.get_measurements()] == [9, 7, 42, 7, 44]
     assert whole.referenced_segment.referenced_sop_instance_uid == volume.SOPInstanceUID
     assert whole.referenced_segment.referenced_segment_numbers == [3]
     assert numbers(*items(report, "SCAPULA_ANGLES")) == {"GLENOID_VERSION": -7.2, "GLENOID_INCLIN": 5.6}
@@ -97,7 +99,7 @@ def test_highdicom_reads_the_whole_muscles_and_the_scapula():
 def test_what_would_mislead_has_a_reason_and_no_number():
     report = report_of(partly_measured())
     assert list(numbers(groups(report)[0])) == ["PREMORBID_AREA"]
-    assert list(numbers(groups(report)[-1])) == ["FAT_3D", "MEAN_HU_3D"]
+    assert list(numbers(groups(report)[-1])) == ["FAT_FRAC_3D", "FAT_FRAC_3D_U90", "FAT_3D", "MEAN_HU_3D"]
     assert not any("teres" in texts(group)[0] for group in groups(report))
     assert texts(report, "NOT_MEASURED") == [
         "Right shoulder, supraspinatus: The arm is raised.",

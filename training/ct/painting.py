@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.ct.correction import enclosed
 from pipelines.ct.section import PIXEL_MM, section_pixels, section_points
 from pipelines.findings import Mask, Muscle, Points
 
@@ -14,10 +15,7 @@ Image = NDArray[np.float32]
 
 def rasterise(polygon_as_mm: Points, shape: tuple[int, ...], pixel_mm: float) -> Mask:
     """The pixels whose centres a polygon holds."""
-    # OpenCV also fills the pixels that the edge touches; on a finer grid that surplus is negligible.
-    fine = np.zeros((shape[0] * 5, shape[1] * 5), np.uint8)
-    cv2.fillPoly(fine, [np.round(section_pixels(polygon_as_mm, pixel_mm / 5)).astype(np.int32)], 1)
-    return fine[2::5, 2::5] > 0
+    return enclosed(section_pixels(polygon_as_mm, pixel_mm), shape)
 
 
 def outline_mask(outline_as_mm: Points, pixel_mm: float = PIXEL_MM) -> Mask:

@@ -10,7 +10,6 @@ from skimage.segmentation import find_boundaries
 
 from pipelines.catalogue import ct as catalogue
 from pipelines.ct.composition import classify_tissues, largest_island, tissue_ratios
-from pipelines.ct.margins import as_array
 from pipelines.ct.noise import choose_filter_mm, smoothed
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections, trace
 from pipelines.ct.section import PIXEL_MM, cut_section
@@ -55,7 +54,7 @@ def overlap(first: Mask, second: Mask) -> dict[Quantity, float]:
 
 
 def _named(ratios: Ratios | None) -> dict[Quantity, float]:
-    return dict(zip(RATIOS, as_array(ratios).tolist(), strict=True)) if ratios else {}
+    return {row: getattr(ratios, row.key) for row in RATIOS} if ratios else {}
 
 
 def _ratios(hu: Image, outline: Mask) -> dict[Quantity, float]:

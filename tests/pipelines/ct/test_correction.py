@@ -35,7 +35,7 @@ def test_nothing_remains_of_what_the_model_found_for_that_muscle():
     for row in (ct.VOLUME, ct.OCCUPATION_RATIO):
         assert corrected.value(row, SSP).reason.code == "corrected"
     assert set(np.unique(corrected.voxel_labels.values)) == set(range(7)) - {1 + STRUCTURES.index(SSP)}
-    assert corrected.cautions == ("The slices are thick.",)
+    assert corrected.cautions[0] == "The slices are thick." and finding.cautions[0] not in corrected.cautions
 
 
 def test_the_outline_of_a_mask_encloses_that_mask():

@@ -3,7 +3,7 @@ import pytest
 from skimage.draw import polygon2mask
 
 from pipelines.ct.composition import classify_tissues, tissue_ratios
-from pipelines.ct.outlines import BONE, Belief, premorbid_outlines, trace
+from pipelines.ct.outlines import BONE, Probabilities, premorbid_outlines, trace
 from pipelines.findings import Muscle, Thresholds
 
 RADIUS_PX = np.hypot(*np.indices((100, 100)) - 49.5)
@@ -11,8 +11,8 @@ RADIUS_PX = np.hypot(*np.indices((100, 100)) - 49.5)
 
 def outlined(hu, outline, bone):
     classes = np.where(outline, 1, BONE * bone)
-    belief = Belief(np.moveaxis(np.eye(BONE + 1, dtype=np.float32)[classes], -1, 0))
-    return premorbid_outlines(hu, belief, Thresholds())[Muscle.SUPRASPINATUS]
+    probabilities = Probabilities(np.moveaxis(np.eye(BONE + 1, dtype=np.float32)[classes], -1, 0))
+    return premorbid_outlines(hu, probabilities, Thresholds())[Muscle.SUPRASPINATUS]
 
 
 @pytest.mark.parametrize("neighbour_hu", [50, 800])

@@ -122,10 +122,12 @@ def test_only_the_spoilt_muscle_is_left_out(volume, points_mm, measure, hu, radi
     assert finding.number(ct.DEGENERATION, Muscle.SUPRASPINATUS) is not None
 
 
-def test_arthrographic_contrast_in_a_muscle_is_not_bone(volume, points_mm, measure):
+def test_arthrographic_contrast_in_a_muscle_is_not_bone(volume, points_mm, measure, clean):
     joint = ball(points_mm, HEAD_MM, 29) | ball(points_mm, [4, 24, -8], 9)
     (finding,) = measure(painted(volume, joint & (volume.hu < 110) & ~ball(points_mm, HEAD_MM, 22), 900))
-    assert "arthrogram" in finding.value(ct.DEGENERATION, Muscle.SUBSCAPULARIS).reason
+    for row in (ct.DEGENERATION, ct.FAT_FRACTION, ct.FAT_FRACTION_3D):
+        for muscle in Muscle:
+            assert finding.number(row, muscle) == pytest.approx(clean.number(row, muscle), abs=0.05)
 
 
 def test_a_loose_body_is_bone_and_a_vessel_is_not(volume, points_mm, measure):

@@ -7,7 +7,6 @@ import numpy as np
 
 from pipelines.catalogue.ct import DEGENERATION, RATIOS
 from pipelines.ct.bone_angles import bone_angles_deg
-from pipelines.ct.margins import as_array
 from pipelines.ct.models import CtModels
 from pipelines.ct.pipeline import measure_ct
 from pipelines.findings import CuffFinding, Muscle, Thresholds
@@ -49,7 +48,11 @@ class Trial:
             finding = self.measure(volume)
             overlap = compare_section(self.shoulder, finding)["dice"]
             for name, ratios in truth.items():
-                row = {"muscle": name, "true": as_array(ratios), "dice": overlap[name]}
+                row = {
+                    "muscle": name,
+                    "true": [getattr(ratios, row.key) for row in RATIOS],
+                    "dice": overlap[name],
+                }
                 if finding and name in degeneration(finding):
                     values = [finding.value(ratio, name) for ratio in RATIOS]
                     row["measured"], row["margins"] = np.array(

@@ -1,0 +1,32 @@
+"""The share of fat in a muscle, from where its mean CT value lies between lean muscle and fat."""
+
+import numpy as np
+
+from pipelines.findings import CuffFinding, FatReferences, Muscle, Tissues
+
+# How far a healthy muscle's mean may lie from the reference, 9 times in 10. Bone brightens what it
+# surrounds, and it surrounds supraspinatus.
+HEALTHY_SPREAD_HU = {muscle: 18.0 if muscle is Muscle.SUPRASPINATUS else 11.0 for muscle in Muscle}
+LEAST_MARGIN = 0.01
+THIN_MM = 1.5
+NEARLY_FAT_HU = 40.0
+_FULL_WIDTH_PER_SIGMA = 2.355
+
+
+def fat_fraction(mean_hu: float, references: FatReferences) -> float:
+    """Only the mean is clipped: clipping each pixel would turn noise into fat."""
+    return float(np.clip((references.muscle_hu - mean_hu) / references.range_hu, 0, 1))
+
+
+def reference_margin(fraction: float, muscle: Muscle, references: FatReferences) -> float:
+    """The part of the interval that is due to the references, which matter less the less muscle is left."""
+    spread_hu = HEALTHY_SPREAD_HU[muscle] + references.doubt_hu
+    return LEAST_MARGIN + (1 - fraction / 2) * spread_hu / references.range_hu
+
+
+def hidden_fat_share(finding: CuffFinding, tissues: Tissues) -> float:
+    """The share of the outline that a sharper scan might count as fat, and this one counts as muscle."""
+    blur_mm = max(finding.slice_mm, _FULL_WIDTH_PER_SIGMA * finding.filter_mm)
+    hu = finding.section.hu[tissues.remaining & ~tissues.fat]
+    nearly_fat = np.count_nonzero(hu < finding.thresholds.fat_below_hu + NEARLY_FAT_HU)
+    return min(0.75, 0.3 * max(0.0, blur_mm - 1.25)) * nearly_fat / np.count_nonzero(tissues.counted)
