@@ -5,9 +5,9 @@ from pydicom.sr.coding import Code
 
 from pipelines.catalogue.measurement import StandardCode
 from pipelines.findings import SOFTWARE_NAME, Muscle, Value
+from sr_templates import kinds
+from sr_templates.kinds import PRIVATE_SCHEME
 from sr_templates.wording import SHORT_NAMES, phrase
-
-PRIVATE_SCHEME = "99SHOULDERNODE"
 
 # Private: no standard scheme has these. A code keeps its meaning for good.
 SCAPULA_ANGLES = Code("SCAPULA_ANGLES", PRIVATE_SCHEME, "Angles of the scapula")
@@ -38,11 +38,7 @@ MUSCLE_TISSUE = Code("91727004", "SCT", "Muscle")
 ADIPOSE_TISSUE = Code("55603005", "SCT", "Fat")
 BONE_TISSUE = Code("3138006", "SCT", "Bone")
 
-# From CID 100, as the template asks. The finding sites say that it is the shoulder.
-PROCEDURES = {
-    "ct": Code("25045-6", "LN", "CT unspecified body region"),
-    "radiograph": Code("363679005", "SCT", "Imaging procedure"),
-}
+PROCEDURES = {kind: Code(*code) for kind, code in kinds.PROCEDURES.items()}
 MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
 PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")
 IMAGING_MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")

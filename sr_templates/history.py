@@ -1,12 +1,11 @@
 """Which report a new one replaces."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from sr_templates.kinds import SOP_CLASSES, ResultKind
-from sr_templates.series import RADIOGRAPH_REPORT
+from sr_templates.kinds import PROCEDURES, SOP_CLASSES, ResultKind
 from sr_templates.uids import derive_uid
 
 if TYPE_CHECKING:
@@ -17,13 +16,16 @@ _DATETIME = "%Y%m%d%H%M%S"
 
 @dataclass(frozen=True)
 class IssuedReport:
-    """What must be kept of a report for a later one to name it. `created` is YYYYMMDDHHMMSS."""
+    """What must be kept of a report for a later one to name it. `created` is YYYYMMDDHHMMSS.
+
+    `withdrawn` has the UIDs of the study's results that have been withdrawn, which are never used again.
+    """
 
     kind: str
     series_uid: str
     sop_instance_uid: str
     created: str
-    withdrawn: bool = False
+    withdrawn: Collection[str] = ()
 
     @property
     def created_at(self) -> datetime:
@@ -43,9 +45,21 @@ class Revision:
 def issued_report(ds: "Dataset") -> IssuedReport | None:
     if ds.SOPClassUID != SOP_CLASSES[ResultKind.REPORT]:
         return None
-    kind = "radiograph" if ds.SeriesNumber == RADIOGRAPH_REPORT.number else "ct"
+    stated = {
+        code.CodeValue
+        for item in ds.get("ContentSequence", ())
+        for code in item.get("ConceptCodeSequence", ())
+    }
+    kind = next((kind for kind, (value, *_) in PROCEDURES.items() if value in stated), "ct")
     created = f"{ds.ContentDate}{ds.ContentTime}"[:14]
     return IssuedReport(kind, str(ds.SeriesInstanceUID), str(ds.SOPInstanceUID), created)
+
+
+def unused_uid(uid: str, issued: Sequence[IssuedReport]) -> str:
+    """This UID, or else the first that follows from it and has not been withdrawn."""
+    while any(uid in report.withdrawn for report in issued if isinstance(report.withdrawn, list)):
+        uid = derive_uid(uid, "again")
+    return uid
 
 
 def next_revision(

@@ -37,6 +37,11 @@ _MEANINGS = {
     RejectionTitle.WORKLIST: "Incorrect Modality Worklist Entry",
 }
 PRIVATE_SCHEME = "99SHOULDERNODE"
+# What a report says it was made from: CID 100, as the template asks. The finding sites name the shoulder.
+PROCEDURES = {
+    "ct": ("25045-6", "LN", "CT unspecified body region"),
+    "radiograph": ("363679005", "SCT", "Imaging procedure"),
+}
 
 
 SOP_CLASSES: Mapping[ResultKind, str] = {

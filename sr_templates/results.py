@@ -6,11 +6,11 @@ from datetime import datetime
 
 from pydicom import Dataset, config
 
-from pipelines.findings import SOFTWARE_VERSION, Declined, Finding, Thresholds
+from pipelines.findings import SOFTWARE_VERSION, AngleFinding, Declined, Finding, Thresholds
 from sr_templates import series, wording
 from sr_templates.common import Header, instance_of
 from sr_templates.ct.content import ct_content
-from sr_templates.history import IssuedReport, next_revision
+from sr_templates.history import IssuedReport, next_revision, unused_uid
 from sr_templates.key_image import key_image
 from sr_templates.modalities import MODALITIES
 from sr_templates.radiograph.content import radiograph_content
@@ -60,13 +60,15 @@ def _result_set(
     findings, other_views = zip(*chosen, strict=True)
     first = sources[findings[0].source]
     thresholds = thresholds if first.kind == "ct" else None
-    contents = [derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study, f) for f in findings]
+    contents = [
+        derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study, _as_shown(f)) for f in findings
+    ]
     revision = next_revision(first.subject, (contents, thresholds, other_views), predecessors, now)
 
     def header(shown: Sequence[Finding], place: series.Series) -> Header:
         """Of an object that depends on these findings alone, and so outlives a change to the others."""
         uid = derive_uid(place.number, [c for f, c in zip(findings, contents, strict=True) if f in shown])
-        source = sources[shown[0].source]
+        uid, source = unused_uid(uid, predecessors), sources[shown[0].source]
         return Header(source, tuple(shown), place, derive_uid(uid, "series"), uid, revision.created_at)
 
     content = _CONTENT[first.kind](findings, header)
@@ -84,6 +86,25 @@ def _result_set(
         *_key_images(report, sources, revision.replaces),
         measurement_report(report, content, evidence, revision.replaces, thresholds),
     ]
+
+
+def _as_shown(finding: Finding) -> list[object]:
+    """What a reader sees of a finding. The digits beyond that differ from one processor to another."""
+    review = finding.review and replace(finding.review, automatic=())
+    shown = [finding.source, finding.side, finding.side_assumed, finding.models, review]
+    if isinstance(finding, Declined):
+        return [*shown, finding.reason, finding.view]
+    shown += [
+        finding.cautions,
+        [(value.column, value.text, value.reason, value.calibrated) for value in finding.values],
+    ]
+    if isinstance(finding, AngleFinding):
+        return [
+            *shown,
+            finding.landmarks_px.round().astype(int),
+            (255 * finding.picture[::8, ::8]).astype("u1"),
+        ]
+    return [*shown, finding.frame.notch_mm.round().astype(int), finding.thresholds]
 
 
 def _key_images(

@@ -9,12 +9,10 @@ from typing import Any
 _UUID_ROOT = "2.25."
 # Results already in archives are recognised by these bytes: they must never change.
 _MARK = bytes.fromhex("5c0d1e8a47")
-# Only a radiograph or a box of labels is larger. The numbers taken from it are hashed too, so a part will do.
-_HASHED_WHOLE = 1_000_000
 
 
 def derive_uid(*parts: object) -> str:
-    """A version 8 UUID, as a UID: our mark, then a digest of `parts`, which may be findings."""
+    """A version 8 UUID, as a UID: our mark, then a digest of `parts`. Round computed numbers first."""
     digest = hashlib.sha256()
     for chunk in _chunks(parts):
         digest.update(len(chunk).to_bytes(8) + chunk)
@@ -41,7 +39,6 @@ def _chunks(value: Any) -> Iterator[bytes]:
         for item in value:
             yield from _chunks(item)
     elif getattr(value, "ndim", 0):
-        step = 1 if value.size <= _HASHED_WHOLE else 8
-        yield str(value.shape).encode() + value[::step].tobytes()
+        yield str(value.shape).encode() + value.tobytes()
     else:
         yield str(value).encode()

@@ -134,13 +134,27 @@ def test_a_resend_has_the_same_uids_at_any_time_order_or_path(everything):
         {"thresholds": Thresholds(-20)},
         {"models": (ModelId("outliner", "ffffffffffff"),)},
         {"cautions": ("Slices are thick.",)},
-        {"section": replace(cuff().section, hu=cuff().section.hu + 1)},
+        {"values": tuple(replace(each, number=each.number and each.number * 1.1) for each in cuff().values)},
     ],
     ids=lambda change: next(iter(change)),
 )
 def test_a_changed_shoulder_has_new_uids_and_the_other_keeps_its_images(everything, change):
     new = results(cuff("R", **change), cuff("L"))
     assert [ds.SeriesNumber for ds in new if ds.SOPInstanceUID in uids(everything)] == [9021, 9022, 9023]
+
+
+def test_digits_that_are_not_shown_change_no_uid():
+    finding = angles()
+    nudged = angles(csa_deg=29.600003, landmarks_px=finding.landmarks_px + 1e-4)
+    assert uids(results(nudged)) == uids(results(finding))
+
+
+def test_a_withdrawn_uid_is_never_made_again():
+    first = results(angles())
+    withdrawn = [replace(report, withdrawn=uids(first)) for report in history(first)]
+    second = results(angles(), predecessors=withdrawn)
+    assert not set(uids(first)) & set(uids(second))
+    assert uids(results(angles(), predecessors=withdrawn + history(second))) == uids(second)
 
 
 def test_other_images_have_other_uids():
