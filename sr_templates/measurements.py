@@ -25,18 +25,17 @@ class Content:
 
 
 def numbers(values: Iterable[Value], *at: sr.CoordinatesForMeasurement) -> list[sr.Measurement]:
-    """OHIF shows only a group's first five numbers, so only the first value is followed by its interval.
-    The other intervals come after the values that have one."""
-    shown = [each for each in reported(values) if each.number is not None and each.measurement.unit != SIGN]
-    plain, with_intervals, intervals = [], [], []
-    for value in shown:
-        number = _number(codes.name_of(value), value.number or 0, value.measurement.unit, at)
-        if value.uncertainty is None:
-            plain.append(number)
-        else:
-            with_intervals.append(number)
-            intervals.append(_number(codes.interval_of(value), value.uncertainty, value.measurement.unit))
-    return [*with_intervals[:1], *intervals[:1], *with_intervals[1:], *intervals[1:], *plain]
+    """Each value, followed by its interval."""
+    items = []
+    for value in numeric(values):
+        items.append(_number(codes.name_of(value), value.number or 0, value.measurement.unit, at))
+        if value.uncertainty is not None:
+            items.append(_number(codes.interval_of(value), value.uncertainty, value.measurement.unit))
+    return items
+
+
+def numeric(values: Iterable[Value]) -> list[Value]:
+    return [each for each in reported(values) if each.number is not None and each.measurement.unit != SIGN]
 
 
 def signs(values: Iterable[Value]) -> list[sr.QualitativeEvaluation]:

@@ -43,7 +43,7 @@ def lateralities(report):
 
 
 def graphic(group):
-    [scoord] = [each for each in items(group) if each.ValueType == "SCOORD"]
+    scoord = next(each for each in items(group) if each.get("GraphicType") == "POLYLINE")
     image = scoord.ContentSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID
     return np.reshape(scoord.GraphicData, (-1, 2)), image
 
@@ -82,6 +82,18 @@ def test_a_muscle_has_its_numbers_and_its_outline_on_the_section():
     assert lateralities(report) == {"Left"}
     tracked = items(group, "Tracking Unique Identifier")[0].UID
     assert tracked == tissues.SegmentSequence[4].TrackingUID == volume.SegmentSequence[1].TrackingUID
+
+
+def test_a_muscle_names_its_premorbid_segment_and_only_two_numbers_are_labels():
+    _, tissues, *_, report = results(cuff())
+    read = hd.sr.Comprehensive3DSR.from_dataset(report).content.get_image_measurement_groups()
+    assert [each.get_measurements()[0].name.value[:12] for each in read] == ["DEGENERATION"] * 4
+    for group, muscle in zip(groups(report), Muscle, strict=False):
+        [region] = items(group, "Referenced Segment")
+        segment = tissues.SegmentSequence[region.ReferencedSOPSequence[0].ReferencedSegmentNumber - 1]
+        assert segment.SegmentLabel == f"R {muscle.label}, premorbid"
+    labels = [each for group in groups(report) for each in items(group) if each.ValueType == "NUM"]
+    assert len([number for number in labels if not items(number, "Finding Site")]) == 2 * 4
 
 
 def test_highdicom_reads_the_whole_muscles_and_the_scapula():
@@ -184,7 +196,7 @@ def test_the_evidence_holds_every_object_that_the_content_names():
         for each in items(report)
         if each.ValueType == "IMAGE"
     }
-    assert len(named) == 4 and named < set(listed)
+    assert len(named) == 6 and named < set(listed)
     assert len(listed) == len(set(listed)) == 20 + 6
 
 
