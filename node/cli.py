@@ -16,6 +16,7 @@ from node.commands import (
     pull,
     resend,
     retry,
+    review,
     serve,
     show,
     status,
@@ -44,6 +45,10 @@ app.command()(retry.retry)
 app.command()(resend.resend)
 app.command()(discard.discard)
 app.command()(choose.choose)
+app.command()(review.accept)
+app.command()(review.correct)
+app.command()(review.reject)
+app.command()(review.review)
 app.command()(pull.pull)
 app.command()(audit.audit)
 app.command()(password.password)

@@ -26,6 +26,7 @@ class IssuedReport:
     sop_instance_uid: str
     created: str
     withdrawn: Collection[str] = ()
+    verified: bool = False
 
     @property
     def created_at(self) -> datetime:
@@ -52,7 +53,13 @@ def issued_report(ds: "Dataset") -> IssuedReport | None:
     }
     kind = next((kind for kind, (value, *_) in PROCEDURES.items() if value in stated), "ct")
     created = f"{ds.ContentDate}{ds.ContentTime}"[:14]
-    return IssuedReport(kind, str(ds.SeriesInstanceUID), str(ds.SOPInstanceUID), created)
+    return IssuedReport(
+        kind,
+        str(ds.SeriesInstanceUID),
+        str(ds.SOPInstanceUID),
+        created,
+        verified=ds.get("VerificationFlag") == "VERIFIED",
+    )
 
 
 def unused_uid(uid: str, issued: Sequence[IssuedReport]) -> str:

@@ -22,6 +22,7 @@ from node.records.tables import (
     Study,
     StudyState,
 )
+from node.review import training
 from node.service.site import Site
 from node.spool import corrections
 from node.spool.retention import take_files
@@ -61,6 +62,8 @@ def resend(
         raise InputError(f"There is no destination {destination}. The settings name {', '.join(configured)}.")
     with site.database.writing() as session:
         study = _stored_study(session, study_id)
+        if study.held_since and not any(each.current or each.is_notice for each in study.results):
+            raise InputError(f"The results of study {study_id} are held until a reader has reviewed them.")
         if not study.results:
             raise InputError(f"Study {study_id} has no results to send.")
         wanted = {name: each for name, each in configured.items() if destination in (None, name)}
@@ -95,6 +98,7 @@ def discard(site: Site, study_id: int, actor: str) -> None:
         audit.record(session, "discarded", "Deleted the images and any results.", study=study, actor=actor)
         taken = take_files(site, session, study)
     shutil.rmtree(taken, ignore_errors=True)
+    training.forget(site, study.key)
 
 
 def choose(site: Site, study_ids: Sequence[int], actor: str) -> None:

@@ -30,6 +30,8 @@ def entry_of(finding: Finding) -> Entry:
         }
     if finding.kind == "radiograph" and finding.side:
         entry["side_assumed"] = finding.side_assumed
+    if isinstance(finding, AngleFinding) and finding.side_disputed:
+        entry["side_disputed"] = True
     write_values(entry, finding.values)
     entry["review"] = _review(finding.review) if finding.review else None
     entry["models"] = {model.name: model.version for model in finding.models}

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from flask import Flask, g, render_template
+from flask import Flask, g, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, InternalServerError
 
@@ -12,6 +12,7 @@ from node.admin.text import cause, counted, duration, local_time, person_name
 from node.console import details
 from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
+from node.review.pages import review
 from node.service.settings import Console
 from node.service.site import Site
 from pipelines import __version__
@@ -49,7 +50,17 @@ def create_app(site: Site, settings: Console, held_up: Callable[[], str | None])
         g.site, g.held_up = site, held_up
 
     require_login(app, site, settings)
+
+    @app.before_request
+    def share_exams() -> None:
+        if request.blueprint == review.name:
+            from node.review.studies import NodeExams  # It loads the pipelines' libraries.
+
+            g.exams = NodeExams(site, g.login.name, g.login.actor)
+            g.reader, g.form_token = g.login.name, g.login.form_token
+
     app.register_blueprint(pages)
+    app.register_blueprint(review)
     return app
 
 

@@ -2,11 +2,12 @@
 
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from pydicom import Dataset, dcmread
 from pynetdicom import build_context, evt
@@ -38,23 +39,13 @@ class Demonstration:
 
 def demonstrate(say: Callable[[str], None]) -> Demonstration:
     results: list[Dataset] = []
-    with TemporaryDirectory() as folder, _pacs(results) as pacs_port:
+    with TemporaryDirectory() as folder:
         say("Generating a shoulder CT and a radiograph with known values.")
         truth = generate_study(Path(folder, "study"))
-        node = {"ae_title": "SHOULDER", "host": _LOOPBACK, "port": _free_port()}
-        pacs = {"ae_title": "PACS", "host": _LOOPBACK}
-        tables = {
-            "data_dir": Path(folder, "node"),
-            "listener": node | {"quiet_seconds": 0},
-            "callers": [pacs],
-            "destinations": [pacs | {"port": pacs_port}],
-            "limits": {"free_disk_mb": 0},
-        }
-        say(f"Starting a PACS on port {pacs_port} and the node on port {node['port']}, both on loopback.")
-        with running(Settings.model_validate(tables)) as site:
+        with node_beside_pacs(Path(folder, "node"), results.append, say, {}) as site:
             say(f"Sending {len(truth.files)} images by C-STORE.")
-            _send(truth.files, Peer.model_validate(node))
-            study = _finished(site)
+            send([dcmread(path) for path in truth.files], site)
+            [study] = finished(site)
     if not results:
         raise InputError(f"No result came back. {study.reason}")
     reasons = [finding["reason"] for finding in study.findings if "reason" in finding]
@@ -62,10 +53,34 @@ def demonstrate(say: Callable[[str], None]) -> Demonstration:
 
 
 @contextmanager
-def _pacs(results: list[Dataset]) -> Iterator[int]:
+def node_beside_pacs(
+    data_dir: Path,
+    on_result: Callable[[Dataset], None],
+    say: Callable[[str], None],
+    tables: Mapping[str, Any],
+) -> Iterator[Site]:
+    """`on_result` gets what the PACS receives, and `tables` are further settings."""
+    with _pacs(on_result) as pacs_port:
+        port, pacs = free_port(), {"ae_title": "PACS", "host": _LOOPBACK}
+        settings = {
+            "data_dir": data_dir,
+            "listener": {"ae_title": "SHOULDER", "host": _LOOPBACK, "port": port, "quiet_seconds": 0},
+            "callers": [pacs],
+            "destinations": [pacs | {"port": pacs_port}],
+            "limits": {"free_disk_mb": 0},
+            **tables,
+        }
+        say(f"Starting a PACS on port {pacs_port} and the node on port {port}, both on loopback.")
+        with running(Settings.model_validate(settings)) as site:
+            yield site
+
+
+@contextmanager
+def _pacs(on_result: Callable[[Dataset], None]) -> Iterator[int]:
     def keep(event: evt.Event) -> int:
-        results.append(event.dataset)
-        results[-1].file_meta = event.file_meta
+        result = event.dataset
+        result.file_meta = event.file_meta
+        on_result(result)
         return 0
 
     entity = application_entity("PACS", _PATIENCE_SECONDS)
@@ -81,13 +96,13 @@ def _pacs(results: list[Dataset]) -> Iterator[int]:
         server.shutdown()
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server((_LOOPBACK, 0)) as server:
         return server.getsockname()[1]
 
 
-def _send(files: Sequence[Path], node: Peer) -> None:
-    images = [dcmread(path) for path in files]
+def send(images: Sequence[Dataset], site: Site) -> None:
+    node = Peer(ae_title="SHOULDER", host=_LOOPBACK, port=site.settings.listener.port)
     contexts = [build_context(uid, UNCOMPRESSED) for uid in {image.SOPClassUID for image in images}]
     with associate("PACS", node, contexts) as assoc:
         for image in images:
@@ -95,11 +110,14 @@ def _send(files: Sequence[Path], node: Peer) -> None:
                 raise InputError(f"The node did not take an image. {answer.get('ErrorComment', '')}")
 
 
-def _finished(site: Site) -> Study:
+def finished(site: Site) -> Sequence[Study]:
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while time.monotonic() < deadline:
-        [study] = list_studies(site)
-        if study.state not in IN_PROGRESS and study.delivery_counts.keys().isdisjoint(OUTSTANDING):
-            return study
+        studies = list_studies(site)
+        if all(
+            each.state not in IN_PROGRESS and each.delivery_counts.keys().isdisjoint(OUTSTANDING)
+            for each in studies
+        ):
+            return studies
         time.sleep(0.1)
     raise InputError(f"The node did not finish within {_PATIENCE_SECONDS} seconds.")

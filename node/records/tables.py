@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-SCHEMA_VERSION = "0002"
+SCHEMA_VERSION = "0003"
 LARGEST_ID = 2**63 - 1
 
 
@@ -62,7 +62,8 @@ class Study(Base):
 
     `key` names its folder. `revision` rises whenever its images may have changed, which cancels a
     measurement under way. `cut_short` means that the sender may not have finished. While it is `disputed`,
-    another study has the same images and nothing is sent.
+    another study has the same images and nothing is sent. `held_since` is set while results wait for a
+    reader; they are made only with the verdict.
     """
 
     __tablename__ = "studies"
@@ -83,6 +84,7 @@ class Study(Base):
     received_at: Mapped[float] = mapped_column(index=True)
     quiet_since: Mapped[float]
     finished_at: Mapped[float | None]
+    held_since: Mapped[float | None] = mapped_column(index=True)
     purged: Mapped[bool] = mapped_column(default=False, index=True)
     findings: Mapped[list[dict[str, Any]]] = mapped_column(JSON, default=list)
     seconds: Mapped[dict[str, float]] = mapped_column(JSON, default=dict)

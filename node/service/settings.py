@@ -216,6 +216,11 @@ class Retention(Table):
     identities_days: NotNegative = 365
 
 
+class ReviewPolicy(Table):
+    hold: Literal["never", "doubtful", "always"] = "never"
+    keep_for_training: bool = False
+
+
 class Monitoring(Table):
     host: Host = "127.0.0.1"
     port: Port
@@ -253,6 +258,7 @@ class Settings(Table):
     measurement: Measurement = Field(default_factory=Measurement)
     limits: Limits = Field(default_factory=Limits)
     retention: Retention = Field(default_factory=Retention)
+    review: ReviewPolicy = Field(default_factory=ReviewPolicy)
     monitoring: Monitoring | None = None
     console: Console | None = None
 

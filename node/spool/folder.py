@@ -17,6 +17,7 @@ from pipelines.errors import InputError
 
 _OWN_NAMES = {
     "spool",
+    "training",
     "node.lock",
     "node.sqlite",
     "node.sqlite-wal",
@@ -41,6 +42,7 @@ class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.database = root / "node.sqlite"
+        self.training = root / "training"
         self._lock = root / "node.lock"
         self._studies = root / "spool" / "studies"
         self._scratch = root / "spool" / "scratch"
@@ -87,6 +89,9 @@ class DataFolder:
 
     def result(self, key: str, sop_instance_uid: str) -> Path:
         return self.results(key) / f"{sop_instance_uid}.dcm"
+
+    def proposal(self, key: str, name: str) -> Path:
+        return self.study(key) / "proposals" / f"{name}.zip"
 
     def image_files(self, key: str) -> list[Path]:
         return dicom_files(self.images(key))

@@ -4,12 +4,13 @@ import shutil
 import time
 from pathlib import Path
 
-from sqlalchemy import or_, select
+from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
 from node.admin.text import counted
 from node.records import audit
 from node.records.database import broad
+from node.records.reviews import StoredProposal
 from node.records.tables import (
     COMPLETED,
     OUTSTANDING,
@@ -43,7 +44,8 @@ def take_files(site: Site, session: Session, study: Study) -> Path:
     taken = site.folder.scratch()
     if site.folder.study(study.key).exists():
         site.folder.study(study.key).rename(taken)
-    study.purged = True
+    study.purged, study.held_since = True, None
+    session.execute(delete(StoredProposal).where(StoredProposal.study_id == study.id))
     holdings.forget_files(session, study)
     return taken
 
@@ -58,6 +60,7 @@ def _purge_images(site: Site, before: float) -> bool:
         Study.purged.is_(False),
         broad(Study.state.in_(COMPLETED)),
         Study.finished_at <= before,
+        broad(Study.held_since.is_(None)),
         ~Study.results.any(Result.deliveries.any(Delivery.state.in_(OUTSTANDING))),
         served,
     )

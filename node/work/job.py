@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from node.admin.text import counted
 from node.service.settings import Measurement
-from node.spool import result_files, slots
+from node.spool import durable, result_files, slots
 from pipelines.errors import InputError
 from sr_templates.history import IssuedReport, issued_report
 from sr_templates.kinds import result_kind
@@ -67,6 +67,15 @@ class WrittenResult:
 
 
 @dataclass(frozen=True)
+class WrittenProposal:
+    """A finding in a file, for the review. `files` are the names of the images behind it."""
+
+    path: Path
+    entry: dict[str, Any]
+    files: list[str]
+
+
+@dataclass(frozen=True)
 class Outcome:
     """An analysis in plain values, so that the node's own process needs none of the pipelines."""
 
@@ -75,6 +84,7 @@ class Outcome:
     results: list[WrittenResult] = field(default_factory=list)
     lacks_slices: bool = False
     seconds: dict[str, float] = field(default_factory=dict)
+    proposals: list[WrittenProposal] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -109,10 +119,15 @@ def run_job(analyze: Analyzer, job: Job, read: "Reader") -> Outcome | Failure:
             )
         read = reader_for(job.files, read)
     analysis = analyze(job.files, job.predecessors, job.wait_for_slices, read)
-    results = write_results(analysis.results, job.output)
-    findings = [_without_outlines(entry) for entry in analysis.findings_json()]
+    findings = [without_outlines(entry) for entry in analysis.findings_json()]
+    job.output.mkdir(0o700, exist_ok=True)
+    with ThreadPoolExecutor(1) as beside:
+        proposals = beside.submit(_write_proposals, analysis, findings, job.output)
+        results = write_results(analysis.results, job.output)
     choices = [asdict(choice) for choice in analysis.choices]
-    return Outcome(findings, choices, results, bool(analysis.missing_slices), dict(analysis.seconds))
+    return Outcome(
+        findings, choices, results, bool(analysis.missing_slices), dict(analysis.seconds), proposals.result()
+    )
 
 
 def reader_for(files: Sequence[Path], read: "Reader | None" = None) -> "Reader":
@@ -162,14 +177,29 @@ def write_results(results: Sequence["Dataset"], folder: Path) -> list[WrittenRes
     ]
 
 
+def _write_proposals(
+    analysis: "Analysis", entries: Sequence[dict[str, Any]], folder: Path
+) -> list[WrittenProposal]:
+    from node.review.stored import dump
+
+    proposals = []
+    for number, finding in enumerate(analysis.findings):
+        path = folder / f"{number}.zip"
+        path.write_bytes(dump(finding))
+        durable.sync(path)
+        files = [each.name for each in analysis.files.get(finding.source, ())]
+        proposals.append(WrittenProposal(path, entries[number], files))
+    return proposals
+
+
 def _context(result: "Dataset") -> str:
     patient = [str(element.value) for element in result.group_dataset(_PATIENT_GROUP)]
     return derive_uid(patient, [str(result.get(keyword)) for keyword in _CONTEXT])
 
 
-def _without_outlines(entry: dict[str, Any]) -> dict[str, Any]:
+def without_outlines(entry: dict[str, Any]) -> dict[str, Any]:
     return {
-        key: _without_outlines(value) if isinstance(value, dict) else value
+        key: without_outlines(value) if isinstance(value, dict) else value
         for key, value in entry.items()
         if key != "outline_mm"
     }

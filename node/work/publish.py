@@ -11,6 +11,7 @@ from node.admin.text import counted
 from node.delivery.enqueue import enqueue
 from node.records import audit
 from node.records.tables import UNDELIVERED, InstanceState, Result, StoredInstance, Study, StudyState
+from node.review import intake
 from node.service.site import Site
 from node.spool import holdings, result_files
 from node.work.job import Failure, Outcome, WrittenResult
@@ -29,6 +30,7 @@ _ONLY_A_PART = (
 def publish(site: Site, session: Session, study: Study, outcome: Outcome | Failure) -> None:
     """All in the caller's transaction, so that after a crash a study has its whole result set or none."""
     study.finished_at = time.time()
+    intake.end_void_verdicts(site, session, study)
     if isinstance(outcome, Failure):
         _fail(session, study, outcome.reason)
         return
@@ -36,7 +38,7 @@ def publish(site: Site, session: Session, study: Study, outcome: Outcome | Failu
     examined = [choice["source"] for choice in outcome.choices]
     unseen = holdings.findings_without_images(session, study, examined)
     if unseen and not outcome.results:
-        study.state, study.reason = _verdict(Outcome(study.findings))
+        study.state, study.reason = state_of(study.findings)
         audit.record(session, "finished", "What came later adds nothing to the earlier results.", study=study)
     elif any(finding["status"] != "declined" for finding in unseen):
         _fail(session, study, _ONLY_A_PART)
@@ -111,12 +113,13 @@ def _conclude(site: Site, session: Session, study: Study, outcome: Outcome, unse
     for finding in outcome.findings:
         detail = finding | {"software": __version__}
         audit.record(session, finding["status"], _describe(finding), study=study, detail=detail)
-    study.state, study.reason = _verdict(outcome)
+    outcome, reviewed = intake.take_in(site, session, study, outcome)
+    study.state, study.reason = state_of(outcome.findings, outcome.choices)
     taken_back = StoredInstance.state.in_((InstanceState.SUPERSEDED, InstanceState.REJECTED))
     if study.state == StudyState.NO_SHOULDER and holdings.instances_of(session, study, taken_back):
         study.state, study.reason = StudyState.WITHDRAWN, "The PACS has corrected or rejected its images."
     study.findings, study.seconds = outcome.findings, outcome.seconds
-    earlier = {result.modality for result in study.results if result.modality} - unseen
+    earlier = {result.modality for result in study.results if result.modality} - unseen - reviewed
     new = []
     for modality in sorted(earlier | {each.modality for each in outcome.results}):
         written = [each for each in outcome.results if each.modality == modality]
@@ -137,9 +140,13 @@ def _record_choices(session: Session, study: Study, choices: Sequence[dict[str, 
     audit.record(session, "routed", summary, study=study, detail={"choices": choices})
 
 
-def _describe(finding: dict[str, Any]) -> str:
+def subject_of(finding: dict[str, Any]) -> str:
     side = {"L": ", left", "R": ", right"}.get(finding.get("side") or "", "")
-    subject = f"{'CT' if finding['kind'] == 'ct' else 'Radiograph'} {finding['source']}{side}"
+    return f"{'CT' if finding['kind'] == 'ct' else 'Radiograph'} {finding['source']}{side}"
+
+
+def _describe(finding: dict[str, Any]) -> str:
+    subject = subject_of(finding)
     models = ", ".join(f"{name} {version}" for name, version in finding["models"].items())
     if finding["status"] == "measured":
         return f"{subject}: measured by {models}."
@@ -150,9 +157,11 @@ def _shoulders(findings: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     return [finding for finding in findings if finding.get("shows_shoulder", True)]
 
 
-def _verdict(outcome: Outcome) -> tuple[StudyState, str]:
-    shoulders = _shoulders(outcome.findings)
+def state_of(
+    findings: Sequence[dict[str, Any]], choices: Sequence[dict[str, Any]] = ()
+) -> tuple[StudyState, str]:
+    shoulders = _shoulders(findings)
     if any(finding["status"] != "declined" for finding in shoulders):
         return StudyState.MEASURED, ""
-    reasons = dict.fromkeys(each["reason"] for each in shoulders or outcome.findings or outcome.choices)
+    reasons = dict.fromkeys(each["reason"] for each in shoulders or findings or choices)
     return StudyState.DECLINED if shoulders else StudyState.NO_SHOULDER, " ".join(reasons)

@@ -41,6 +41,7 @@ def analyze(files, predecessors, wait_for_slices, read):
     numbers = {int(image.InstanceNumber) for image in used}
     entry = {"kind": "ct", "source": "1.2.3", "side": "R", "status": "measured", "models": {"light": "1"}}
     return SimpleNamespace(
+        findings=(),
         findings_json=lambda: [entry] if used else [],
         choices=[
             Choice("1.2.3", bool(used), "The thinnest series." if used else "Not a CT or a radiograph.")

@@ -1,0 +1,65 @@
+"""The commands of a reader."""
+
+import getpass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, wait_for_interrupt
+
+Number = Annotated[int, typer.Argument(metavar="NUMBER", help="The study, as `studies` lists it.")]
+By = Annotated[str, typer.Option(metavar="NAME", help="The reader, as the report should name them.")]
+
+
+def accept(study: Number, by: By, config: Config = DEFAULT_CONFIG) -> None:
+    """Verify a study's results in a reader's name."""
+    from node.review import commands
+
+    typer.echo("\n".join(commands.accept(open_site(config), study, by, actor())))
+
+
+def correct(
+    study: Number,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="A finding as in findings.json: kind, side, and landmarks_px or muscles' outline_mm."
+        ),
+    ],
+    by: By,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Measure a finding again from a reader's marks, and verify its report."""
+    from node.review import commands
+
+    typer.echo("\n".join(commands.correct(open_site(config), study, file, by, actor())))
+
+
+def reject(
+    study: Number,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes to the PACS.")],
+    by: By,
+    config: Config = DEFAULT_CONFIG,
+) -> None:
+    """Withdraw a study's results in a reader's name."""
+    from node.review import commands
+
+    typer.echo("\n".join(commands.reject(open_site(config), study, reason, by, actor())))
+
+
+def review(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The output folder of analyze or cohort.")],
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The reader. By default your login name.")
+    ] = None,
+    blind: Annotated[bool, typer.Option("--blind", help="Hide the node's marks and numbers.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. By default a free one.")] = 0,
+) -> None:
+    """Review the findings in an output folder, in a browser."""
+    from node.review.exam import reader_name
+    from node.review.folder import reviewing
+
+    with reviewing(folder, reader_name(by or getpass.getuser()), blind, port) as address:
+        typer.echo(f"Open {address}\nEach verdict is saved at once. Press Ctrl+C to stop.")
+        wait_for_interrupt()

@@ -1,0 +1,63 @@
+"""A node that stays up with its console and a few studies, for a newcomer to try."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from pydicom import Dataset, dcmread
+from pydicom.uid import generate_uid
+
+from node.console import users
+from node.demo.run import finished, free_port, node_beside_pacs, send
+from training.demo import generate_study
+
+USER = "demo"
+
+
+@contextmanager
+def console_demo(
+    on_result: Callable[[Dataset], None], say: Callable[[str], None]
+) -> Iterator[tuple[str, str]]:
+    """Yields the console's address and the password of `USER`. Everything is deleted at the end."""
+    port, password = free_port(), secrets.token_hex(6)
+    tables = {"console": {"port": port, "idle_minutes": 240}, "review": {"hold": "doubtful"}}
+    with (
+        TemporaryDirectory() as folder,
+        node_beside_pacs(Path(folder, "node"), on_result, say, tables) as site,
+    ):
+        users.set_password(site, USER, password, "demo")
+        say("Generating and sending four studies.")
+        studies = list(_studies([dcmread(path) for path in generate_study(Path(folder, "study")).files]))
+        for images in studies:
+            send(images, site)
+        finished(site)
+        yield f"http://127.0.0.1:{port}/review", password
+
+
+def _studies(images: list[Dataset]) -> Iterator[list[Dataset]]:
+    *ct, radiograph = images
+    yield _of_patient("True AP^Ada", 1, [radiograph])
+    yield _of_patient("CT^Ben", 2, ct)
+
+    [mirrored] = _of_patient("Untagged^Cleo", 3, [radiograph])
+    mirrored.PixelData = np.fliplr(mirrored.pixel_array).tobytes()
+    del mirrored.ImageLaterality, mirrored.PatientOrientation
+    yield [mirrored]
+
+    [child] = _of_patient("Declined^Dev", 4, [radiograph])
+    child.PatientBirthDate = f"{int(child.StudyDate[:4]) - 17}0101"
+    yield [child]
+
+
+def _of_patient(name: str, number: int, images: list[Dataset]) -> list[Dataset]:
+    """Copies, as a study of their own."""
+    study_uid, series_uid, copies = generate_uid(None), generate_uid(None), deepcopy(images)
+    for image in copies:
+        image.PatientName, image.PatientID = name, f"DEMO-{number}"
+        image.StudyInstanceUID, image.SeriesInstanceUID = study_uid, series_uid
+        image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = generate_uid(None)
+    return copies

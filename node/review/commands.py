@@ -1,0 +1,115 @@
+"""What `accept`, `correct` and `reject` do. Each returns its lines of output."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from node.review.display import numbers_in_words
+from node.review.exam import Exam, reader_name
+from node.review.marks import LONGEST_REASON, MOST_POINTS, Marks
+from node.review.proposal import Proposal
+from node.review.studies import NodeExams
+from node.service.site import MEGABYTE, Site
+from pipelines.errors import InputError
+from pipelines.findings import Declined
+
+_LARGEST_FILE_MB = 4
+_SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
+
+
+def accept(site: Site, number: int, by: str, actor: str) -> list[str]:
+    """Corrections stay. So do rejections, unless nothing else is left to accept."""
+    exams = NodeExams(site, reader_name(by), actor)
+    opened = exams.open_all(number)
+    standing = [exam for exam in opened if _has_something_left(exam)]
+    restore = {} if standing else {"rejected": ""}
+    return [
+        exams.sign(exam, {each.id: each.marks.model_copy(update=restore) for each in exam.proposals})
+        for exam in standing or opened
+    ]
+
+
+def reject(site: Site, number: int, reason: str, by: str, actor: str) -> list[str]:
+    if not 0 < len(reason := " ".join(reason.split())) <= LONGEST_REASON:
+        raise InputError(f"A reason has 1 to {LONGEST_REASON} characters.")
+    exams, changes = NodeExams(site, reader_name(by), actor), Marks(rejected=reason)
+    return [
+        exams.sign(exam, {each.id: each.marks.changed(changes) for each in exam.proposals})
+        for exam in exams.open_all(number)
+    ]
+
+
+def correct(site: Site, number: int, file: Path, by: str, actor: str) -> list[str]:
+    entry = _read_finding(file)
+    exams = NodeExams(site, reader_name(by), actor)
+    exam = exams.open(f"{number}-{entry['kind']}")
+    chosen = _proposal_for(entry, exam.proposals)
+    shapes = chosen.editor.shapes_in(entry, chosen.finding)
+    if not shapes and entry["side"] == chosen.marks.side and not chosen.finding.side_assumed:
+        raise InputError(f"{file} has no landmarks_px, and no muscle with an outline_mm.")
+    try:
+        changes = Marks(side=entry["side"], shapes={key: each.tolist() for key, each in shapes.items()})
+    except ValidationError as error:
+        raise InputError(f"An outline has at most {MOST_POINTS:,} points.") from error
+    marks = {each.id: each.marks for each in exam.proposals} | {chosen.id: chosen.marks.changed(changes)}
+    return [exams.sign(exam, marks), *numbers_in_words(chosen, marks[chosen.id])]
+
+
+def _has_something_left(exam: Exam) -> bool:
+    kept = [each for each in exam.proposals if not each.changes.rejected]
+    return len(kept) == len(exam.proposals) or any(_has_numbers(each) for each in kept)
+
+
+def _has_numbers(proposal: Proposal) -> bool:
+    return bool(proposal.marks.shapes) or not isinstance(proposal.finding, Declined)
+
+
+def _read_finding(file: Path) -> dict[str, Any]:
+    with file.open("rb") as opened:
+        content = opened.read(_LARGEST_FILE_MB * MEGABYTE + 1)
+    if len(content) > _LARGEST_FILE_MB * MEGABYTE:
+        raise InputError(f"{file} is larger than {_LARGEST_FILE_MB} MB. It should hold one finding.")
+    try:
+        entry = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is not JSON: {error}.") from error
+    entries = entry.get("findings", [entry]) if isinstance(entry, dict) else entry
+    if not (isinstance(entries, list) and len(entries) == 1 and isinstance(entry := entries[0], dict)):
+        raise InputError(f"{file} must hold exactly one finding.")
+    kind, side = (str(entry.get(key, "")).strip().lower() for key in ("kind", "side"))
+    if kind not in ("ct", "radiograph"):
+        raise InputError(f'{file}: kind must be "ct" or "radiograph".')
+    if side not in _SIDES:
+        raise InputError(f'{file}: side must be "L" or "R".')
+    return entry | {"kind": kind, "side": _SIDES[side]}
+
+
+def _proposal_for(entry: dict[str, Any], proposals: Sequence[Proposal]) -> Proposal:
+    """Points belong to one image, so the choice must be plain from the file."""
+    found = list(proposals)
+    source = entry.get("sop_instance_uid") or entry.get("source")
+    # In the findings.json of analyze, the source of a finding may be a path instead of a UID.
+    if isinstance(source, str) and source.replace(".", "").isdecimal():
+        found = [each for each in found if each.finding.source == source]
+        if not found:
+            raise InputError(f"The study has no finding whose source is {source}.")
+    same_side = [each for each in found if each.marks.side == entry["side"]]
+    if entry["kind"] == "ct":
+        if not same_side:
+            raise InputError(f"The study's CT has no finding of side {entry['side']}.")
+        found = same_side
+    measured = [each for each in found if _has_numbers(each)]
+    choices = [
+        [each for each in same_side if each in measured and each.finding.status == "measured"],
+        [each for each in same_side if each in measured],
+        same_side if measured else [],
+        measured,
+        found,
+    ]
+    if len(chosen := next(filter(None, choices))) > 1:
+        sources = ", ".join(dict.fromkeys(each.finding.source for each in chosen))
+        raise InputError(f"Several findings could be meant. Give one of these as source: {sources}.")
+    return chosen[0]

@@ -1,0 +1,86 @@
+"""Reviewing a shoulder on CT: each muscle's premorbid outline on the section."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from node.review.editor import Backdrop, Tool, points_of
+from node.review.marks import Marks
+from pipelines.catalogue.ct import DEGENERATION, SECTION
+from pipelines.ct.correction import with_outlines
+from pipelines.errors import InputError
+from pipelines.findings import CuffFinding, Finding, Muscle, Points, Value
+from sr_templates.palette import SOFT_TISSUE_WINDOW_HU
+
+if TYPE_CHECKING:
+    from node.review.proposal import Proposal
+
+_OFF_SECTION_MM = 2.0
+
+
+class CtEditor:
+    # The scan's own geometry says which shoulder it is.
+    side_is_free = False
+
+    def tools(self, finding: Finding) -> list[Tool]:
+        muscles = Muscle if isinstance(finding, CuffFinding) else ()
+        return [Tool(muscle, muscle.label.capitalize(), outline=True, needed=False) for muscle in muscles]
+
+    def shapes(self, finding: Finding) -> dict[str, Points]:
+        outlines = finding.outlines if isinstance(finding, CuffFinding) else {}
+        return {muscle: outline.points_px for muscle, outline in outlines.items()}
+
+    def shapes_in(self, entry: Mapping[str, Any], finding: Finding) -> dict[str, Points]:
+        if not isinstance(finding, CuffFinding):
+            raise InputError("The shoulder was declined, so it has no section on which to draw outlines.")
+        muscles = entry.get("muscles", {})
+        if not isinstance(muscles, dict) or not all(isinstance(each, dict) for each in muscles.values()):
+            raise InputError("muscles must name each muscle, and give its outline_mm.")
+        shapes = {}
+        for name, muscle in muscles.items():
+            if name not in list(Muscle):
+                raise InputError(f"{name!r} is none of the muscles {', '.join(Muscle)}.")
+            if "outline_mm" in muscle:
+                points_mm = points_of(muscle["outline_mm"], f"The outline_mm of {name}", 3)
+                shapes[name] = finding.section.from_patient(points_mm)
+                apart_mm = np.linalg.norm(finding.section.to_patient(shapes[name]) - points_mm, axis=1).max()
+                if apart_mm > _OFF_SECTION_MM:
+                    raise InputError(
+                        f"The outline of {name} lies {apart_mm:.0f} mm off this shoulder's section."
+                    )
+        return shapes
+
+    def backdrop(self, proposal: "Proposal") -> Backdrop:
+        assert isinstance(proposal.finding, CuffFinding)
+        low, high = SOFT_TISSUE_WINDOW_HU
+        caption = "Anterior is to the left. Blue: muscle. Orange: atrophy. Yellow: fat. Pink: bone."
+        return Backdrop(proposal.finding.section.hu, ((low + high) / 2, high - low), caption=caption)
+
+    def corrected(self, proposal: "Proposal", marks: Marks, moved: Mapping[str, Points]) -> Finding:
+        if marks.side != proposal.finding.side:
+            raise InputError(
+                "On CT the scan's geometry gives the side. If that is wrong, reject the finding."
+            )
+        if not marks.shapes:
+            raise InputError("Draw at least one outline, or reject the finding.")
+        assert isinstance(proposal.finding, CuffFinding)
+        return with_outlines(proposal.finding, {Muscle(name): points for name, points in moved.items()})
+
+    def is_read_from_marks(self, value: Value) -> bool:
+        return value.measurement.group is SECTION
+
+    def graphics(self, finding: Finding) -> dict[str, Any]:
+        """The tissues as runs: 1 is muscle, 2 atrophy, 3 fat and 4 bone."""
+        if not isinstance(finding, CuffFinding):
+            return {}
+        labels = np.zeros(finding.section.hu.shape, np.uint8)
+        for muscle, outline in finding.outlines.items():
+            if finding.number(DEGENERATION, muscle) is not None:
+                each = outline.tissues
+                for label, mask in ((2, each.counted), (1, each.remaining), (3, each.fat), (4, each.bone)):
+                    labels[mask] = label
+        starts = np.flatnonzero(np.diff(labels.ravel(), prepend=-1))
+        return {
+            "tissues": np.column_stack([labels.flat[starts], np.diff(starts, append=labels.size)]).tolist()
+        }

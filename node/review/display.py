@@ -1,0 +1,120 @@
+"""A proposal as the page's script wants it: the image, the marks and the numbers as text."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import cv2
+import numpy as np
+
+from node.review.marks import Marks
+from node.review.proposal import Proposal
+from pipelines.catalogue import reported
+from pipelines.errors import InputError
+from pipelines.findings import KIND_NAMES, Declined, Finding, Muscle, Value
+from sr_templates import wording
+
+_LONGEST_SIDE_PX = 2560
+_WHITE = 2**16 - 1
+# How much is shown round the marks at first, as a share of their extent.
+_SURROUND = {"ct": 0.15, "radiograph": 0.6}
+
+
+def finding_json(proposal: Proposal) -> dict[str, Any]:
+    finding, blind = proposal.finding, proposal.blind
+    tools = proposal.editor.tools(finding)
+    is_declined = isinstance(finding, Declined)
+    return {
+        "id": proposal.id,
+        "title": KIND_NAMES[finding.kind] if blind and finding.kind != "ct" else _title(finding),
+        "state": "" if blind else finding.status,
+        "must_see": bool(tools) if blind else not is_declined or proposal.changes.touched,
+        "side_is_free": proposal.editor.side_is_free,
+        "tools": [asdict(tool) | {"needed": tool.needed or (blind and tool.outline)} for tool in tools],
+        "automatic": proposal.proposed.model_dump(),
+        "marks": proposal.marks.model_dump(),
+        "measured": numbers_json(proposal, proposal.marks),
+    }
+
+
+def _title(finding: Finding) -> str:
+    if finding.kind == "ct":
+        return wording.shoulder_name(finding)
+    view = wording.VIEWS.get(finding.view or "") if isinstance(finding, Declined) else wording.VIEWS["ap"]
+    return view[0].upper() + view[1:] if view else "Radiograph"
+
+
+def image_bytes(proposal: Proposal) -> tuple[dict[str, Any], bytes]:
+    """How to show the image, and its pixels as 16 bits each. 0 stands for no data."""
+    backdrop = proposal.editor.backdrop(proposal)
+    values, size = backdrop.values, backdrop.values.shape[::-1]
+    if (shrink := _LONGEST_SIDE_PX / max(size)) < 1:
+        values = cv2.resize(values, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    low, high = float(np.nanmin(values)) - 1, float(np.nanmax(values))
+    pixels = np.nan_to_num(np.ceil((values - low) * (_WHITE / (high - low))), copy=False).clip(0, _WHITE)
+    description = {
+        "size": size,
+        "sent_size": values.shape[::-1],
+        "aspect": backdrop.pixel_aspect,
+        "range": (low, high),
+        "window": backdrop.window,
+        "caption": backdrop.caption,
+    }
+    if points := [point for shape in proposal.marks.shapes.values() for point in shape]:
+        first, last = np.min(points, axis=0), np.max(points, axis=0)
+        surround = max(_SURROUND[proposal.finding.kind] * (last - first).max(), 10)
+        description["focus"] = [(first - surround).tolist(), (last + surround).tolist()]
+    return description, pixels.astype("<u2").tobytes()
+
+
+def numbers_json(proposal: Proposal, marks: Marks) -> dict[str, Any]:
+    try:
+        finding = proposal.measured(marks)
+    except InputError as error:
+        return {"fault": str(error)}
+    before = {} if proposal.blind else {value.column: value for value in proposal.finding.values}
+    values = reported(finding.values)
+
+    def cell(value: Value | None) -> dict[str, str]:
+        earlier = value and before.get(value.column)
+        is_new = earlier and earlier.number is not None and _plain(earlier) != _plain(value)
+        text = value.text if value and value.number is not None else "–"
+        return {"text": text, "was": _plain(earlier) if is_new else ""}
+
+    by_muscle = {(each.measurement, each.muscle): each for each in values if each.muscle}
+    of_muscles = [
+        {"label": row.label, "cells": [cell(by_muscle.get((row, muscle))) for muscle in Muscle]}
+        for row in dict.fromkeys(row for (row, _), each in by_muscle.items() if each.number is not None)
+    ]
+    others = [{"label": each.measurement.label, "cells": [cell(each)]} for each in values if not each.muscle]
+    tables = [
+        {"heads": ["", *wording.SHORT_NAMES.values()], "rows": of_muscles},
+        {"heads": [], "rows": others},
+    ]
+    return {
+        "tables": [table for table in tables if table["rows"]],
+        "remarks": [] if proposal.blind else list(dict.fromkeys(_remarks(finding, values))),
+        **proposal.editor.graphics(finding),
+    }
+
+
+def _plain(value: Value | None) -> str:
+    return "" if value is None or value.number is None else value.measurement.text(value.number)
+
+
+def _remarks(finding: Finding, values: list[Value]) -> Iterator[str]:
+    if isinstance(finding, Declined):
+        yield finding.reason
+    yield from wording.cautions(finding)
+    for value in values:
+        if value.reason:
+            yield f"{value.muscle.label.capitalize()}: {value.reason}" if value.muscle else value.reason
+
+
+def numbers_in_words(proposal: Proposal, marks: Marks) -> Iterator[str]:
+    """A line for each number that the marks change."""
+    before = {value.column: _plain(value) for value in proposal.finding.values}
+    for value in reported(proposal.measured(marks).values):
+        if _plain(value) != (earlier := before.get(value.column, "")):
+            name = value.measurement.label + (f" of {value.muscle.label}" if value.muscle else "")
+            yield f"{name}: {value.text} (automatic: {earlier or 'not measured'})"

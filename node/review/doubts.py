@@ -1,0 +1,37 @@
+"""Which findings a reader should see first, and `hold = "doubtful"` keeps from the PACS."""
+
+from collections.abc import Iterator, Sequence
+
+from pipelines.catalogue.entries import Entry, read_values
+from pipelines.findings import Value
+
+# Half-widths of the 90% interval, by the measurement's key.
+WIDEST_INTERVALS = {"csa_deg": 5.0, "degeneration": 0.15}
+
+
+def doubts(entry: Entry, exam: Sequence[Entry]) -> str:
+    """In words; empty if there is none. `exam` has all of the study's findings of this modality."""
+    return " ".join(dict.fromkeys(_doubts(entry, exam))) if entry.get("shows_shoulder", True) else ""
+
+
+def _doubts(entry: Entry, exam: Sequence[Entry]) -> Iterator[str]:
+    if entry["status"] != "declined":
+        if entry.get("side_assumed"):
+            yield "The side is assumed."
+        if entry.get("side_disputed"):
+            yield "The image looks like the other side."
+    if entry["status"] != "measured":
+        # A further view of a shoulder that was measured lacks nothing.
+        sides = [each["side"] for each in exam if each["status"] == "measured"]
+        if not any(entry.get("side", side) == side for side in sides):
+            yield entry["reason"]
+    for value in read_values(entry):
+        row = value.measurement
+        if entry["status"] == "measured" and row.main and value.number is None:
+            yield f"{_name(value)} is withheld."
+        if row.key in WIDEST_INTERVALS and (value.uncertainty or 0) > WIDEST_INTERVALS[row.key]:
+            yield f"{_name(value)} is uncertain: {value.text}."
+
+
+def _name(value: Value) -> str:
+    return value.measurement.label + (f" of {value.muscle.label}" if value.muscle else "")

@@ -1,0 +1,194 @@
+"""The review of an output folder of `analyze` or `cohort`."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock
+from flask import abort, g, redirect, request, url_for
+from werkzeug import Response
+
+from node.admin.text import cause, printable
+from node.analysis.findings_json import entry_of
+from node.batch import folder as outputs
+from node.console.app import bare_app
+from node.console.server import serving
+from node.review.doubts import doubts
+from node.review.exam import (
+    REVIEWED_ROWS,
+    WORKLIST_ROWS,
+    Exam,
+    Heading,
+    Worklist,
+    WorklistItem,
+    described,
+    verdict_of,
+)
+from node.review.files import Entry, add_review, read_reviews, review_file
+from node.review.marks import Marks
+from node.review.pages import review
+from node.review.proposal import Proposal
+from pipelines.errors import InputError, warn
+from pipelines.findings import KIND_NAMES
+
+_OF_THE_INPUT = ("path", "source", "sop_instance_uid", "study_uid", "patient_id")
+
+
+class FolderExams:
+    """A `blind` reader sees no proposal and no other reader's verdict, and the list betrays neither."""
+
+    def __init__(self, folder: Path, reader: str, blind: bool) -> None:
+        self._folder, self._reader, self._blind = folder, reader, blind
+        exams = defaultdict(list)
+        for entry in outputs.entries(folder):
+            if "proposal" in entry:
+                exams[entry.get("study_uid") or entry["path"], entry.get("patient_id"), entry["kind"]].append(
+                    entry
+                )
+        if not exams:
+            raise InputError(
+                f"{folder} has no finding to review. If an earlier release wrote it, measure again."
+            )
+        self._exams = {_name(entries[0]): entries for entries in exams.values()}
+        self._doubts = {key: "" if blind else _doubts(entries) for key, entries in self._exams.items()}
+        self._verdicts = {key: found for key in self._exams if (found := self._latest(key))}
+        self._tables = ThreadPoolExecutor(1)
+        self._refreshing: Future[None] | None = None
+
+    def worklist(self) -> Worklist:
+        keys = [key for key in self._exams if key not in self._verdicts and self._is_wanted(key)]
+        keys.sort(key=lambda key: not self._doubts[key])
+        done = sorted(self._verdicts.items(), key=lambda each: each[1][0]["at"])[::-1][:REVIEWED_ROWS]
+        return Worklist(
+            [self._item(key, self._doubts[key]) for key in keys[:WORKLIST_ROWS]],
+            len(keys),
+            [self._item(key, _described(verdicts)) for key, verdicts in done],
+        )
+
+    def open(self, key: str) -> Exam:
+        if key not in self._exams:
+            raise InputError("The folder has no such study.")
+        histories = [self._reviews(entry) for entry in self._exams[key]]
+        proposals = [
+            Proposal(
+                _name(entry),
+                self._folder / entry["proposal"],
+                Path(entry["path"]),
+                Marks.model_validate(reviews[-1].get("changes", {}) if reviews else {}),
+                self._blind,
+            )
+            for entry, reviews in zip(self._exams[key], histories, strict=True)
+        ]
+        notices = ["Blind reading: the node's marks and numbers are hidden."] if self._blind else []
+        if verdicts := self._latest(key):
+            self._verdicts[key] = verdicts
+            notices.append(_described(verdicts))
+        return Exam(key, self._item(key).heading, proposals, str(sum(map(len, histories))), notices)
+
+    def note_view(self, summary: str, key: str | None = None) -> None:
+        """A folder has no audit log."""
+
+    def sign(self, exam: Exam, marks: Mapping[str, Marks]) -> str:
+        now, reviewed = datetime.now(), {}
+        for entry, proposal in zip(self._exams[exam.key], exam.proposals, strict=True):
+            changes = marks[proposal.id].changes_from(proposal.proposed)
+            # A blind reader has said nothing about an image that they left unmarked.
+            if not self._blind or changes.touched or changes.rejected:
+                own = entry_of(proposal.reviewed(marks[proposal.id], self._reader, now))
+                own["review"] |= {
+                    "blind": self._blind,
+                    "touched": changes.touched,
+                    "changes": changes.model_dump(),
+                }
+                reviewed[proposal.id] = own | {key: entry[key] for key in _OF_THE_INPUT if key in entry}
+        if not reviewed:
+            raise InputError("Set the marks, or reject the image if it cannot be measured.")
+        with FileLock(self._folder / ".reviews.lock", mode=0o600):
+            self.open(exam.key).check_version(exam.version)
+            for name, entry in reviewed.items():
+                add_review(review_file(self._folder, name), entry)
+        self._verdicts[exam.key] = self._latest(exam.key)
+        # A large table takes longer to write than the next study takes to open.
+        if self._refreshing:
+            self._refreshing.cancel()
+        self._refreshing = self._tables.submit(self._refresh)
+        verdict = (
+            "saved" if self._blind else verdict_of([each["verdict"] for each in self._verdicts[exam.key]])
+        )
+        return f"{exam.heading.name}: {verdict}."
+
+    def close(self) -> None:
+        self._tables.shutdown()
+
+    def _refresh(self) -> None:
+        try:
+            outputs.refresh(self._folder)
+        except (InputError, OSError) as error:
+            warn(f"The verdict is saved, but the table could not be written. {cause(error)}")
+
+    def _is_wanted(self, key: str) -> bool:
+        """A blind reader also gets the radiographs on which the node saw no shoulder."""
+        if self._blind:
+            return any(each["kind"] != "ct" or each["status"] != "declined" for each in self._exams[key])
+        return any(each.get("shows_shoulder", True) for each in self._exams[key])
+
+    def _reviews(self, entry: Entry) -> list[Entry]:
+        reviews = [each["review"] for each in read_reviews(review_file(self._folder, _name(entry)))]
+        return [
+            each for each in reviews if not self._blind or (each.get("blind") and each["by"] == self._reader)
+        ]
+
+    def _latest(self, key: str) -> list[Entry]:
+        return [reviews[-1] for entry in self._exams[key] if (reviews := self._reviews(entry))]
+
+    def _item(self, key: str, remark: str = "") -> WorklistItem:
+        entry = self._exams[key][0]
+        place = printable(str(Path(*Path(entry["path"]).parts[-2:])))
+        heading = (
+            Heading(printable(entry["patient_id"]), [place]) if entry.get("patient_id") else Heading(place)
+        )
+        return WorklistItem(key, heading, KIND_NAMES[entry["kind"]], remark)
+
+
+def _name(entry: Entry) -> str:
+    return Path(entry["proposal"]).stem
+
+
+def _doubts(entries: Sequence[Entry]) -> str:
+    return " ".join(dict.fromkeys(filter(None, (doubts(entry, entries) for entry in entries))))
+
+
+def _described(verdicts: Sequence[Entry]) -> str:
+    last = verdicts[0]
+    verdict = "read blind" if last.get("blind") else verdict_of([each["verdict"] for each in verdicts])
+    return described(verdict, last["by"], datetime.fromisoformat(last["at"]).timestamp())
+
+
+@contextmanager
+def reviewing(folder: Path, reader: str, blind: bool, port: int) -> Iterator[str]:
+    """Serve the pages on loopback, and yield their address. Its key keeps the machine's other users out."""
+    exams, app = FolderExams(folder, reader, blind), bare_app()
+    key, cookie = secrets.token_urlsafe(), f"shoulder-review-{secrets.token_hex(4)}"
+    app.register_blueprint(review)
+
+    @app.before_request
+    def admit() -> Response | None:
+        given = request.args.get("key") or request.cookies.get(cookie, "")
+        if request.endpoint != "static" and not secrets.compare_digest(given.encode(), key.encode()):
+            abort(403, "Open the whole address that shoulder-node review printed.")
+        g.exams, g.reader, g.form_token = exams, reader, ""
+        if request.path != "/":
+            return None
+        response = redirect(url_for("review.worklist"), 303)
+        response.set_cookie(cookie, key, httponly=True, samesite="Lax")
+        return response
+
+    try:
+        with serving(app, "127.0.0.1", port) as bound:
+            yield f"http://127.0.0.1:{bound}/?key={key}"
+    finally:
+        exams.close()

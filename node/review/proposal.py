@@ -1,0 +1,111 @@
+"""A finding as the node proposed it, and what it becomes under a reader's marks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from node.review import stored
+from node.review.ct import CtEditor
+from node.review.editor import Editor
+from node.review.marks import Marks
+from node.review.radiograph import RadiographEditor
+from pipelines.dicom.instance import looks_like_dicom, read_instance
+from pipelines.dicom.radiograph import read_radiograph
+from pipelines.errors import InputError
+from pipelines.files import read_picture
+from pipelines.findings import AngleFinding, Declined, Finding, Kind, Reason, Review, View
+from pipelines.images import Radiograph
+
+_EDITORS: Mapping[Kind, Editor] = {"ct": CtEditor(), "radiograph": RadiographEditor()}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`file` holds the finding, and `image` is a radiograph's own file. `changes` are the last reader's.
+
+    To a `blind` reader it proposes nothing but the side.
+    """
+
+    id: str
+    file: Path
+    image: Path | None = None
+    changes: Marks = Marks()  # noqa: RUF009 (it is frozen)
+    blind: bool = False
+
+    @property
+    def finding(self) -> Finding:
+        return _finding(self.file)
+
+    @property
+    def radiograph(self) -> Radiograph:
+        if not (self.image and self.image.is_file()):
+            raise InputError("The radiograph is no longer where it was when it was measured.")
+        return _radiograph(self.image, self.image.stat().st_mtime_ns)
+
+    @property
+    def editor(self) -> Editor:
+        return _EDITORS[self.finding.kind]
+
+    @property
+    def proposed(self) -> Marks:
+        shapes = {} if self.blind else self.editor.shapes(self.finding)
+        return Marks(side=self.finding.side, shapes={key: each.tolist() for key, each in shapes.items()})
+
+    @property
+    def marks(self) -> Marks:
+        return self.proposed.changed(self.changes)
+
+    def measured(self, marks: Marks) -> Finding:
+        """Raises `InputError` with what the reader has still to do, if the marks cannot be measured."""
+        tools = {tool.key: tool for tool in self.editor.tools(self.finding)}
+        for key, points in marks.shapes.items():
+            if key not in tools or not (len(points) > 2 if tools[key].outline else len(points) == 1):
+                raise InputError(
+                    f"{key!r} is not one of this finding's points, or an outline of three or more."
+                )
+        changes = marks.changes_from(self.proposed)
+        if self.blind and not marks.shapes:
+            raise InputError("Set the marks, or reject the image if it cannot be measured.")
+        if not changes.touched:
+            return self.finding
+        moved = {key: [] for key in tools if self.blind} | changes.shapes
+        finding = self.editor.corrected(self, marks, {key: np.array(points) for key, points in moved.items()})
+        if self.blind and not isinstance(finding, Declined):
+            own = (each for each in finding.values if each.reason or self.editor.is_read_from_marks(each))
+            return replace(finding, values=tuple(own), cautions=())
+        return finding
+
+    def reviewed(self, marks: Marks, by: str, at: datetime) -> Finding:
+        """The finding with this reader's verdict, ready for its results to be made."""
+        automatic = self.finding
+        if marks.rejected:
+            reason = Reason("rejected", f"Rejected on review: {marks.rejected}")
+            review = Review("rejected", by, at, automatic=automatic.values, reason=marks.rejected)
+            if isinstance(automatic, Declined):
+                return replace(automatic, reason=reason, review=review)
+            known = {name: getattr(automatic, name) for name in ("side", "side_assumed", "models")}
+            view: View | None = "ap" if isinstance(automatic, AngleFinding) else None
+            return Declined(automatic.kind, automatic.source, reason, view=view, review=review, **known)
+        finding = self.measured(marks)
+        if finding is automatic:
+            review = Review("accepted", by, at)
+        else:
+            replaced = (each for each in automatic.values if not any(each is own for own in finding.values))
+            review = Review("corrected", by, at, automatic=tuple(replaced))
+        if isinstance(finding, AngleFinding):
+            pixels = self.radiograph.pixels
+            finding = replace(finding, picture=1 - pixels if finding.inverted else pixels, side_assumed=False)
+        return replace(finding, review=review)
+
+
+# A drag asks for the same finding many times a second. A stored finding never changes.
+_finding = lru_cache(8)(stored.load)
+
+
+@lru_cache(2)
+def _radiograph(path: Path, _modified_ns: int) -> Radiograph:
+    return read_radiograph(read_instance(path)) if looks_like_dicom(path) else read_picture(path)

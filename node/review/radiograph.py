@@ -1,0 +1,91 @@
+"""Reviewing a radiograph: four landmarks, the ends of the acromiohumeral distance, and the side."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from node.review.editor import Backdrop, Tool, points_of
+from node.review.marks import Marks
+from pipelines.catalogue.entries import look_up
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE
+from pipelines.errors import InputError
+from pipelines.findings import AngleFinding, Finding, Points, Value
+from pipelines.radiograph.correction import with_marks
+from sr_templates import palette
+
+if TYPE_CHECKING:
+    from node.review.proposal import Proposal
+
+_LANDMARKS = {
+    "inferior_rim": "Inferior glenoid rim",
+    "superior_rim": "Superior glenoid rim",
+    "acromion": "Lateral acromion",
+    "tuberosity": "Greater tuberosity",
+}
+_ENDS = {"undersurface": "Acromial undersurface", "head": "Top of the humeral head"}
+# By the number of a line's points: a distance, an angle, and the index's bracket.
+_COLOURS = {2: palette.GAP, 3: palette.ANGLE}
+
+
+class RadiographEditor:
+    side_is_free = True
+
+    def tools(self, finding: Finding) -> list[Tool]:
+        has_no_scale = isinstance(finding, AngleFinding) and finding.column_mm is None
+        return [
+            *(Tool(key, label) for key, label in _LANDMARKS.items()),
+            *(Tool(key, label, needed=False) for key, label in _ENDS.items() if not has_no_scale),
+        ]
+
+    def shapes(self, finding: Finding) -> dict[str, Points]:
+        if not isinstance(finding, AngleFinding):
+            return {}
+        ends = finding.value(ACROMIOHUMERAL_DISTANCE).graphic_px
+        return _named(_LANDMARKS, finding.landmarks_px) | ({} if ends is None else _named(_ENDS, ends))
+
+    def shapes_in(self, entry: Mapping[str, Any], finding: Finding) -> dict[str, Points]:
+        if not isinstance(entry.get("acromiohumeral", {}), dict):
+            raise InputError("acromiohumeral must be an object that holds ends_px.")
+        shapes = {}
+        for path, keys in (("landmarks_px", _LANDMARKS), ("acromiohumeral.ends_px", _ENDS)):
+            if (given := look_up(dict(entry), path)) is not None:
+                if len(points := points_of(given, path, 2)) != len(keys):
+                    raise InputError(f"{path} needs {len(keys)} points: {', '.join(keys.values()).lower()}.")
+                shapes |= _named(keys, points)
+        return shapes
+
+    def backdrop(self, proposal: "Proposal") -> Backdrop:
+        return Backdrop(1000 * proposal.radiograph.pixels, (500, 1000), proposal.radiograph.pixel_aspect)
+
+    def corrected(self, proposal: "Proposal", marks: Marks, moved: Mapping[str, Points]) -> Finding:
+        finding = proposal.finding
+        if not marks.shapes and not isinstance(finding, AngleFinding):
+            return replace(finding, side=marks.side, side_assumed=False)
+        if missing := [label for key, label in _LANDMARKS.items() if key not in marks.shapes]:
+            raise InputError(f"Place the {missing[0].lower()}.")
+        if not marks.side:
+            raise InputError("Choose the side.")
+        if moved:
+            ends = [marks.shapes[key][0] for key in _ENDS if key in marks.shapes]
+            if len(ends) == 1:
+                raise InputError("Place both ends of the acromiohumeral distance, or neither.")
+            landmarks = np.array([marks.shapes[key][0] for key in _LANDMARKS])
+            finding = with_marks(finding, proposal.radiograph, marks.side, landmarks, np.array(ends))
+        return replace(finding, side=marks.side, side_assumed=False)
+
+    def is_read_from_marks(self, value: Value) -> bool:
+        return value.graphic_px is not None
+
+    def graphics(self, finding: Finding) -> dict[str, Any]:
+        lines = [value.graphic_px.tolist() for value in finding.values if value.graphic_px is not None]
+        return {"lines": [{"points": line, "colour": _colour(line)} for line in lines]}
+
+
+def _named(keys: Mapping[str, str], points: Points) -> dict[str, Points]:
+    return dict(zip(keys, points[:, None], strict=True))
+
+
+def _colour(line: list[object]) -> str:
+    return "#" + bytes(_COLOURS.get(len(line), palette.INDEX)).hex()

@@ -1,0 +1,210 @@
+// The image with its marks, and what the pointer does there.
+
+import { distance, distanceTo, nearest, pulled, spliced, subdivided, thinned } from "./outlines.js";
+
+// In pixels of the screen.
+const GRAB = 14, CLICK = 4, PULL = 45;
+
+function svg(name, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", name);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
+  element.append(...children);
+  return element;
+}
+
+export class Stage {
+  showsMarks = true;
+  showsTissues = true;
+  drawing = false;
+  stroke = [];
+  lines = [];
+
+  // `onChange` is called whenever a mark has moved, or another has been selected.
+  constructor(element, onChange) {
+    this.element = element;
+    this.onChange = onChange;
+    element.addEventListener("pointerdown", event => this.viewport && this.#press(event));
+    element.addEventListener("pointermove", event => this.viewport && this.#move(event));
+    element.addEventListener("pointerup", event => this.#release(event));
+    element.addEventListener("pointercancel", () => (this.gesture = null));
+    element.addEventListener("dblclick", () => this.closeStroke());
+    element.addEventListener("contextmenu", event => event.preventDefault());
+    element.addEventListener("wheel", event => {
+      event.preventDefault();
+      const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
+      this.viewport?.zoomBy(Math.exp(-pixels / (event.ctrlKey ? 100 : 500)), this.#at(event));
+      this.draw();
+    }, { passive: false });
+    new ResizeObserver(() => this.draw()).observe(element);
+  }
+
+  show(viewport, marks) {
+    Object.assign(this, { viewport, marks, gesture: null, stroke: [], drawing: false, lines: [] });
+    viewport?.attach(this.element.querySelector("canvas"));
+    this.element.classList.toggle("blank", !viewport);
+    this.draw();
+  }
+
+  draw() {
+    this.frame ??= requestAnimationFrame(() => {
+      this.frame = null;
+      if (!this.viewport) return;
+      this.viewport.draw(this.showsMarks && this.showsTissues && !this.marks.now.rejected);
+      this.element.querySelector("svg").replaceChildren(...(this.showsMarks ? this.#graphics() : []));
+      const [level, width] = this.viewport.window.map(Math.round);
+      this.element.querySelector(".window").textContent = `W ${width}  L ${level}`;
+      this.element.querySelector(".corner").textContent = this.viewport.image.caption;
+      this.element.classList.toggle("placing", this.#places);
+    });
+  }
+
+  nudge(step) {
+    if (this.marks.tool?.outline || !this.marks.shape) return this.viewport.panBy(step.map(each => -20 * each));
+    const screen = this.viewport.toScreen(this.marks.shape[0]).map((value, axis) => value + 2 * step[axis]);
+    this.marks.begin();
+    this.marks.put([this.#onImage(screen)]);
+  }
+
+  // Whether a stroke was under way.
+  closeStroke(outline = this.stroke) {
+    if (!this.stroke.length) return false;
+    if (thinned(outline).length > 2) {
+      this.marks.begin();
+      this.marks.put(thinned(outline));
+      this.marks.selected = this.marks.missing?.key ?? this.marks.selected;
+    }
+    this.dropStroke();
+    this.onChange();
+    return true;
+  }
+
+  dropStroke() {
+    this.stroke = [];
+    this.drawing = false;
+  }
+
+  get #places() {
+    return Boolean(this.marks.tool && (!this.marks.shape || this.drawing || this.stroke.length));
+  }
+
+  #at(event) {
+    const box = this.element.getBoundingClientRect();
+    return [event.clientX - box.left, event.clientY - box.top];
+  }
+
+  #onImage(screen) {
+    return this.viewport.within(this.viewport.toImage(screen));
+  }
+
+  #onScreen(points) {
+    return points.map(point => this.viewport.toScreen(point));
+  }
+
+  // The mark under the pointer. Where two outlines run together, the selected one wins.
+  #hit(at) {
+    const apart = ([key, points]) => distanceTo(this.#onScreen(points), at) - 3 * (key === this.marks.selected);
+    const near = Object.entries(this.marks.now.shapes).filter(shape => this.showsMarks && apart(shape) < GRAB);
+    return near.sort((a, b) => apart(a) - apart(b))[0]?.[0];
+  }
+
+  #press(event) {
+    const start = this.#at(event), hit = this.#hit(start);
+    this.element.setPointerCapture(event.pointerId);
+    this.pressed = { start, last: start, moved: false };
+    if (event.button === 2) this.gesture = { move: (_, step) => this.viewport.windowBy(step) };
+    else if (event.button === 1) this.gesture = this.#pan();
+    else if (this.marks.tool?.outline && (this.#places || event.shiftKey)) this.gesture = this.#trace(start);
+    else if (hit) this.gesture = this.#drag(hit, start);
+    else this.gesture = this.#pan(() => this.#place(start));
+    this.onChange();
+  }
+
+  #move(event) {
+    const at = (this.pointer = this.#at(event));
+    if (!this.gesture) {
+      this.element.classList.toggle("grabbing", Boolean(this.#hit(at)));
+      return this.stroke.length && this.draw();
+    }
+    const { start, last, moved } = this.pressed;
+    if (!moved && distance(at, start) < CLICK) return;
+    if (!moved) this.gesture.begin?.();
+    this.pressed = { start, last: at, moved: true };
+    this.gesture.move(at, [at[0] - last[0], at[1] - last[1]]);
+    this.draw();
+  }
+
+  #release(event) {
+    if (!this.gesture) return;
+    const { click, end } = this.gesture;
+    this.gesture = null;
+    if (!this.pressed.moved) click?.();
+    end?.(this.#at(event));
+    this.onChange();
+  }
+
+  #pan(click) {
+    return { click, move: (_, step) => this.viewport.panBy(step) };
+  }
+
+  #place(at) {
+    if (!this.#places) return;
+    this.marks.begin();
+    this.marks.put([this.#onImage(at)]);
+    this.marks.selected = this.marks.missing?.key ?? this.marks.selected;
+  }
+
+  #drag(key, start) {
+    this.marks.selected = key;
+    const { viewport } = this, grabbed = viewport.toImage(start), isOutline = this.marks.tool.outline;
+    const before = isOutline ? subdivided(this.marks.shape) : this.marks.shape;
+    return {
+      begin: () => this.marks.begin(),
+      move: at => {
+        const step = viewport.toImage(at).map((value, axis) => value - grabbed[axis]);
+        const reach = (PULL + 1.5 * distance(at, start)) / viewport.zoom;
+        const points = isOutline
+          ? thinned(pulled(before, nearest(before, grabbed).index, step, reach))
+          : [before[0].map((value, axis) => value + step[axis])];
+        this.marks.put(points.map(point => viewport.within(point)));
+        this.onChange();
+      },
+    };
+  }
+
+  // Clicks add corners and drags add a curve, until the line closes or returns to the outline that it left.
+  #trace(start) {
+    this.stroke.push(this.#onImage(start));
+    return {
+      move: at => this.stroke.push(this.#onImage(at)),
+      end: at => {
+        const line = this.#onScreen(this.stroke), { shape } = this.marks;
+        const touches = point => shape && distanceTo(this.#onScreen(shape), point) < GRAB;
+        if (line.every(point => distance(point, line[0]) < 2 * GRAB)) return;
+        if (distance(at, line[0]) < GRAB) this.closeStroke();
+        else if (touches(line[0]) && touches(at)) this.closeStroke(spliced(shape, this.stroke));
+      },
+    };
+  }
+
+  *#graphics() {
+    const path = points => this.#onScreen(points).join(" ");
+    const { now, finding, selected } = this.marks;
+    for (const line of this.lines) yield svg("polyline", { class: "line", stroke: line.colour, points: path(line.points) });
+    for (const [number, tool] of finding.tools.entries()) {
+      const points = now.shapes[tool.key], proposed = finding.automatic.shapes[tool.key];
+      if (proposed && String(proposed) !== String(points)) {
+        yield svg("polygon", { class: tool.outline ? "proposed" : "proposed dot", points: path(proposed) });
+      }
+      if (!points) continue;
+      const attributes = { class: tool.key === selected ? "mark selected" : "mark", "data-mark": tool.key };
+      const onScreen = this.#onScreen(points);
+      const [x, y] = [0, 1].map(axis => onScreen.reduce((sum, point) => sum + point[axis], 0) / points.length);
+      yield tool.outline
+        ? svg("polygon", { ...attributes, points: path(points) })
+        : svg("circle", { ...attributes, cx: x, cy: y, r: 8 });
+      if (!tool.outline) yield svg("circle", { class: "centre", cx: x, cy: y, r: 1.2 });
+      yield svg("text", tool.outline ? { x, y } : { x: x + 16, y: y - 11 }, String(number + 1));
+    }
+    if (this.stroke.length) yield svg("polyline", { class: "stroke", points: `${path(this.stroke)} ${this.pointer ?? ""}` });
+  }
+}

@@ -1,0 +1,75 @@
+"""A stepped node with readers, and studies for them."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+
+from node.review import commands
+from node.review.studies import NodeExams
+from node.service.settings import ReviewPolicy
+from sr_templates.kinds import result_kind
+from tests.builders import ct_series, radiograph
+from tests.node.stepped import SteppedNode, results
+from tests.sr_templates.examples import cuff, numbers
+
+# The stand-in networks put the acromion at (17, 18).
+CORRECTED = [[30, 40], [30, 20], [15, 20], [10, 30]]
+CORRECTED_CSA = 36.87
+
+
+def view(number=1, side="R", **attributes):
+    """Each number has pixels of its own."""
+    pixels = np.random.default_rng(number).integers(0, 4096, (60, 50), np.uint16)
+    return radiograph(pixels, number, ImageLaterality=side, **attributes)
+
+
+def reports(objects):
+    return [each for each in results(objects) if result_kind(each) == "report"]
+
+
+def csa_of(objects):
+    [report] = reports(objects)
+    return round(float(numbers(report)["CSA"]), 1)
+
+
+def signed_by(objects):
+    [report] = reports(objects)
+    assert report.VerificationFlag == "VERIFIED"
+    return report.VerifyingObserverSequence[0].VerifyingObserverName
+
+
+class ReviewedNode(SteppedNode):
+    def set(self, **review):
+        self.settings = self.settings.model_copy(update={"review": ReviewPolicy(**review)})
+        self.site = replace(self.site, settings=self.settings)
+        return self
+
+    def scan(self, *sides):
+        """A CT in which the stand-in networks find these shoulders."""
+        series = ct_series()
+        source = series[0].SeriesInstanceUID
+        self.models.answers[source] = [cuff(side, source=source) for side in sides]
+        return series
+
+    def exams(self, reader="ada"):
+        return NodeExams(self.site, reader, f"console {reader}")
+
+    def accept(self, number=1, by="ada"):
+        commands.accept(self.site, number, by, "test")
+        return self.deliver()
+
+    def reject(self, number=1, reason="Too oblique", by="ada"):
+        commands.reject(self.site, number, reason, by, "test")
+        return self.deliver()
+
+    def correct(self, number=1, by="ada", **finding):
+        file = self.archive.with_name("finding.json")
+        usual = {"kind": "radiograph", "side": "R", "landmarks_px": CORRECTED}
+        file.write_text(json.dumps(usual | finding))
+        commands.correct(self.site, number, file, by, "test")
+        return self.deliver()
+
+    @property
+    def waiting(self):
+        return [each.key for each in self.exams().worklist().waiting]

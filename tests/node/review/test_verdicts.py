@@ -1,0 +1,174 @@
+"""Accepting, correcting and rejecting, from the command to what the PACS gets."""
+
+import json
+
+import numpy as np
+import pytest
+from sqlalchemy import select
+
+from node.records.reviews import StoredReview
+from node.review import commands
+from node.review.exam import OvertakenError
+from node.review.marks import Marks
+from pipelines.errors import InputError
+from pipelines.findings import Muscle, Reason
+from tests.node.review.reading import CORRECTED, csa_of, reports, signed_by, view
+from tests.node.stepped import rejected, results, uids, withdrawal_reports
+from tests.sr_templates.examples import cuff, declined, numbers, of_kind, texts
+
+
+def reviews(node):
+    with node.site.database.reading() as session:
+        return session.scalars(select(StoredReview).order_by(StoredReview.id)).all()
+
+
+def test_accepting_replaces_the_automatic_results_with_verified_ones(node):
+    automatic = node.process([view()])
+    assert node.waiting == ["1-radiograph"]
+    verified = node.accept(by="Müller^Zoë")
+    assert signed_by(verified) == "Müller^Zoë" and numbers(*reports(verified)) == numbers(*reports(automatic))
+    assert rejected(verified) == uids(automatic) and len(results(verified)) == len(automatic)
+    assert [(each.verdict, each.touched, each.current) for each in reviews(node)] == [
+        ("accepted", False, True)
+    ]
+    assert "accepted by Müller^Zoë" in node.events("accepted")[0].summary
+    assert not node.waiting and not node.accept(by="Müller^Zoë")
+
+
+def test_a_corrected_radiograph_has_the_reader_s_lines_and_numbers(node):
+    automatic = node.process([view()])
+    verified = node.correct()
+    assert (signed_by(verified), csa_of(verified)) == ("ada", 36.9)
+    assert not [code for code in numbers(*reports(verified)) if code.endswith("U90")]
+    [state] = of_kind(verified, "presentation_state")
+    angle = state.GraphicAnnotationSequence[0].GraphicObjectSequence[0].GraphicData
+    assert angle[-2:] == [15.5, 20.5] and rejected(verified) == uids(automatic)
+    [entry] = node.studies[0].findings
+    assert entry["landmarks_px"] == CORRECTED and entry["review"]["automatic"]["csa_deg"] == 33.0
+    [row] = reviews(node)
+    assert (row.verdict, list(row.changes["shapes"])) == ("corrected", ["acromion"])
+
+
+def test_a_corrected_outline_is_in_the_segmentation_and_the_other_shoulder_is_accepted(node):
+    automatic = node.process([*node.scan("R", "L"), view()])
+    square = np.array([[25.5, 5.5], [45.5, 5.5], [45.5, 25.5], [25.5, 25.5]])
+    muscles = {"supraspinatus": {"outline_mm": cuff("L").section.to_patient(square).tolist()}}
+    verified = node.correct(kind="ct", side="L", muscles=muscles)
+    assert signed_by(verified) == "ada"
+    [tissues] = [each for each in of_kind(verified, "segmentation") if each.SeriesNumber == 9022]
+    assert tissues.SegmentSequence[0].SegmentLabel == "L supraspinatus, premorbid"
+    assert np.array_equal(np.argwhere(tissues.pixel_array[0])[[0, -1]], [[6, 26], [25, 45]])
+    assert [(each.side, each.verdict) for each in reviews(node)] == [("R", "accepted"), ("L", "corrected")]
+    # The radiograph has a report of its own, which this reader has not seen.
+    assert rejected(verified) == uids(each for each in automatic if each.SeriesNumber < 9050)
+    assert node.waiting == ["1-radiograph"]
+
+
+def test_a_finding_that_is_handed_back_unchanged_counts_as_untouched(node):
+    node.process(node.scan("R"))
+    finding = cuff()
+    outline = finding.section.to_patient(finding.outlines[Muscle.TERES_MINOR].points_px).round(6)
+    node.correct(kind="ct", muscles={"teres_minor": {"outline_mm": outline.tolist()}})
+    assert [(each.verdict, each.touched) for each in reviews(node)] == [("accepted", False)]
+
+
+def test_the_side_can_be_changed_and_is_then_no_longer_assumed(node):
+    node.process([view(side=None)])
+    [key_image] = of_kind(node.correct(side="left", landmarks_px=None), "key_image")
+    assert key_image.ImageLaterality == "L"
+    assert [node.studies[0].findings[0][key] for key in ("side", "side_assumed")] == ["L", False]
+
+
+def test_points_can_be_placed_on_a_declined_view(node, monkeypatch):
+    reason = Reason("oblique", "The view is oblique.")
+    monkeypatch.setattr(
+        node.models,
+        "measure_radiographs",
+        lambda images: [
+            declined("radiograph", source=each.source, reason=reason, side=None) for each in images
+        ],
+    )
+    node.process([view()])
+    assert node.states == ["declined"]
+    verified = node.correct()
+    assert csa_of(verified) == 36.9 and node.states == ["measured"]
+    assert any(reason in each for each in texts(*reports(verified)))
+
+
+def test_rejecting_withdraws_and_a_later_acceptance_has_new_uids(node):
+    automatic = node.process([view()])
+    notices = node.reject(reason="Too oblique")
+    assert not results(notices) and rejected(notices) == uids(automatic)
+    assert any("ada" in each and "Too oblique" in each for each in texts(*withdrawal_reports(notices)))
+    assert node.states == ["declined"] and "csa_deg" not in node.studies[0].findings[0]
+    restored = node.accept(by="ben")
+    assert csa_of(restored) == 33.0 and uids(restored).isdisjoint(uids(automatic))
+    assert [(each.verdict, each.current) for each in reviews(node)] == [
+        ("rejected", False),
+        ("accepted", True),
+    ]
+
+
+def test_one_shoulder_can_be_rejected_and_stays_so(node):
+    node.process(node.scan("R", "L"))
+    exam = node.exams().open("1")
+    right, left = exam.proposals
+    node.exams().sign(exam, {right.id: right.marks, left.id: left.marks.changed(Marks(rejected="Metal"))})
+    for verified in (node.deliver(), node.accept(by="ben")):
+        assert any("Left shoulder" in each and "Metal" in each for each in texts(*reports(verified)))
+        assert not [each for each in verified if each.SeriesNumber in (9021, 9022, 9023)]
+
+
+def test_the_second_of_two_readers_sees_the_first_s_work_before_saving(node):
+    node.process([view()])
+    stale = node.exams("ben").open("1")
+    node.correct(by="ada")
+    with pytest.raises(OvertakenError):
+        node.exams("ben").sign(stale, {each.id: each.marks for each in stale.proposals})
+    assert "Corrected by ada" in node.exams("ben").open("1").notices[0]
+    verified = node.accept(by="ben")
+    assert (signed_by(verified), csa_of(verified)) == ("ben", 36.9)
+    assert [each.by for each in reviews(node)] == ["ada", "ben"]
+
+
+@pytest.mark.parametrize(
+    ("finding", "words"),
+    [
+        ({"kind": "mri"}, "kind must be"),
+        ({"kind": "ct"}, "has no ct to review"),
+        ({"side": None}, "side must be"),
+        ({"landmarks_px": None}, "has no landmarks_px"),
+        ({"landmarks_px": CORRECTED[:3]}, "needs 4 points"),
+        ({"landmarks_px": [[1, "a"]] * 4}, "list of points"),
+        ({"landmarks_px": [[float("nan"), 1]] * 4}, "list of points"),
+        ({"landmarks_px": [[1, 1]] * 4}, "do not form a shoulder"),
+        ({"landmarks_px": (10 * np.array(CORRECTED)).tolist()}, "outside the image"),
+        ({"acromiohumeral": 7}, "acromiohumeral"),
+        ({"source": "1.2.3"}, "no finding whose source"),
+        ({"by": "a\\b"}, "reader's name"),
+        ({"number": 2}, "no study 2"),
+    ],
+)
+def test_a_bad_correction_changes_nothing(node, finding, words):
+    node.set(hold="always").process([view()])
+    with pytest.raises(InputError, match=words):
+        node.correct(**finding)
+    assert not node.deliver() and not reviews(node)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_may_come_from_any_editor_and_from_analyze(node, tmp_path, encoding):
+    node.process([view(), view(2, "L")])
+    finding = {"kind": "radiograph", "side": "L", "source": "in/2.dcm", "landmarks_px": CORRECTED}
+    (tmp_path / "findings.json").write_text(json.dumps({"findings": [finding]}), encoding)
+    lines = commands.correct(node.site, 1, tmp_path / "findings.json", "ada", "test")
+    assert "Critical shoulder angle: 36.9° (automatic: 33.0°)" in lines
+    assert {each.side: each.verdict for each in reviews(node)} == {"R": "accepted", "L": "corrected"}
+
+
+def test_an_outline_from_the_other_shoulder_is_refused(node):
+    node.process(node.scan("R"))
+    other = cuff("L")
+    outline = other.section.to_patient(other.outlines[Muscle.SUBSCAPULARIS].points_px)
+    with pytest.raises(InputError, match="off this shoulder's section"):
+        node.correct(kind="ct", muscles={"subscapularis": {"outline_mm": outline.tolist()}})
