@@ -33,6 +33,7 @@ def list_studies(
     state: str | None = None,
     query: str | None = None,
     undelivered: bool = False,
+    held: bool = False,
     limit: int | None = 50,
     before: int | None = None,
 ) -> Sequence[Study]:
@@ -44,6 +45,8 @@ def list_studies(
     studies = select(Study).options(selectinload(Study.results))
     if state:
         studies = studies.where(broad(Study.state == state) if query or undelivered else Study.state == state)
+    if held:
+        studies = studies.where(Study.id.in_(select(Study.id).where(Study.held_since > 0).correlate(None)))
     if undelivered:
         studies = studies.where(Study.id.in_(deliveries.undelivered(site, Result.study_id)))
     with site.database.reading() as session:

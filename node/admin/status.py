@@ -16,6 +16,8 @@ from node.service.site import Site
 
 # Longer than any measurement or commitment takes while all is well.
 _OVERDUE_SECONDS = 3600
+# Longer than a weekend.
+_OVERDUE_HOLD_SECONDS = 3 * 86_400
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,16 @@ class Status:
     free_bytes: int
     faults: list[str]
     longest_wait_seconds: float
+    held: int
+    longest_hold_seconds: float
+
+    @property
+    def holds(self) -> str | None:
+        """Results that wait for a reader are no fault, unless they are forgotten."""
+        if not self.held:
+            return None
+        oldest = duration(self.longest_hold_seconds)
+        return f"The results of {counted(self.held, 'study')} wait for a reader, the oldest for {oldest}."
 
     @property
     def concerns(self) -> list[Concern]:
@@ -77,12 +89,16 @@ def status_of(site: Site) -> Status:
     with site.database.reading() as session:
         counts = dict(session.execute(select(Study.state, func.count()).group_by(Study.state)).all())
         oldest = session.scalar(select(func.min(Study.quiet_since)).where(Study.state.in_(IN_PROGRESS)))
+        holds = select(func.count(), func.min(Study.held_since)).where(Study.held_since > 0)
+        held, oldest_hold = session.execute(holds).one()
         return Status(
             {state.value: counts.get(state, 0) for state in StudyState},
             list(_destinations(site, session)),
             site.folder.free_bytes(),
             faults(site),
             _age(oldest),
+            held,
+            _age(oldest_hold),
         )
 
 
@@ -108,6 +124,12 @@ def _concerns(status: Status) -> Iterator[Concern]:
             f"A study has been unfinished for {duration(status.longest_wait_seconds)}.",
             "The node's log says what holds it up.",
             {"state": max(IN_PROGRESS, key=status.studies.__getitem__)},
+        )
+    if status.longest_hold_seconds > _OVERDUE_HOLD_SECONDS:
+        yield Concern(
+            f"A result has waited for a reader for {duration(status.longest_hold_seconds)}.",
+            "Ask a reader to review it.",
+            {"held": "on"},
         )
     for each in status.destinations:
         if trouble := each.trouble:

@@ -43,7 +43,7 @@ def _print(study: "Study", standing: "Standing") -> None:
         typer.echo(f"\n{card.title}")
         for heads, rows in card.tables:
             print_table(heads, rows)
-        for remark in card.remarks:
+        for remark in filter(None, [*card.remarks, card.verdict]):
             typer.echo(printable(remark))
     if deliveries := [
         (

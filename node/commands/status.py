@@ -19,12 +19,12 @@ def status(
     found = status_of(open_site(config))
     typer.echo(" ".join(found.faults) or "The node is running.")
     for concern in found.concerns:
-        option = (
-            "--undelivered" if "undelivered" in concern.studies else f"--state {concern.studies['state']}"
-        )
+        option = " ".join(f"--{name} {value}".removesuffix(" on") for name, value in concern.studies.items())
         typer.echo(printable(f"FIX  {concern.what} {concern.next_step} See `studies {option}`."))
     if not found.faults and not found.concerns:
         typer.echo("All is well.")
+    if found.holds:
+        typer.echo(found.holds)
     typer.echo(f"Disk: {found.free_bytes / 2**30:.1f} GB free")
     counts = ", ".join(f"{number} {state}" for state, number in found.studies.items() if number)
     typer.echo(f"Studies: {counts or 'none'}\n")

@@ -1,8 +1,9 @@
+import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.admin.text import local_time, number_ranges, person_name
+from node.admin.text import duration, local_time, number_ranges, person_name
 from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
 from pipelines.errors import InputError
 
@@ -27,6 +28,7 @@ def studies(
     undelivered: Annotated[
         bool, typer.Option("--undelivered", help="Only those with results left over.")
     ] = False,
+    held: Annotated[bool, typer.Option("--held", help="Only those that wait for a reader.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
 ) -> None:
     """List studies, newest first, with their state. A search also names the patients, and is logged."""
@@ -38,7 +40,7 @@ def studies(
     if state and state not in tuple(StudyState):
         raise InputError(f"{state} is not a state. The states are {', '.join(StudyState)}.")
     site, query = open_site(config), " ".join(words or ())
-    found = list_studies(site, state=state, query=query, undelivered=undelivered, limit=limit)
+    found = list_studies(site, state=state, query=query, undelivered=undelivered, held=held, limit=limit)
     if query and found:
         actions.note(site, "viewed", f"Listed studies: {number_ranges(each.id for each in found)}.", actor())
     heads, standing = [head for head in _HEADS if query or head not in _PATIENT], Standing.of(site)
@@ -47,6 +49,9 @@ def studies(
 
 
 def _cells(study: "Study", standing: "Standing") -> dict[str, object]:
+    deliveries = [f"{number} {state}" for state, number in standing.counts(study).items()]
+    if study.held_since:
+        deliveries.append(f"held for {duration(time.time() - study.held_since)}")
     cells: dict[str, object] = {
         "Study": study.id,
         "Received": local_time(study.received_at),
@@ -55,7 +60,7 @@ def _cells(study: "Study", standing: "Standing") -> dict[str, object]:
         "Images": study.images,
         "Seconds": f"{sum(study.seconds.values()):.1f}" if study.seconds else "",
         "State": study.state,
-        "Deliveries": ", ".join(f"{number} {state}" for state, number in standing.counts(study).items()),
+        "Deliveries": ", ".join(deliveries),
         "Reason": " ".join(dict.fromkeys([study.reason, *standing.faults(study)])).strip(),
     }
     if who := study.identity:

@@ -16,7 +16,6 @@ from node.review.pages import review
 from node.service.settings import Console
 from node.service.site import Site
 from pipelines import __version__
-from sr_templates.wording import NOTICE
 
 _LARGEST_FORM_BYTES = 8192
 
@@ -35,7 +34,7 @@ def bare_app(*, encrypted: bool = False) -> Flask:
         "duration": duration,
         "counted": counted,
     }
-    app.jinja_env.globals |= {"details": details, "version": __version__, "notice": NOTICE}
+    app.jinja_env.globals |= {"details": details, "version": __version__}
     app.register_error_handler(Exception, _error_page)
     protect(app, encrypted=encrypted)
     return app

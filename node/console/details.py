@@ -1,11 +1,13 @@
 """A study in words and pictures, for its page and for `shoulder-node show`."""
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime
 from io import BytesIO
 from pathlib import Path
 
 from node.admin import actions
-from node.admin.text import local_time, person_name
+from node.admin.text import duration, local_time, person_name
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study, StudyState
 from node.service.site import Site
 from pipelines.catalogue.entries import Entry, read_values
@@ -28,6 +30,7 @@ class Card:
     title: str
     tables: list[tuple[list[str], list[list[str]]]]
     remarks: list[str]
+    verdict: str = ""
 
 
 def words(name: str) -> str:
@@ -55,7 +58,15 @@ def facts(study: Study) -> dict[str, str]:
 
 
 def cards(study: Study) -> list[Card]:
-    return [card_of(entry) for entry in study.findings]
+    return [replace(card_of(entry), verdict=_verdict(entry)) for entry in study.findings]
+
+
+def _verdict(entry: Entry) -> str:
+    """Who has checked a finding, if anybody."""
+    if not (review := entry.get("review")):
+        return "" if entry["status"] == "declined" else wording.NOTICE
+    when = local_time(datetime.fromisoformat(review["at"]).timestamp())
+    return f"{words(review['verdict'])} by {person_name(review['by'])}, {when}."
 
 
 def caveat(study: Study) -> str | None:
@@ -104,6 +115,8 @@ def timings(study: Study) -> dict[str, str]:
     rows = {"Received": local_time(study.received_at)}
     if study.finished_at and study.state not in IN_PROGRESS:
         rows["Finished"] = local_time(study.finished_at)
+    if study.held_since:
+        rows["Held for a reader"] = f"for {duration(time.time() - study.held_since)}"
     for stage, seconds in study.seconds.items():
         rows[_STAGES.get(stage, words(stage))] = f"{seconds:.1f} s"
     return rows

@@ -30,6 +30,7 @@ _MENU = {
     "pages.overview": "Overview",
     "review.worklist": "Review",
     "pages.studies": "Studies",
+    "pages.quality": "Quality",
     "pages.audit": "Audit log",
 }
 

@@ -11,16 +11,20 @@ from werkzeug import Response
 from node.admin import actions
 from node.admin.checks import check_destination
 from node.admin.deliveries import Standing
+from node.admin.quality import STATUSES, VERDICTS, quality_of
 from node.admin.search import list_studies, related_studies
 from node.admin.status import status_of
 from node.admin.text import counted, number_ranges
 from node.console import details
+from node.console.plots import SIDE, Plot
 from node.console.roles import Role, open_to
 from node.records import audit as log
 from node.records.tables import IN_PROGRESS, LARGEST_ID, Event, Study, StudyState
 from pipelines.errors import InputError
+from pipelines.findings import KIND_NAMES
 
 PAGE_ROWS = 50
+_PERIODS = (3, 12, 0)
 
 Row = TypeVar("Row", Study, Event)
 pages = Blueprint("pages", __name__)
@@ -41,6 +45,7 @@ def studies() -> str:
             state=search.get("state"),
             query=search.get("query"),
             undelivered="undelivered" in search,
+            held="held" in search,
             limit=PAGE_ROWS + 1,
             before=_number("before"),
         )
@@ -83,6 +88,26 @@ def key_image(number: int, result_id: int) -> Response:
             _saw(f"Saw the key image {result.sop_instance_uid}.", number)
             return Response(details.png_of(path), mimetype="image/png")
     abort(404, "That key image has been replaced or deleted.")
+
+
+@pages.get("/quality")
+@open_to(*Role)
+def quality() -> str:
+    months, scanner = request.args.get("months", 12, type=int), request.args.get("scanner") or None
+    if months not in _PERIODS:
+        abort(400, "The period is 3 or 12 months, or 0 for all time.")
+    return render_template(
+        "quality.html",
+        quality=quality_of(g.site, months, scanner),
+        months=months,
+        scanner=scanner,
+        periods=_PERIODS,
+        statuses=STATUSES,
+        verdicts=VERDICTS,
+        kinds=KIND_NAMES,
+        plot=Plot.of,
+        side=SIDE,
+    )
 
 
 @pages.get("/audit")
@@ -204,7 +229,7 @@ def _study(number: int) -> Study:
 def _search() -> dict[str, str]:
     """The terms of a posted search, or those of a link from the overview."""
     if "search" not in request.args:
-        return {name: request.args[name] for name in ("state", "undelivered") if name in request.args}
+        return {name: request.args[name] for name in ("state", "undelivered", "held") if name in request.args}
     return g.login.searches.get(request.args["search"]) or abort(404, "That search has expired.")
 
 

@@ -44,6 +44,8 @@ class _Node(Collector):
         for name, meaning, value in (
             ("healthy", "1 if /health answers 200.", not self.faults()),
             ("associations", "Open incoming associations.", self._listener.associations),
+            ("held_studies", "Studies whose results wait for a reader.", status.held),
+            ("longest_hold_seconds", "How long the oldest of them has waited.", status.longest_hold_seconds),
             ("disk_free_bytes", "Free space for the data folder.", status.free_bytes),
             ("longest_wait_seconds", "The wait of the oldest unfinished study.", status.longest_wait_seconds),
             (

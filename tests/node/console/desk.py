@@ -36,12 +36,16 @@ def add_study(site, outcome, name, number):
             state="measuring",
             caller="PACS",
             images=161,
+            modalities="CT",
+            scanner="Acme Spin 64 (CT2)",
             received_at=time.time() - 9,
             quiet_since=time.time(),
             identity=Identity(
                 patient_name=name,
                 patient_id=f"ID-{number}",
                 accession_number=f"ACC-{number}",
+                birth_date="1960-02-29",
+                scanned_at="2019-03-04 10:15",
                 search_key=search_key(name, f"ID-{number}", f"ACC-{number}"),
             ),
         )

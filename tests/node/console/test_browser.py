@@ -64,6 +64,8 @@ def test_an_administrator_s_visit(desk, stranger, page):
     page.get_by_text("Discard…").click()
     assert "The worker stopped" in look("failed")
     press("Measure again")
+    press("Quality", "link")
+    assert "Acme Spin 64" in look("quality")
     press("Audit log", "link")
     page.emulate_media(color_scheme="dark")
     assert "console ada\tretried" in look("audit")

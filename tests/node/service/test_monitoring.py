@@ -1,6 +1,9 @@
+import time
+
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
+from node.records.tables import Study
 from node.work.dispatcher import Dispatcher
 from tests.node.harness import SET, small_dx
 from tests.peers import free_port
@@ -19,6 +22,8 @@ def test_health_and_metrics(rig):
         [study] = rig.settled()
         assert get(port, "/health").json() == {"healthy": True, "faults": []}
         assert get(port, "/").status_code == 404
+        with rig.site.database.writing() as session:
+            session.get(Study, study.id).held_since = time.time() - 600
         text = get(port, "/metrics").text
     values = {
         (sample.name, *sample.labels.values()): sample.value
@@ -27,6 +32,8 @@ def test_health_and_metrics(rig):
     }
     assert values["shoulder_studies", "measured"] == values[("shoulder_healthy",)] == 1
     assert values["shoulder_deliveries", "PACS", "delivered"] == SET
+    assert values[("shoulder_held_studies",)] == 1 and 600 <= values[("shoulder_longest_hold_seconds",)] < 900
+    assert values[("shoulder_concerns",)] == 0
     assert "Secret" not in text and study.study_uid not in text
 
 
