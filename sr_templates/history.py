@@ -64,7 +64,7 @@ def issued_report(ds: "Dataset") -> IssuedReport | None:
 
 def unused_uid(uid: str, issued: Sequence[IssuedReport]) -> str:
     """This UID, or else the first that follows from it and has not been withdrawn."""
-    while any(uid in report.withdrawn for report in issued if isinstance(report.withdrawn, list)):
+    while any(uid in report.withdrawn for report in issued):
         uid = derive_uid(uid, "again")
     return uid
 
@@ -85,7 +85,7 @@ def next_revision(
         uid = derive_uid(subject, content, last and last.sop_instance_uid)
         return Revision(uid, derive_uid(subject, uid), created_at, last)
 
-    if history and not history[-1].withdrawn:
+    if history and history[-1].sop_instance_uid not in history[-1].withdrawn:
         latest = following(history[:-1], history[-1].created_at)
         if latest.uid == history[-1].sop_instance_uid:
             return latest

@@ -46,7 +46,7 @@ def withdrawal_report(
     patient: Dataset, sent: Sequence[SentResult], grounds: Grounds, now: datetime
 ) -> Dataset:
     """`patient` is the header of an image in the study."""
-    times = dict.fromkeys(f"{each.created_at:%Y-%m-%d %H:%M}" for each in sent)
+    times = dict.fromkeys(wording.moment(each.created_at) for each in sent)
     statements = [
         f"Do not use the results that {SOFTWARE_NAME} made for this study at {', '.join(times)}."
         " The report, the key images and all that came with them are withdrawn.",

@@ -24,7 +24,7 @@ from node.records.tables import (
 )
 from node.review import training
 from node.service.site import Site
-from node.spool import corrections
+from node.spool import corrections, result_files
 from node.spool.retention import take_files
 from pipelines.errors import InputError
 
@@ -46,6 +46,9 @@ def retry(site: Site, study_id: int, actor: str) -> None:
         study = _finished_study(session, study_id)
         study.state, study.reason, study.cut_short = StudyState.WAITING, "", False
         study.revision += 1
+        for result in study.results:
+            if result.current and not result_files.is_intact(site, result):
+                result.context = ""  # It must be made again, if need be under a new UID.
         audit.record(session, "retried", "The study will be measured again.", study=study, actor=actor)
 
 
@@ -130,13 +133,13 @@ def _stored_study(session: Session, study_id: int) -> Study:
     study = _study(session, study_id)
     if study.purged:
         raise InputError(f"The files of study {study_id} have been deleted. Send or pull it again first.")
-    if study.disputed:
-        raise InputError(f"Study {study_id} is in conflict. {study.reason}")
     return study
 
 
 def _finished_study(session: Session, study_id: int) -> Study:
     study = _stored_study(session, study_id)
+    if study.disputed:
+        raise InputError(f"Study {study_id} is in conflict. {study.reason}")
     if study.state in IN_PROGRESS:
         raise InputError(f"Study {study_id} is still {study.state}.")
     return study

@@ -13,7 +13,7 @@ from node.analysis.acquisition import acquisition_of
 from node.analysis.findings_json import entry_of
 from pipelines.dicom.instance import Instance, looks_like_dicom, read_instance
 from pipelines.files import kind_of_file
-from pipelines.findings import Finding, Kind, ModelId, Thresholds
+from pipelines.findings import CuffFinding, Declined, Finding, Kind, ModelId, Thresholds
 from pipelines.outcome import Measurer, Outcome, SlicesMissingError
 from pipelines.routing import Choice, by_series, other_objects
 from pipelines.study import (
@@ -61,7 +61,8 @@ def analyze_study(
 ) -> Analysis:
     """Measure the images of these `kinds`. Damaged files raise nothing, and patients are never merged.
 
-    With `wait_for_slices`, a CT series that lacks slices gives `missing_slices` and nothing else.
+    With `wait_for_slices`, a CT series that lacks slices, or ends too soon to be measured in full, gives
+    `missing_slices` and nothing else.
     """
     started = time.perf_counter()
     pictures_and_scans: list[Path] = []
@@ -76,6 +77,8 @@ def analyze_study(
             outcomes = [_measure(study, models, thresholds, kinds, wait_for_slices) for study in studies]
         except SlicesMissingError as error:
             return Analysis(missing_slices=error.gaps)
+        if wait_for_slices and any(_ends_too_soon(each) for outcome in outcomes for each in outcome.findings):
+            return Analysis(missing_slices=("beyond the end of the scan",))
         measured = time.perf_counter()
         results = [ds for each in outcomes if with_results for ds in _results(each, predecessors, thresholds)]
         results_seconds = time.perf_counter() - measured
@@ -117,6 +120,13 @@ def _measure(
         Choice(uid, False, "One of the node’s own results.") for uid in sorted(by_series(own))
     ]
     return outcome
+
+
+def _ends_too_soon(finding: Finding) -> bool:
+    """A scan that shows no shoulder yet sends nothing, so there is nothing to hold back."""
+    if isinstance(finding, Declined):
+        return finding.shows_shoulder and finding.cut_short
+    return isinstance(finding, CuffFinding) and finding.cut_short
 
 
 def _results(outcome: Outcome, predecessors: Sequence[IssuedReport], thresholds: Thresholds) -> list[Dataset]:

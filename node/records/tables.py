@@ -162,7 +162,7 @@ class Result(Base):
     """A DICOM object that we made. `report` holds what a later report needs in order to name this one.
 
     `modality` is the kind of image that it was measured on. A notice, which withdraws other results, has
-    none and is never `current`. `context` is a digest of all but its numbers: patient, study and versions.
+    none and is never `current`. `context` is a digest of its patient, study, versions and source files.
     `grounds` say why it was withdrawn, and its notices bear the patient of the study `corrected_to_id`.
     """
 

@@ -19,10 +19,11 @@ from node.spool.arrival import read_arrival, rejection_in, text_of
 from node.spool.corrections import UNKNOWN_CALLER, take_in
 from node.spool.folder import dicom_files
 from node.spool.slots import PREAMBLE_BYTES, checksum_in_label
+from node.work.withdrawal import withdraw
 from pipelines.dicom.tags import Tags
 from sr_templates.history import issued_report
 from sr_templates.kinds import ResultKind, result_kind
-from sr_templates.withdrawal import WITHDRAWAL_REPORT
+from sr_templates.withdrawal import WITHDRAWAL_REPORT, Grounds
 
 
 def recover_studies(site: Site) -> None:
@@ -33,7 +34,7 @@ def recover_studies(site: Site) -> None:
             if not study:
                 continue
             # A crash while results were being stored leaves some that never reached the outbox.
-            results = 0 if study.state == StudyState.MEASURING else _recover_results(site, study)
+            results = 0 if study.state == StudyState.MEASURING else _recover_results(site, session, study)
             images = recover_images(site, session, study, UNKNOWN_CALLER)
             if images or results:
                 holdings.reopen(session, study)
@@ -95,7 +96,7 @@ def _study_in(site: Site, session: Session, key: str) -> Study | None:
     return None
 
 
-def _recover_results(site: Site, study: Study) -> int:
+def _recover_results(site: Site, session: Session, study: Study) -> int:
     """They count as sent. Measuring the study again sends those that still hold, and withdraws the others."""
     known = {result.sop_instance_uid for result in study.results}
     found = _headers([path for path in dicom_files(site.folder.results(study.key)) if path.stem not in known])
@@ -125,8 +126,10 @@ def _recover_results(site: Site, study: Study) -> int:
     study.results.extend(reversed(results))
     for rejection in filter(None, (rejection_in(Tags(header)) for header in found)):
         listed = {uid for _, uid in rejection.instances}
-        withdraw_again = [result for result in study.results if result.sop_instance_uid in listed]
-        for result in withdraw_again:
-            result.current, result.withdrawn_at = False, time.time()
-            result.grounds = {"words": "They no longer apply.", "title": rejection.title}
+        again = [result for result in study.results if result.sop_instance_uid in listed]
+        for delivery in (delivery for result in again for delivery in result.deliveries):
+            delivery.offered = True
+            delivery.explained = all(header.SeriesNumber != WITHDRAWAL_REPORT.number for header in found)
+        # The note may not have left.
+        withdraw(site, session, study, again, Grounds("They no longer apply.", rejection.title))
     return len(found)

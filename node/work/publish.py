@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -15,6 +15,7 @@ from node.review import intake
 from node.service.site import Site
 from node.spool import holdings, result_files
 from node.work.job import Failure, Outcome, WrittenResult
+from node.work.unchanged import contexts, is_recomputed
 from node.work.withdrawal import withdraw
 from pipelines import __version__
 from sr_templates.history import IssuedReport
@@ -48,11 +49,8 @@ def publish(site: Site, session: Session, study: Study, outcome: Outcome | Failu
 
 def issued_reports(study: Study) -> list[IssuedReport]:
     """Oldest first, for `build_results`."""
-    return [
-        IssuedReport(**result.report | {"withdrawn": result.withdrawn_at is not None})
-        for result in study.results
-        if result.report
-    ]
+    withdrawn = frozenset(result.sop_instance_uid for result in study.results if result.withdrawn_at)
+    return [IssuedReport(**each.report | {"withdrawn": withdrawn}) for each in study.results if each.report]
 
 
 def issue(
@@ -70,7 +68,7 @@ def issue(
     """
     known = {result.sop_instance_uid: result for result in study.results}
     new = []
-    for each in written:
+    for each, context in zip(written, contexts(session, study, written), strict=True):
         result = known.get(each.sop_instance_uid)
         if not result:
             result = Result(
@@ -94,7 +92,7 @@ def issue(
         if not result.current:
             enqueue(result, site.settings.named_destinations)
             new.append(result)
-        result.current, result.modality, result.context = True, modality, each.context
+        result.current, result.modality, result.context = True, modality, context
     kept = {each.sop_instance_uid for each in written}
     replaced = [
         each for each in study.results if each.modality == modality and each.sop_instance_uid not in kept
@@ -113,13 +111,22 @@ def _conclude(site: Site, session: Session, study: Study, outcome: Outcome, unse
     for finding in outcome.findings:
         detail = finding | {"software": __version__}
         audit.record(session, finding["status"], _describe(finding), study=study, detail=detail)
+    made = {each.modality for each in outcome.results}
+    # What the PACS has stays the record.
+    kept = {modality for modality in made if is_recomputed(session, study, outcome, modality)}
+    outcome = replace(
+        outcome,
+        findings=[each for each in study.findings if each["kind"] in kept]
+        + [each for each in outcome.findings if each["kind"] not in kept],
+        results=[each for each in outcome.results if each.modality not in kept],
+    )
     outcome, reviewed = intake.take_in(site, session, study, outcome)
     study.state, study.reason = state_of(outcome.findings, outcome.choices)
     taken_back = StoredInstance.state.in_((InstanceState.SUPERSEDED, InstanceState.REJECTED))
     if study.state == StudyState.NO_SHOULDER and holdings.instances_of(session, study, taken_back):
         study.state, study.reason = StudyState.WITHDRAWN, "The PACS has corrected or rejected its images."
     study.findings, study.seconds = outcome.findings, outcome.seconds
-    earlier = {result.modality for result in study.results if result.modality} - unseen - reviewed
+    earlier = {result.modality for result in study.results if result.modality} - unseen - reviewed - kept
     new = []
     for modality in sorted(earlier | {each.modality for each in outcome.results}):
         written = [each for each in outcome.results if each.modality == modality]
@@ -128,7 +135,11 @@ def _conclude(site: Site, session: Session, study: Study, outcome: Outcome, unse
     if new:
         summary = f"Made {counted(len(new), 'result')}; {queued} in the outbox."
     else:
-        summary = "The results are unchanged, so nothing is sent." if outcome.results else "Nothing to send."
+        summary = (
+            "The results are unchanged, so nothing is sent."
+            if outcome.results or kept
+            else "Nothing to send."
+        )
     detail = {"results": {result.sop_instance_uid: result.kind for result in new}, "seconds": outcome.seconds}
     audit.record(session, "finished", summary, study=study, detail=detail)
 

@@ -13,7 +13,8 @@ _SIDE_WORDS = {"L": "left", "R": "right"}
 _OTHER_VIEW = Reason(
     "other_view", "Another view of this shoulder is at least as close to a true AP, and was measured instead."
 )
-_OTHER_VIEW_PX = 768
+_OTHER_VIEW_PX, _THUMBNAIL_PX = 768, 128
+_VIEWS_BEFORE_THUMBNAILS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +61,21 @@ def _with_small_pictures(candidates: list[Candidate]) -> list[Candidate]:
     """Only a view that may yet be a shoulder's best keeps its whole picture, which takes up to 40 MB."""
     ranked = sorted(candidates, key=lambda candidate: rank(candidate.finding), reverse=True)
     best = {(candidate.finding.side, candidate.seen_side): candidate for candidate in ranked}.values()
-    return [each if each in best else replace(each, finding=_shrunk(each.finding)) for each in candidates]
+    leading = ranked[-_VIEWS_BEFORE_THUMBNAILS:]
+    return [
+        each
+        if each in best
+        else replace(
+            each, finding=_shrunk(each.finding, _OTHER_VIEW_PX if each in leading else _THUMBNAIL_PX)
+        )
+        for each in candidates
+    ]
 
 
-def _shrunk(finding: Finding) -> Finding:
-    if not isinstance(finding, AngleFinding) or max(finding.picture.shape) <= _OTHER_VIEW_PX:
+def _shrunk(finding: Finding, longest_px: int) -> Finding:
+    if not isinstance(finding, AngleFinding) or max(finding.picture.shape) <= longest_px:
         return finding
-    rows, columns = finding.picture.shape
-    size = [max(1, side * _OTHER_VIEW_PX // max(rows, columns)) for side in (columns, rows)]
+    rows, columns = finding.shape
+    size = [max(1, side * longest_px // max(rows, columns)) for side in (columns, rows)]
     picture = cv2.resize(finding.picture, size, interpolation=cv2.INTER_AREA)
     return replace(finding, picture=picture, stored_shape=(rows, columns))

@@ -55,9 +55,7 @@ class SteppedNode:
     def deliver(self):
         """What reaches the PACS that it did not have."""
         self.archive.mkdir(exist_ok=True)
-        courier = Courier(self.site, "PACS", self.settings.named_destinations["PACS"])
-        courier.start_afresh()
-        courier.deliver()
+        Courier(self.site, "PACS", self.settings.named_destinations["PACS"]).deliver()
         new = set(self.archive.rglob("*.dcm")) - self._seen
         self._seen |= new
         return [dcmread(path) for path in sorted(new)]

@@ -1,4 +1,6 @@
 import json
+import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -174,6 +176,30 @@ def test_waiting_for_missing_slices(analyze):
     assert analyze(series[:6] + series[11:], models).findings
     assert len(models.seen[0].gaps) == 1
     assert analyze(series, wait_for_slices=True).missing_slices == ()
+
+
+def test_a_scan_whose_end_costs_a_ratio_is_waited_for(analyze):
+    series = ct_series()
+    models = FakeModels({uid_of(series): [replace(cuff(uid_of(series), muscles=2), cut_short=True)]})
+    assert analyze(series, models, wait_for_slices=True).missing_slices
+    assert analyze(series, models).findings
+    models.answers[uid_of(series)] = [replace(no_shoulder(uid_of(series)), cut_short=True)]
+    assert not analyze(series, models, wait_for_slices=True).missing_slices
+
+
+def test_radiographs_are_decoded_one_at_a_time(analyze):
+    models, alive = FakeModels(), []
+
+    def measure(images):
+        pictures = []
+        for image in images:
+            pictures.append(weakref.ref(image.pixels))
+            alive.append(sum(picture() is not None for picture in pictures))
+        return []
+
+    models.measure_radiographs = measure
+    analyze([radiograph(number=number) for number in range(4)], models)
+    assert alive == [1] * 4
 
 
 def test_radiographs_run_apart_from_ct(analyze):

@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import numpy as np
@@ -10,7 +11,8 @@ from node.spool.retention import apply_retention
 from pipelines.errors import InputError
 from tests.builders import STUDY_UID, changed, ct_series, item, radiograph
 from tests.node.console.desk import invoke
-from tests.node.harness import Rig
+from tests.node.harness import Rig, small_dx
+from tests.node.records.test_database import RELEASED
 from tests.node.stepped import SteppedNode, notes, rejected, results, uids, withdrawal_reports
 
 OTHER = {"PatientID": "P2", "PatientName": "Roe^Joe"}
@@ -86,6 +88,17 @@ def test_an_image_that_moves_to_another_study_is_withdrawn_from_the_first(node):
     assert patients(results(second)) == {"P2"}
 
 
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_results_of_an_earlier_release_are_withdrawn(tmp_path, release):
+    shutil.copytree(RELEASED / release, tmp_path / "data")
+    node = SteppedNode(tmp_path)
+    first = node.studies[0]
+    assert (first.modalities, first.identity.scanned_at) == ("DX", "2024-01-02 12:00")
+    assert first.identity.search_key == "doe jane p1 a1" and first.identity.age_years == 60
+    node.receive(small_dx(1, **OTHER))
+    assert rejected(node.deliver()) == {result.sop_instance_uid for result in first.results}
+
+
 def test_a_copy_in_another_transfer_syntax_is_the_same_image(node):
     first = node.process([radiograph()])
     copy = radiograph(**OTHER)
@@ -121,9 +134,11 @@ def test_a_patient_that_comes_back_waits_for_the_administrator(node, tmp_path):
     second = node.process([radiograph(**OTHER)])
     assert node.process([radiograph()]) == node.process([radiograph(**OTHER)]) == []
     assert node.states == ["conflict", "conflict"] and "Study 2" in node.studies[0].reason
-    for action in (actions.retry, actions.resend, actions.discard):
+    for action in (actions.retry, actions.discard):
         with pytest.raises(InputError, match="shoulder-node choose"):
             action(node.site, 1, "test")
+    actions.resend(node.site, 2, "test")
+    assert node.deliver() == []
 
     assert "Study 1 is chosen" in invoke(Rig(tmp_path, {"folder": node.archive, "name": "PACS"}), "choose", 1)
     third = node.process()

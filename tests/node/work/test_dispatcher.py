@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from node.admin import actions
+from node.work import dispatcher
 from pipelines.errors import InputError
 from tests.node.harness import SET, small_ct, small_dx
 from tests.peers import wait_for
@@ -92,6 +93,42 @@ def test_a_radiograph_overtakes_a_backlog_of_cts(served, tmp_path):
     flag.unlink()
     served.settled(5)
     assert [event.study_id for event in served.events("finished")] == [1, 5, 2, 3, 4]
+
+
+def test_radiographs_that_came_long_after_a_ct_do_not_overtake_it(served, tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatcher, "_OVERTAKING_SECONDS", 0.05)
+    (flag := tmp_path / "hold").touch()
+    served.send(small_dx(1, ImageComments=str(flag)))
+    wait_for(flag.with_suffix(".reached").exists)
+    for number, images in enumerate((small_ct(2), small_dx(3), small_dx(4)), 2):
+        served.send(images)
+        wait_for(lambda number=number: len(served.events("received")) == number)
+        time.sleep(0.1)
+    flag.unlink()
+    served.settled(4)
+    assert [event.study_id for event in served.events("finished")] == [1, 2, 3, 4]
+
+
+def test_c_echo_keeps_an_association_open_and_does_not_hold_its_study(rig, pacs):
+    images = small_ct()
+    with rig.configure(listener={"idle_seconds": 3, "incomplete_seconds": 1000}).running():
+        association = rig.associate(images)
+        assert [association.send_c_store(image).Status for image in images] == [0] * 4
+        wait_for(lambda: association.send_c_echo().Status == 0 and pacs.reports)
+        assert association.send_c_store(images[0]).Status == 0
+        association.release()
+
+
+def test_a_clock_that_is_set_back_stalls_nothing(rig, pacs, monkeypatch):
+    with rig.configure(listener={"quiet_seconds": 2}).running():
+        rig.send(small_ct(1))
+        wait_for(lambda: rig.studies()[0].state == "measuring")
+        rig.send(small_ct(2))
+        wait_for(lambda: len(rig.events("received")) == 2)
+        true_time = time.time
+        monkeypatch.setattr(time, "time", lambda: true_time() - 3600)
+        rig.settled(2)
+    assert len(pacs.reports) == 2
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import pytest
+
+from node.admin import actions
+from node.delivery import folder
+from node.delivery.attempt import NotNow
+from pipelines.catalogue.radiograph import CSA
+from pipelines.findings import Declined, Reason
+from tests import fakes
+from tests.builders import ct_series, radiograph, write
+from tests.node.stepped import SteppedNode, notes, rejected, results, uids, withdrawal_reports
+from tests.sr_templates.validators import dicom3tools_errors
+
+
+@pytest.fixture
+def node(tmp_path):
+    return SteppedNode(tmp_path)
+
+
+def show_no_shoulder(node):
+    nothing = Reason("no_shoulder", "No shoulder was found.")
+    node.models.measure_radiographs = lambda images: [
+        Declined("radiograph", image.source, nothing, shows_shoulder=False) for image in images
+    ]
+
+
+def test_numbers_are_withdrawn_when_their_image_is_replaced_by_one_without_a_shoulder(node, tmp_path):
+    first = node.process([radiograph(PatientName="Müller^Zoë", SpecificCharacterSet="ISO_IR 192")])
+    show_no_shoulder(node)
+    blank = radiograph(
+        0 * radiograph().pixel_array, PatientName="Müller^Zoë", SpecificCharacterSet="ISO_IR 192"
+    )
+    second = node.process([blank])
+    [report], [note] = withdrawal_reports(second), notes(second)
+    assert len(second) == 2 and rejected(second) == uids(first) and node.states == ["no_shoulder"]
+    assert note.ConceptNameCodeSequence[0].CodeValue == "113001" and report.PatientName == "Müller^Zoë"
+    [series] = report.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
+    assert series.SeriesInstanceUID == next(each for each in first if each.Modality == "SR").SeriesInstanceUID
+    assert node.process(second) == [] and node.events("ignored")
+    assert dicom3tools_errors([*node.archive.rglob("*.dcm")], *write([blank], tmp_path / "source")) == []
+
+
+def test_a_result_that_changes_back_has_new_uids_and_the_other_modality_stays(node):
+    cuff = node.process(ct_series())
+    left, right, again = (node.process([radiograph(ImageLaterality=side)]) for side in "LRL")
+    assert len(results(again)) == len(left)
+    assert rejected(right) == uids(left) and rejected(again) == uids(results(right))
+    current = {result.sop_instance_uid for result in node.studies[0].results if result.current}
+    assert current == uids(cuff) | uids(results(again))
+
+
+def test_a_replaced_report_gets_words_when_its_successor_never_leaves(node):
+    first = node.process([radiograph(ImageLaterality="L")])
+    node.receive([radiograph(ImageLaterality="R")])
+    node.measure()
+    show_no_shoulder(node)
+    sent = node.process([radiograph()])
+    assert len(withdrawal_reports(sent)) == 1 and rejected(sent) == uids(first) and not results(sent)
+
+
+def test_results_wait_while_new_images_of_their_study_are_measured(node):
+    node.receive([radiograph(ImageLaterality="L")])
+    node.measure()
+    node.receive([radiograph(ImageLaterality="R")])
+    assert node.deliver() == []
+
+
+def test_what_is_on_its_way_during_a_correction_is_withdrawn_afterwards(node, monkeypatch):
+    send = folder.send
+
+    def overtaken(destination, objects):
+        monkeypatch.setattr(folder, "send", send)
+        node.receive([radiograph(PatientID="P2")])
+        yield from send(destination, objects)
+
+    monkeypatch.setattr(folder, "send", overtaken)
+    sent = node.process([radiograph()])
+    assert rejected(sent) == uids(results(sent)) != set() and len(withdrawal_reports(sent)) == 1
+
+
+def test_a_result_that_went_unanswered_is_withdrawn_too(node, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "send", lambda _, objects: [NotNow("Silence.", unanswered=True)] * len(objects))
+        node.process([radiograph()])
+    assert len(rejected(node.process([radiograph(PatientID="P2")]))) == 3
+
+
+def test_a_destination_gets_only_the_notices_of_its_kinds(node):
+    [destination] = node.settings.destinations
+    only_reports = destination.model_copy(update={"kinds": frozenset({"report"})})
+    node.settings = node.settings.model_copy(update={"destinations": (only_reports,)})
+    node.site = replace(node.site, settings=node.settings)
+    node.process([radiograph()])
+    sent = node.process([radiograph(PatientID="P2")])
+    assert [each.Modality for each in sent] == ["SR", "SR"] and len(withdrawal_reports(sent)) == 1
+
+
+def measure_csa_as(node, csa_deg):
+    def measure(images):
+        findings = fakes.FakeModels().measure_radiographs(images)
+        return [each.with_values([replace(each.value(CSA), number=csa_deg)]) for each in findings]
+
+    node.models.measure_radiographs = measure
+
+
+def test_another_processor_sends_nothing_even_where_a_number_rounds_the_other_way(node):
+    measure_csa_as(node, 33.049999)
+    node.process([radiograph()])
+    [before] = node.studies
+    measure_csa_as(node, 33.2)
+    actions.retry(node.site, before.id, "test")
+    assert node.process() == node.process([radiograph()]) == []
+    assert node.studies[0].findings == before.findings
+
+    measure_csa_as(node, 36.0)
+    actions.retry(node.site, before.id, "test")
+    assert len(results(node.process())) == 3
