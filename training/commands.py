@@ -23,13 +23,19 @@ RecipeName = Annotated[
 
 
 def export(
-    findings: Annotated[Path, typer.Argument(help="The findings.json of shoulder-node analyze.")],
+    findings: Annotated[
+        Path,
+        typer.Argument(
+            metavar="RESULTS", help="The output folder of analyze or cohort, or a cohort’s table."
+        ),
+    ],
     out: Annotated[Path, typer.Option(help="A new folder.")],
+    models: Annotated[Path | None, typer.Option(help="Models to propose points on declined views.")] = None,
 ) -> None:
     """Write the node’s results as files to correct in 3D Slicer and VIA."""
     from training.sets.export import LIST, export_findings
 
-    typer.echo(f"Cases to correct: {export_findings(findings, out, warn)}. Then import {out / LIST}.")
+    typer.echo(f"Cases to correct: {export_findings(findings, out, models, warn)}. Then import {out / LIST}.")
 
 
 def check(lists: Lists, images: Images = None, one_per_patient: OnePerPatient = False) -> None:
@@ -105,11 +111,11 @@ def evaluate(
         typer.Option("--cross-validate", help="Measure each training case with the fold that left it out."),
     ] = False,
 ) -> None:
-    """Compare the models with a set’s labels, in one HTML report."""
+    """Compare the models with a set’s labels, in one HTML report and a table of the cases."""
     from rich.console import Console
     from rich.table import Table
 
-    from training.report.evaluate import evaluate_set
+    from training.report.evaluate import evaluate_set, table_path
     from training.sets.cases import load_set
 
     for grid in evaluate_set(load_set(cases), models, cross_validate, out):
@@ -117,7 +123,7 @@ def evaluate(
         for row in grid.rows:
             table.add_row(*map(str, row))
         Console(width=130).print(table, "")
-    typer.echo(f"The report is {out}.")
+    typer.echo(f"The report is {out}, and each case is a row of {table_path(out)}.")
 
 
 def angles(file: Annotated[Path, typer.Argument(help="A VIA file, CSV or JSON.")]) -> None:

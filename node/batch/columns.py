@@ -64,6 +64,25 @@ _OUTCOME = (
     _key("cautions", "Sentences to read with the numbers."),
     _key("view", "Radiographs: ap, axillary, y or other."),
     _key("arm", "CT: the arm's posture, as down, raised or unknown."),
+    _key(
+        "side_disputed",
+        "Radiographs: true if the image looks like the other side than its tag gives.",
+        "logical",
+    ),
+    _key(
+        "fat_references.muscle_hu",
+        "CT: the value that the fat fraction takes for pure muscle.",
+        "number",
+        "HU",
+        "reference_muscle_hu",
+    ),
+    _key(
+        "fat_references.fat_hu",
+        "CT: the value that the fat fraction takes for pure fat.",
+        "number",
+        "HU",
+        "reference_fat_hu",
+    ),
 )
 _LAST = (
     _key(

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,21 +10,35 @@ from skimage.metrics import hausdorff_distance
 from skimage.segmentation import find_boundaries
 
 from pipelines.catalogue import ct as catalogue
-from pipelines.ct.composition import classify_tissues, largest_island, tissue_ratios
+from pipelines.ct.composition import largest_island
+from pipelines.ct.muscle_values import ON_SECTION, composition, tissues_within
 from pipelines.ct.noise import choose_filter_mm, smoothed
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections, trace
 from pipelines.ct.section import PIXEL_MM, cut_section
-from pipelines.findings import Declined, Finding, Mask, Muscle, Ratios, Thresholds
+from pipelines.findings import CuffFinding, Declined, Finding, Mask, Muscle, Reason, Thresholds, Value
 from pipelines.images import Volume
 from pipelines.models import Models
 from training.ct.evaluation.labels import dice, finding_for, projected
 from training.ct.painting import outline_mask
-from training.report.scores import RATERS, REFERENCE, Overlay, Quantity, Score, Scores, as_served
+from training.report.scores import (
+    RATERS,
+    REFERENCE,
+    SHIPPED,
+    Overlay,
+    Quantity,
+    Score,
+    Scores,
+    as_served,
+    numbers_of,
+    paired,
+    quantity_of,
+)
+from training.report.stated import NOT_FOUND
 from training.sets.cases import Case
 from training.sets.sections import polygon
 
-DICE, HAUSDORFF = Quantity("Dice", 3), Quantity("Hausdorff distance (mm)", 1)
-RATIOS = [Quantity(name, 3) for name in ("Atrophy", "Fatty infiltration", "Secondary bone", "Degeneration")]
+DICE = Quantity("Dice", 3, "{muscle}_dice")
+HAUSDORFF = Quantity("Hausdorff distance (mm)", 1, "{muscle}_hausdorff_mm")
 THRESHOLDS = Thresholds()
 _WINDOW_HU = (-160, 240)
 
@@ -35,7 +50,7 @@ def ct_scores() -> Scores:
         "node, which finds its own section and may decline. "
         f"Muscle runs from {THRESHOLDS.fat_below_hu:g} to {THRESHOLDS.bone_above_hu:g} HU.".replace("-", "−")
     )
-    return Scores("CT", method, [DICE, HAUSDORFF], RATIOS)
+    return Scores("CT", method, [DICE, HAUSDORFF], [quantity_of(row) for row in ON_SECTION])
 
 
 def staple(masks: Sequence[Mask]) -> Mask:
@@ -53,31 +68,47 @@ def overlap(first: Mask, second: Mask) -> dict[Quantity, float]:
     return {DICE: dice(first, second), HAUSDORFF: PIXEL_MM * hausdorff_distance(*edges)}
 
 
-def _named(ratios: Ratios | None) -> dict[Quantity, float]:
-    return {row: getattr(ratios, row.key) for row in RATIOS} if ratios else {}
+def _labelled_section(case: Case, volume: Volume, findings: list[Finding]) -> CuffFinding:
+    """Without outlines. It has the node's fat references and, on the node's own plane, its contrast."""
+    section = cut_section(volume, case.frame)
+    section = replace(section, hu=smoothed(section.hu, choose_filter_mm(section.hu) or 0))
+    bare = CuffFinding(
+        source=case.name, side=case.frame.side, values=(), models=(), frame=case.frame, section=section,
+        overview=section, outlines={}, thresholds=THRESHOLDS,
+    )  # fmt: skip
+    if not (found := finding_for(next(iter(case.shoulders.values())), findings)):
+        return bare
+    is_same = np.allclose(found.section.first_pixel_mm, section.first_pixel_mm, atol=0.05)
+    return replace(bare, references=found.references, contrast=found.contrast if is_same else None)
 
 
-def _ratios(hu: Image, outline: Mask) -> dict[Quantity, float]:
-    return _named(tissue_ratios(classify_tissues(hu, outline, THRESHOLDS)) if outline.any() else None)
+def _within(section: CuffFinding, outline: Mask) -> dict[Quantity, float]:
+    """Every measurement of the catalogue that an outline gives, with no guard."""
+    if not outline.any():
+        return {}
+    numbers = composition(section, tissues_within(section, outline))
+    numbers[catalogue.PREMORBID_AREA] = np.count_nonzero(outline) * PIXEL_MM**2
+    return numbers_of(Value(row, number) for row, number in numbers.items())
 
 
-def score_scan(cases: Sequence[Case], arms: Mapping[str, Models], scores: Scores) -> None:
-    """The shoulders of one CT."""
+def score_scan(cases: Sequence[Case], arms: Mapping[str, Models], scores: Scores) -> dict[str, list[Finding]]:
+    """The shoulders of one CT. Returns each arm's findings."""
     volume = cases[0].read_volume()
     findings = {arm: models.measure_ct(volume, THRESHOLDS) for arm, models in arms.items()}
     for case in cases:
-        _score_shoulder(case, volume, arms, findings, scores)
+        if case.shoulders:
+            _score_shoulder(case, _labelled_section(case, volume, findings[SHIPPED]), arms, findings, scores)
+    return findings
 
 
 def _score_shoulder(
     case: Case,
-    volume: Volume,
+    section: CuffFinding,
     arms: Mapping[str, Models],
     findings: Mapping[str, list[Finding]],
     scores: Scores,
 ) -> None:
-    hu = cut_section(volume, case.frame).hu
-    hu = smoothed(hu, choose_filter_mm(hu) or 0)
+    hu = section.section.hu
     drawn = {
         arm: premorbid_outlines(hu, read_sections([hu], models.ct.outliner)[0], THRESHOLDS)
         for arm, models in arms.items()
@@ -91,40 +122,36 @@ def _score_shoulder(
         ]
         if not masks or not (reference := staple(masks)).any():
             continue
-        references[muscle], true = reference, _ratios(hu, reference)
+        references[muscle], true = reference, _within(section, reference)
         for first, second in itertools.combinations(masks, 2):
-            values = overlap(first, second) | _ratios(hu, first)
-            scores.rows.append(Score(case, muscle.label, RATERS, values, _ratios(hu, second)))
+            other = _within(section, second)
+            values = overlap(first, second) | paired(_within(section, first), other)
+            scores.rows.append(Score(case, muscle, RATERS, values, other))
         for mask in masks if len(masks) > 1 else []:
-            scores.rows.append(Score(case, muscle.label, "Raters against STAPLE", overlap(mask, reference)))
+            scores.rows.append(Score(case, muscle, "Raters against STAPLE", overlap(mask, reference)))
         for arm, outlines in drawn.items():
-            values = overlap(outlines[muscle], reference) | _ratios(hu, outlines[muscle])
-            scores.rows.append(Score(case, muscle.label, arm, values, true))
-            values, reason = _served(case, muscle, reference, findings[arm])
-            scores.rows.append(Score(case, muscle.label, as_served(arm), values, true, reason))
+            values = overlap(outlines[muscle], reference) | paired(_within(section, outlines[muscle]), true)
+            scores.rows.append(Score(case, muscle, arm, values, true))
+            values, reason = _served(case, muscle, reference, true, findings[arm])
+            scores.rows.append(Score(case, muscle, as_served(arm), values, true, reason))
     if references:
         scores.show(_overlay(case, hu, references, drawn))
 
 
 def _served(
-    case: Case, muscle: Muscle, reference: Mask, findings: list[Finding]
-) -> tuple[dict[Quantity, float], str | None]:
+    case: Case, muscle: Muscle, reference: Mask, true: Mapping[Quantity, float], findings: list[Finding]
+) -> tuple[dict[Quantity, float], Reason | None]:
     shoulder = next(iter(case.shoulders.values()))
     finding = finding_for(shoulder, findings)
     if finding is None:
-        reasons = (
-            each.reason
-            for each in findings
-            if isinstance(each, Declined) and each.side in (None, shoulder.side)
-        )
-        return {}, next(reasons, "The shoulder was not found.")
+        declined = (each for each in findings if isinstance(each, Declined))
+        return {}, next((each.reason for each in declined if each.side in (None, shoulder.side)), NOT_FOUND)
     reason = finding.value(catalogue.DEGENERATION, muscle).reason
     if muscle not in finding.outlines:
         return {}, reason
     label = projected(polygon(reference), shoulder, finding)
-    numbers = zip(RATIOS, (finding.number(row, muscle) for row in catalogue.RATIOS), strict=True)
-    ratios = {quantity: number for quantity, number in numbers if number is not None}
-    return overlap(finding.outlines[muscle].tissues.premorbid, label) | ratios, reason
+    numbers = paired(numbers_of(each for each in finding.values if each.muscle == muscle), true)
+    return overlap(finding.outlines[muscle].tissues.premorbid, label) | numbers, reason
 
 
 def _overlay(

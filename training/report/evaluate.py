@@ -15,8 +15,10 @@ from training.recipes.run import FOLDS, unseen_by
 from training.report import page, tables
 from training.report.ct import ct_scores, score_scan
 from training.report.radiograph import radiograph_scores, score_radiograph
+from training.report.rows import case_table
 from training.report.scores import SHIPPED, TRAINED, Scores
-from training.sets.cases import Case
+from training.report.stated import score_stated, stated_scores
+from training.sets.cases import Case, write_private
 
 
 def _rounds(
@@ -43,9 +45,11 @@ def _score(cases: Sequence[Case], shipped: Models, trained: Models, scores: Mapp
         changed = getattr(trained, kind).ids != getattr(shipped, kind).ids
         arms = {SHIPPED: shipped} | ({TRAINED: trained} if changed else {})
         if kind == "ct":
-            score_scan(group, arms, scores[kind])
+            findings = score_scan(group, arms, scores[kind])
         else:
-            score_radiograph(group[0], arms, scores[kind])
+            findings = score_radiograph(group[0], arms, scores[kind])
+        for case in group:
+            score_stated(case, findings, scores["stated"])
 
 
 def evaluate_set(
@@ -55,7 +59,8 @@ def evaluate_set(
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: The report’s name must end in .html.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    shipped, scores = Models.load(), {"ct": ct_scores(), "radiograph": radiograph_scores()}
+    shipped = Models.load()
+    scores = {"ct": ct_scores(), "radiograph": radiograph_scores(), "stated": stated_scores()}
     judged: list[Case] = []
     versions: dict[ModelId, None] = {}
     for models, own in _rounds(cases, folder, cross_validate):
@@ -88,10 +93,19 @@ def evaluate_set(
                 [page.Part("Learning curves", figures=curves)],
             )
         )
-    out.write_text(page.render(facts, chapters), "utf-8", "xmlcharrefreplace")
+    write_private(out, page.render(facts, chapters))
+    write_private(table_path(out), "\ufeff" + case_table(judged, filled))
     return [
-        grid for each in filled for grid in page.gains(each) or [tables.error_table(each, each.errors[0])]
+        grid
+        for each in filled
+        for grid in page.gains(each)
+        or [tables.error_table(each, first) for first in each.scored(each.errors)[:1]]
     ]
+
+
+def table_path(report: Path) -> Path:
+    """Not the report's own name, which may well be that of the list of labels."""
+    return report.with_name(f"{report.stem}-cases.csv")
 
 
 def _choice(folder: Path | None, cross_validate: bool) -> str:

@@ -1,6 +1,8 @@
 """The report's figures, as PNG."""
 
 import io
+import math
+import textwrap
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -23,9 +25,11 @@ def _png(figure: Figure) -> bytes:
 
 def _panels(quantities: Sequence[Quantity], draw: Callable[[Axes, Quantity], None]) -> bytes:
     """A panel for each quantity, over one legend."""
-    figure = Figure((3.1 * len(quantities) + 0.4, 3.4), dpi=100, layout="constrained")
-    for axes, quantity in zip(figure.subplots(1, len(quantities), squeeze=False)[0], quantities, strict=True):
-        axes.set_title(quantity.label, fontsize=10)
+    rows, columns = max(1, math.ceil(len(quantities) / 4)), min(len(quantities), 4)
+    figure = Figure((3.1 * columns + 0.4, 3 * rows + 0.4), dpi=100, layout="constrained")
+    for number, quantity in enumerate(quantities, 1):
+        axes = figure.add_subplot(rows, columns, number)
+        axes.set_title(textwrap.fill(quantity.label, 34), fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
         axes.locator_params(nbins=5)
         draw(axes, quantity)
@@ -52,7 +56,7 @@ def regressions(scores: Scores) -> bytes:
         axes.plot(ends, ends, ":", color="grey", linewidth=1)
         axes.set(xlabel="Reference", ylabel="Measured", xlim=ends, ylim=ends)
 
-    return _panels(scores.measures, draw)
+    return _panels(scores.scored(scores.measures, list(_MARKERS)), draw)
 
 
 def bland_altman(scores: Scores) -> bytes:
@@ -66,7 +70,7 @@ def bland_altman(scores: Scores) -> bytes:
                     axes.axhline(level, color=COLOURS[reader], linestyle=style, linewidth=0.9)
         axes.set(xlabel="Mean of both", ylabel="Measured − reference")
 
-    return _panels(scores.measures, draw)
+    return _panels(scores.scored(scores.measures, list(_MARKERS)), draw)
 
 
 def errors_by_bmi(scores: Scores) -> bytes:
@@ -76,7 +80,7 @@ def errors_by_bmi(scores: Scores) -> bytes:
             _scatter(axes, reader, bmi, values, with_line=True)
         axes.set(xlabel="BMI (kg/m²)")
 
-    return _panels(scores.errors, draw)
+    return _panels(scores.scored(scores.errors, list(_MARKERS)), draw)
 
 
 def overlay(shown: Overlay) -> bytes:

@@ -34,14 +34,14 @@ def parts_of(scores: Scores) -> Iterator[Part]:
         yield Part("The gain from training", grids=grids)
     if scores.rows:
         tests = [tables.differences(scores, arm, RATERS) for arm in (SHIPPED, TRAINED)]
-        errors = [tables.error_table(scores, quantity) for quantity in scores.errors]
+        errors = [tables.error_table(scores, quantity) for quantity in scores.scored(scores.errors)]
         yield Part("Against the reference", grids=[*errors, *tests])
         yield Part("Declined", grids=list(tables.declined_tables(scores)))
         yield Part(
             "Measurements",
             "Intervals are from a bootstrap over patients. Bias is the reader less the reference. The ICC is "
             "two-way, for absolute agreement of single measurements. The figures show the plain rows.",
-            [tables.agreement_table(scores, quantity) for quantity in scores.measures],
+            [tables.agreement_table(scores, quantity) for quantity in scores.scored(scores.measures)],
             [
                 ("Regressions. The dotted line is perfect agreement.", figures.regressions(scores)),
                 (

@@ -5,19 +5,31 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pipelines.catalogue.radiograph import ACROMION_INDEX
-from pipelines.findings import AngleFinding, Points
+from pipelines.catalogue import CATALOGUE
+from pipelines.catalogue import radiograph as catalogue
+from pipelines.findings import AngleFinding, Declined, Finding, Points
 from pipelines.images import Radiograph
 from pipelines.models import Models
-from pipelines.radiograph.geometry import acromion_index, critical_shoulder_angle, glenoid_height
-from training.report.scores import RATERS, REFERENCE, Overlay, Quantity, Score, Scores, as_served
+from pipelines.radiograph.geometry import glenoid_height
+from pipelines.radiograph.values import as_projected, landmark_values
+from training.report.scores import (
+    RATERS,
+    REFERENCE,
+    Overlay,
+    Quantity,
+    Score,
+    Scores,
+    as_served,
+    compared,
+    error_of,
+    numbers_of,
+    quantity_of,
+)
+from training.report.stated import NOT_FOUND
 from training.sets.cases import Case
 from training.sets.radiographs import nearest_landmarks
 
-CSA, INDEX = Quantity("CSA (°)", 2), Quantity("Acromion index", 4)
-CSA_ERROR, INDEX_ERROR = Quantity("CSA error (°)", 2), Quantity("Acromion index error", 4)
-DISTANCE = Quantity("Landmark error (%)", 1)
-_PART = "radiograph"
+CSA, DISTANCE = quantity_of(catalogue.CSA), Quantity("Landmark error (%)", 1, "landmark_error_percent")
 # The angle’s two arms, and a dot on the tuberosity.
 _STROKES = ([1, 0, 2], [3, 3])
 
@@ -28,73 +40,70 @@ def radiograph_scores() -> Scores:
         "has every image on which a joint was found. A row “as served” has only what "
         "the node reports. The landmark error is their mean distance, in per cent of the glenoid’s height."
     )
-    return Scores("Radiographs", method, [CSA_ERROR, INDEX_ERROR, DISTANCE], [CSA, INDEX])
+    rows = [quantity_of(row) for row in CATALOGUE["radiograph"]]
+    return Scores("Radiographs", method, [*map(error_of, rows), DISTANCE], rows)
 
 
 def measures(points_px: Points, pixel_aspect: float = 1.0) -> dict[Quantity, float]:
-    points = points_px * [1, pixel_aspect]
-    return {CSA: critical_shoulder_angle(points), INDEX: acromion_index(points)}
+    return numbers_of(landmark_values(points_px, pixel_aspect))
 
 
-def _score(
-    case: Case, reader: str, found_px: Points, true_px: Points, aspect: float, no_index: str | None = None
-) -> Score:
-    found, true = measures(found_px, aspect), measures(true_px, aspect)
-    distance = np.linalg.norm((found_px - true_px) * [1, aspect], axis=1).mean() / glenoid_height(
-        true_px * [1, aspect]
+def _distance(found_px: Points, true_px: Points, aspect: float) -> dict[Quantity, float]:
+    found, true = found_px * [1, aspect], true_px * [1, aspect]
+    percent = 100 * np.linalg.norm(found - true, axis=1).mean() / glenoid_height(true)
+    return {DISTANCE: percent} if np.isfinite(percent) else {}
+
+
+def _score(case: Case, reader: str, found_px: Points | None, true_px: Points, aspect: float) -> Score:
+    true = measures(true_px, aspect)
+    if found_px is None:
+        return Score(case, None, reader, reference=true)
+    values = compared(measures(found_px, aspect), true) | _distance(found_px, true_px, aspect)
+    return Score(case, None, reader, values, true)
+
+
+def _served(case: Case, reader: str, finding: AngleFinding, true_px: Points) -> Score:
+    drawn = landmark_values(true_px, finding.pixel_aspect)
+    true = numbers_of([*drawn, *as_projected(*drawn)])
+    values = compared(numbers_of(finding.values), true) | _distance(
+        finding.landmarks_px, true_px, finding.pixel_aspect
     )
-    values = {CSA: found[CSA], CSA_ERROR: abs(found[CSA] - true[CSA]), DISTANCE: 100 * distance}
-    if not no_index:
-        values |= {INDEX: found[INDEX], INDEX_ERROR: abs(found[INDEX] - true[INDEX])}
-    return Score(
-        case, _PART, reader, {key: value for key, value in values.items() if np.isfinite(value)}, true
-    )
+    return Score(case, None, reader, values, true, finding.reason)
 
 
-def score_radiograph(case: Case, arms: Mapping[str, Models], scores: Scores) -> None:
+def score_radiograph(case: Case, arms: Mapping[str, Models], scores: Scores) -> dict[str, list[Finding]]:
+    """Returns each arm's findings."""
     image = case.read_radiograph()
     findings = {arm: models.measure_radiographs([image]) for arm, models in arms.items()}
-    scores.views += [(arm, case.view, getattr(own[0], "view", "ap")) for arm, own in findings.items()]
+    scores.views += [(case, arm, getattr(own[0], "view", "ap")) for arm, own in findings.items()]
     if not case.landmarks_px:
-        return
+        return findings
     labels, aspect = list(case.landmarks_px.values()), image.pixel_aspect
     true = np.mean(labels, axis=0)
     scores.rows += [_score(case, RATERS, *pair, aspect) for pair in itertools.combinations(labels, 2)]
     shown = {REFERENCE: true}
     for arm, models in arms.items():
         found = nearest_landmarks(image, true, models.radiograph)
-        if found is None:
-            scores.rows.append(Score(case, _PART, arm))
-        else:
+        scores.rows.append(_score(case, arm, found, true, aspect))
+        same = []
+        if found is not None:
             shown[arm] = found
-            scores.rows.append(_score(case, arm, found, true, aspect))
-        measured = [each for each in findings[arm] if isinstance(each, AngleFinding) and not each.reason]
-        same = [
-            each for each in measured if found is not None and np.allclose(each.landmarks_px, found, atol=0.1)
-        ]
+            measured = [each for each in findings[arm] if isinstance(each, AngleFinding)]
+            same = [each for each in measured if np.allclose(each.landmarks_px, found, atol=0.1)]
         if same:
-            scores.rows.append(
-                _score(
-                    case,
-                    as_served(arm),
-                    same[0].landmarks_px,
-                    true,
-                    aspect,
-                    same[0].value(ACROMION_INDEX).reason,
-                )
-            )
+            scores.rows.append(_served(case, as_served(arm), same[0], true))
         else:
-            reason = next(
-                (each.reason for each in findings[arm] if each.reason),
-                "Another shoulder was measured.",
-            )
-            scores.rows.append(Score(case, _PART, as_served(arm), reason=reason))
+            reason = next((each.reason for each in findings[arm] if isinstance(each, Declined)), NOT_FOUND)
+            scores.rows.append(Score(case, None, as_served(arm), reason=reason))
     if (last := list(arms)[-1]) in shown:
         scores.show(_overlay(case, image, shown, last))
+    return findings
 
 
 def _overlay(case: Case, image: Radiograph, shown: Mapping[str, Points], arm: str) -> Overlay:
-    found, true = (measures(shown[reader], image.pixel_aspect)[CSA] for reader in (arm, REFERENCE))
+    found, true = (
+        measures(shown[reader], image.pixel_aspect).get(CSA, np.nan) for reader in (arm, REFERENCE)
+    )
     lines = {reader: [points[stroke] for stroke in _STROKES] for reader, points in shown.items()}
     caption = f"{case.name}: CSA {found:.1f}°, reference {true:.1f}°"
     return Overlay(abs(found - true), caption, image.pixels, lines, image.pixel_aspect)

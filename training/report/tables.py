@@ -1,13 +1,12 @@
 """The report's tables."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from training.report.scores import RATERS, SHIPPED, TRAINED, Quantity, Scores, as_served
+from training.report.scores import ARMS, RATERS, SHIPPED, TRAINED, Quantity, Scores, as_served
 from training.statistics import Interval, agreement, deviation, f1, paired_t_test, regression
 
 
@@ -94,18 +93,21 @@ def agreement_table(scores: Scores, quantity: Quantity) -> Grid:
 
 
 def declined_tables(scores: Scores) -> Iterator[Grid]:
-    readers = scores.readers(lambda reader: reader in map(as_served, (SHIPPED, TRAINED)))
+    served = scores.readers(lambda reader: reader in map(as_served, (SHIPPED, TRAINED)))
+    readers = served or scores.readers(lambda reader: reader in ARMS)
     totals = Counter(row.reader for row in scores.rows)
-    counts = Counter(
-        (re.sub(r"\d+(\.\d+)?", "N", row.reason), row.reader) for row in scores.rows if row.reason
-    )
+    counts = Counter((row.reason.code, row.reader) for row in scores.rows if row.reason)
+    examples = {row.reason.code: row.reason for row in reversed(scores.rows) if row.reason}
     declined = Counter(row.reader for row in scores.rows if row.reason)
     shares = [
         f"{declined[reader]} of {totals[reader]} ({declined[reader] / totals[reader]:.0%})"
         for reader in readers
     ]
-    reasons = dict.fromkeys(reason for (reason, _), _ in counts.most_common())
-    rows = [[reason, *(counts[reason, reader] for reader in readers)] for reason in reasons]
+    codes = dict.fromkeys(code for (code, _), _ in counts.most_common())
+    rows = [
+        [f"{code}, for example: {examples[code]}", *(counts[code, reader] for reader in readers)]
+        for code in codes
+    ]
     if readers:
         yield Grid("Labelled, but given no number", ["", *readers], [["In all", *shares], *rows])
 
@@ -120,7 +122,7 @@ def against_bmi(scores: Scores, reader: str, quantity: Quantity) -> np.ndarray:
 
 def bmi_table(scores: Scores) -> Grid:
     rows = []
-    for quantity in scores.errors:
+    for quantity in scores.scored(scores.errors, (SHIPPED, TRAINED, RATERS)):
         for reader in scores.readers(lambda reader: reader in (SHIPPED, TRAINED, RATERS)):
             bmi, values = against_bmi(scores, reader, quantity)
             slope, _, r2 = regression(bmi, values)
@@ -131,8 +133,8 @@ def bmi_table(scores: Scores) -> Grid:
 
 
 def view_tables(scores: Scores) -> Iterator[Grid]:
-    for arm in dict.fromkeys(arm for arm, _, _ in scores.views):
-        pairs = [(true, found) for reader, true, found in scores.views if reader == arm]
+    for arm in dict.fromkeys(arm for _, arm, _ in scores.views):
+        pairs = [(case.view, found) for case, reader, found in scores.views if reader == arm]
         counts, views = Counter(pairs), sorted({view for pair in pairs for view in pair}, key=str)
         rows = [
             [view, *(counts[view, other] for other in views), _number(f1(pairs, view), 2)]

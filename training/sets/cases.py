@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pipelines.errors import InputError
-from pipelines.findings import Frame, Kind, Points, View
+from pipelines.findings import Frame, Kind, Points, Side, View
 from pipelines.images import Radiograph, Volume
 from pipelines.tables import read_json
 from training.ct.cases import Shoulder, label_of, shoulder_of
@@ -22,7 +22,11 @@ _MARK = "shoulder_set"
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A shoulder on CT, with `shoulders` on one section, or a radiograph. Labels are by rater."""
+    """A shoulder on CT, with `shoulders` on one section, or a radiograph. Labels are by rater.
+
+    `stated` has the numbers that each rater gave, by their columns in the cohort table. They may be all
+    that a case has, and then `side` says which shoulder they are of.
+    """
 
     kind: Kind
     name: str
@@ -35,6 +39,8 @@ class Case:
     view: View | None = None
     shoulders: Mapping[str, Shoulder] = field(default_factory=dict)
     landmarks_px: Mapping[str, Points] = field(default_factory=dict)
+    side: Side | None = None
+    stated: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     @property
     def frame(self) -> Frame:
@@ -80,7 +86,13 @@ def save_set(path: Path, cases: Sequence[Case]) -> None:
         for case in cases
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps({_MARK: FORMAT, "cases": entries}) + "\n")
+    write_private(path, json.dumps({_MARK: FORMAT, "cases": entries}) + "\n")
+
+
+def write_private(path: Path, text: str) -> None:
+    """A new file is for its owner alone, because it names patients."""
+    path.touch(0o600)
+    path.write_text(text, "utf-8", "xmlcharrefreplace")
 
 
 def load_set(path: Path) -> list[Case]:

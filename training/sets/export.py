@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,57 +13,78 @@ from pipelines.ct.section import cut_section
 from pipelines.errors import InputError
 from pipelines.findings import Frame, Muscle, Points
 from pipelines.images import Radiograph, Volume
-from pipelines.tables import read_json, table_text
+from pipelines.networks.store import SHIPPED
+from pipelines.radiograph.networks import RadiographModels, found_landmarks
+from pipelines.tables import table_text
 from training.ct.cases import Shoulder, label_of
 from training.ct.painting import outline_mask
 from training.sets.entries import COLUMNS
 from training.sets.images import open_image
 from training.sets.masks import write_section, write_segmentation
+from training.sets.outputs import read_findings
 from training.sets.via import write_project
 
 LIST, PROJECT = "labels.csv", "radiographs/via_project.json"
+_ORDER = ("measured", "partial", "declined")
 
 Finding = dict[str, Any]
 
 
-def export_findings(path: Path, out: Path, report: Callable[[str], None]) -> int:
+def export_findings(path: Path, out: Path, models: Path | None, report: Callable[[str], None]) -> int:
     """The number of rows in the list. `report` gets a line for each finding that is left out."""
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty, and may hold corrections. Name a new folder.")
-    rows: list[dict[str, str]] = []
-    landmarks: dict[str, Points | None] = {}
+    findings, export = read_findings(path), _Export(out, RadiographModels.load(models or SHIPPED))
+    out.mkdir(parents=True, exist_ok=True)
+    out.chmod(0o700)
     try:
-        for finding in sorted(read_json(path)["findings"], key=lambda each: each["status"] != "measured"):
+        for finding in sorted(findings, key=lambda each: _ORDER.index(each["status"])):
             try:
-                rows.append(_export(finding, f"{len(rows) + 1:04}", out, rows, landmarks))
+                export.add(finding)
             except InputError as error:
                 report(f"{finding['path']} is left out. {error}")
     except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not the findings.json of shoulder-node analyze.") from error
-    if not rows:
-        raise InputError(f"{path} has nothing to correct. Run this in the folder where analyze ran.")
-    if landmarks:
-        write_project(out / PROJECT, landmarks)
-    (out / LIST).write_text(table_text(COLUMNS, rows), "utf-8-sig")
-    return len(rows)
+        raise InputError(f"{path} is not the output of shoulder-node analyze or cohort.") from error
+    if not export.rows:
+        raise InputError(f"{path} has nothing to correct.")
+    if export.landmarks:
+        write_project(out / PROJECT, export.landmarks)
+    (out / LIST).write_text(table_text(COLUMNS, export.rows), "utf-8-sig")
+    return len(export.rows)
 
 
-def _export(
-    finding: Finding, number: str, out: Path, rows: list[dict[str, str]], landmarks: dict[str, Points | None]
-) -> dict[str, str]:
-    if "section" not in finding and "view" not in finding:
-        raise InputError(finding["reason"])
-    path = Path(finding["path"]).resolve()
-    opened = open_image(path, finding["source"] if "section" in finding and "study_uid" in finding else "")
-    row = {"image": str(path), "patient": opened.patient, "series": opened.series}
-    if isinstance(opened.image, Volume):
-        return row | _export_section(finding, opened.image, out, f"ct/{number}_{_frame(finding).side}")
-    if any(other["image"] == row["image"] for other in rows):
-        raise InputError("It is the image’s second shoulder, and a radiograph has one set of points.")
-    name = f"{number}.png"
-    _write_picture((out / PROJECT).with_name(name), opened.image)
-    landmarks[name] = np.array(finding["landmarks_px"]) if "landmarks_px" in finding else None
-    return row | {"labels": PROJECT, "via_name": name, "view": finding["view"]}
+@dataclass
+class _Export:
+    out: Path
+    models: RadiographModels
+    rows: list[dict[str, str]] = field(default_factory=list)
+    landmarks: dict[str, Points | None] = field(default_factory=dict)
+
+    def add(self, finding: Finding) -> None:
+        if "section" not in finding and "view" not in finding:
+            raise InputError(finding["reason"])
+        path, number = finding["path"], f"{len(self.rows) + 1:04}"
+        series = finding["source"] if "section" in finding and finding.get("study_uid") else ""
+        opened = open_image(Path(path), series)
+        row = {"image": path, "patient": opened.patient, "series": opened.series}
+        if isinstance(opened.image, Volume):
+            folder = f"ct/{number}_{_frame(finding).side}"
+            self.rows.append(row | _export_section(finding, opened.image, self.out, folder))
+            return
+        if any(other["image"] == path for other in self.rows):
+            raise InputError("It is the image’s second shoulder, and a radiograph has one set of points.")
+        name = f"{number}.png"
+        _write_picture((self.out / PROJECT).with_name(name), opened.image)
+        self.landmarks[name] = self._proposed(finding, opened.image)
+        self.rows.append(row | {"labels": PROJECT, "via_name": name, "view": finding["view"]})
+
+    def _proposed(self, finding: Finding, image: Radiograph) -> Points | None:
+        """A declined AP view gets the networks' best guess, which is still quicker to mend than to draw."""
+        if "landmarks_px" in finding:
+            return np.array(finding["landmarks_px"])
+        found = found_landmarks(image, self.models) if finding["view"] == "ap" else []
+        last_pixel = np.array(image.pixels.shape[::-1]) - 1
+        return next((points.clip(0, last_pixel) for points in found if np.isfinite(points).all()), None)
 
 
 def _frame(finding: Finding) -> Frame:

@@ -23,6 +23,7 @@ from training.sets.radiographs import check_points, check_upright
 from training.sets.reviews import ReviewedEntry, read_reviews
 from training.sets.sections import label_shoulder, lies_at, read_drawings
 from training.sets.splits import set_aside
+from training.sets.stated import stated_values
 from training.sets.via import read_via
 
 
@@ -45,6 +46,17 @@ def _by_rater(rows: Sequence[tuple[Entry, list[Drawing]]], frame: Frame) -> dict
             raise InputError(f"A muscle has two labels by {entry.rater}. Name each row’s rater.")
         raters[entry.rater] += near
     return raters
+
+
+def _with_stated(scan: Case, outlined: Sequence[Case], entries: Sequence[Entry]) -> list[Case]:
+    if not all(entry.word("side") for entry in entries):
+        raise InputError("A row of the CT states a value, and no side.")
+    by_side = {case.frame.side: case for case in outlined}
+    for side in dict.fromkeys(entry.word("side") for entry in entries):
+        stated = stated_values([entry for entry in entries if entry.word("side") == side], "ct")
+        case = by_side.get(side) or replace(scan, name=f"{scan.name} {side}")
+        by_side[side] = replace(case, side=side, stated=stated)
+    return list(by_side.values())
 
 
 class Importer:
@@ -111,7 +123,9 @@ class Importer:
         case = Case("ct", name, patient, path, opened.fingerprint, opened.series, bmi)
         if isinstance(opened.image, Radiograph):
             return [self._radiograph(case, opened.image, entries)]
-        return self._shoulders(case, opened.image, entries)
+        stating = [entry for entry in entries if stated_values([entry], "ct")]
+        drawn = [entry for entry in entries if entry not in stating or entry.text("labels")]
+        return _with_stated(case, self._shoulders(case, opened.image, drawn), stating)
 
     def _radiograph(self, case: Case, image: Radiograph, entries: Sequence[Entry]) -> Case:
         landmarks: dict[str, Points] = {}
@@ -121,11 +135,15 @@ class Importer:
                 if not np.array_equal(landmarks.setdefault(entry.rater, points), points):
                     raise InputError(f"There are two sets of points by {entry.rater}. Name each row’s rater.")
         view = _agreed("view", (entry.word("view") for entry in entries))
-        if not landmarks and not view:
-            raise InputError("The radiograph has neither points nor a view.")
+        stated = stated_values(entries, "radiograph")
+        if not landmarks and not view and not stated:
+            raise InputError("The radiograph has neither points nor a view nor a stated value.")
         if landmarks and view not in (None, "ap"):
             raise InputError(f"The radiograph has points, but its view is {view} and not ap.")
-        return replace(case, kind="radiograph", view=view or "ap", landmarks_px=landmarks)
+        side = _agreed("side", (entry.word("side") for entry in entries)) if stated else None
+        return replace(
+            case, kind="radiograph", view=view or "ap", landmarks_px=landmarks, side=side, stated=stated
+        )
 
     def _landmarks(self, entry: Entry, image: Path) -> Points | None:
         if isinstance(entry, ReviewedEntry):
@@ -192,6 +210,8 @@ def summary(cases: Sequence[Case]) -> Iterator[str]:
         if own := [case for case in cases if case.kind == kind]:
             held_out = [case for case in own if case.held_out]
             patients, held = (len({case.patient for case in group}) for group in (own, held_out))
-            raters = Counter(rater for case in own for rater in [*case.shoulders, *case.landmarks_px])
+            raters = Counter(
+                rater for case in own for rater in {**case.shoulders, **case.landmarks_px, **case.stated}
+            )
             yield f"{noun}: {len(own)} ({len(held_out)} held out). Patients: {patients} ({held} held out)."
             yield from (f"  labelled by {rater}: {count}" for rater, count in raters.items())

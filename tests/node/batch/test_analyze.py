@@ -15,7 +15,7 @@ from node.review.files import add_review, review_file
 from pipelines.dicom import instance
 from tests.builders import ct_series, phantom, radiograph, write
 from tests.fakes import RAISING_ROWS, FakeModels
-from tests.node.batch.outputs import read_csv, readable_by_others
+from tests.node.batch.helpers import read_csv, readable_by_others
 
 BLANK = dict.fromkeys(
     ["StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "PatientID", "PatientName"], ""

@@ -15,25 +15,13 @@ from node.batch.cohort.pseudonyms import Pseudonyms
 from node.batch.cohort.run import run_cohort
 from node.batch.cohort.runners import WORKER_NUMBER, Crash, DaskRunner, LocalRunner
 from node.batch.cohort.store import open_store
-from node.batch.cohort.tasks import MeasureStudy
 from node.batch.folder import entries, refresh
 from node.review.files import add_review, review_file
 from pipelines.errors import InputError
 from pipelines.findings import Declined, Reason, Thresholds
 from tests.builders import ct_series, radiograph, write
 from tests.fakes import CRASHING_ROWS, RAISING_ROWS, FakeModels, cuff
-from tests.node.batch.outputs import read_csv, readable_by_others
-
-
-class InProcess:
-    def __init__(self, stop_after=None):
-        self.stop_after = stop_after
-
-    def run(self, task, items):
-        for number, item in enumerate(items):
-            if number == self.stop_after and isinstance(task, MeasureStudy):
-                raise KeyboardInterrupt
-            yield item, task(item)
+from tests.node.batch.helpers import InProcess, read_csv, readable_by_others
 
 
 @pytest.fixture

@@ -4,6 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pipelines.findings import Muscle
+from tests.node.batch.helpers import read_csv
+from tests.training.phantom_site import read_lists, write_list
 from training.recipes.run import run_recipe
 from training.recipes.settings import load_recipe
 from training.report.ct import DICE, HAUSDORFF, overlap, staple
@@ -51,12 +54,18 @@ def test_from_a_set_with_its_own_convention_to_a_report_of_the_gain(phantom, tra
         "Between raters",
         "Bland–Altman",
         "Regression on BMI",
-        "CSA (°)",
+        "Critical shoulder angle (°)",
+        "Fat fraction",
         "Declined",
         "F1",
         "curves",
     ):
         assert words in page
+    scan, film = read_csv(tmp_path / "report-cases.csv")
+    assert (scan["case"], film["kind"], film["shipped_view"]) == ("<script>$x", "radiograph", "ap")
+    dices = [float(scan[f"trained_{muscle}_dice"]) for muscle in Muscle]
+    assert np.mean(dices) == pytest.approx(float(trained), abs=0.001)
+    assert float(scan["reference_supraspinatus_premorbid_area_mm2"]) > 300
     assert "&lt;script&gt;$x" in page
     assert set(re.findall(r'(?:src|href)="(.{10})', page)) == {"data:image"}
 
@@ -74,13 +83,49 @@ def test_cross_validation_measures_each_training_case_once(phantom, train, tmp_p
     train("evaluate", path, "--models", tmp_path, "--cross-validate", "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "3 of the set’s 4" in page
-    assert cells(page, re.escape("CSA error (°)"))[:2] == ["3", "3"]
+    assert cells(page, re.escape("Critical shoulder angle (°), absolute error"))[:2] == ["3", "3"]
 
 
 def test_the_shipped_models_are_judged_on_all_cases(phantom, train, tmp_path):
     save_set(path := tmp_path / "set.json", phantom.radiographs[2:])
-    assert "CSA error" in train("evaluate", path, "--out", tmp_path / "report.html").out
+    assert "absolute error" in train("evaluate", path, "--out", tmp_path / "report.html").out
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "2 of the set’s 2" in page
     assert "The gain" not in page
     assert "must end in .html" in train("evaluate", path, "--out", path).err
+
+
+def test_any_measurement_that_the_list_states_is_scored(phantom, train, tmp_path):
+    scan, film = {"image": phantom.study, "patient": "1"}, {"image": phantom.truth.files[-1], "patient": "1"}
+    rows = [
+        scan
+        | {"side": "R", "rater": "ana", "y_view_occupation_ratio": "0,7", "y_view_tangent_sign": "negative"},
+        scan | {"side": "R", "rater": "ben", "y_view_occupation_ratio": "0.8"},
+        scan | {"side": "L", "y_view_occupation_ratio": "0.5"},
+        film | {"csa_deg": 30},
+    ]
+    labels, path = write_list(tmp_path / "report.csv", rows), tmp_path / "set.json"
+    assert train("import", labels, "--out", path).status == 0
+    assert train("evaluate", path, "--out", tmp_path / "report.html").status == 0
+    right, left, radiograph = read_csv(tmp_path / "report-cases.csv")
+    assert (right["stated_y_view_occupation_ratio"], right["stated_y_view_tangent_sign"]) == ("0.75", "0.0")
+    assert 0.2 < float(right["shipped_as_served_y_view_occupation_ratio"]) <= 1
+    assert left["shipped_as_served_y_view_occupation_ratio_reason_code"] == "not_found"
+    assert float(radiograph["shipped_as_served_csa_deg"]) == pytest.approx(phantom.truth.csa_deg, abs=3)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "not_found, for example: The labelled shoulder was not found." in page
+    assert "Between raters" in page
+
+
+@pytest.mark.parametrize(
+    ("cells", "fault"),
+    [
+        ({"side": "R", "supraspinatus_atrophy": 12}, "not a share from 0 to 1"),
+        ({"side": "R", "csa_deg": 33}, "csa_deg is not measured on this image"),
+        ({"bone_glenoid_version_deg": -5}, "states a value, and no side"),
+    ],
+)
+def test_a_stated_value_that_cannot_be_right_is_refused(phantom, tmp_path, cells, fault):
+    cases, [line] = read_lists(write_list(tmp_path / "list.csv", [{"image": phantom.study} | cells]))
+    assert not cases
+    assert fault in line
