@@ -231,6 +231,38 @@ class VoxelLabels:
     to_patient: Points
 
 
+@dataclass(frozen=True, eq=False)
+class Tangent:
+    """The upper part of the Y view. On it lie the line from coracoid to spine, and supraspinatus."""
+
+    view: Plane
+    ends_px: Points
+    muscle: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Sphere:
+    centre_mm: Points
+    radius_mm: float
+
+
+@dataclass(frozen=True, eq=False)
+class Glenoid:
+    """The marks on the bones, as (lateral, anterior, superior) in the scapular frame.
+
+    `centre_mm` and `normal` give the plane that fits the glenoid's face. `rim_mm` holds its superior,
+    inferior, anterior and posterior rim. `views` are an axial and a coronal section through its centre, and a
+    projection with the face edge-on.
+    """
+
+    centre_mm: Points
+    normal: Points
+    rim_mm: Points
+    head: Sphere | None = None
+    acromion_mm: Points | None = None
+    views: tuple[Plane, ...] = ()
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Measured:
     """A shoulder with numbers. `values` has one for each row of its modality's catalogue."""
@@ -295,6 +327,8 @@ class CuffFinding(Measured):
     filter_mm: float = 0.0
     cut_short: bool = False
     voxel_labels: VoxelLabels | None = None
+    tangent: Tangent | None = None
+    glenoid: Glenoid | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

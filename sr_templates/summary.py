@@ -1,4 +1,4 @@
-"""Two or three sentences to paste into a dictation."""
+"""A few sentences to paste into a dictation."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,9 @@ from sr_templates.modalities import MODALITIES
 
 
 def summarize(findings: Sequence[Finding]) -> str:
-    """A sentence for each shoulder, and one on how far to trust them. The findings are of one kind."""
+    """The findings of each shoulder, and a sentence on how far to trust them. All are of one kind."""
     shown = _headlines(findings)
-    sentences = [sentence for finding in shown for sentence in _sentences(finding, len(shown) == 1)]
+    sentences = [sentence for finding in shown for sentence in _sentences(finding)]
     closing = wording.short_notice(*findings)
     if any(wording.cautions(finding) for finding in shown):
         closing += "; subject to the cautions in the measurement report"
@@ -27,9 +27,9 @@ def _headlines(findings: Sequence[Finding]) -> list[Finding]:
     return shown
 
 
-def _sentences(finding: Finding, alone: bool) -> list[str]:
+def _sentences(finding: Finding) -> list[str]:
     if isinstance(finding, Declined):
         return [
             f"{wording.shoulder_name(finding)} not measured: {wording.phrase(finding.reason).rstrip('.')}."
         ]
-    return MODALITIES[finding.kind].summary(finding, alone)
+    return MODALITIES[finding.kind].summary(finding)

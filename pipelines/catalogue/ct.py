@@ -124,17 +124,29 @@ MEAN_HU_3D = Measurement(
 
 GLENOID_VERSION = Measurement(
     "glenoid_version", "Glenoid version", DEGREE, 0, BONE_ANGLES,
-    "The angle of the glenoid's normal with the scapular axis, seen from above. Negative is backwards.",
-    "GLENOID_VERSION",
+    "The angle between the scapular axis and the normal of the plane that fits the glenoid's face, seen from "
+    "above. Retroversion is negative.",
+    "GLENOID_VERSION", "VERSION_U90",
 )
 GLENOID_INCLINATION = Measurement(
     "glenoid_inclination", "Glenoid inclination", DEGREE, 0, BONE_ANGLES,
-    "The angle of the glenoid's normal with the scapular axis, seen from the front. Positive is upwards.",
-    "GLENOID_INCLIN",
+    "The angle between the scapular axis and the normal of that plane, seen from the front. Superior "
+    "inclination is positive.",
+    "GLENOID_INCLIN", "INCLINATION_U90",
+)
+HUMERAL_SUBLUXATION = Measurement(
+    "humeral_subluxation", "Humeral subluxation", RATIO, 2, Group("bone"),
+    "The share of the humeral head's volume that lies behind the scapular plane, with that plane laid "
+    "through the glenoid's centre. 0.5 is centred.",
+    "SUBLUXATION", "SUBLUXATION_U90",
 )
 CSA_ON_CT = Measurement(
     "csa", "Critical shoulder angle on CT", DEGREE, 0, BONE_ANGLES,
-    "The critical shoulder angle with the glenoid exactly edge-on.",
-    "CSA_CT",
+    "The angle at the inferior glenoid rim between the superior rim and the acromion's outer edge, seen with "
+    "the glenoid exactly edge-on.",
+    "CSA_CT", "CSA_CT_U90",
 )
 # fmt: on
+
+# Below all of these, the summary says of a muscle that no atrophy or fat was detected.
+DETECTION_LIMITS = {DEGENERATION: 0.10, FAT_FRACTION: 0.10, FAT_FRACTION_3D: 0.10}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION
+from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
 from pipelines.catalogue.measurement import Measurement
 from pipelines.ct.anatomy import AIR_HU, Anatomy
 from pipelines.ct.keypoints import find_keypoints
@@ -16,7 +16,7 @@ RIM = ("glenoid_superior", "glenoid_inferior", "glenoid_anterior", "glenoid_post
 LANDMARKS = (*RIM, "acromion_lateral")
 WIDEST_SPREAD_MM = 7.0
 _AROUND_MM = corners(np.full(3, -2.0), np.full(3, 2.0))
-ANGLES = (GLENOID_VERSION, GLENOID_INCLINATION, CSA_ON_CT)
+ANGLES = (GLENOID_VERSION, GLENOID_INCLINATION, HUMERAL_SUBLUXATION, CSA_ON_CT)
 NOT_FOUND = Reason("unsure_landmarks", "Its landmarks could not be found with confidence.")
 INACCURATE = Reason("not_validated", "The models are not accurate enough to report it.")
 

@@ -72,24 +72,24 @@ def _measure(
         filter_mm=filter_mm,
     )
     finding = measure_cuff(finding, volume, models.outliner, artefacts)
-    finding = finding.with_values(_beyond_section(finding, volume, anatomy, models, artefacts))
+    finding = finding.with_values(_beyond_section(finding, anatomy, models, artefacts))
+    if finding.number(DEGENERATION, Muscle.SUPRASPINATUS) is not None:
+        finding = measure_y_view(finding, volume, anatomy, models.outliner, artefacts)
     finding = finding.with_values(measure_bone_angles(coarse, anatomy, models.landmarker))
     cautions = (*scan_cautions(volume, finding, artefacts.arthrogram), *tissue_cautions(finding))
     return replace(finding, cautions=cautions)
 
 
 def _beyond_section(
-    finding: CuffFinding, volume: Volume, anatomy: Anatomy, models: CtModels, artefacts: Artefacts
+    finding: CuffFinding, anatomy: Anatomy, models: CtModels, artefacts: Artefacts
 ) -> Iterator[Value]:
-    """The Y view and the 3D values, as far as the section gives no reason against them."""
+    """The 3D values, and the reasons that the section gives against them and against the Y view."""
     reasons = {muscle: reason for muscle in Muscle if (reason := finding.value(DEGENERATION, muscle).reason)}
     if not finding.outlines:
         words = " ".join(f"{muscle.label.capitalize()}: {reason}" for muscle, reason in reasons.items())
         raise Refusal(Reason(reasons[Muscle.SUPRASPINATUS].code, words))
     if reason := reasons.get(Muscle.SUPRASPINATUS):
         yield from absent(ON_Y_VIEW, reason, Muscle.SUPRASPINATUS)
-    else:
-        yield from measure_y_view(finding, volume, anatomy, models.outliner, artefacts)
     yield from measure_whole_muscles(finding, anatomy, artefacts, Limits.of(models.segmenter))
     for muscle in Muscle:
         if muscle not in finding.outlines:

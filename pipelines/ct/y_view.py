@@ -1,5 +1,6 @@
 """Occupation ratio and tangent sign of supraspinatus."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,8 +13,8 @@ from pipelines.ct.artefacts import Artefacts, near_edge
 from pipelines.ct.cuff import moved_to
 from pipelines.ct.muscle_values import tissues_within
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections
-from pipelines.ct.section import PIXEL_MM, section_points
-from pipelines.findings import CuffFinding, Mask, Muscle, Points, Reason, Value, absent
+from pipelines.ct.section import PIXEL_MM, section_pixels, section_points
+from pipelines.findings import CuffFinding, Mask, Muscle, Points, Reason, Tangent, Value, absent
 from pipelines.images import Volume
 from pipelines.networks.store import Model
 
@@ -30,7 +31,7 @@ _ARMS = np.s_[:190]
 
 def measure_y_view(
     finding: CuffFinding, volume: Volume, anatomy: Anatomy, outliner: Model, artefacts: Artefacts
-) -> list[Value]:
+) -> CuffFinding:
     value = partial(Value, muscle=Muscle.SUPRASPINATUS)
     for medial_mm in STEPS_MM:
         view = moved_to(finding, volume, -medial_mm, artefacts)
@@ -39,27 +40,36 @@ def measure_y_view(
         if bone is not None:
             break
     else:
-        return absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS)
+        return finding.with_values(absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS))
     (probabilities,) = read_sections([hu], outliner)
     fossa = premorbid_outlines(hu, probabilities, finding.thresholds)[Muscle.SUPRASPINATUS]
     if not fossa.any() or (fossa & near_edge(hu)).any():
-        return absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS)
+        return finding.with_values(absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS))
     tissues = tissues_within(view, fossa)
     remaining = tissues.remaining
     occupation = np.count_nonzero(remaining) / max(1, np.count_nonzero(tissues.counted))
     values = [value(Y_VIEW_PLACE, medial_mm), value(OCCUPATION_RATIO, occupation)]
-    if not remaining.any():
-        return [*values, value(TANGENT_SIGN, True), value(ABOVE_TANGENT, reason=NO_MUSCLE)]
-    if np.isnan(hu[_ARMS][ndimage.binary_dilation(bone, iterations=3)]).any():
-        return [*values, value(TANGENT_SIGN, reason=CUT_OFF), value(ABOVE_TANGENT, reason=CUT_OFF)]
-    above_mm = height_above_tangent(
-        points[_ARMS][bone][:, 1:], points[remaining][:, 1:], points[fossa][:, 1].mean()
-    )
-    sign = value(TANGENT_SIGN, above_mm < 0)
+    height_mm = None
+    if not np.isnan(hu[_ARMS][ndimage.binary_dilation(bone, iterations=3)]).any():
+        ends_mm = tangent_line(points[_ARMS][bone][:, 1:], points[fossa][:, 1].mean())
+        height_mm = height_above(ends_mm, points[remaining][:, 1:])
+        tangent = Tangent(
+            replace(view.section, hu=hu[_ARMS]), section_pixels(ends_mm, PIXEL_MM), remaining[_ARMS]
+        )
+        finding = replace(finding, tangent=tangent)
+    return finding.with_values([*values, *_sign(remaining.any(), height_mm)])
+
+
+def _sign(has_muscle: bool, height_mm: float | None) -> list[Value]:
+    value = partial(Value, muscle=Muscle.SUPRASPINATUS)
+    if not has_muscle:
+        return [value(TANGENT_SIGN, True), value(ABOVE_TANGENT, reason=NO_MUSCLE)]
+    if height_mm is None:
+        return absent((TANGENT_SIGN, ABOVE_TANGENT), CUT_OFF, Muscle.SUPRASPINATUS)
+    sign = value(TANGENT_SIGN, height_mm < 0)
     return [
-        *values,
-        sign.withheld(TOO_CLOSE) if abs(above_mm) < TOO_CLOSE_MM else sign,
-        value(ABOVE_TANGENT, above_mm),
+        sign.withheld(TOO_CLOSE) if abs(height_mm) < TOO_CLOSE_MM else sign,
+        value(ABOVE_TANGENT, height_mm),
     ]
 
 
@@ -75,9 +85,15 @@ def _joined_scapula(hu: Image, points_mm: Points, anatomy: Anatomy, bone_above_h
     return pieces == np.bincount(spine).argmax()
 
 
-def height_above_tangent(bone_mm: Points, muscle_mm: Points, fossa_anterior_mm: float) -> float:
-    """The tangent is the edge of the bone's hull that roofs the fossa. Points are (anterior, superior)."""
-    edges = ConvexHull(bone_mm).equations
-    roofs = edges[edges[:, 1] > 0]
-    tangent = roofs[np.argmin(-(roofs[:, 0] * fossa_anterior_mm + roofs[:, 2]) / roofs[:, 1])]
-    return float((muscle_mm @ tangent[:2] + tangent[2]).max())
+def tangent_line(bone_mm: Points, fossa_anterior_mm: float) -> Points:
+    """The edge of the bone's hull that roofs the fossa, front end first. Points are (anterior, superior)."""
+    corners = bone_mm[ConvexHull(bone_mm).vertices]
+    edges = np.stack([corners, np.roll(corners, -1, axis=0)], axis=1)
+    # The hull runs anticlockwise, and so backwards along its top.
+    return edges[np.argmax((edges[:, 0, 0] >= fossa_anterior_mm) & (edges[:, 1, 0] < fossa_anterior_mm))]
+
+
+def height_above(tangent_mm: Points, muscle_mm: Points) -> float:
+    backward, upward = tangent_mm[1] - tangent_mm[0]
+    normal = np.array([upward, -backward]) / np.hypot(backward, upward)
+    return float(((muscle_mm - tangent_mm[0]) @ normal).max(initial=-np.inf))

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from pipelines.catalogue import reported
 from pipelines.catalogue.ct import (
-    DEGENERATION,
+    DETECTION_LIMITS,
     GLENOID_INCLINATION,
     GLENOID_VERSION,
     OCCUPATION_RATIO,
-    RATIOS,
     TANGENT_SIGN,
 )
 from pipelines.findings import CuffFinding, Finding, Measured, Muscle, Thresholds, Value
@@ -21,61 +20,68 @@ DEFINITIONS = (
 )
 
 
-def summary(finding: Measured, alone: bool) -> list[str]:
-    """`alone` means that no other shoulder is summarised, which leaves room for a second sentence."""
-    numbers = {muscle: finding.number(DEGENERATION, muscle) for muscle in Muscle}
-    values = [
-        f"{m.label} {'not measured' if n is None else DEGENERATION.text(n)}" for m, n in numbers.items()
-    ]
-    sentences = [
-        f"{shoulder_name(finding)}, rotator cuff degeneration as a share of premorbid muscle area: "
-        f"{', '.join(values)}."
-    ]
-    if alone and (measured := {muscle: n for muscle, n in numbers.items() if n is not None}):
-        worst = max(measured, key=measured.__getitem__)
-        *first, last = (
-            f"{phrase(row.label)} {row.text(finding.number(row, worst) or 0)}" for row in RATIOS[:-1]
-        )
-        sentences.append(f"The highest value, in {worst.label}, comprises {', '.join(first)} and {last}.")
-    return sentences
-
-
 def comments(findings: Sequence[Finding], limits: Thresholds | None) -> Iterator[str]:
     """`limits` are for the report of a CT that was declined."""
     measured = [finding for finding in findings if isinstance(finding, CuffFinding)]
     if measured:
         yield f"{DEFINITIONS} {thresholds(measured[0].thresholds)}"
+        yield detection_limits()
     elif limits:
         yield thresholds(limits)
     for finding in measured:
-        if sentences := further_values(finding):
-            yield f"{shoulder_name(finding)}: {' '.join(sentences)}"
+        for words in y_view_sentences(finding):
+            yield f"{shoulder_name(finding)}: {words}"
+    rows = dict.fromkeys(value.measurement for finding in measured for value in _bone_values(finding))
+    if rows:
+        yield " ".join(f"{row.label}: {phrase(row.definition)}" for row in rows)
 
 
-def further_values(finding: CuffFinding) -> list[str]:
-    """A sentence on the Y view and one on the bones, where they were measured."""
-    sentences = []
+def detection_limits() -> str:
+    limits = [f"{phrase(row.label)} is under {row.text(limit)}" for row, limit in DETECTION_LIMITS.items()]
+    return f'"None detected" means that {listed(limits)}, which healthy muscles can read too.'
+
+
+def y_view_sentences(finding: Measured) -> Iterator[str]:
     occupation, sign = (finding.value(row, Muscle.SUPRASPINATUS) for row in (OCCUPATION_RATIO, TANGENT_SIGN))
     if occupation.number is not None:
-        sentences.append(
+        yield (
             f"On the Y view, the occupation ratio of supraspinatus is {occupation.text} "
             f"and the tangent sign is {'indeterminate' if sign.number is None else sign.text}."
         )
-    bones = (each for each in reported(finding.values) if each.measurement.group.read_on == "bone")
-    if phrases := [_bone_value(each, each.number) for each in bones if each.number is not None]:
-        sentences.append(f"The scapula shows {', '.join(phrases)}.")
-    return sentences
 
 
-def _bone_value(value: Value, number: float) -> str:
+def bone_sentences(finding: Measured) -> Iterator[str]:
+    if values := _bone_values(finding):
+        yield f"{sentence(', '.join(map(bone_value, values)))}."
+    elif finding.value(GLENOID_VERSION).reason:
+        yield "Glenoid not measured."
+
+
+def _bone_values(finding: Measured) -> list[Value]:
+    return [
+        each
+        for each in reported(finding.values)
+        if each.measurement.group.read_on == "bone" and not each.reason
+    ]
+
+
+def bone_value(value: Value) -> str:
     """A direction is put in words, since authors differ over its sign."""
-    row, degrees = value.measurement, round(number)
-    size = row.text(abs(number), value.uncertainty)
+    row, number = value.measurement, value.number or 0
+    degrees, size = round(number), row.text(abs(number), value.uncertainty)
     if row is GLENOID_VERSION:
         return f"glenoid {'ante' if degrees > 0 else 'retro' if degrees < 0 else ''}version {size}"
     if row is GLENOID_INCLINATION:
-        return f"{'inferior' if degrees < 0 else 'superior'} glenoid inclination {size}"
+        return f"{'superior ' if degrees > 0 else 'inferior ' if degrees < 0 else ''}inclination {size}"
     return f"{phrase(row.label)} {value.text}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def sentence(words: str) -> str:
+    return words[:1].upper() + words[1:]
 
 
 def thresholds(limits: Thresholds) -> str:

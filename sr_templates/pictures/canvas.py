@@ -48,9 +48,13 @@ def _wrap(words: str, size: int, bold: bool, width: int) -> tuple[str, ...]:
     return tuple(lines)
 
 
+def text_width(words: str, size: int, bold: bool = False) -> float:
+    return _font(size, bold).getlength(words)
+
+
 def grey(values: NDArray[np.floating], low: float, high: float) -> Image.Image:
     """Black where there is no data."""
-    gain = 255 / (high - low)
+    gain, values = 255 / (high - low), np.nan_to_num(values, nan=low)
     return Image.fromarray(cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=cv2.CV_8U))
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 from PIL import Image
 
-from pipelines.catalogue.ct import DEGENERATION
-from pipelines.findings import CuffFinding, Outline, Plane, Points
+from pipelines.catalogue.ct import DEGENERATION, OCCUPATION_RATIO
+from pipelines.findings import CuffFinding, Muscle, Outline, Plane, Points, Tangent
 from sr_templates import palette, wording
-from sr_templates.ct.wording import DEFINITIONS, further_values, thresholds
+from sr_templates.ct.wording import DEFINITIONS, bone_sentences, sentence, thresholds, y_view_sentences
 from sr_templates.lines import closed
-from sr_templates.pictures.canvas import MARGIN, Canvas, grey
+from sr_templates.pictures.canvas import MARGIN, Canvas, grey, text_width
 from sr_templates.pictures.table import draw_table
 from sr_templates.pictures.viewport import Viewport
 
@@ -24,7 +24,7 @@ _LEGEND = {
 
 
 def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
-    page.make_room(_PANEL[1])
+    page.make_room(_PANEL[1] + 60)
     outlines = [result.points_px for result in finding.outlines.values()] or [_corners(finding.section)]
     view = Viewport.around(np.concatenate(outlines), _PANEL, fill=0.84)
     plain = view.show(grey(finding.section.hu, *palette.SOFT_TISSUE_WINDOW_HU)).convert("RGB")
@@ -49,15 +49,18 @@ def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
     page.image.paste(left.image, (MARGIN, top))
     page.image.paste(right.image, (MARGIN + _PANEL[0] + _GAP, top))
     page.image.paste(_overview(finding), (side, top))
-    page.y = top + _OVERVIEW[1] + 6
-    page.paragraph("Where the section lies, seen from the front", 20, palette.QUIET_TEXT, left=side)
-    _legend(page, side, top + _PANEL[1])
-    page.y = top + _PANEL[1] + 16
+    page.text((side, top + _OVERVIEW[1] + 24), "The section, seen from the front", 20, palette.QUIET_TEXT)
+    # A reader's correction of supraspinatus withholds the Y view's values, and so its line too.
+    if finding.tangent and finding.number(OCCUPATION_RATIO, Muscle.SUPRASPINATUS) is not None:
+        page.image.paste(_y_view(finding.tangent), (side, top + _PANEL[1] - _OVERVIEW[1] - 32))
+        page.text((side, top + _PANEL[1] - 8), "Y view with the tangent line", 20, palette.QUIET_TEXT)
+    _legend(page, top + _PANEL[1] + 36)
+    page.y = top + _PANEL[1] + 60
     draw_table(page, finding)
-    for sentence in further_values(finding):
-        page.paragraph(sentence, 23)
+    for words in [*y_view_sentences(finding), *bone_sentences(finding)]:
+        page.paragraph(words, 23)
     for what, reason in wording.omissions(finding):
-        page.paragraph(f"{what[0].upper()}{what[1:]}: {reason}", 21, palette.CAUTION)
+        page.paragraph(f"{sentence(what)}: {reason}", 21, palette.CAUTION)
     notes = [
         DEFINITIONS,
         thresholds(finding.thresholds),
@@ -99,7 +102,7 @@ def _tissue_colours(finding: CuffFinding) -> Image.Image:
 
 def _overview(finding: CuffFinding) -> Image.Image:
     plane = finding.overview
-    view = Viewport.around(_corners(plane), _OVERVIEW, fill=1.0)
+    view = Viewport.of_whole(plane.hu.shape, _OVERVIEW)
     panel = Canvas(view.show(grey(plane.hu, *_BONE_WINDOW_HU)).convert("RGB"))
     x, _ = view.to_panel(plane.from_patient(finding.frame.notch_mm))
     panel.line([(x, 0), (x, _OVERVIEW[1])], palette.INDEX, 3)
@@ -109,12 +112,21 @@ def _overview(finding: CuffFinding) -> Image.Image:
     return panel.image
 
 
-def _legend(page: Canvas, left: int, bottom: int) -> None:
-    y = bottom - 40 * len(_LEGEND) - 8
-    page.box(left, y - 22, 26, 26, palette.OUTLINE)
-    page.box(left + 2, y - 20, 22, 22, palette.BACKGROUND)
-    page.text((left + 40, y), "Premorbid outline", 24)
-    for name, colour in _LEGEND.items():
-        y += 40
-        page.box(left, y - 22, 26, 26, colour)
-        page.text((left + 40, y), name, 24)
+def _y_view(tangent: Tangent) -> Image.Image:
+    ends_px = tangent.ends_px.mean(axis=0) + 1.3 * (tangent.ends_px - tangent.ends_px.mean(axis=0))
+    view = Viewport.around(np.vstack([ends_px, np.argwhere(tangent.muscle)[:, ::-1]]), _OVERVIEW, fill=0.9)
+    panel = Canvas(view.show(grey(tangent.view.hu, *palette.SOFT_TISSUE_WINDOW_HU)).convert("RGB"))
+    tint = view.show(Image.fromarray(tangent.muscle * np.uint8(255 * _TINT)))
+    panel.image.paste(palette.MUSCLE, mask=tint)
+    panel.line(view.to_panel(ends_px), palette.GAP, 3)
+    return panel.image
+
+
+def _legend(page: Canvas, baseline: int) -> None:
+    left = float(MARGIN)
+    for name, colour in {"Premorbid outline": palette.OUTLINE, **_LEGEND}.items():
+        page.box(left, baseline - 20, 24, 24, colour)
+        if colour == palette.OUTLINE:
+            page.box(left + 2, baseline - 18, 20, 20, palette.BACKGROUND)
+        page.text((left + 34, baseline), name, 22)
+        left += text_width(name, 22) + 66

@@ -4,15 +4,27 @@ from PIL.Image import Image
 
 from pipelines.findings import AngleFinding, Declined, Finding
 from sr_templates import palette, wording
-from sr_templates.modalities import MODALITIES
+from sr_templates.modalities import MODALITIES, Draw
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
+
+
+def render_all(finding: Finding, replaces: str | None = None) -> dict[str, Image]:
+    """By their subject, which is empty for the first."""
+    further = {} if isinstance(finding, Declined) else MODALITIES[finding.kind].further(finding)
+    return {"": render(finding, replaces)} | {
+        subject: _figure(finding, subject.capitalize(), draw, replaces) for subject, draw in further.items()
+    }
 
 
 def render(finding: Finding, replaces: str | None = None) -> Image:
     """`replaces` is a sentence that names an earlier picture."""
+    return _figure(finding, _topic(finding), MODALITIES[finding.kind].draw, replaces)
+
+
+def _figure(finding: Finding, topic: str, draw: Draw, replaces: str | None) -> Image:
     page = Canvas()
     page.text((MARGIN, 62), wording.shoulder_name(finding), 42, bold=True)
-    page.text((WIDTH - MARGIN, 62), _topic(finding), 28, palette.QUIET_TEXT, anchor="rs")
+    page.text((WIDTH - MARGIN, 62), topic, 28, palette.QUIET_TEXT, anchor="rs")
     page.y = 84
     for warning in [*(f"Caution: {caution}" for caution in wording.cautions(finding)), replaces]:
         if warning:
@@ -20,7 +32,7 @@ def render(finding: Finding, replaces: str | None = None) -> Image:
     page.y += 12
 
     if not isinstance(finding, Declined):
-        MODALITIES[finding.kind].draw(page, finding)
+        draw(page, finding)
     else:
         page.rule()
         page.y += 90

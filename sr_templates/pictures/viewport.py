@@ -27,6 +27,10 @@ class Viewport:
         zoom = fill * np.min(size / np.maximum(high - low, 1))
         return Viewport(size, np.linalg.solve(turn, (low + high) / 2), zoom * turn)
 
+    @staticmethod
+    def of_whole(shape: tuple[int, ...], size: tuple[int, int]) -> "Viewport":
+        return Viewport.around(np.array([(0, 0), shape[::-1]]) - 0.5, size, fill=1.0)
+
     @property
     def zoom(self) -> float:
         """Panel pixels for each column of the image."""

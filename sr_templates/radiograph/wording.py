@@ -22,7 +22,7 @@ NARROW = f"An acromiohumeral distance under {NARROW_MM} mm suggests a large cuff
 MAGNIFIED = "It is measured at the detector, where the beam has enlarged it."
 
 
-def summary(finding: Measured, alone: bool) -> list[str]:
+def summary(finding: Measured) -> list[str]:
     values = (each for each in reported(finding.values) if each.number is not None)
     phrases = (f"{phrase(value.measurement.label)} {value_text(value)}" for value in values)
     return [f"{shoulder_name(finding)}: {', '.join(phrases)}."]

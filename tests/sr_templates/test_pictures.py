@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from skimage.color import deltaE_cie76, rgb2lab
 
-from pipelines.findings import Muscle
+from pipelines.catalogue import ct
+from pipelines.findings import Muscle, Tangent, absent
 from sr_templates import palette
-from sr_templates.pictures.canvas import Canvas
+from sr_templates.pictures.canvas import Canvas, grey
 from sr_templates.pictures.figure import render
 from tests.sr_templates.examples import CUT, LANDMARKS_PX, angles, cuff, declined, partly_measured, results
 
@@ -74,6 +75,23 @@ def test_tissues_that_would_mislead_are_not_coloured(words):
     assert count(pixels, palette.OUTLINE) > 500
     assert count(pixels, palette.ATROPHY) == count(pixels, palette.FAT) == 0
     assert words.count("not measured") == 4 and "Supraspinatus: The arm is raised." in words
+
+
+def test_what_lies_outside_the_scan_is_black():
+    values = np.full((8, 64), np.nan, np.float32)
+    values[0] = 1000
+    assert np.asarray(grey(values, -160, 240)).max(axis=1).tolist() == [255] + [0] * 7
+
+
+def test_the_tangent_is_drawn_unless_a_reader_has_overruled_the_y_view():
+    plain, muscle = cuff(), Muscle.SUPRASPINATUS
+    tangent = Tangent(
+        plain.section, np.array([[15.0, 10], [55, 10]]), plain.outlines[muscle].tissues.remaining
+    )
+    drawn = replace(plain, tangent=tangent)
+    overruled = drawn.with_values(absent([ct.OCCUPATION_RATIO], CUT, muscle))
+    counts = [count(np.asarray(render(each), float)[:700, 960:], palette.GAP) for each in (drawn, overruled)]
+    assert counts[0] > 300 and counts[1] == 0
 
 
 def test_a_section_without_outlines_is_still_shown(words):

@@ -100,12 +100,12 @@ def test_highdicom_reads_the_whole_muscles_and_the_scapula():
     *_, volume, _, report = results(cuff())
     content = hd.sr.Comprehensive3DSR.from_dataset(report).content
     whole = content.get_volumetric_roi_measurement_groups()[2]
-    assert [each.value for each in whole.get_measurements()] == [9, 7, 42, 7, 44]
+    assert [each.value for each in whole.get_measurements()] == [42, 9, 7, 7, 44]
     assert whole.referenced_segment.referenced_sop_instance_uid == volume.SOPInstanceUID
     assert whole.referenced_segment.referenced_segment_numbers == [3]
     assert numbers(*items(report, "SCAPULA_ANGLES")) == {"GLENOID_VERSION": -7.2, "GLENOID_INCLIN": 5.6}
     assert numbers(groups(report)[0])["OCCUPATION"] == 0.81
-    assert "glenoid retroversion 7 degrees, superior glenoid inclination 6 degrees" in " ".join(texts(report))
+    assert "Glenoid retroversion 7 degrees, superior inclination 6 degrees" in " ".join(texts(report))
 
 
 def test_what_would_mislead_has_a_reason_and_no_number():

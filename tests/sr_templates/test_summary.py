@@ -1,21 +1,79 @@
+import pytest
+
+from pipelines.catalogue import ct
+from pipelines.findings import Muscle, Reason, Value, absent
 from sr_templates.summary import summarize
 from tests.sr_templates.examples import angles, cuff, declined, partly_measured
 
 CLOSING = "Automatic analysis, for research use only."
+RAISED = Reason("arm_raised", "The arm is raised.")
+BONES = "Tangent sign negative. Glenoid retroversion 7°, superior inclination 6°."
 
 
-def test_one_shoulder_on_ct():
-    assert summarize([partly_measured()]) == (
-        "Right shoulder, rotator cuff degeneration as a share of premorbid muscle area: "
-        "supraspinatus not measured, subscapularis 47%, infraspinatus 58%, teres minor not measured. "
-        "The highest value, in infraspinatus, comprises atrophy 52%, fatty infiltration 5% and "
-        "secondary bone 2%. "
-        "Automatic analysis, for research use only; subject to the cautions in the measurement report."
+def healthy(*values):
+    rows = [*ct.RATIOS, ct.FAT_FRACTION, ct.FAT_FRACTION_3D]
+    return cuff().with_values(
+        [*(Value(row, 0.02, muscle=muscle) for row in rows for muscle in Muscle), *values]
     )
 
 
-def test_two_shoulders_take_three_sentences():
-    assert summarize([cuff("R"), cuff("L")]).count(". ") == 2
+def of(muscle, numbers):
+    return [Value(row, number, muscle=muscle) for row, number in numbers.items()]
+
+
+def test_a_cuff_below_the_detection_limits_takes_one_sentence():
+    just_under = of(Muscle.INFRASPINATUS, {row: limit - 0.001 for row, limit in ct.DETECTION_LIMITS.items()})
+    assert summarize([healthy(*just_under)]) == (
+        f"Right shoulder: atrophy or fat in the rotator cuff: none detected. {BONES} {CLOSING}"
+    )
+
+
+def test_the_most_affected_muscle_leads_and_diffuse_fat_counts():
+    wasted = {ct.ATROPHY: 0.21, ct.FATTY_INFILTRATION: 0.04, ct.DEGENERATION: 0.27, ct.FAT_FRACTION: 0.25}
+    finding = healthy(*of(Muscle.SUPRASPINATUS, wasted), *of(Muscle.INFRASPINATUS, {ct.FAT_FRACTION: 0.35}))
+    assert summarize([finding]) == (
+        "Right shoulder: infraspinatus shows fat (degeneration 2%, fat fraction 35%). "
+        "Supraspinatus shows atrophy 21% and fatty infiltration 4% (degeneration 27%, fat fraction 25%). "
+        f"Atrophy or fat in subscapularis and teres minor: none detected. {BONES} {CLOSING}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("fat_in_3d", "words"),
+    [
+        (
+            0.02,
+            "teres minor, and fat in supraspinatus: none detected. Atrophy not measured in supraspinatus.",
+        ),
+        (0.3, "supraspinatus shows fat (fat fraction in 3D 30%). Atrophy or fat in subscapularis, infra"),
+        (None, "infraspinatus and teres minor: none detected. Supraspinatus not measured."),
+    ],
+)
+def test_what_was_not_measured_is_not_called_undetected(fat_in_3d, words):
+    muscle = Muscle.SUPRASPINATUS
+    withheld = absent([*ct.RATIOS, ct.FAT_FRACTION], RAISED, muscle)
+    assert words in summarize([healthy(*withheld, *of(muscle, {ct.FAT_FRACTION_3D: fat_in_3d}))])
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        (Value(ct.TANGENT_SIGN, True, muscle=Muscle.SUPRASPINATUS), "Tangent sign positive."),
+        (Value(ct.GLENOID_VERSION, -18.2, 4), "Glenoid retroversion 18 ± 4°"),
+        (Value(ct.GLENOID_VERSION, 5.2, 4), "Glenoid anteversion 5 ± 4°"),
+        (Value(ct.GLENOID_INCLINATION, -5.2, 4), "inferior inclination 5 ± 4°"),
+        (Value(ct.HUMERAL_SUBLUXATION, 0.74, 0.06), "humeral subluxation 0.74 ± 0.06"),
+    ],
+)
+def test_signs_and_directions_are_put_in_words(value, words):
+    assert words in summarize([healthy(value)])
+
+
+def test_each_shoulder_is_named_and_none_is_called_normal_or_graded():
+    said = summarize([partly_measured(), cuff("L")])
+    assert "Right shoulder: infraspinatus shows" in said and "Left shoulder: teres minor shows" in said
+    assert "normal" not in said.lower() and "goutallier" not in said.lower()
+    assert said.endswith("; subject to the cautions in the measurement report.")
     assert summarize([cuff("R"), declined()]).endswith(
         f". Left shoulder not measured: metal lies at the joint. {CLOSING}"
     )
