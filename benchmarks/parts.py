@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from pydicom import dcmread
-
 from benchmarks.baselines import Row, best_seconds, dcmqi_seconds
 from pipelines.ct.outlines import premorbid_outlines, read_sections
 from pipelines.dicom.instance import read_instance
@@ -33,8 +31,8 @@ def parts(series: Path, radiograph: Path, ct_paper: float, folder: Path) -> Iter
     yield Row("Outlining one section", outlining, ct_paper)
 
     def write_results() -> None:
-        headers = [dcmread(path, stop_before_pixels=True) for path in sorted(series.iterdir())]
-        for number, result in enumerate(build_results([replace(finding, source="ct")], {"ct": headers})):
+        images = [read_instance(path) for path in sorted(series.iterdir())]
+        for number, result in enumerate(build_results([replace(finding, source="ct")], {"ct": images})):
             result.save_as(folder / f"{number}.dcm", enforce_file_format=True)
 
     dcmqi = dcmqi_seconds(finding.voxel_labels, series, folder)

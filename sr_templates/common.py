@@ -11,7 +11,7 @@ from pydicom.uid import ExplicitVRLittleEndian
 from pipelines.findings import SOFTWARE_NAME, Finding
 from sr_templates import wording
 from sr_templates.series import Series
-from sr_templates.source import Instance, Source
+from sr_templates.source import Reference, Source
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,12 @@ class Header:
         """
         ds = Dataset(built)
         ds.file_meta, ds.preamble = built.file_meta, built.preamble
-        put(ds, **self.source.patient_and_study)
+        self.source.patient_and_study.put_in(ds)
         day, time = f"{self.created_at:%Y%m%d}", f"{self.created_at:%H%M%S}"
         ds.SeriesDate, ds.SeriesTime = day, time
         for event in ("InstanceCreation", "Content", "PresentationCreation"):
             if f"{event}Date" in ds:
                 put(ds, **{f"{event}Date": day, f"{event}Time": time})
-        # Lets pydicom write the sequences that are already encoded without parsing them.
-        ds.set_original_encoding(False, True, ds._character_set)
         return ds
 
 
@@ -79,8 +77,8 @@ def item(**attributes: Any) -> Dataset:
     return put(Dataset(), **attributes)
 
 
-def instance_of(ds: Dataset) -> Instance:
-    return Instance(ds.SOPClassUID, ds.SOPInstanceUID, ds.SeriesInstanceUID)
+def reference_to(ds: Dataset) -> Reference:
+    return Reference(ds.SOPClassUID, ds.SOPInstanceUID, ds.SeriesInstanceUID)
 
 
 def decimals(values: Iterable[float]) -> list[str]:

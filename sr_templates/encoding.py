@@ -14,7 +14,7 @@ from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.tag import BaseTag, Tag
 
 if TYPE_CHECKING:
-    from sr_templates.source import Instance
+    from sr_templates.source import Reference
 
 _ITEM = b"\xfe\xff\x00\xe0"
 
@@ -38,7 +38,7 @@ def sequence(keyword: str, *items: bytes) -> bytes:
     return _start(keyword)[0] + struct.pack("<HI", 0, len(data)) + data
 
 
-def reference(instance: "Instance") -> bytes:
+def reference(instance: "Reference") -> bytes:
     return element("ReferencedSOPClassUID", instance.sop_class_uid) + element(
         "ReferencedSOPInstanceUID", instance.sop_instance_uid
     )

@@ -28,6 +28,6 @@ def key_image(finding: Finding, header: Header, replaces: str | None) -> Dataset
     else:
         ds.Laterality = None
     # We draw no name, but part of a radiograph is shown with whatever was burnt into it.
-    if header.source.kind == "ct" or header.source.text("BurnedInAnnotation") == "NO":
+    if header.source.kind == "ct" or header.source.tags.text("BurnedInAnnotation") == "NO":
         ds.BurnedInAnnotation = "NO"
     return header.stamp(ds)

@@ -12,7 +12,7 @@ from pipelines.catalogue.measurement import RATIO, SIGN, Unit
 from pipelines.findings import Finding, Value
 from sr_templates import codes, wording
 from sr_templates.common import put
-from sr_templates.source import Instance
+from sr_templates.source import Reference
 
 
 @dataclass
@@ -58,7 +58,7 @@ def container(name: Code, children: Sequence[Dataset]) -> Dataset:
     return put(item, ContentSequence=children)
 
 
-def source_image(instance: Instance) -> sr.SourceImageForRegion:
+def source_image(instance: Reference) -> sr.SourceImageForRegion:
     return sr.SourceImageForRegion(instance.sop_class_uid, instance.sop_instance_uid)
 
 

@@ -20,7 +20,8 @@ from sr_templates.history import IssuedReport
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 from sr_templates.measurements import Content, container
 from sr_templates.modalities import MODALITIES
-from sr_templates.source import UTF_8, Instance
+from sr_templates.patient import UTF_8
+from sr_templates.source import Reference
 from sr_templates.summary import summarize
 from sr_templates.uids import derive_uid
 
@@ -30,7 +31,7 @@ _REPORT_CLASS = SOP_CLASSES[ResultKind.REPORT]
 def measurement_report(
     header: Header,
     content: Content,
-    evidence: Iterable[Instance],
+    evidence: Iterable[Reference],
     replaces: IssuedReport | None,
     thresholds: Thresholds | None,
 ) -> Dataset:
@@ -70,14 +71,14 @@ def measurement_report(
     ds.ReferencedPerformedProcedureStepSequence = []
     ds.update(raw_sequence("CurrentRequestedProcedureEvidenceSequence", [_by_series(study_uid, evidence)]))
     if replaces:
-        predecessor = Instance(_REPORT_CLASS, replaces.sop_instance_uid, replaces.series_uid)
+        predecessor = Reference(_REPORT_CLASS, replaces.sop_instance_uid, replaces.series_uid)
         ds.update(raw_sequence("PredecessorDocumentsSequence", [_by_series(study_uid, [predecessor])]))
     return header.stamp(ds)
 
 
 def _verify(ds: Dataset, review: Review, header: Header) -> None:
     ds.VerificationFlag, ds.PreliminaryFlag = "VERIFIED", "FINAL"
-    organization = header.source.text("InstitutionName").replace("\\", " ")[:64] or "Unknown"
+    organization = header.source.tags.text("InstitutionName").replace("\\", " ")[:64] or "Unknown"
     if not (review.by + organization).isascii():
         ds.SpecificCharacterSet = UTF_8
     ds.VerifyingObserverSequence = [
@@ -114,7 +115,7 @@ def _statements(
     yield codes.INTENDED_USE, f"{wording.notice(*findings)} Made by {', '.join(header.versions)}."
 
 
-def _by_series(study_uid: str, instances: Iterable[Instance]) -> bytes:
+def _by_series(study_uid: str, instances: Iterable[Reference]) -> bytes:
     series: dict[str, list[bytes]] = {}
     for instance in dict.fromkeys(instances):
         series.setdefault(instance.series_uid, []).append(reference(instance))

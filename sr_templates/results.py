@@ -6,9 +6,10 @@ from datetime import datetime
 
 from pydicom import Dataset, config
 
+from pipelines.dicom.instance import Instance
 from pipelines.findings import SOFTWARE_VERSION, AngleFinding, Declined, Finding, Thresholds
 from sr_templates import series, wording
-from sr_templates.common import Header, instance_of
+from sr_templates.common import Header, reference_to
 from sr_templates.ct.content import ct_content
 from sr_templates.history import IssuedReport, next_revision, unused_uid
 from sr_templates.key_image import key_image
@@ -24,14 +25,14 @@ _CONTENT = {"ct": ct_content, "radiograph": radiograph_content}
 
 def build_results(
     findings: Sequence[Finding],
-    sources: Mapping[str, Sequence[Dataset]],
+    sources: Mapping[str, Sequence[Instance]],
     predecessors: Sequence[IssuedReport] = (),
     now: datetime | None = None,
     thresholds: Thresholds | None = None,
 ) -> list[Dataset]:
     """The whole result set, in the order to send it.
 
-    `sources` maps a finding's source to its headers; a finding without any gives no object. `predecessors`
+    `sources` maps a finding's source to its images; a finding without any gives no object. `predecessors`
     are all the reports issued for the study so far, oldest first. A result that has not changed since the
     last of them has the same UIDs again. `thresholds` are for the report of a CT that was declined.
     """
@@ -61,7 +62,8 @@ def _result_set(
     first = sources[findings[0].source]
     thresholds = thresholds if first.kind == "ct" else None
     contents = [
-        derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study, _as_shown(f)) for f in findings
+        derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study.texts, _as_shown(f))
+        for f in findings
     ]
     revision = next_revision(first.subject, (contents, thresholds, other_views), predecessors, now)
 
@@ -73,8 +75,8 @@ def _result_set(
 
     content = _CONTENT[first.kind](findings, header)
     evidence = [
-        *(i for source in sources.values() for i in source.instances),
-        *map(instance_of, content.objects),
+        *(i for source in sources.values() for i in source.references),
+        *map(reference_to, content.objects),
     ]
     # Only now, so that one more view does not replace the objects that are drawn on the best.
     findings = tuple(replace(finding, other_views=line) if line else finding for finding, line in chosen)

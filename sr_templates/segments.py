@@ -17,7 +17,7 @@ from sr_templates import codes, palette, wording
 from sr_templates.common import Header, decimals, item, put
 from sr_templates.encoding import element, raw_sequence, reference, sequence
 from sr_templates.kinds import SOP_CLASSES, ResultKind
-from sr_templates.slices import Slice
+from sr_templates.slices import SourceFrame
 from sr_templates.uids import derive_uid
 
 
@@ -41,10 +41,10 @@ class Segment:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class FrameStack:
     """The slices that a segmentation lies on, and the steps from one pixel to the next."""
 
-    slices: Sequence[Slice]
+    slices: Sequence[SourceFrame]
     right_mm: Points
     down_mm: Points
     spacing_mm: float
@@ -56,10 +56,12 @@ def tracking(finding: CuffFinding, structure: str) -> tuple[str, str]:
     return name, derive_uid(finding.source, finding.frame, name)
 
 
-def segmentation(finding: CuffFinding, segments: Sequence[Segment], grid: Grid, header: Header) -> Dataset:
+def segmentation(
+    finding: CuffFinding, segments: Sequence[Segment], stack: FrameStack, header: Header
+) -> Dataset:
     """A binary segmentation without empty frames. Its frames are written here and not by highdicom, which
     takes a millisecond for each."""
-    source, first = header.source, grid.slices[0]
+    source, first = header.source, stack.slices[0]
     ds = hd.SOPClass(
         study_instance_uid=source.study_uid,
         sop_class_uid=SOP_CLASSES[ResultKind.SEGMENTATION],
@@ -77,7 +79,7 @@ def segmentation(finding: CuffFinding, segments: Sequence[Segment], grid: Grid, 
         SegmentSequence=[_description(finding, each, n) for n, each in enumerate(segments, start=1)],
         FrameOfReferenceUID=source.frame_of_reference_uid,
         PositionReferenceIndicator=None,
-        SharedFunctionalGroupsSequence=[_shared_groups(grid)],
+        SharedFunctionalGroupsSequence=[_shared_groups(stack)],
         LossyImageCompression="01" if source.is_lossy else "00",
         SamplesPerPixel=1,
         PhotometricInterpretation="MONOCHROME2",
@@ -90,16 +92,16 @@ def segmentation(finding: CuffFinding, segments: Sequence[Segment], grid: Grid, 
         PixelRepresentation=0,
     )
     ds.update(_dimensions(derive_uid(header.uid, "dimensions")))
-    ds.update(raw_sequence("PerFrameFunctionalGroupsSequence", _frame_groups(segments, grid.slices)))
+    ds.update(raw_sequence("PerFrameFunctionalGroupsSequence", _frame_groups(segments, stack.slices)))
     images = sequence(
-        "ReferencedInstanceSequence", *map(reference, dict.fromkeys(s.instance for s in grid.slices))
+        "ReferencedInstanceSequence", *map(reference, dict.fromkeys(s.reference for s in stack.slices))
     )
     ds.update(
         raw_sequence(
-            "ReferencedSeriesSequence", [images + element("SeriesInstanceUID", first.instance.series_uid)]
+            "ReferencedSeriesSequence", [images + element("SeriesInstanceUID", first.reference.series_uid)]
         )
     )
-    ds.add_new("PixelData", "OB", _packed(segments, grid.slices))
+    ds.add_new("PixelData", "OB", _packed(segments, stack.slices))
     return header.stamp(ds)
 
 
@@ -124,15 +126,15 @@ def _description(finding: CuffFinding, segment: Segment, number: int) -> Dataset
     return description
 
 
-def _shared_groups(grid: Grid) -> Dataset:
-    right, down = np.linalg.norm([grid.right_mm, grid.down_mm], axis=1)
-    thickness = grid.slices[0].thickness_mm
+def _shared_groups(stack: FrameStack) -> Dataset:
+    right, down = np.linalg.norm([stack.right_mm, stack.down_mm], axis=1)
+    thickness = stack.slices[0].thickness_mm
     measures = item(
         PixelSpacing=decimals([down, right]),
-        SliceThickness=decimals([thickness if thickness > 0 else grid.spacing_mm]),
-        SpacingBetweenSlices=decimals([grid.spacing_mm]),
+        SliceThickness=decimals([thickness if thickness > 0 else stack.spacing_mm]),
+        SpacingBetweenSlices=decimals([stack.spacing_mm]),
     )
-    orientation = item(ImageOrientationPatient=decimals([*grid.right_mm / right, *grid.down_mm / down]))
+    orientation = item(ImageOrientationPatient=decimals([*stack.right_mm / right, *stack.down_mm / down]))
     return item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
 
 
@@ -151,7 +153,7 @@ def _dimensions(uid: str) -> Dataset:
     )
 
 
-def _frame_groups(segments: Sequence[Segment], slices: Sequence[Slice]) -> Iterable[bytes]:
+def _frame_groups(segments: Sequence[Segment], slices: Sequence[SourceFrame]) -> Iterable[bytes]:
     ranks = dict(zip(sorted({index for segment in segments for index in segment.masks}), count(1)))
     derivations = {index: _derivation(slices[index]) for index in ranks}
     positions = {index: "\\".join(decimals(slices[index].position_mm)) for index in ranks}
@@ -165,9 +167,9 @@ def _frame_groups(segments: Sequence[Segment], slices: Sequence[Slice]) -> Itera
             yield derivations[index] + sequence("FrameContentSequence", order) + place + which
 
 
-def _derivation(image: Slice) -> bytes:
+def _derivation(image: SourceFrame) -> bytes:
     frame = element("ReferencedFrameNumber", str(image.frame_number)) if image.frame_number else b""
-    source = reference(image.instance) + frame + element("SpatialLocationsPreserved", "YES") + _PURPOSE
+    source = reference(image.reference) + frame + element("SpatialLocationsPreserved", "YES") + _PURPOSE
     return sequence("DerivationImageSequence", sequence("SourceImageSequence", source) + _DERIVED_BY)
 
 
@@ -184,7 +186,7 @@ _PURPOSE = _coded("PurposeOfReferenceCodeSequence", codes.SOURCE_IMAGE)
 _DERIVED_BY = _coded("DerivationCodeSequence", codes.SEGMENTATION)
 
 
-def _packed(segments: Sequence[Segment], slices: Sequence[Slice]) -> bytes:
+def _packed(segments: Sequence[Segment], slices: Sequence[SourceFrame]) -> bytes:
     """Frames follow each other without padding, so a band may start anywhere in a byte."""
     bands = [(slices[index], band) for segment in segments for index, band in segment.masks.items()]
     rows, columns = slices[0].shape

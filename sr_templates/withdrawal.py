@@ -6,9 +6,9 @@ The node's own process writes them, so they do without highdicom, which is slow 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from pydicom import Dataset, config
+from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian
 
@@ -16,8 +16,8 @@ from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION
 from sr_templates import wording
 from sr_templates.common import item, put
 from sr_templates.kinds import PRIVATE_SCHEME, SOP_CLASSES, RejectionTitle, ResultKind
+from sr_templates.patient import PatientAndStudy
 from sr_templates.series import Series
-from sr_templates.source import Source
 from sr_templates.uids import derive_uid
 
 WITHDRAWAL_REPORT = Series(9091, "Results withdrawn (automatic, research use)")
@@ -104,11 +104,9 @@ def _document(
     content: Sequence[Dataset],
     now: datetime,
 ) -> Dataset:
-    # pydicom's complaints about a value quote it, and would put a patient's details in the log.
-    with config.disable_value_validation():
-        attributes: dict[str, Any] = Source("radiograph", [patient]).patient_and_study
-        ds = item(**attributes)
-    uid = derive_uid(kind, attributes, title.CodeValue, [each.sop_instance_uid for each in sent])
+    ds, filed_under = Dataset(), PatientAndStudy.of(patient)
+    filed_under.put_in(ds)
+    uid = derive_uid(kind, filed_under.texts, title.CodeValue, [each.sop_instance_uid for each in sent])
     ds.file_meta = FileMetaDataset()
     ds.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
     day, time = f"{now:%Y%m%d}", f"{now:%H%M%S}"

@@ -134,5 +134,4 @@ def _results(outcome: Outcome, predecessors: Sequence[IssuedReport], thresholds:
         return []
     from sr_templates.results import build_results  # highdicom is slow to load, and `cohort` needs none of it
 
-    headers = {source: [image.header for image in images] for source, images in outcome.sources.items()}
-    return build_results(outcome.findings, headers, predecessors, thresholds=thresholds)
+    return build_results(outcome.findings, outcome.sources, predecessors, thresholds=thresholds)

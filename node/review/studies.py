@@ -151,7 +151,7 @@ class NodeExams:
             return []
         read = reader_for(holdings.files(self.site, session, study))
         files = {row.automatic["source"]: self._files(study, row) for row in rows}
-        sources = {source: [read(path).header for path in paths] for source, paths in files.items()}
+        sources = {source: [read(path) for path in paths] for source, paths in files.items()}
         return write_results(build_results(findings, sources, publish.issued_reports(study)), folder)
 
     def _record(

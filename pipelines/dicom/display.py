@@ -19,6 +19,14 @@ def is_for_processing(instance: Instance) -> bool:
     return instance.sop_class == DX_FOR_PROCESSING or "PROCESSING" in stated
 
 
+def is_inverted(tags: Tags) -> bool:
+    """Where both attributes say so, the image is inverted once."""
+    return (
+        tags.text("PhotometricInterpretation") == "MONOCHROME1"
+        or tags.text("PresentationLUTShape") == "INVERSE"
+    )
+
+
 def displayed(instance: Instance, stored: NDArray) -> NDArray[np.float32]:
     """From 0 to 1. What a shutter or padding hides is black."""
     tags = instance.tags
@@ -45,10 +53,6 @@ def displayed(instance: Instance, stored: NDArray) -> NDArray[np.float32]:
 
 def _brightness(instance: Instance, values: NDArray, sample: NDArray) -> NDArray:
     tags = instance.tags
-    inverted = (
-        tags.text("PhotometricInterpretation") == "MONOCHROME1"
-        or tags.text("PresentationLUTShape") == "INVERSE"
-    )
     if is_for_processing(instance) and tags.text("PixelIntensityRelationship") == "LIN":
         rising = (tags.number("PixelIntensityRelationshipSign") or 1) > 0
         intensity = (
@@ -62,7 +66,7 @@ def _brightness(instance: Instance, values: NDArray, sample: NDArray) -> NDArray
     table = _through_voi(tags, rescaled)
     if table is None or _hides_the_image(table[sample], sample):
         table = _stretched(rescaled, sample)
-    return 1 - table if inverted else table
+    return 1 - table if is_inverted(tags) else table
 
 
 def _look_up(tags: Tags, sequence: str, values: NDArray) -> tuple[NDArray, float] | None:
@@ -107,19 +111,41 @@ def _stretched(table: NDArray, sample: NDArray) -> NDArray:
     return np.clip((table - low) / max(high - low, 1e-6), 0, 1)
 
 
+def shutters_of(tags: Tags) -> dict[str, dict[str, list[int]]]:
+    """Each shape that the image states in full, with its attributes. Rows and columns count from 1."""
+
+    def values(keyword: str) -> list[int]:
+        return [round(number) for number in tags.numbers(keyword)]
+
+    edges = [
+        f"Shutter{edge}Edge"
+        for edge in ("LeftVertical", "RightVertical", "UpperHorizontal", "LowerHorizontal")
+    ]
+    left, right, top, bottom = ((values(edge) or [0])[:1] for edge in edges)
+    centre, radius = values("CenterOfCircularShutter"), values("RadiusOfCircularShutter")[:1]
+    vertices = values("VerticesOfThePolygonalShutter")
+    shapes = {}
+    if left < right and top < bottom:
+        shapes["RECTANGULAR"] = dict(zip(edges, (left, right, top, bottom), strict=True))
+    if len(centre) == 2 and any(radius):
+        shapes["CIRCULAR"] = {"CenterOfCircularShutter": centre, "RadiusOfCircularShutter": radius}
+    if len(vertices) >= 6 and len(vertices) % 2 == 0:
+        shapes["POLYGONAL"] = {"VerticesOfThePolygonalShutter": vertices}
+    return {shape: attributes for shape, attributes in shapes.items() if shape in tags.words("ShutterShape")}
+
+
 def _within_shutters(tags: Tags, shape: tuple[int, ...]) -> Mask:
-    """Shutters count rows and columns from 1. One that would hide everything is ignored."""
-    shapes, shown = tags.words("ShutterShape"), np.ones(shape, bool)
+    """Shutters that would hide everything are ignored."""
+    shutters, shown = shutters_of(tags), np.ones(shape, bool)
     rows, columns = np.ogrid[1 : shape[0] + 1, 1 : shape[1] + 1]
-    edges = ("LeftVertical", "RightVertical", "UpperHorizontal", "LowerHorizontal")
-    left, right, top, bottom = (tags.number(f"Shutter{edge}Edge") for edge in edges)
-    if "RECTANGULAR" in shapes and right and bottom:
-        shown &= (columns >= (left or 0)) & (columns <= right) & (rows >= (top or 0)) & (rows <= bottom)
-    centre, radius = tags.numbers("CenterOfCircularShutter", 2), tags.number("RadiusOfCircularShutter")
-    if "CIRCULAR" in shapes and centre and radius:
-        shown &= (rows - centre[0]) ** 2 <= radius**2 - (columns - centre[1]) ** 2
-    vertices = tags.numbers("VerticesOfThePolygonalShutter")
-    if "POLYGONAL" in shapes and len(vertices) >= 6 and len(vertices) % 2 == 0:
+    if rectangle := shutters.get("RECTANGULAR"):
+        [left], [right], [top], [bottom] = rectangle.values()
+        shown &= (columns >= left) & (columns <= right) & (rows >= top) & (rows <= bottom)
+    if circle := shutters.get("CIRCULAR"):
+        (row, column), [radius] = circle.values()
+        shown &= (rows - row) ** 2 <= radius**2 - (columns - column) ** 2
+    if polygon := shutters.get("POLYGONAL"):
+        [vertices] = polygon.values()
         corners_px = np.reshape(vertices, (-1, 2))[:, ::-1].astype(np.int32) - 1
         shown &= cv2.fillPoly(np.zeros(shape, np.uint8), [corners_px], 1).astype(bool)
     return shown if shown.any() else ~shown

@@ -48,16 +48,16 @@ def repair_uids(header: Dataset, path: Path) -> None:
     A UID that merely breaks the rules, say by a leading zero, is kept: the PACS knows the study by it.
     """
     tags = Tags(header)
-    if not _is_usable(study := tags.text("StudyInstanceUID")):
+    if not is_usable_uid(study := tags.text("StudyInstanceUID")):
         patient, place = patient_of(tags), path.absolute()
         # Nothing says that two such radiographs in one folder are of one person.
         alone = tags.text("SOPClassUID") in RADIOGRAPH_CLASSES
         marks = (study, patient, place if alone else place.parent, *map(tags.text, _STUDY_MARKS))
         set_derived_uid(header, "StudyInstanceUID", *marks)
-    if not _is_usable(series := tags.text("SeriesInstanceUID")):
+    if not is_usable_uid(series := tags.text("SeriesInstanceUID")):
         marks = (series, header.StudyInstanceUID, path.absolute().parent, *map(tags.text, _SERIES_MARKS))
         set_derived_uid(header, "SeriesInstanceUID", *marks)
-    if not _is_usable(tags.text("SOPInstanceUID")):
+    if not is_usable_uid(tags.text("SOPInstanceUID")):
         set_derived_uid(header, "SOPInstanceUID", header.SeriesInstanceUID, path.name)
 
 
@@ -66,5 +66,5 @@ def set_derived_uid(header: Dataset, keyword: str, *marks: object) -> None:
     header.add(DataElement(keyword, "UI", f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, name).int}"))
 
 
-def _is_usable(uid: str) -> bool:
+def is_usable_uid(uid: str) -> bool:
     return len(uid) <= 64 and re.fullmatch(r"[0-9]+(\.[0-9]+)+", uid) is not None

@@ -7,8 +7,16 @@ from functools import cache
 from typing import Any
 
 from pydicom import Dataset
+from pydicom.charset import python_encoding
 from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.tag import BaseTag, Tag
+
+TEXT_VRS = ("LO", "PN", "SH")
+_ASCII_VRS = ("AS", "CS", "DA", "DS", "IS", "TM", "UI")
+
+# pydicom would read these as Latin-1. The first two are not in the standard, but scanners write them.
+python_encoding.update({"ISO_IR 149": "cp949", "ISO_IR 58": "GBK", "ISO_IR 203": "iso8859_15"})
 
 
 class Tags:
@@ -18,17 +26,22 @@ class Tags:
         self.datasets = datasets
 
     def values(self, keyword: str) -> list[Any]:
-        tag, is_ascii = _look_up(keyword)
+        tag, vr = _look_up(keyword)
         for dataset in self.datasets:
             element = dataset.get_item(tag, keep_deferred=True)
             if element is None:
                 continue
-            if is_ascii and isinstance(element.value, bytes):
+            if vr in _ASCII_VRS and isinstance(element.value, bytes):
                 # Splitting the bytes takes a tenth of the time that pydicom's checked types do.
                 value: Any = element.value.decode("latin-1").strip(" \0").split("\\")
             else:
                 try:
-                    value = dataset[tag].value
+                    if vr in TEXT_VRS and isinstance(element, RawDataElement):
+                        # The dataset keeps the bytes, which the results copy.
+                        encoding = dataset.original_character_set
+                        value = convert_raw_data_element(element, encoding=encoding, ds=dataset).value
+                    else:
+                        value = dataset[tag].value
                 except Exception:  # pydicom parses a value on first use, and each VR fails in its own way
                     continue
             values = list(value) if isinstance(value, MutableSequence) else [value]
@@ -64,5 +77,5 @@ class Tags:
 
 
 @cache
-def _look_up(keyword: str) -> tuple[BaseTag, bool]:
-    return Tag(keyword), dictionary_VR(keyword) in ("AS", "CS", "DA", "DS", "IS", "TM", "UI")
+def _look_up(keyword: str) -> tuple[BaseTag, str]:
+    return Tag(keyword), dictionary_VR(keyword)

@@ -15,7 +15,7 @@ from pydicom import Dataset
 
 from pipelines.findings import CuffFinding, Finding, Muscle, Points, Value
 from sr_templates import codes, series
-from sr_templates.common import HeaderFor, instance_of
+from sr_templates.common import HeaderFor, reference_to
 from sr_templates.ct.section import section_image
 from sr_templates.ct.segmentation import section_segmentation, volume_segmentation
 from sr_templates.lines import closed, to_graphic
@@ -84,7 +84,7 @@ def _on_outline(
 ) -> list[sr.Measurement]:
     def coordinates(shape: str, points_px: Points) -> sr.CoordinatesForMeasurement:
         graphic = to_graphic(points_px, finding.section.hu.shape)
-        return sr.CoordinatesForMeasurement(shape, graphic, source_image(instance_of(section)))
+        return sr.CoordinatesForMeasurement(shape, graphic, source_image(reference_to(section)))
 
     points_px = finding.outlines[muscle].points_px
     graphics = [[coordinates("POLYLINE", closed(points_px))], []]

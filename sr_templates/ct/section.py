@@ -20,7 +20,7 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
     # Some viewers misread a binary segmentation whose rows do not end on a byte.
     pixels = np.pad(hu, [(0, 0), (0, -hu.shape[1] % 8)], constant_values=PADDING_HU).astype("<i2")
     low, high = SOFT_TISSUE_WINDOW_HU
-    kvp = source.number("KVP")
+    kvp = source.tags.number("KVP")
     ds = hd.SOPClass(
         study_instance_uid=source.study_uid,
         sop_class_uid=SOP_CLASSES[ResultKind.SECTION],
@@ -58,7 +58,7 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
         HighBit=15,
         PixelRepresentation=1,
     )
-    ds.update(raw_sequence("SourceImageSequence", map(reference, dict.fromkeys(source.instances))))
+    ds.update(raw_sequence("SourceImageSequence", map(reference, dict.fromkeys(source.references))))
     if source.is_lossy:
         ds.LossyImageCompression = "01"
     ds.add_new("PixelPaddingValue", "SS", PADDING_HU)

@@ -6,9 +6,9 @@ from pydicom import Dataset
 from pipelines.catalogue.ct import DEGENERATION
 from pipelines.findings import STRUCTURES, CuffFinding
 from sr_templates import codes, palette
-from sr_templates.common import Header, instance_of
-from sr_templates.segments import Band, Grid, Segment, segmentation
-from sr_templates.slices import Slice, slices_through
+from sr_templates.common import Header, reference_to
+from sr_templates.segments import Band, FrameStack, Segment, segmentation
+from sr_templates.slices import SourceFrame, slices_through
 
 
 def section_segmentation(finding: CuffFinding, section: Dataset, header: Header) -> Dataset | None:
@@ -29,9 +29,11 @@ def section_segmentation(finding: CuffFinding, section: Dataset, header: Header)
             if mask.any()
         ]
     plane, shape = finding.section, (section.Rows, section.Columns)
-    image = Slice(instance_of(section), None, plane.first_pixel_mm, (0, 0, 0), shape, plane.pixel_mm)
-    grid = Grid([image], plane.pixel_mm * plane.rightward, plane.pixel_mm * plane.downward, plane.pixel_mm)
-    return segmentation(finding, segments, grid, header) if segments else None
+    image = SourceFrame(reference_to(section), None, plane.first_pixel_mm, (0, 0, 0), shape, plane.pixel_mm)
+    stack = FrameStack(
+        [image], plane.pixel_mm * plane.rightward, plane.pixel_mm * plane.downward, plane.pixel_mm
+    )
+    return segmentation(finding, segments, stack, header) if segments else None
 
 
 def volume_segmentation(finding: CuffFinding, header: Header) -> Dataset | None:
@@ -53,5 +55,5 @@ def volume_segmentation(finding: CuffFinding, header: Header) -> Dataset | None:
     segments = [segment for segment in segments if segment.masks]
     step, down, right = labels.to_patient[:3, :3].T
     normal = np.cross(right, down)
-    grid = Grid(slices, right, down, float(abs(step @ normal) / np.linalg.norm(normal)))
-    return segmentation(finding, segments, grid, header) if segments else None
+    stack = FrameStack(slices, right, down, float(abs(step @ normal) / np.linalg.norm(normal)))
+    return segmentation(finding, segments, stack, header) if segments else None

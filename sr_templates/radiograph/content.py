@@ -12,7 +12,7 @@ from sr_templates.common import HeaderFor
 from sr_templates.lines import to_graphic
 from sr_templates.measurements import Content, finding_site, numbers, source_image
 from sr_templates.radiograph.presentation import presentation_state
-from sr_templates.source import Instance
+from sr_templates.source import Reference
 from sr_templates.uids import derive_uid
 
 
@@ -25,11 +25,11 @@ def radiograph_content(findings: Sequence[Finding], header: HeaderFor) -> Conten
         if (state := presentation_state(on_image, lines)) is not None:
             content.objects.append(state)
         for finding in on_image:
-            content.groups += _groups(finding, lines.source.instances[0])
+            content.groups += _groups(finding, lines.source.references[0])
     return content
 
 
-def _groups(finding: AngleFinding, image: Instance) -> Iterator[Dataset]:
+def _groups(finding: AngleFinding, image: Reference) -> Iterator[Dataset]:
     for index, (value, line_px) in enumerate(drawn(finding.values)):
         name = codes.name_of(value)
         at = sr.CoordinatesForMeasurement("POLYLINE", to_graphic(line_px, finding.shape), source_image(image))

@@ -1,7 +1,6 @@
 """A presentation state that draws the lines and numbers on the original radiograph."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from fractions import Fraction
 
 import highdicom as hd
@@ -10,31 +9,21 @@ from pydicom import Dataset
 from pipelines.catalogue import drawn, reported
 from pipelines.findings import AngleFinding
 from sr_templates import palette, wording
-from sr_templates.common import Header, decimals, item
+from sr_templates.common import Header, item
 from sr_templates.lines import to_graphic
-from sr_templates.source import Source
-
-_LEFT_TO_STAMP = [
-    "PatientName",
-    "PatientID",
-    "PatientBirthDate",
-    "PatientSex",
-    "StudyDate",
-    "StudyTime",
-    "StudyID",
-    "AccessionNumber",
-]
+from sr_templates.patient import REQUIRED
+from sr_templates.radiograph.appearance import activate_overlays, grey_scale, shutters
 
 
 def presentation_state(findings: Sequence[AngleFinding], header: Header) -> Dataset | None:
     """For the findings of one image. None for a colour image, to which this kind of state cannot apply."""
     source = header.source
-    if (source.number("SamplesPerPixel") or 1) != 1:
+    if (source.tags.number("SamplesPerPixel") or 1) != 1:
         return None
     rows, columns = findings[0].shape
-    sop_class, sop_instance, series = source.instances[0]
+    sop_class, sop_instance, series = source.references[0]
     image = item(
-        **dict.fromkeys(_LEFT_TO_STAMP),
+        **dict.fromkeys(REQUIRED),
         StudyInstanceUID=source.study_uid,
         SeriesInstanceUID=series,
         SOPClassUID=sop_class,
@@ -58,7 +47,9 @@ def presentation_state(findings: Sequence[AngleFinding], header: Header) -> Data
     del area.PixelOriginInterpretation, ds.ContributingEquipmentSequence
     sides = {wording.known_side(finding) for finding in findings}
     ds.Laterality = sides.pop() if len(sides) == 1 else None
-    ds.update(_grey_scale(source))
+    ds.update(grey_scale(source.tags))
+    ds.update(shutters(source.tags))
+    activate_overlays(ds, source.images[0].header)
     return header.stamp(ds)
 
 
@@ -88,33 +79,3 @@ def _annotation(finding: AngleFinding, image: Dataset, layer: hd.pr.GraphicLayer
             )
         ],
     )
-
-
-def _grey_scale(source: Source) -> Dataset:
-    """A state overrides the image's own rescale, window and polarity, so it has to repeat them."""
-    shape = source.text("PresentationLUTShape")
-    inverted = shape == "INVERSE" or source.text("PhotometricInterpretation") == "MONOCHROME1"
-    ds = item(PresentationLUTShape="INVERSE" if inverted else "IDENTITY")
-    slope, intercept = source.number("RescaleSlope"), source.number("RescaleIntercept")
-    if table := _table(source, "ModalityLUTSequence"):
-        table.ModalityLUTType = "US"
-        ds.ModalityLUTSequence = [table]
-    elif slope and intercept is not None:
-        ds.RescaleSlope, ds.RescaleIntercept = decimals([slope, intercept])
-        ds.RescaleType = "US"
-    centre, width = source.number("WindowCenter"), source.number("WindowWidth")
-    if table := _table(source, "VOILUTSequence"):
-        ds.SoftcopyVOILUTSequence = [item(VOILUTSequence=[table])]
-    elif centre is not None and width is not None and width >= 1:
-        window = item(WindowCenter=decimals([centre]), WindowWidth=decimals([width]))
-        if source.text("VOILUTFunction") in ("SIGMOID", "LINEAR_EXACT"):
-            window.VOILUTFunction = source.text("VOILUTFunction")
-        ds.SoftcopyVOILUTSequence = [window]
-    return ds
-
-
-def _table(source: Source, keyword: str) -> Dataset | None:
-    for table in source.headers[0].get(keyword) or ():
-        if table.get("LUTDescriptor") and table.get("LUTData"):
-            return Dataset({e.tag: deepcopy(e) for e in (table["LUTDescriptor"], table["LUTData"])})
-    return None

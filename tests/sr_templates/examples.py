@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 from pydicom import dcmread
@@ -12,6 +13,8 @@ from pipelines.catalogue import ct
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX
 from pipelines.ct.composition import classify_tissues
 from pipelines.ct.muscle_values import muscle_values
+from pipelines.dicom.identity import repair_uids
+from pipelines.dicom.instance import Instance
 from pipelines.radiograph.values import landmark_values
 from sr_templates.kinds import result_kind
 from sr_templates.results import build_results
@@ -143,9 +146,16 @@ def stored(dataset, **options):
     return dcmread(BytesIO(file.getvalue()))
 
 
+def parsed(sources):
+    """Each source's headers as the pipeline hands them on."""
+    for number, header in enumerate(header for headers in sources.values() for header in headers):
+        repair_uids(header, Path(str(number)))
+    return {name: [Instance(Path(), header, None) for header in headers] for name, headers in sources.items()}
+
+
 def results(*findings, predecessors=(), now=NOW, thresholds=None, **sources):
     sources = {"ct": sources.get("ct") or ct_series(), "dx": [dx()]} | sources
-    return [stored(ds) for ds in build_results(findings, sources, predecessors, now, thresholds)]
+    return [stored(ds) for ds in build_results(findings, parsed(sources), predecessors, now, thresholds)]
 
 
 def of_kind(datasets, kind):

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from pydicom import dcmread
 
 from pipelines.catalogue.radiograph import ACROMION_INDEX
-from tests.builders import item
+from tests.builders import item, write
 from tests.sr_templates.examples import LANDMARKS_PX, NO_INDEX, angles, dx, of_kind, results
 from tests.sr_templates.validators import dicom3tools_errors, save
 
@@ -75,3 +76,31 @@ def test_a_useless_window_is_left_out(window):
 
 def test_a_colour_image_gets_no_presentation_state():
     assert [ds.Modality for ds in results(angles(), dx=[dx(SamplesPerPixel=3)])] == ["SC", "SR"]
+
+
+def test_a_window_with_a_decimal_comma_is_kept(tmp_path):
+    [path] = write([dx(WindowCenter="900.5", WindowWidth="1200.5")], tmp_path)
+    path.write_bytes(path.read_bytes().replace(b"00.5", b"00,5"))
+    [state] = of_kind(results(angles(), dx=[dcmread(path)]), "presentation_state")
+    [window] = state.SoftcopyVOILUTSequence
+    assert (window.WindowCenter, window.WindowWidth) == (900.5, 1200.5)
+
+
+def test_the_image_keeps_its_shutters_and_overlays(tmp_path):
+    shutters = {
+        "ShutterShape": ["RECTANGULAR", "CIRCULAR", "POLYGONAL"],
+        "ShutterLeftVerticalEdge": 5,
+        "ShutterRightVerticalEdge": 250,
+        "ShutterUpperHorizontalEdge": 9,
+        "ShutterLowerHorizontalEdge": 280,
+        "CenterOfCircularShutter": [150, 130],
+        "RadiusOfCircularShutter": 140,
+        "VerticesOfThePolygonalShutter": [1, 1, 1, 260, 300, 130],
+    }
+    image = dx(**shutters)
+    image.add_new((0x6002, 0x0010), "US", 300)
+    [state] = of_kind(results(angles(), dx=[image]), "presentation_state")
+    assert {keyword: state.get(keyword) for keyword in shutters} == shutters
+    assert state[0x6002, 0x1001].value in [layer.GraphicLayer for layer in state.GraphicLayerSequence]
+    assert dicom3tools_errors(save([state], tmp_path)) == []
+    assert "ShutterShape" not in state_of(angles(), ShutterShape="CIRCULAR")

@@ -21,6 +21,7 @@ from tests.sr_templates.examples import (
     declined,
     dx,
     of_kind,
+    parsed,
     partly_measured,
     results,
     stored,
@@ -109,12 +110,12 @@ def test_two_patients_never_share_a_report():
 def test_the_headers_are_left_alone():
     sources = {"ct": ct_series(PatientSex="U"), "dx": [dx()]}
     before = copy.deepcopy(sources)
-    build_results([cuff(), angles()], sources)
+    build_results([cuff(), angles()], parsed(sources))
     assert sources == before
 
 
 def test_objects_survive_pickling_and_implicit_vr():
-    for ds in build_results([cuff(), angles()], {"ct": ct_series(), "dx": [dx()]}):
+    for ds in build_results([cuff(), angles()], parsed({"ct": ct_series(), "dx": [dx()]})):
         explicit, travelled = stored(ds), pickle.loads(pickle.dumps(ds))
         travelled.file_meta.TransferSyntaxUID = "1.2.840.10008.1.2"
         implicit = stored(travelled)
