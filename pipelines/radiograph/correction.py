@@ -14,6 +14,8 @@ from pipelines.radiograph.values import as_projected, distance_value, landmark_v
 # Far wider than any shoulder. They catch points that are in the wrong order.
 _CSA_DEG, _INDEX = (5, 65), (0.1, 1.4)
 _SMALLEST_GLENOID_PX = 5
+# Reasons for a withheld value that a reader's marks put an end to.
+_OVERRULED = ("unsure_landmarks", "other_view")
 _SAME_POINT_GLENOID_HEIGHTS = 0.35
 _NO_SHOULDER = (
     "These points do not form a shoulder. In order, they are the inferior glenoid rim, the superior rim,"
@@ -74,7 +76,7 @@ def _angles(finding: AngleFinding, landmarks_px: Points) -> list[Value]:
         measured = landmark_values(landmarks_px, finding.pixel_aspect)
     values = []
     for value, (low, high) in zip([*measured, *as_projected(*measured)], (_CSA_DEG, _INDEX) * 2, strict=True):
-        if (reason := finding.value(value.measurement).reason) and reason.code != "unsure_landmarks":
+        if (reason := finding.value(value.measurement).reason) and reason.code not in _OVERRULED:
             values.append(value.withheld(reason))
         elif value.number is not None and low < value.number < high:
             values.append(value)

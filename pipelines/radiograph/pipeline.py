@@ -32,12 +32,14 @@ _SURE_VIEW = 0.6
 
 def measure_radiographs(images: Iterable[Radiograph], models: RadiographModels) -> list[Finding]:
     """The images are read once, and one at a time."""
-    return settle(candidate for image in images for candidate in _measure_image(image, models))
+    return settle(each for image in images for each in judge(image, *examine(image, models), models))
 
 
-def _measure_image(image: Radiograph, models: RadiographModels) -> Iterator[Candidate]:
+def judge(
+    image: Radiograph, seen: Survey, predictions: list[JointPrediction], models: RadiographModels
+) -> Iterator[Candidate]:
+    """One image's findings, from what the networks saw in it."""
     declined = partial(Declined, "radiograph", image.source, models=models.ids)
-    seen, predictions = examine(image, models)
     joints = [joint for joint in predictions if _is_frontal(seen, joint)]
     view, reason = _view(seen, joints)
     if reason:

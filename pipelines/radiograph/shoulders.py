@@ -7,7 +7,7 @@ import cv2
 
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.catalogue.views import by_shoulder, rank
-from pipelines.findings import AngleFinding, Finding, Reason, Side, absent
+from pipelines.findings import AngleFinding, Finding, Reason, Side
 
 _SIDE_WORDS = {"L": "left", "R": "right"}
 _OTHER_VIEW = Reason(
@@ -32,12 +32,14 @@ def settle(candidates: Iterable[Candidate]) -> list[Finding]:
         kept = _with_small_pictures([*kept, candidate])
     findings = [_with_side_checked(candidate, kept) for candidate in kept]
     best = [views[0] for views in by_shoulder(findings)]
-    return [
-        finding.with_values(absent([CSA, ACROMION_INDEX], _OTHER_VIEW))
-        if isinstance(finding, AngleFinding) and finding.status == "measured" and finding not in best
-        else finding
-        for finding in findings
-    ]
+    return [finding if finding in best else _superseded(finding) for finding in findings]
+
+
+def _superseded(finding: Finding) -> Finding:
+    if not isinstance(finding, AngleFinding):
+        return finding
+    values = (finding.value(row) for row in (CSA, ACROMION_INDEX))
+    return finding.with_values(value.withheld(_OTHER_VIEW) for value in values if value.number is not None)
 
 
 def _with_side_checked(candidate: Candidate, study: Sequence[Candidate]) -> Finding:

@@ -36,14 +36,14 @@ def fit(
 ) -> None:
     """Train one model. An interrupted run goes on from its checkpoint."""
     from training.loop import Schedule
-    from training.radiograph.examples import Source, real_examples
+    from training.radiograph.examples import ExampleSource, real_examples
     from training.radiograph.finder import fit_finder
     from training.radiograph.landmarker import fit_landmarker
     from training.radiograph.library import training_library
     from training.radiograph.rim import fit_rim
 
     real, model = real_examples(data / "radiographs"), f"radiograph_{name}"
-    source = Source(training_library(data, out / "radiograph_library.npz"), real)
+    source = ExampleSource(training_library(data, out / "radiograph_library.npz"), real)
     if start:
         # The rim network is the landmark network, taught to look closer.
         start /= "radiograph_landmarks" if name == Name.RIM else model
@@ -55,20 +55,18 @@ def fit(
 @app.command()
 def evaluate(
     data: Data,
-    models: Annotated[
-        Path | None, typer.Option(help="A folder with both models; by default the shipped ones.")
-    ] = None,
-    projections: Annotated[int, typer.Option(min=20, help="How many projections of the test CTs.")] = 200,
+    models: Annotated[Path | None, typer.Option(help="Models to use in place of the shipped ones.")] = None,
+    projections: Annotated[int, typer.Option(min=20, help="How many projections go into a figure.")] = 100,
 ) -> None:
     """Print the model card's figures, for real images and for projections apart."""
     from pipelines.networks.store import SHIPPED
     from pipelines.radiograph.networks import RadiographModels
-    from training.radiograph.evaluation import evaluate_projections, evaluate_real
+    from training.radiograph.evaluation.projections import held_out_specimens
+    from training.radiograph.evaluation.real import evaluate_real
+    from training.radiograph.evaluation.simulated import evaluate_projections
 
     loaded = RadiographModels.load(models or SHIPPED)
-    for lines in (
-        evaluate_real(data / "radiographs", loaded),
-        evaluate_projections(data, loaded, projections),
-    ):
-        for line in lines:
-            typer.echo(line)
+    for line in evaluate_real(data / "radiographs", loaded):
+        typer.echo(line)
+    for line in evaluate_projections(held_out_specimens(data), loaded, projections):
+        typer.echo(line)

@@ -174,7 +174,7 @@ def from_scene(scene: Scene, rng: np.random.Generator) -> Example:
     )
 
 
-class Source:
+class ExampleSource:
     """Draws examples. A real group's name begins with "real "."""
 
     def __init__(self, library: Library, real: Mapping[str, Sequence[Example]]) -> None:

@@ -16,7 +16,7 @@ from pipelines.radiograph.landmarks import VIEWS
 from training.loop import Batch, Schedule, fit
 from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
 from training.radiograph.composites import TO_OTHER_SIDE, beside_shoulder, both_sides, reaches_spine
-from training.radiograph.examples import Example, Source
+from training.radiograph.examples import Example, ExampleSource
 from training.radiograph.exposure import box, collimate, disc, mark, process
 from training.radiograph.implants import with_implant
 from training.radiograph.pretrained import starting_network
@@ -44,7 +44,7 @@ SHARES = {
 _CELLS = np.indices((SIZE // STRIDE,) * 2, np.float32)[::-1]
 
 
-def fit_finder(source: Source, schedule: Schedule, folder: Path) -> None:
+def fit_finder(source: ExampleSource, schedule: Schedule, folder: Path) -> None:
     def draw_batch(rng: np.random.Generator) -> Batch:
         singles = [sample(_draw(source, rng), rng) for _ in range(BATCH - 2)]
         return collate([*singles, _two_panels(source, rng), _two_halves(source, rng)])
@@ -55,7 +55,7 @@ def fit_finder(source: Source, schedule: Schedule, folder: Path) -> None:
     fit(network, SETTINGS, draw_batch, losses, schedule, folder)
 
 
-def _draw(source: Source, rng: np.random.Generator) -> Example:
+def _draw(source: ExampleSource, rng: np.random.Generator) -> Example:
     example = source.draw(SHARES, rng)
     return (
         with_implant(example, rng) if np.isfinite(example.abduction_deg) and rng.random() < 0.12 else example
@@ -128,7 +128,7 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
     return picture, {"maps": maps, "view": one_hot(example.view, VIEWS), "signs": signs}
 
 
-def _two_halves(source: Source, rng: np.random.Generator) -> Sample:
+def _two_halves(source: ExampleSource, rng: np.random.Generator) -> Sample:
     drawn = (source.draw({"real ap": 1}, rng) for _ in itertools.count())
     first, second = itertools.islice(filter(reaches_spine, drawn), 2)
     chest = rng.random() < 0.8
@@ -137,7 +137,7 @@ def _two_halves(source: Source, rng: np.random.Generator) -> Sample:
     return _upright(np.nan_to_num(picture), joints)
 
 
-def _two_panels(source: Source, rng: np.random.Generator) -> Sample:
+def _two_panels(source: ExampleSource, rng: np.random.Generator) -> Sample:
     """Two exposures side by side, half of the time of one patient."""
     examples = [source.draw({"ap": 2, "real ap": 1}, rng) for _ in range(2)]
     examples[1] = examples[rng.integers(2)]

@@ -26,7 +26,7 @@ from pipelines.radiograph.landmarks import (
 from training.loop import Batch, Schedule, fit
 from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
 from training.radiograph.composites import veiled, with_fracture
-from training.radiograph.examples import Example, Source
+from training.radiograph.examples import Example, ExampleSource
 from training.radiograph.exposure import box, collimate, mark, process
 from training.radiograph.implants import with_implant
 from training.radiograph.pretrained import starting_network
@@ -65,14 +65,14 @@ SHARES = {
 _HEATMAP_SIGMA_CELLS = 0.7
 
 
-def fit_landmarker(source: Source, schedule: Schedule, folder: Path) -> None:
+def fit_landmarker(source: ExampleSource, schedule: Schedule, folder: Path) -> None:
     def draw_batch(rng: np.random.Generator) -> Batch:
         return collate([sample(draw(source, SHARES, rng), rng) for _ in range(BATCH)])
 
     fit(starting_network(SETTINGS, schedule), SETTINGS, draw_batch, losses, schedule, folder)
 
 
-def draw(source: Source, shares: Mapping[str, float], rng: np.random.Generator) -> Example:
+def draw(source: ExampleSource, shares: Mapping[str, float], rng: np.random.Generator) -> Example:
     """Real and synthetic shoulders get the same implants and fractures, so that neither look means one."""
     example = source.draw(shares, rng)
     is_real, arm_is_known = example.extent is not None, example.located and np.isfinite(example.abduction_deg)

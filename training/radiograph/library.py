@@ -1,4 +1,4 @@
-"""A stock of shadows, cast once and kept on disk, so that drawing a training scene is cheap."""
+"""A stock of DRRs, projected once and kept on disk, so that drawing a training scene is cheap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +9,13 @@ import numpy as np
 
 from training.ct.cases import LABELS, Shoulder, read_bones, read_landmarks, read_shoulders, with_volumes
 from training.radiograph.bones import Bone
-from training.radiograph.shadows import (
-    HumerusShadow,
-    ScapulaShadow,
+from training.radiograph.drr import (
+    HumerusDrr,
+    ScapulaDrr,
     Stored,
-    cast_chests,
-    cast_humerus,
-    cast_scapula,
+    project_chests,
+    project_humerus,
+    project_scapula,
 )
 from training.radiograph.specimens import Atlas, Scapula, Segmented, cut_humerus, cut_scapula
 
@@ -23,8 +23,8 @@ THICKEST_SLICE_MM = 4.5
 CHEST_YAWS_DEG = (-68, -60, -52, -44, -35, -20, -8, 0, 8, 18, 26, 33, 40, 48, 85, 95)
 _RESURFACED = 0.7
 _SCAPULA_GROUPS = ("ap", "steep", "y", "axillary")
-_GROUPS: dict[str, Any] = dict.fromkeys(_SCAPULA_GROUPS, ScapulaShadow)
-_GROUPS |= dict.fromkeys(["humeri", "prostheses", "children"], HumerusShadow)
+_GROUPS: dict[str, Any] = dict.fromkeys(_SCAPULA_GROUPS, ScapulaDrr)
+_GROUPS |= dict.fromkeys(["humeri", "prostheses", "children"], HumerusDrr)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,13 @@ class Library:
     `steep` views have the tube too high or too low for an AP view, but not enough for an axillary one.
     """
 
-    ap: Sequence[ScapulaShadow]
-    steep: Sequence[ScapulaShadow]
-    y: Sequence[ScapulaShadow]
-    axillary: Sequence[ScapulaShadow]
-    humeri: Sequence[HumerusShadow]
-    prostheses: Sequence[HumerusShadow]
-    children: Sequence[HumerusShadow]
+    ap: Sequence[ScapulaDrr]
+    steep: Sequence[ScapulaDrr]
+    y: Sequence[ScapulaDrr]
+    axillary: Sequence[ScapulaDrr]
+    humeri: Sequence[HumerusDrr]
+    prostheses: Sequence[HumerusDrr]
+    children: Sequence[HumerusDrr]
     chests: Stored
 
 
@@ -60,7 +60,7 @@ def collect(shoulders: Sequence[Shoulder], images: Path, labels: Path, atlas: At
             continue
         ct = Segmented(volume, read_bones(group[0].case, labels))
         copies = 2 if volume.slice_mm < 2 else 1
-        specimens.chests.append(cast_chests(ct, list(CHEST_YAWS_DEG)))
+        specimens.chests.append(project_chests(ct, list(CHEST_YAWS_DEG)))
         for shoulder in group:
             landmarks = read_landmarks(shoulder, labels / "landmarks")
             if landmarks.get("acromion_complete"):
@@ -85,32 +85,37 @@ def _views(rng: np.random.Generator) -> list[tuple[str, tuple[float, float]]]:
     return [*frontal, rare[rng.integers(len(rare))]]
 
 
-def cast(specimens: Specimens, shapes: int, rng: np.random.Generator) -> Library:
-    scapulae: dict[str, list[ScapulaShadow]] = {group: [] for group in _SCAPULA_GROUPS}
+def project_library(specimens: Specimens, shapes: int, rng: np.random.Generator) -> Library:
+    scapulae: dict[str, list[ScapulaDrr]] = {group: [] for group in _SCAPULA_GROUPS}
     for index in range(shapes):
         scapula = specimens.scapulae[index % len(specimens.scapulae)]
         groups, views = zip(*_views(rng), strict=True)
-        shadows = cast_scapula(scapula, specimens.clavicle, list(views), rng, rng.random() < _RESURFACED)
-        for group, shadow in zip(groups, shadows, strict=True):
-            scapulae[group].append(shadow)
+        drrs = project_scapula(scapula, specimens.clavicle, list(views), rng, rng.random() < _RESURFACED)
+        for group, drr in zip(groups, drrs, strict=True):
+            scapulae[group].append(drr)
 
-    def humeri(count: int, prosthesis: bool = False, child: bool = False) -> list[HumerusShadow]:
+    def humeri(count: int, prosthesis: bool = False, child: bool = False) -> list[HumerusDrr]:
         bones = rng.integers(len(specimens.humeri), size=count)
-        return [cast_humerus(specimens.humeri[index], rng, prosthesis, child) for index in bones]
+        return [project_humerus(specimens.humeri[index], rng, prosthesis, child) for index in bones]
 
     few = max(1, shapes // 12)
-    arms = humeri(shapes // 3), humeri(few, prosthesis=True), humeri(few, child=True)
-    return Library(*scapulae.values(), *arms, np.array(specimens.chests))  # type: ignore[call-arg, arg-type]
+    return Library(
+        **scapulae,
+        humeri=humeri(shapes // 3),
+        prostheses=humeri(few, prosthesis=True),
+        children=humeri(few, child=True),
+        chests=np.array(specimens.chests),
+    )
 
 
 def training_library(data: Path, cache: Path, shapes: int = 1300) -> Library:
-    """Cast from the training CTs and the atlas, unless the file `cache` holds a library already."""
+    """Projected from the training CTs and the atlas, unless the file `cache` holds a library already."""
     if not cache.exists():
         atlas = Atlas(data / "atlas")
         specimens = collect(read_shoulders(), data / "ct" / "train", LABELS, atlas)
         specimens.scapulae.extend([atlas.scapula()] * 2)
         specimens.humeri.extend([atlas.humerus()] * 3)
-        save(cast(specimens, shapes, np.random.default_rng(0)), cache)
+        save(project_library(specimens, shapes, np.random.default_rng(0)), cache)
     return load(cache)
 
 

@@ -1,4 +1,4 @@
-"""Parallel projection of point clouds. A shadow's pixels hold the millimetres of water that a bone adds."""
+"""Parallel projection of point clouds. A DRR's pixels hold the millimetres of water that a bone adds."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ ROOF_POINTS = 11
 
 @dataclass(frozen=True)
 class Film:
-    """Where a shadow lies: millimetres run laterally and downwards."""
+    """Where a DRR lies: millimetres run laterally and downwards."""
 
     first_mm: tuple[float, float]
     shape: tuple[int, int]
@@ -24,7 +24,7 @@ class Film:
     def from_mm(self) -> Points:
         return inverse(similarity(self.first_mm, self.pixel_mm))
 
-    def shadow(self, points_mm: Floats, density: Floats) -> Picture:
+    def project(self, points_mm: Floats, density: Floats) -> Picture:
         """Points are binned at half the pixel size, which keeps edges where they belong."""
         rows, columns = (2 * size for size in self.shape)
         x, y = ((points_mm[:, axis] - self.first_mm[axis]) * (2 / self.pixel_mm) + 1 for axis in (0, 1))

@@ -13,7 +13,7 @@ from pipelines.radiograph.landmarks import OBLIQUITY_UNIT_DEG
 from pipelines.radiograph.rim import crop_to_glenoid, from_glenoid
 from training.loop import Batch, Schedule, fit
 from training.radiograph.batches import Sample, collate, known_mean
-from training.radiograph.examples import Example, Source
+from training.radiograph.examples import Example, ExampleSource
 from training.radiograph.exposure import process
 from training.radiograph.landmarker import draw, point_losses
 from training.radiograph.pretrained import starting_network
@@ -24,7 +24,7 @@ BATCH = 24
 SHARES = {"ap": 80, "real ap": 14, "abducted": 2, "fracture": 3, "real altered": 1}
 
 
-def fit_rim(source: Source, schedule: Schedule, folder: Path) -> None:
+def fit_rim(source: ExampleSource, schedule: Schedule, folder: Path) -> None:
     def draw_batch(rng: np.random.Generator) -> Batch:
         drawn = (draw(source, SHARES, rng) for _ in itertools.count())
         labelled = (example for example in drawn if np.isfinite(example.landmarks[:2]).all())

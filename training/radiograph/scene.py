@@ -1,4 +1,4 @@
-"""A synthetic shoulder: shadows of a scapula, a humerus and a chest, laid over soft tissue.
+"""A synthetic shoulder: DRRs of a scapula, a humerus and a chest, laid over soft tissue.
 
 A scene's millimetres run laterally and downwards from the centre of the humeral head.
 """
@@ -13,19 +13,19 @@ import numpy as np
 from pipelines.findings import Points, View
 from pipelines.radiograph.crops import Picture, apply, cut, inverse, scale_of, similarity
 from training.ct.painting import smooth_noise
-from training.radiograph.fractures import fractured
-from training.radiograph.library import CHEST_YAWS_DEG, Library
-from training.radiograph.projection import landmarks_on
-from training.radiograph.shadows import (
+from training.radiograph.drr import (
     CHEST_FILM,
     CHEST_OFFSET_MM,
     HUMERUS_FILM,
     SCAPULA_FILM,
     STEP_MM,
-    HumerusShadow,
-    ScapulaShadow,
+    HumerusDrr,
+    ScapulaDrr,
     Stored,
 )
+from training.radiograph.fractures import fractured
+from training.radiograph.library import CHEST_YAWS_DEG, Library
+from training.radiograph.projection import landmarks_on
 from training.radiograph.specimens import HEAD_RADIUS_MM
 
 T = TypeVar("T")
@@ -40,12 +40,12 @@ def pick(items: Sequence[T], rng: np.random.Generator) -> T:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Each `place_…` is the affine from a shadow's millimetres to the scene's."""
+    """Each `place_…` is the affine from a DRR's millimetres to the scene's."""
 
     view: View
-    scapula: ScapulaShadow
+    scapula: ScapulaDrr
     place_scapula: Points
-    humerus: HumerusShadow
+    humerus: HumerusDrr
     place_humerus: Points
     chest: Stored
     place_chest: Points
@@ -83,7 +83,7 @@ def arrange(
     library: Library,
     view: View,
     rng: np.random.Generator,
-    humeri: Sequence[HumerusShadow] | None = None,
+    humeri: Sequence[HumerusDrr] | None = None,
     dislocated: bool = False,
     abducted: bool = False,
     fracture: bool = False,

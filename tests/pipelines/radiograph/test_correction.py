@@ -59,6 +59,12 @@ def test_an_altered_humerus_still_has_no_distance(code):
     assert with_marks(altered, IMAGE, "R", POINTS, ENDS).number(ACROMIOHUMERAL_DISTANCE) is None
 
 
+def test_a_reader_may_prefer_another_true_ap():
+    second = angles(*absent([CSA], Reason("other_view", "Another was measured.")), NO_INDEX)
+    finding = with_marks(second, IMAGE, "R", POINTS, NO_ENDS)
+    assert (finding.status, finding.number(ACROMION_INDEX)) == ("measured", None)
+
+
 def test_a_distance_that_was_left_at_another_joint_is_dropped():
     finding = with_marks(angles(GAP, column_mm=0.5), IMAGE, "R", POINTS, ENDS + np.array([100, 140]))
     assert finding.number(ACROMIOHUMERAL_DISTANCE) is None

@@ -10,9 +10,9 @@ from pipelines.files import read_picture
 from pipelines.findings import Declined
 from pipelines.images import Radiograph
 from pipelines.radiograph.geometry import glenoid_height
+from training.radiograph.evaluation.projections import measures
+from training.radiograph.evaluation.variants import VARIANTS
 from training.radiograph.examples import LABELS, read_rows, row_gap, row_landmarks
-from training.radiograph.projection_study import measures
-from training.radiograph.variants import VARIANTS
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,11 @@ from pipelines.radiograph.network import build_network
 from training.radiograph import finder, landmarker
 from training.radiograph.batches import collate
 from training.radiograph.bones import fill, signed_depth
-from training.radiograph.examples import Source, training_rows
-from training.radiograph.library import CHEST_YAWS_DEG, Specimens, cast, load, save
+from training.radiograph.drr import CHEST_FILM, CHEST_OFFSET_MM, stored
+from training.radiograph.examples import ExampleSource, training_rows
+from training.radiograph.library import CHEST_YAWS_DEG, Specimens, load, project_library, save
 from training.radiograph.projection import Film, beam
 from training.radiograph.scene import arrange, render
-from training.radiograph.shadows import CHEST_FILM, CHEST_OFFSET_MM, stored
 from training.radiograph.specimens import Scapula
 
 
@@ -32,20 +32,18 @@ def library(head, tmp_path_factory):
     poles, tip = np.array([[0, 0, -18.0], [0, 0, 18.0]]), np.array([36, -5, 34.0])
     scapula = Scapula("balls", bone, np.zeros_like(bone.hu), poles, tip)
     chests = [[stored(np.full(CHEST_FILM.shape, CHEST_OFFSET_MM, np.float32))] * len(CHEST_YAWS_DEG)]
-    path = tmp_path_factory.mktemp("library") / "shadows.npz"
+    path = tmp_path_factory.mktemp("library") / "drrs.npz"
     specimens = Specimens([scapula], [head], balls(((-30, 0, 0), 3)), chests)
-    save(cast(specimens, 9, np.random.default_rng(0)), path)
+    save(project_library(specimens, 9, np.random.default_rng(0)), path)
     return load(path)
 
 
 @pytest.mark.parametrize("view", [(0, 0), (35, 20), (90, 0)])
 def test_a_ball_casts_its_thickness_round_its_centre(head, view):
     film = Film((-30, -30), (101, 101))
-    shadow = film.shadow(head.points_mm @ beam(*view), np.ones_like(head.hu))
-    assert shadow[47:54, 47:54].mean() == pytest.approx(48, abs=1.5)
-    assert (np.indices(film.shape) * shadow).sum(axis=(1, 2)) / shadow.sum() == pytest.approx(
-        [50, 50], abs=0.05
-    )
+    drr = film.project(head.points_mm @ beam(*view), np.ones_like(head.hu))
+    assert drr[47:54, 47:54].mean() == pytest.approx(48, abs=1.5)
+    assert (np.indices(film.shape) * drr).sum(axis=(1, 2)) / drr.sum() == pytest.approx([50, 50], abs=0.05)
 
 
 def test_a_raised_tube_lifts_what_lies_behind_and_a_lateral_one_moves_it_out():
@@ -66,7 +64,7 @@ def test_the_tuberosity_lies_on_the_edge_of_the_bone(library, seed):
 
 @pytest.mark.parametrize("model", [finder, landmarker])
 def test_a_few_steps_lower_the_loss(library, model):
-    rng, source = np.random.default_rng(0), Source(library, {})
+    rng, source = np.random.default_rng(0), ExampleSource(library, {})
     groups = ["ap", "abducted", "prosthesis", "y", "axillary", "chest"]
     batch = collate([model.sample(source.draw({group: 1}, rng), rng) for group in groups])
     torch.manual_seed(0)

@@ -1,4 +1,4 @@
-"""Shadows of single bones, each bent to a new shape. Scenes are put together from them."""
+"""Digitally reconstructed radiographs (DRRs) of single bones, each bent to a new shape."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -20,14 +20,14 @@ from training.radiograph.specimens import HEAD_RADIUS_MM, Scapula, Segmented
 SCAPULA_FILM = Film((-150, -85), (400, 360))
 HUMERUS_FILM = Film((-42, -36), (440, 140))
 CHEST_FILM = Film((-330, -70), (300, 240), 1.5)
-# Shadows are stored as 16-bit numbers, in these steps of a millimetre of water.
+# DRRs are stored as 16-bit numbers, in these steps of a millimetre of water.
 STEP_MM = 0.01
 CHEST_OFFSET_MM = 300.0
 
 Stored = NDArray[np.uint16]
 
 
-class ScapulaShadow(NamedTuple):
+class ScapulaDrr(NamedTuple):
     """With its clavicle. `head_mm` is where a humeral head belongs.
 
     `csa_shift_deg` is by how much this view's CSA exceeds that of a true AP with the tube at the same height.
@@ -44,7 +44,7 @@ class ScapulaShadow(NamedTuple):
     csa_shift_deg: float
 
 
-class HumerusShadow(NamedTuple):
+class HumerusDrr(NamedTuple):
     pixels: Stored
     edge_mm: Points
     dome_mm: Points
@@ -69,8 +69,8 @@ class Bend:
         return points @ self.linear.astype(np.float32) + weights @ pushes
 
 
-def stored(shadow: Picture) -> Stored:
-    return np.clip(shadow / STEP_MM, 0, 65535).astype(np.uint16)
+def stored(drr: Picture) -> Stored:
+    return np.clip(drr / STEP_MM, 0, 65535).astype(np.uint16)
 
 
 def bend_scapula(scapula: Scapula, rng: np.random.Generator) -> Bend:
@@ -128,13 +128,13 @@ def _underside(points_mm: Floats) -> Floats:
     return np.clip(1.8 - (points_mm[:, 2] - floor[cells]), 0, 1)
 
 
-def cast_scapula(
+def project_scapula(
     scapula: Scapula,
     clavicle: Bone,
     views: list[tuple[float, float]],
     rng: np.random.Generator,
     resurfaced: bool = False,
-) -> list[ScapulaShadow]:
+) -> list[ScapulaDrr]:
     """One new shape, seen from each (yaw, pitch). It keeps its own glenoid unless `resurfaced`."""
     bend = bend_scapula(scapula, rng)
     unbent, density = _scapula_cloud(scapula, resurfaced, rng)
@@ -152,17 +152,15 @@ def cast_scapula(
 
     radius = rng.uniform(20.5, 25.5) * float(np.sqrt(np.linalg.norm(poles[1] - poles[0]) / 37.5))
     head = poles.mean(axis=0) + np.array([radius + rng.uniform(-4.5, 2), rng.normal(0, 2), 0])
-    shadows = []
+    drrs = []
     for yaw, pitch in views:
         view = beam(yaw, pitch)
-        pixels = stored(SCAPULA_FILM.shadow(points @ view, density))
+        pixels = stored(SCAPULA_FILM.project(points @ view, density))
         edge = lateral_edge(acromion @ view, -70, 90)
         shift = _csa(poles, acromion, view) - _csa(poles, acromion, beam(0, pitch))
         underside = roof(over_head @ view, over_head @ np.cross(*view.T))
-        shadows.append(
-            ScapulaShadow(pixels, poles @ view, edge, underside, head @ view, radius, yaw, pitch, shift)
-        )
-    return shadows
+        drrs.append(ScapulaDrr(pixels, poles @ view, edge, underside, head @ view, radius, yaw, pitch, shift))
+    return drrs
 
 
 def _csa(poles: Floats, acromion: Floats, view: Floats) -> float:
@@ -170,7 +168,7 @@ def _csa(poles: Floats, acromion: Floats, view: Floats) -> float:
     return critical_shoulder_angle(landmarks_on((poles @ view).astype(float), edge, edge))
 
 
-def cast_humerus(bone: Bone, rng: np.random.Generator, prosthesis: bool, child: bool) -> HumerusShadow:
+def project_humerus(bone: Bone, rng: np.random.Generator, prosthesis: bool, child: bool) -> HumerusDrr:
     bumps = [(np.array([26, 0, 6]), 9.0, rng.normal([0.5, 0, 1], [1.6, 1, 2.2]))]
     bumps += [(np.array([19, 0, 18]), 5.0, rng.normal(0, 1.3, 3))]
     bumps += [(np.array([-14, 0, -21]), 5.0, rng.normal([-0.5, 0, 0], 1.5))]
@@ -198,11 +196,11 @@ def cast_humerus(bone: Bone, rng: np.random.Generator, prosthesis: bool, child: 
         density += (cap | (stem & (z > -rng.choice([20, 90, 140])))) * rng.uniform(2.5, 7)
     film = points @ beam(rng.normal(-10, 38), rng.normal(5, 12))
     edge = lateral_edge(film[z > -30], -HEAD_RADIUS_MM, 34)
-    pixels = stored(HUMERUS_FILM.shadow(film, density))
-    return HumerusShadow(pixels, edge, dome(film[z > 0]), prosthesis, child)
+    pixels = stored(HUMERUS_FILM.project(film, density))
+    return HumerusDrr(pixels, edge, dome(film[z > 0]), prosthesis, child)
 
 
-def cast_chests(ct: Segmented, yaws_deg: list[float]) -> list[Stored]:
+def project_chests(ct: Segmented, yaws_deg: list[float]) -> list[Stored]:
     """Ribs, spine and lungs without the shoulders. The origin is on the chest wall, level with the apex.
 
     Even entries show the left side of the chest and odd ones the right.
@@ -210,7 +208,7 @@ def cast_chests(ct: Segmented, yaws_deg: list[float]) -> list[Stored]:
     ribs, lungs = _chest(ct)
     pixel_mm = CHEST_FILM.pixel_mm
     apex = int(np.argmax(lungs.sum(axis=(1, 2)) > 500)) - 4
-    shadows = []
+    drrs = []
     for index, yaw in enumerate(yaws_deg):
         turn = cv2.getRotationMatrix2D((ribs.shape[2] / 2, ribs.shape[1] / 2), -yaw, 1)
         turn[:, 2] += 160 - np.array([ribs.shape[2], ribs.shape[1]]) / 2
@@ -222,12 +220,12 @@ def cast_chests(ct: Segmented, yaws_deg: list[float]) -> list[Stored]:
         )
         wall = np.flatnonzero(air[apex + 40 : apex + 55].max(axis=0) > 4)[-1] + 5
         place = np.array([[1, 0, -CHEST_FILM.first_mm[0] / pixel_mm - wall], [0, 1, 47.0 - apex]])
-        shadow = ((1.3 * bone - 0.3 * air) * pixel_mm)[2:-2]
-        shadow[:8] *= np.linspace(0, 1, 8)[:, None]
-        below = shadow[:-61:-1] * np.linspace(1, 0, 60, dtype=np.float32)[:, None] ** 0.5
-        shadow = np.concatenate([shadow, below])
-        shadows.append(stored(cv2.warpAffine(shadow, place, CHEST_FILM.shape[::-1]) + CHEST_OFFSET_MM))
-    return shadows
+        drr = ((1.3 * bone - 0.3 * air) * pixel_mm)[2:-2]
+        drr[:8] *= np.linspace(0, 1, 8)[:, None]
+        below = drr[:-61:-1] * np.linspace(1, 0, 60, dtype=np.float32)[:, None] ** 0.5
+        drr = np.concatenate([drr, below])
+        drrs.append(stored(cv2.warpAffine(drr, place, CHEST_FILM.shape[::-1]) + CHEST_OFFSET_MM))
+    return drrs
 
 
 def _chest(ct: Segmented) -> tuple[Floats, Floats]:

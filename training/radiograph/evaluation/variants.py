@@ -40,3 +40,11 @@ VARIANTS: dict[str, Callable[[Radiograph], Radiograph]] = {
     "non-square pixels": lambda image: _resized(image, 1, 0.7),
     "flat and dark": lambda image: replace(image, pixels=np.rint(12 + 60 * image.pixels**1.3) / 255),
 }
+
+
+def fluoroscopic_close_up(image: Radiograph) -> Radiograph:
+    """The middle of the image as an image intensifier shows it: in a round field, with bone dark."""
+    rows, columns = image.pixels.shape
+    half = min(rows, columns) // 4
+    middle = image.pixels[rows // 2 - half : rows // 2 + half, columns // 2 - half : columns // 2 + half]
+    return replace(image, pixels=(1 - middle) * (np.hypot(*np.indices(middle.shape) - half) < half))

@@ -1,6 +1,6 @@
 """Projections of the test CTs, where the landmarks and the beam's angle are known."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,16 +10,19 @@ from pipelines.findings import Points
 from pipelines.images import Radiograph
 from pipelines.radiograph.crops import apply, centred, inverse, scale_of, similarity
 from pipelines.radiograph.geometry import acromion_index, critical_shoulder_angle
+from pipelines.radiograph.landmarks import USUAL_TUBE_DEG
 from training.ct.cases import LABELS, read_shoulders
+from training.radiograph.drr import bend_scapula, project_humerus, project_scapula
+from training.radiograph.examples import Example, from_scene
 from training.radiograph.exposure import mark, process
 from training.radiograph.library import Library, Specimens, collect
 from training.radiograph.projection import beam
-from training.radiograph.scene import Scene, arrange, pick, render
-from training.radiograph.shadows import bend_scapula, cast_humerus, cast_scapula
+from training.radiograph.scene import Scene, arrange, pick
 from training.radiograph.specimens import Atlas
 
 _SIZE = 512
-_USUAL_PITCH_DEG = 10.0
+# The mean and standard deviation on one hospital's true APs.
+TYPICAL_CSA_DEG = (32.3, 4.3)
 _CSA_RANGE_DEG = (20, 50)
 _SHAPES_TRIED = 100
 
@@ -29,6 +32,7 @@ class Projection:
     image: Radiograph
     landmarks_px: Points
     yaw_deg: float
+    pitch_deg: float
     true_ap_landmarks_mm: Points
     gap_mm: float
 
@@ -48,7 +52,7 @@ def _scenes(
     csa_deg: float = 33.0,
 ) -> list[Scene]:
     """One new shoulder, from each (yaw, pitch). In the last view it has about this CSA."""
-    humeri = [cast_humerus(pick(specimens.humeri, rng), rng, prosthesis=False, child=False)]
+    humeri = [project_humerus(pick(specimens.humeri, rng), rng, prosthesis=False, child=False)]
     scapula, view = pick(specimens.scapulae, rng), beam(*views[-1])
 
     def misfit(seed: int) -> float:
@@ -57,27 +61,42 @@ def _scenes(
         return abs(critical_shoulder_angle(points.astype(float)) - csa_deg)
 
     shape = np.random.default_rng(min(rng.integers(2**31, size=_SHAPES_TRIED).tolist(), key=misfit))
-    shadows = cast_scapula(scapula, specimens.clavicle, views, shape, resurfaced)
+    drrs = project_scapula(scapula, specimens.clavicle, views, shape, resurfaced)
     empty = Library([], [], [], [], humeri, [], [], np.array(specimens.chests))
     pose = rng.integers(2**31)
-    return [arrange(replace(empty, ap=[shadow]), "ap", np.random.default_rng(pose)) for shadow in shadows]
+    return [arrange(replace(empty, ap=[drr]), "ap", np.random.default_rng(pose)) for drr in drrs]
 
 
 def projections(
-    specimens: Specimens, yaws_deg: Points, rng: np.random.Generator, resurfaced: bool = False
+    specimens: Specimens,
+    yaws_deg: Points,
+    rng: np.random.Generator,
+    resurfaced: float = 0.5,
+    typical: bool = False,
+    alter: Callable[[Scene], Example] | None = None,
+    pitches_deg: Points | None = None,
 ) -> Iterator[Projection]:
-    """A newly bent shoulder at each yaw, exposed as the training images are. CSA spreads evenly."""
-    for yaw in yaws_deg:
-        pitch = rng.normal(_USUAL_PITCH_DEG, 10)
-        views = [(yaw, pitch), (0, pitch)]
-        scene, true_ap = _scenes(specimens, views, rng, resurfaced, rng.uniform(*_CSA_RANGE_DEG))
+    """A newly bent shoulder at each yaw, exposed as the training images are.
+
+    The share `resurfaced` has a generated glenoid. The true AP's CSA spreads evenly, or if `typical`, as it
+    does among patients.
+    """
+    if pitches_deg is None:
+        pitches_deg = rng.normal(USUAL_TUBE_DEG, 10, len(yaws_deg))
+    for yaw, pitch in zip(yaws_deg.tolist(), pitches_deg.tolist(), strict=True):
+        csa_deg = rng.normal(*TYPICAL_CSA_DEG) if typical else rng.uniform(*_CSA_RANGE_DEG)
+        scene, true_ap = _scenes(
+            specimens, [(yaw, pitch), (0, pitch)], rng, rng.random() < resurfaced, csa_deg
+        )
         place = similarity(rng.normal([-25, 25], 8), 1, rng.normal(0, 5), rng.random() < 0.5)
         to_scene = place @ centred(_SIZE, rng.uniform(200, 280))
-        picture = mark(process(render(scene, to_scene, _SIZE, rng), rng, blur_px=1.0), rng).clip(0, 1)
+        example = alter(scene) if alter else from_scene(scene, rng)
+        picture = example.draw(similarity(scale=1 / scene.head_radius_mm) @ to_scene, _SIZE)
+        picture = mark(process(picture, rng, blur_px=1.0), rng).clip(0, 1)
         image = Radiograph("projection", picture, column_mm=scale_of(to_scene), calibrated=True)
         landmarks = apply(inverse(to_scene), scene.landmarks_mm)
         gap_mm = float(np.diff(np.linalg.norm(scene.gap_mm[::-1], axis=1))[0])
-        yield Projection(image, landmarks, float(yaw), true_ap.landmarks_mm, gap_mm)
+        yield Projection(image, landmarks, yaw, pitch, true_ap.landmarks_mm, gap_mm)
 
 
 def measures(landmarks: Points) -> Points:
@@ -87,7 +106,7 @@ def measures(landmarks: Points) -> Points:
 def shifts(specimens: Specimens, turns_deg: list[tuple[int, int]], count: int) -> Points:
     """How the exact CSA and AI move as the tube leaves a true AP by (yaw, pitch): [shoulder, turn, 2]."""
     rng = np.random.default_rng(0)
-    views = [(float(yaw), _USUAL_PITCH_DEG + pitch) for yaw, pitch in [(0, 0), *turns_deg]]
+    views = [(float(yaw), USUAL_TUBE_DEG + pitch) for yaw, pitch in [(0, 0), *turns_deg]]
     values = np.array(
         [[measures(scene.landmarks_mm) for scene in _scenes(specimens, views, rng)] for _ in range(count)]
     )

@@ -1,0 +1,1 @@
+"""The figures of the radiograph model card, and the fit of its intervals."""

@@ -1,0 +1,102 @@
+"""The model card's figures on projections of the test CTs."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA, ESTIMATED_CSA
+from pipelines.radiograph.crops import similarity
+from pipelines.radiograph.networks import RadiographModels
+from training.radiograph import implants
+from training.radiograph.evaluation.figures import Trial, figure, landmark_errors, shares, value_errors
+from training.radiograph.evaluation.projections import Projection, measures, projections, shifts
+from training.radiograph.examples import Example, from_scene
+from training.radiograph.library import Specimens
+from training.radiograph.scene import Scene
+
+_TURNS_DEG = [(yaw, 0) for yaw in (-15, -5, 5, 10, 15, 20, 30, 40)] + [(0, -20), (0, 20)]
+
+Results = Sequence[tuple[Projection, Trial]]
+
+
+def tried(cases: Iterable[Projection], models: RadiographModels) -> list[tuple[Projection, Trial]]:
+    return [(case, Trial.on(case.image, models)) for case in cases]
+
+
+def evaluate_projections(specimens: Specimens, models: RadiographModels, count: int) -> Iterator[str]:
+    """`count` projections go into each main figure."""
+    rng = np.random.default_rng(0)
+    yield f"Projections of {len({scapula.name for scapula in specimens.scapulae})} test scapulae, reshaped"
+    exact = shifts(specimens, _TURNS_DEG, 30).mean(axis=0)
+    for (yaw, pitch), (csa, index) in zip(_TURNS_DEG, exact, strict=True):
+        yield f"Tube {yaw}° lateral and {pitch}° higher: exact CSA {csa:+.1f}°, AI {index:+.3f}, n = 30"
+
+    true_aps = []
+    for name, resurfaced in (("Generated glenoid", 1), ("The CT’s own glenoid", 0)):
+        results = tried(projections(specimens, rng.uniform(-5, 5, count), rng, resurfaced), models)
+        cases, trials = zip(*results, strict=True)
+        yield landmark_errors(f"{name}, within 5°", trials, [case.landmarks_px for case in cases])
+        true_aps += results
+    yield from _against_true_ap("Within 5°", true_aps)
+    between = tried(projections(specimens, rng.uniform(5, 20, count // 2), rng), models)
+    yield from _against_true_ap("5° to 20°", between)
+    ordinary = tried(projections(specimens, rng.uniform(20, 45, count), rng, typical=True), models)
+    yield from _estimates("20° to 45°, CSA as among patients", ordinary)
+    even = tried(projections(specimens, rng.uniform(20, 45, count), rng), models)
+    yield from _estimates("20° to 45°, CSA even from 20° to 50°", even)
+
+    everything = [*true_aps, *between, *ordinary, *even]
+    for low, high in pairwise((0, 5, 10, 17, 20, 25, 45)):
+        yield shares(f"{low}° to {high}°", [t for case, t in everything if low <= abs(case.yaw_deg) < high])
+    cases, trials = zip(*everything, strict=True)
+    yield value_errors(ACROMIOHUMERAL_DISTANCE, trials, [case.gap_mm for case in cases])
+    beams = [
+        (trial.joint.obliquity_deg - abs(case.yaw_deg), trial.joint.tube_deg - case.pitch_deg)
+        for case, trial in everything
+        if trial.joint
+    ]
+    yield "MAE of the obliquity {}°, of the tube's height {}°".format(*map(figure, np.abs(beams).T))
+    yield from _guards(specimens, models, count // 5, rng)
+
+
+def _against_true_ap(name: str, results: Results) -> Iterator[str]:
+    cases, trials = zip(*results, strict=True)
+    true = np.array([measures(case.true_ap_landmarks_mm) for case in cases])
+    for row, numbers in zip((CSA, ACROMION_INDEX), true.T, strict=True):
+        yield f"{name}, against the true AP: {value_errors(row, trials, numbers)}"
+
+
+def _estimates(name: str, results: Results) -> Iterator[str]:
+    """Each alternative gets the constant that is best for these very cases."""
+    cases, trials = zip(*results, strict=True)
+    true = np.array([measures(case.true_ap_landmarks_mm)[0] for case in cases])
+    yield f"{name}: {value_errors(ESTIMATED_CSA, trials, true.tolist())}"
+    given = np.array([bool(trial.given(ESTIMATED_CSA)) for trial in trials])
+    projected = np.array([measures(trial.landmarks_px)[0] for trial in trials])
+    for rival, errors in {"Subtracting a constant": projected - true, "One angle for all": true}.items():
+        yield f"{rival}: MAE {figure(np.abs(errors[given] - np.median(errors[given])))}"
+
+
+def _guards(
+    specimens: Specimens, models: RadiographModels, count: int, rng: np.random.Generator
+) -> Iterator[str]:
+    def implanted(implant: implants.Implant) -> Callable[[Scene], Example]:
+        return lambda scene: implants.with_implant(from_scene(scene, rng), rng, implant)
+
+    def abducted(scene: Scene) -> Example:
+        place = similarity(degrees=scene.abduction_deg - 90) @ scene.place_humerus
+        return from_scene(replace(scene, place_humerus=place, abduction_deg=90), rng)
+
+    alterations = {implant.__name__: implanted(implant) for implant in implants.IMPLANTS}
+    alterations |= {
+        "fracture": lambda scene: from_scene(replace(scene, fracture=True), rng),
+        "abducted": abducted,
+    }
+    for name, alter in alterations.items():
+        cases = projections(specimens, rng.uniform(-5, 35, count) * (name != "abducted"), rng, alter=alter)
+        yield shares(f"With {name}", [trial for _, trial in tried(cases, models)])
+    steep = 10 + rng.uniform(35, 55, count) * rng.choice([-1, 1], count)
+    cases = projections(specimens, rng.uniform(-5, 35, count), rng, pitches_deg=steep)
+    yield shares("Tube 35° to 55° too high or low", [trial for _, trial in tried(cases, models)])
