@@ -9,8 +9,8 @@ from pipelines.ct.section import PIXEL_MM, section_points
 from pipelines.findings import Mask, Points
 
 DILUTE_HU = 200.0
-ARTHROGRAM_ML = 2.5
-CAPSULE_MM, VEIN_MM, VEIN_SHARE = 38.0, 60.0, 0.1
+ARTHROGRAM_ML = 2.0
+CAPSULE_MM, VEIN_MM, VEIN_SHARE = 38.0, 48.0, 0.15
 # The clavicle lies above this, from the head's centre, and is not among the labelled bones.
 CLAVICLE_MM = 15.0
 SUBSCAPULAR_RECESS_MM, RECESS_REACH_MM = np.array([8.0, 24.0, -4.0]), 18.0
@@ -23,7 +23,7 @@ _TOUCHING = np.ones((3, 3, 3))
 def joint_contrast_ml(anatomy: Anatomy, joint_mm: Points) -> float:
     """What is dense and no bone within the capsule or the subscapular recess. A vein runs on beyond them."""
     centre = transform(np.linalg.inv(anatomy.grid.to_mm), joint_mm).round().astype(int)
-    reach, roof = (round(mm / anatomy.grid.voxel_mm) for mm in (VEIN_MM + 20, CLAVICLE_MM))
+    reach, roof = (round(mm / anatomy.grid.voxel_mm) for mm in (VEIN_MM + 30, CLAVICLE_MM))
     first = np.maximum(centre - reach, 0)
     box = tuple(map(slice, first, centre + np.array([reach, reach, roof])))
     bones = dilated(anatomy.masks["scapula"][box] | anatomy.masks["humerus"][box])
@@ -33,7 +33,8 @@ def joint_contrast_ml(anatomy: Anatomy, joint_mm: Points) -> float:
     from_joint, from_recess = (
         np.linalg.norm(points_mm - place, axis=1) for place in (joint_mm, SUBSCAPULAR_RECESS_MM)
     )
-    runs_on = np.bincount(pieces, from_joint > VEIN_MM) > VEIN_SHARE * np.bincount(pieces)
+    beyond = (from_joint > VEIN_MM) & (from_recess > 1.5 * RECESS_REACH_MM)
+    runs_on = np.bincount(pieces, beyond) > VEIN_SHARE * np.bincount(pieces)
     return anatomy.volume_ml(((from_joint < CAPSULE_MM) | (from_recess < RECESS_REACH_MM)) & ~runs_on[pieces])
 
 

@@ -27,6 +27,8 @@ from pipelines.networks.store import Model
 NEIGHBOUR_MM = 2.5
 LOOSE, TIGHT = 0.2, 0.8
 THICKEST_FOR_RAISED_TERES_MM = 3.0
+# Infraspinatus has no visible lower border. It is placed by the bone, which must be in the scan below it.
+RIDGE_BELOW_MM = 12.0
 AT_EDGE = Reason("scan_edge", "The muscle reaches the edge of the scan.")
 NO_OUTLINE = Reason("no_outline", "No plausible outline was found.")
 MERGES = Reason(
@@ -81,7 +83,9 @@ def measure_cuff(finding: CuffFinding, volume: Volume, outliner: Model, artefact
         tissues = best.tissues(muscle)
         outlines[muscle] = Outline(trace(tissues.premorbid), tissues)
         measured = muscle_values(finding, muscle, tissues)
-        if streaked(finding, tissues, artefacts):
+        if any(each.measurement is FAT_FRACTION and each.reason for each in measured):
+            values += measured
+        elif streaked(finding, tissues, artefacts):
             values += withhold(measured, FROM_CT_VALUES, BY_METAL)
         else:
             values += _with_intervals(finding, measured, muscle, tissues, others, limits)
@@ -93,7 +97,10 @@ def _outline_fault(
 ) -> Reason | None:
     finding, outline, loose = best.finding, best.outlines[muscle], others[0].outlines[muscle]
     smallest, largest = limits.areas_mm2[muscle]
-    if ((outline | loose) & edge).any():
+    reach = outline | loose
+    if muscle is Muscle.INFRASPINATUS:
+        reach |= np.roll(outline, round(RIDGE_BELOW_MM / PIXEL_MM), axis=0)
+    if (reach & edge).any():
         return AT_EDGE
     plausible = smallest <= np.count_nonzero(outline) * PIXEL_MM**2 <= largest
     if not plausible or not all(other.outlines[muscle].any() for other in others):
@@ -111,8 +118,6 @@ def _with_intervals(
     limits: Limits,
 ) -> list[Value]:
     given = [each.measurement for each in values if each.number is not None]
-    if FAT_FRACTION not in given:
-        return values
     alternatives = [composition(other.finding, other.tissues(muscle)) for other in others]
     if not (alternatives := [each for each in alternatives if each and np.isfinite(each[FAT_FRACTION])]):
         return withhold(values, FROM_CT_VALUES, TOO_UNCERTAIN)

@@ -8,8 +8,9 @@ from pipelines.findings import CuffFinding, FatReferences, Muscle, Tissues
 # surrounds, and it surrounds supraspinatus.
 HEALTHY_SPREAD_HU = {muscle: 18.0 if muscle is Muscle.SUPRASPINATUS else 11.0 for muscle in Muscle}
 LEAST_MARGIN = 0.01
-THIN_MM = 1.5
-NEARLY_FAT_HU = 40.0
+# Blur lifts thin fat to just over the threshold. On thick slices, this share of such pixels may be fat.
+NEARLY_FAT_HU, HIDDEN_IN_THICK = 40.0, 0.75
+THIN_MM, THICK_MM = 1.25, 3.75
 _FULL_WIDTH_PER_SIGMA = 2.355
 
 
@@ -27,6 +28,6 @@ def reference_margin(fraction: float, muscle: Muscle, references: FatReferences)
 def hidden_fat_share(finding: CuffFinding, tissues: Tissues) -> float:
     """The share of the outline that a sharper scan might count as fat, and this one counts as muscle."""
     blur_mm = max(finding.slice_mm, _FULL_WIDTH_PER_SIGMA * finding.filter_mm)
-    hu = finding.section.hu[tissues.remaining & ~tissues.fat]
-    nearly_fat = np.count_nonzero(hu < finding.thresholds.fat_below_hu + NEARLY_FAT_HU)
-    return min(0.75, 0.3 * max(0.0, blur_mm - 1.25)) * nearly_fat / np.count_nonzero(tissues.counted)
+    above_fat = finding.section.hu[tissues.counted] - finding.thresholds.fat_below_hu
+    nearly_fat = float(((above_fat >= 0) & (above_fat < NEARLY_FAT_HU)).mean())
+    return nearly_fat * float(np.interp(blur_mm, (THIN_MM, THICK_MM), (0, HIDDEN_IN_THICK)))

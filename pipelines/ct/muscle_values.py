@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pipelines.catalogue import CATALOGUE
-from pipelines.catalogue.ct import FAT_FRACTION, MEAN_HU, PREMORBID_AREA, RATIOS, SECTION
+from pipelines.catalogue.ct import DEGENERATION, FAT_FRACTION, MEAN_HU, PREMORBID_AREA, RATIOS, SECTION
 from pipelines.catalogue.measurement import Measurement
 from pipelines.ct.composition import classify_tissues, tissue_ratios
 from pipelines.ct.fat_fraction import fat_fraction, hidden_fat_share
@@ -28,7 +28,8 @@ FAT_IS_HIDDEN = Reason(
     "hidden_fat", "The scan blurs this muscle's fat, so the ratios would read too low. See its fat fraction."
 )
 MOSTLY_DENSE = Reason("dense_material", "Contrast or other dense material fills much of the muscle.")
-MOST_HIDDEN_FAT = 0.06
+MOST_HIDDEN_FAT = 0.055
+HEALTHY_SHARE = 0.08
 LEAST_SOFT_SHARE = 0.5
 _BLURRED_EDGE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
@@ -45,7 +46,8 @@ def muscle_values(finding: CuffFinding, muscle: Muscle, tissues: Tissues) -> lis
     if not (numbers := composition(finding, tissues)):
         return [area, *absent(FROM_CT_VALUES, MOSTLY_DENSE, muscle)]
     values = [area, *(Value(row, number, muscle=muscle) for row, number in numbers.items())]
-    if hidden_fat_share(finding, tissues) > MOST_HIDDEN_FAT:
+    is_healthy = max(numbers[FAT_FRACTION], numbers[DEGENERATION]) < HEALTHY_SHARE
+    if not is_healthy and hidden_fat_share(finding, tissues) > MOST_HIDDEN_FAT:
         return withhold(values, RATIOS, FAT_IS_HIDDEN)
     return values
 

@@ -67,8 +67,8 @@ def arm_posture(anatomy: Anatomy, head: Head | None) -> Arm:
     elevation = elevation_deg(anatomy, head)
     if elevation is not None:
         return Arm.RAISED if elevation > RAISED_DEG else Arm.DOWN
-    where_it_would_hang = head.centre_mm + np.array([[0, 0, -55], [25, 0, -50]])
-    if (anatomy.sample(anatomy.hu, where_it_would_hang) > AIR_HU).all():
+    where_it_would_hang = anatomy.sample(anatomy.hu, head.centre_mm + np.array([[0, 0, -55], [25, 0, -50]]))
+    if where_it_would_hang[0] > AIR_HU and not np.isnan(where_it_would_hang[1]):
         return Arm.RAISED
     return Arm.DOWN if _no_shaft_rises(anatomy, head) or _shoulder_hangs(anatomy, head) else Arm.UNKNOWN
 

@@ -59,12 +59,13 @@ def inject_contrast(hu: Tensor, points_las_mm: Tensor, bones: Tensor, rng: np.ra
     near_head = (points_las_mm - hu.new_tensor([40, 9, -2])).norm(dim=-1) < rng.uniform(30, 42)
     nearness = _blurred(_blurred((-bones).clamp(min=0))) * (1 + 0.5 * smooth_field(1, 6, hu.shape)[0])
     filled = (nearness * np.exp(rng.uniform(0.5, 3.5))).clamp(0, 1) * near_head
-    for recess_mm in ([6, 26, -2], [28, 9, -27], [18, -10, -5], [42, 5, 26]):
-        if rng.random() < 0.65:
+    for recess_mm in ([6, 25, -2], [18, 28, -4], [28, 9, -27], [18, -10, -5], [42, 5, 26]):
+        if rng.random() < 0.75:
             offsets = points_las_mm - hu.new_tensor(rng.normal(recess_mm, 4))
-            distance = (offsets * hu.new_tensor(np.exp(rng.normal([-0.2, 0, 0], 0.3)))).norm(dim=-1)
+            distance = (offsets * hu.new_tensor(np.exp(rng.normal([-0.4, 0.1, 0.1], 0.3)))).norm(dim=-1)
             filled = filled.maximum(((rng.uniform(4, 12) - distance) / 2).clamp(0, 1))
-    contrast_hu = float(np.exp(rng.uniform(np.log(250), np.log(2500))))
+    # Mostly dilute, since that is what looks like bone.
+    contrast_hu = 250 * 10 ** (rng.random() ** 2)
     return hu.maximum(hu.lerp(torch.tensor(contrast_hu), filled * (1 - bones.abs()) * (hu > -300)))
 
 

@@ -83,7 +83,7 @@ def _sample(stacks: Mapping[Shoulder, Stack], body: Body, rng: np.random.Generat
     elif lot < 0.45:
         for index in 1 + np.flatnonzero(rng.random(len(Muscle)) < 0.55):
             hu = degenerate(hu, nearest == index, rng)
-    if rng.random() < 0.25:
+    if rng.random() < 0.5:
         hu = inject_contrast(hu, source, share, rng)
     hu = cut_field(hu, source, rng, 30) if rng.random() < 0.4 else hu
     inside = hu > -900
