@@ -16,7 +16,7 @@ from pipelines.files import read_itk_image
 from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, Value
 from pipelines.images import Volume
 from pipelines.models import Models
-from pipelines.networks.device import using_device
+from pipelines.networks.device_request import using_device
 from pipelines.routing import reason_of
 
 if TYPE_CHECKING:

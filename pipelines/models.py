@@ -3,10 +3,12 @@
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
 
 from pipelines.ct.locator import find_scapulae
 from pipelines.ct.models import CtModels
@@ -14,6 +16,7 @@ from pipelines.ct.pipeline import measure_ct
 from pipelines.errors import InputError
 from pipelines.findings import Finding, ModelId, Points, Thresholds
 from pipelines.images import Radiograph, Volume
+from pipelines.networks.device_request import current_request
 from pipelines.networks.store import SHIPPED
 from pipelines.radiograph.networks import RadiographModels
 from pipelines.radiograph.pipeline import measure_radiographs
@@ -23,6 +26,7 @@ from pipelines.radiograph.pipeline import measure_radiographs
 class Models:
     ct: CtModels
     radiograph: RadiographModels
+    folder: Path | None = None
 
     @property
     def ids(self) -> tuple[ModelId, ...]:
@@ -30,13 +34,27 @@ class Models:
 
     def find_notches(self, volume: Volume) -> Points:
         """Roughly where each scapula's spinoglenoid notch lies."""
-        return np.array([detection.frame.notch_mm for detection in find_scapulae(volume, self.ct.locator)])
+        return np.array(
+            [detection.frame.notch_mm for detection in find_scapulae(volume, self._wanted.ct.locator)]
+        )
 
     def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
-        return measure_ct(volume, self.ct, thresholds)
+        return measure_ct(volume, self._wanted.ct, thresholds)
 
     def measure_radiographs(self, images: Iterable[Radiograph]) -> list[Finding]:
-        return measure_radiographs(images, self.radiograph)
+        return measure_radiographs(images, self._wanted.radiograph)
+
+    @property
+    def _wanted(self) -> "Models":
+        """These models, unless they are on a GPU that has run out of memory for this study."""
+        if current_request().setting != "cpu" or self.ct.locator.device.type == "cpu":
+            return self
+        torch.cuda.empty_cache()
+        return self._on_cpu
+
+    @cached_property
+    def _on_cpu(self) -> "Models":
+        return Models.load(self.folder)
 
     @classmethod
     def load(cls, folder: Path | None = None) -> "Models":
@@ -52,6 +70,6 @@ class Models:
                     folder / name if (folder / name).is_dir() else SHIPPED / name, Path(merged, name)
                 )
             try:
-                return cls(CtModels.load(Path(merged)), RadiographModels.load(Path(merged)))
+                return cls(CtModels.load(Path(merged)), RadiographModels.load(Path(merged)), folder)
             except InputError as error:
                 raise InputError(str(error).replace(merged, str(folder))) from error

@@ -12,6 +12,7 @@ from pipelines.dicom.instance import Instance, read_instance
 from pipelines.errors import InputError, UnsuitableError
 from pipelines.files import kind_of_file
 from pipelines.findings import Declined, Finding, Kind, Thresholds
+from pipelines.networks.device_request import with_cpu_in_reserve
 from pipelines.outcome import Measurer, Outcome
 from pipelines.radiograph.views import measure_picture_file, measure_views
 from pipelines.routing import reason_of
@@ -58,11 +59,15 @@ def measure_study(
     instances: Sequence[Instance], models: Measurer, thresholds: Thresholds, wait_for_slices: bool = False
 ) -> Outcome:
     """Measure one patient's CT series and radiographs."""
-    outcome = Outcome()
-    for kind, pipeline in PIPELINES.items():
-        own = [each for each in instances if each.kind == kind]
-        pipeline.measure_instances(own, models, thresholds, wait_for_slices, outcome)
-    return outcome
+
+    def measure() -> Outcome:
+        outcome = Outcome()
+        for kind, pipeline in PIPELINES.items():
+            own = [each for each in instances if each.kind == kind]
+            pipeline.measure_instances(own, models, thresholds, wait_for_slices, outcome)
+        return outcome
+
+    return with_cpu_in_reserve(measure)
 
 
 def measure_file(path: Path, models: Measurer, thresholds: Thresholds) -> Outcome:
@@ -70,7 +75,7 @@ def measure_file(path: Path, models: Measurer, thresholds: Thresholds) -> Outcom
     kind = kind_of_file(path)
     assert kind is not None
     try:
-        return Outcome(PIPELINES[kind].measure_file(path, models, thresholds))
+        return Outcome(with_cpu_in_reserve(lambda: PIPELINES[kind].measure_file(path, models, thresholds)))
     except InputError as error:
         declined = Declined(kind, str(path), reason_of(error), shows_shoulder=False)
         return Outcome(

@@ -1,5 +1,6 @@
 """How the node is doing, and what needs the administrator."""
 
+import json
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from node.admin.deliveries import undelivered
 from node.admin.text import counted, duration
-from node.records.tables import IN_PROGRESS, OUTSTANDING, Delivery, DeliveryState, Study, StudyState
+from node.records.tables import IN_PROGRESS, OUTSTANDING, Delivery, DeliveryState, Event, Study, StudyState
 from node.service.site import Site
 
 # Longer than any measurement or commitment takes while all is well.
@@ -64,6 +65,7 @@ class Status:
     longest_wait_seconds: float
     held: int
     longest_hold_seconds: float
+    device: str | None
 
     @property
     def holds(self) -> str | None:
@@ -99,7 +101,15 @@ def status_of(site: Site) -> Status:
             _age(oldest),
             held,
             _age(oldest_hold),
+            _device(session),
         )
+
+
+def _device(session: Session) -> str | None:
+    """What the node measures on, or did when it last ran."""
+    last = select(func.max(Event.id)).where(Event.action.in_(("started", "device_changed")))
+    detail = session.scalar(select(Event.detail).where(Event.id == last.scalar_subquery()))
+    return json.loads(detail or "{}").get("device")
 
 
 def _age(since: float | None) -> float:

@@ -24,7 +24,7 @@ def quick_imports() -> Iterator[None]:
 def load_models(folder: Path | None, device: str) -> "Models":
     with quick_imports():
         from pipelines.models import Models
-        from pipelines.networks.device import using_device
+        from pipelines.networks.device_request import using_device
 
         with using_device(device):
             return Models.load(folder)

@@ -25,6 +25,8 @@ def status(
         typer.echo("All is well.")
     if found.holds:
         typer.echo(found.holds)
+    if found.device:
+        typer.echo(f"Device: {found.device}")
     typer.echo(f"Disk: {found.free_bytes / 2**30:.1f} GB free")
     counts = ", ".join(f"{number} {state}" for state, number in found.studies.items() if number)
     typer.echo(f"Studies: {counts or 'none'}\n")

@@ -80,4 +80,5 @@ def check_models(settings: MeasurementSettings) -> str:
             else "Install the node again."
         )
         raise InputError(f"A known study came out wrong ({name}: {measured}, but truly {true}). {advice}")
-    return f"A known CT and radiograph came out right, in {sum(outcome.seconds.values()):.1f} seconds."
+    seconds = sum(outcome.seconds.values())
+    return f"A known CT and radiograph came out right, in {seconds:.1f} seconds on {worker.device}."

@@ -67,7 +67,8 @@ def running(settings: Settings, load: AnalyzerLoader = load_analyzer) -> Iterato
             listener = Listener(site, dispatcher.wake)
             stack.callback(listener.server_close)
             _open_other_ports(stack, site, listener, dispatcher)
-            _record_start(site)
+            _record_start(site, worker.device)
+            worker.on_new_device = lambda: _record_new_device(site, worker.device)
         except OperationalError as error:
             raise InputError(f"The database in {folder.root} cannot be written: {error.orig}.") from error
         chores.start()
@@ -95,16 +96,25 @@ def _open_other_ports(stack: ExitStack, site: Site, listener: Listener, dispatch
         stack.enter_context(console(site, lambda: dispatcher.fault))
 
 
-def _record_start(site: Site) -> None:
+def _record_start(site: Site, device: str | None) -> None:
     settings = site.settings
     listener = settings.listener
     detail = {
         "callers": [f"{caller.ae_title}@{caller.host}" for caller in settings.callers],
         "destinations": {name: each.address for name, each in settings.named_destinations.items()},
         "measurement": settings.measurement.model_dump(mode="json", exclude_none=True),
+        "device": device,
     }
     summary = (
         f"shoulder-node {__version__} is listening as {listener.ae_title} on {listener.host}:{listener.port}."
     )
+    summary += f" It measures on {device}." if device else ""
     with site.database.writing() as session:
         audit.record(session, "started", summary, detail=detail)
+
+
+def _record_new_device(site: Site, device: str | None) -> None:
+    with site.database.writing() as session:
+        audit.record(
+            session, "device_changed", f"The node now measures on {device}.", detail={"device": device}
+        )

@@ -22,6 +22,7 @@ from pydantic import (
 )
 
 from pipelines.errors import InputError
+from pipelines.networks.device_request import DEVICE_NAMES
 from sr_templates.kinds import ResultKind
 
 if TYPE_CHECKING:
@@ -45,6 +46,12 @@ def _host(value: str) -> str:
 
 def _host_or_network(value: str) -> str:
     return str(ipaddress.ip_network(value)) if "/" in value else _host(value)
+
+
+def _device(value: str) -> str:
+    if not re.fullmatch(DEVICE_NAMES, value.lower()):
+        raise ValueError("expected auto, cpu, cuda, or a GPU such as cuda:1")
+    return value.lower()
 
 
 def _not_a_switch(value: Any) -> Any:
@@ -188,6 +195,7 @@ class Measurement(Table):
     fat_below_hu: Annotated[float, Field(ge=-1000, le=3000)] | None = None
     bone_above_hu: Annotated[float, Field(ge=-1000, le=3000)] | None = None
     timeout_seconds: Positive = 600
+    device: Annotated[str, AfterValidator(_device)] = "auto"
 
     @property
     def thresholds(self) -> "Thresholds":

@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -18,6 +19,7 @@ from node.spool.folder import dicom_files
 from node.work.job import AnalyzerLoader, Arriving, Failure, Job, Outcome, run_job
 from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError
+from pipelines.networks.device_request import using_device
 
 _LOADING_SECONDS = 600
 # A sender waits for the listener, so that comes first where cores are short.
@@ -31,12 +33,16 @@ class _Died(Failure):
 
 
 class Worker:
+    """`device` says what it measures on. `on_new_device` is called if a restarted process gets another."""
+
     def __init__(self, settings: Measurement, load: AnalyzerLoader) -> None:
         self._settings = settings
         self._load = load
         self._process: BaseProcess | None = None
         self._pipe: Connection
         self._dismissed = False
+        self.device: str | None = None
+        self.on_new_device: Callable[[], None] = lambda: None
 
     def start(self) -> None:
         """Return once the models are loaded."""
@@ -47,10 +53,13 @@ class Worker:
                 target=_work, args=(theirs, self._load, self._settings), daemon=True
             )
             self._process.start()
-        failure = self._answer(_LOADING_SECONDS)
-        if isinstance(failure, Failure):
+        answer = self._answer(_LOADING_SECONDS)
+        if isinstance(answer, Failure):
             self.stop()
-            raise InputError(failure.reason)
+            raise InputError(answer.reason)
+        if answer != self.device:
+            self.device = answer
+            self.on_new_device()
 
     def run(self, job: Job) -> Outcome | Failure:
         answer = self._try(job)
@@ -122,7 +131,8 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None
     try:
         from pipelines.dicom.ahead import ReadAhead
 
-        analyze, ahead = load(settings), ReadAhead()
+        with using_device(settings.device) as request:
+            analyze, ahead = load(settings), ReadAhead()
     except Exception as error:
         pipe.send(
             Failure(cause(error) if isinstance(error, InputError) else f"The models did not load: {error}")
@@ -131,7 +141,7 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None
     # A collection in the middle of a study would go through all of the libraries' objects.
     gc.freeze()
     gc.disable()
-    pipe.send(Outcome())
+    pipe.send(request.description)
     while True:
         try:
             job = pipe.recv()

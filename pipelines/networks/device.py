@@ -2,19 +2,15 @@
 
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 
 import torch
 
 from pipelines.errors import InputError
-from pipelines.networks.device_names import DEVICE_NAMES
+from pipelines.networks.device_request import DEVICE_NAMES, current_request
 
 _CPU = torch.device("cpu")
-_wanted = ContextVar("device", default="auto")
 
 
 @dataclass(frozen=True)
@@ -55,24 +51,11 @@ def _fault_of(gpu: torch.device) -> str | None:
     return None
 
 
-@contextmanager
-def using_device(setting: str) -> Iterator[ChosenDevice]:
-    """Models that are loaded or trained within the block go to this device."""
-    token = _wanted.set(setting)
-    try:
-        yield choose_device(setting)
-    finally:
-        _wanted.reset(token)
-
-
 def best_device() -> torch.device:
-    return choose_device(_wanted.get()).device
-
-
-def is_out_of_gpu_memory(error: BaseException) -> bool:
-    """cuDNN, cuBLAS and the driver each have their own way to say it."""
-    said = re.search(r"CUDA error: out of memory|CU(DNN|BLAS)_STATUS_\w*ALLOC", str(error))
-    return isinstance(error, torch.OutOfMemoryError) or (isinstance(error, RuntimeError) and bool(said))
+    request = current_request()
+    chosen = choose_device(request.setting)
+    request.description = chosen.description
+    return chosen.device
 
 
 def half_precision(device: torch.device) -> torch.autocast:

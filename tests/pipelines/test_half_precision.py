@@ -8,7 +8,8 @@ from node.analysis.study import analyze_study
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.models import Models
 from pipelines.networks import store
-from pipelines.networks.device import using_device
+from pipelines.networks.device_request import using_device
+from pipelines.networks.inference import for_inference
 from tests.stand_in_gpu import stand_in_gpu
 from training.ct.evaluation.labels import degeneration
 from training.demo import generate_study
@@ -61,3 +62,15 @@ def test_so_does_a_stand_in_that_refuses_mixed_devices(files, on_cpu):
         found = findings(files)
     assert operations.count > 1000
     assert_alike(found, on_cpu)
+
+
+def test_a_study_that_does_not_fit_on_the_gpu_is_measured_on_the_cpu(files, on_cpu, monkeypatch):
+    def too_large_for_a_gpu(network, device):
+        if device.type == "cuda":
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+        return for_inference(network, device)
+
+    monkeypatch.setattr(store, "for_inference", too_large_for_a_gpu)
+    with stand_in_gpu():
+        [angles] = analyze_study(files[-1:], Models.load(), with_results=False).findings
+    assert angles.number(CSA) == pytest.approx(on_cpu[1].number(CSA), abs=0.2)

@@ -8,8 +8,11 @@ import sys
 import psutil
 import pytest
 
+from node.admin.status import status_of
 from node.records import audit
 from pipelines.errors import InputError
+from pipelines.networks.device_request import current_request
+from tests.node import light
 from tests.node.harness import SET, small_ct, small_dx
 from tests.peers import is_listening, wait_for
 
@@ -120,3 +123,20 @@ def _has_ended(process):
 def test_the_service_itself_needs_no_torch():
     code = "import sys, node.service.run; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def load_onto_what_the_file_names(settings):
+    current_request().description = settings.models_dir.read_text()
+    return light.analyze
+
+
+def test_the_log_and_status_name_the_device_even_when_a_new_worker_gets_another(rig, tmp_path):
+    (device := tmp_path / "device").write_text("GPU 0")
+    (crash := tmp_path / "crash").touch()
+    with rig.configure(measurement={"models_dir": device}).running(load_onto_what_the_file_names):
+        assert rig.events("started")[0].summary.endswith("It measures on GPU 0.")
+        assert status_of(rig.site).device == "GPU 0"
+        device.write_text("the CPU")
+        rig.send(small_dx(ImageComments=str(crash)))
+        rig.settled()
+        assert "Device: the CPU" in rig.command("status").stdout

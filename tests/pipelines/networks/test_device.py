@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from pipelines.errors import InputError
-from pipelines.networks.device import best_device, choose_device, using_device
+from pipelines.networks.device import best_device, choose_device
+from pipelines.networks.device_request import using_device
 from tests.stand_in_gpu import GPU, stand_in_gpu
 
 
