@@ -22,7 +22,7 @@ from node.service.settings import (
     FolderDestination,
     Peer,
     Settings,
-    Source,
+    SourceSettings,
     WebDestination,
 )
 from node.service.site import Site
@@ -141,7 +141,7 @@ def _destination(ae_title: str, destination: Destination) -> str:
     return f"{destination.address} answers, and accepts every kind of result that it is to get."
 
 
-def _source(ae_title: str, source: Source) -> str:
+def _source(ae_title: str, source: SourceSettings) -> str:
     needed = {FIND, GET if source.retrieve == "get" else MOVE}
     if lacking := needed - _accepted(ae_title, source, list(needed)):
         raise InputError(

@@ -12,7 +12,7 @@ from node.network.calling import Unreachable, associate
 from node.network.contexts import FIND, GET, MOVE, UNCOMPRESSED
 from node.network.messages import messages_of
 from node.records import audit
-from node.service.settings import Source
+from node.service.settings import SourceSettings
 from node.service.site import Site
 from node.spool.receiver import Receiver
 from pipelines.dicom.kinds import CT_CLASSES, RADIOGRAPH_CLASSES, SECONDARY_CAPTURE, TRANSFER_SYNTAXES
@@ -63,7 +63,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class FoundStudy:
     """The CT and radiograph series of one study."""
 
     study_uid: str
@@ -76,14 +76,14 @@ class Pulled:
     fault: str | None
 
 
-def find(site: Site, query: Query) -> list[Wanted]:
+def find(site: Site, query: Query) -> list[FoundStudy]:
     with associate(site.settings.listener.ae_title, _source(site), [build_context(FIND)]) as assoc:
         studies = dict.fromkeys(each.get("StudyInstanceUID") for each in _matches(assoc, query.identifier()))
-        wanted = [Wanted(str(each), _series(assoc, each)) for each in studies if each]
+        wanted = [FoundStudy(str(each), _series(assoc, each)) for each in studies if each]
     return [study for study in wanted if study.series_uids]
 
 
-def retrieve(site: Site, study: Wanted, actor: str) -> Pulled:
+def retrieve(site: Site, study: FoundStudy, actor: str) -> Pulled:
     """C-GET stores the images here. With C-MOVE the source sends them to the running node."""
     source = _source(site)
     finals = _get(site, source, study) if source.retrieve == "get" else _move(site, source, study)
@@ -95,7 +95,7 @@ def retrieve(site: Site, study: Wanted, actor: str) -> Pulled:
     return Pulled(images, fault)
 
 
-def _source(site: Site) -> Source:
+def _source(site: Site) -> SourceSettings:
     if not site.settings.source:
         raise InputError("The settings have no [source] to pull from.")
     return site.settings.source
@@ -128,7 +128,7 @@ def _series(assoc: Association, study_uid: str) -> tuple[str, ...]:
     return tuple(str(each.SeriesInstanceUID) for each in series if each.get("SeriesInstanceUID"))
 
 
-def _requests(study: Wanted) -> Iterator[Dataset]:
+def _requests(study: FoundStudy) -> Iterator[Dataset]:
     for series_uid in study.series_uids:
         yield _identifier("SERIES", StudyInstanceUID=study.study_uid, SeriesInstanceUID=series_uid)
 
@@ -146,7 +146,7 @@ def _fault(final: Dataset) -> str:
     return f"The source answered with status 0x{final.Status:04X}."
 
 
-def _get(site: Site, source: Source, study: Wanted) -> list[Dataset]:
+def _get(site: Site, source: SourceSettings, study: FoundStudy) -> list[Dataset]:
     # A context for each syntax, so that the source can send every image as it is stored. An association
     # holds only 128 contexts, which leaves one for each of the other classes.
     contexts = [build_context(each, syntax) for each in _MEASURED_CLASSES for syntax in TRANSFER_SYNTAXES]
@@ -172,7 +172,7 @@ def _get(site: Site, source: Source, study: Wanted) -> list[Dataset]:
     return finals
 
 
-def _move(site: Site, source: Source, study: Wanted) -> list[Dataset]:
+def _move(site: Site, source: SourceSettings, study: FoundStudy) -> list[Dataset]:
     ae_title = site.settings.listener.ae_title
     if not site.folder.is_served():
         raise InputError("With C-MOVE the source sends to the node, which is not running.")

@@ -83,13 +83,13 @@ NotNegative = Annotated[float, Field(ge=0, le=1e6), BeforeValidator(_not_a_switc
 Location = Annotated[Path, AfterValidator(_beside_settings)]
 
 
-class Table(BaseModel):
+class SettingsTable(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False, defer_build=True
     )
 
 
-class Tls(Table):
+class Tls(SettingsTable):
     """PEM files: our certificate and key, and the certificates that we trust."""
 
     certificate: Location | None = None
@@ -103,7 +103,7 @@ class Tls(Table):
         return self
 
 
-class Listener(Table):
+class ListenerSettings(SettingsTable):
     ae_title: AeTitle
     host: Host = "127.0.0.1"
     port: Port
@@ -120,12 +120,12 @@ class Listener(Table):
         return self
 
 
-class Caller(Table):
+class Caller(SettingsTable):
     ae_title: AeTitle
     host: Annotated[str, AfterValidator(_host_or_network)]
 
 
-class Peer(Table):
+class Peer(SettingsTable):
     """A DICOM node that we call."""
 
     ae_title: AeTitle
@@ -139,11 +139,11 @@ class Peer(Table):
         return f"{self.ae_title}@{self.host}:{self.port}"
 
 
-class Source(Peer):
+class SourceSettings(Peer):
     retrieve: Literal["get", "move"] = "get"
 
 
-class _Destination(Table):
+class _Destination(SettingsTable):
     name: Annotated[str, Field(min_length=1, max_length=64)] | None = None
     kinds: Annotated[frozenset[ResultKind], Field(min_length=1)] = frozenset(ResultKind)
 
@@ -190,7 +190,7 @@ Destination = Annotated[
 ]
 
 
-class Measurement(Table):
+class MeasurementSettings(SettingsTable):
     models_dir: Location | None = None
     fat_below_hu: Annotated[float, Field(ge=-1000, le=3000)] | None = None
     bone_above_hu: Annotated[float, Field(ge=-1000, le=3000)] | None = None
@@ -211,7 +211,7 @@ class Measurement(Table):
         return self
 
 
-class Limits(Table):
+class LimitSettings(SettingsTable):
     instance_mb: Positive = 2048
     decoded_mb: Positive = 2048
     instances_per_study: Annotated[int, Field(ge=1)] = 20_000
@@ -219,17 +219,17 @@ class Limits(Table):
     free_disk_mb: Annotated[float, Field(ge=0)] = 1024
 
 
-class Retention(Table):
+class Retention(SettingsTable):
     images_days: NotNegative = 14
     identities_days: NotNegative = 365
 
 
-class ReviewPolicy(Table):
+class ReviewPolicy(SettingsTable):
     hold: Literal["never", "doubtful", "always"] = "never"
     keep_for_training: bool = False
 
 
-class Monitoring(Table):
+class Monitoring(SettingsTable):
     host: Host = "127.0.0.1"
     port: Port
 
@@ -241,7 +241,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Console(Table):
+class Console(SettingsTable):
     host: Host = "127.0.0.1"
     port: Port
     certificate: Location | None = None
@@ -257,14 +257,14 @@ class Console(Table):
         return self
 
 
-class Settings(Table):
+class Settings(SettingsTable):
     data_dir: Location
-    listener: Listener
+    listener: ListenerSettings
     callers: Annotated[tuple[Caller, ...], Field(min_length=1)]
     destinations: Annotated[tuple[Destination, ...], Field(min_length=1)]
-    source: Source | None = None
-    measurement: Measurement = Field(default_factory=Measurement)
-    limits: Limits = Field(default_factory=Limits)
+    source: SourceSettings | None = None
+    measurement: MeasurementSettings = Field(default_factory=MeasurementSettings)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
     retention: Retention = Field(default_factory=Retention)
     review: ReviewPolicy = Field(default_factory=ReviewPolicy)
     monitoring: Monitoring | None = None

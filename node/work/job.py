@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from node.admin.text import counted
-from node.service.settings import Measurement
+from node.service.settings import MeasurementSettings
 from node.spool import durable, result_files, slots
 from pipelines.errors import InputError
 from sr_templates.history import IssuedReport, issued_report
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pipelines.study import Reader
 
 Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport], bool, "Reader"], "Analysis"]
-AnalyzerLoader = Callable[[Measurement], Analyzer]
+AnalyzerLoader = Callable[[MeasurementSettings], Analyzer]
 
 _PATIENT_GROUP = 0x0010
 _FILING_TAGS = (0x0008_0005, 0x0008_0050)  # the character set and the accession number
@@ -95,13 +95,13 @@ class Failure:
     transient: bool = False
 
 
-def load_analyzer(settings: Measurement) -> Analyzer:
+def load_analyzer(settings: MeasurementSettings) -> Analyzer:
     from pipelines.models import Models
 
     return analyzer_for(Models.load(settings.models_dir), settings)
 
 
-def analyzer_for(models: "Measurer", settings: Measurement) -> Analyzer:
+def analyzer_for(models: "Measurer", settings: MeasurementSettings) -> Analyzer:
     import sr_templates.results  # noqa: F401 (loaded now, so that the first study does not wait for it)
     from node.analysis.study import analyze_study
 

@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from node.admin.text import cause
-from node.service.settings import Measurement
+from node.service.settings import MeasurementSettings
 from node.spool.folder import dicom_files
 from node.work.job import AnalyzerLoader, Arriving, Failure, Job, Outcome, run_job
 from node.work.processes import end_with_parent, spawning
@@ -35,7 +35,7 @@ class _Died(Failure):
 class Worker:
     """`device` says what it measures on. `on_new_device` is called if a restarted process gets another."""
 
-    def __init__(self, settings: Measurement, load: AnalyzerLoader) -> None:
+    def __init__(self, settings: MeasurementSettings, load: AnalyzerLoader) -> None:
         self._settings = settings
         self._load = load
         self._process: BaseProcess | None = None
@@ -118,7 +118,7 @@ class Worker:
             return _Died(f"The worker stopped: {how}.{hint}")
 
 
-def _work(pipe: Connection, load: AnalyzerLoader, settings: Measurement) -> None:
+def _work(pipe: Connection, load: AnalyzerLoader, settings: MeasurementSettings) -> None:
     # A terminal and systemd signal the whole group. The node decides when this process ends.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)

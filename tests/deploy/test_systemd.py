@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 from node.commands.common import DEFAULT_CONFIG
-from node.service.settings import Listener
+from node.service.settings import ListenerSettings
 from tests.deploy.stack import DEPLOY
 from tests.peers import run
 
@@ -20,7 +20,7 @@ def test_systemd_accepts_the_unit_and_finds_it_confined(tmp_path):
 def test_the_unit_reads_the_usual_settings_and_waits_for_the_node_to_drain():
     values = dict(re.findall(r"^(\w+)=(.*)$", UNIT.read_text(), re.MULTILINE))
     assert values["ExecStart"].endswith(f"serve --config {DEFAULT_CONFIG}")
-    assert int(values["TimeoutStopSec"]) > Listener.model_fields["drain_seconds"].default
+    assert int(values["TimeoutStopSec"]) > ListenerSettings.model_fields["drain_seconds"].default
 
 
 def test_systemd_accepts_the_additions_for_a_gpu(tmp_path):

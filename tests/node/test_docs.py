@@ -41,7 +41,7 @@ def test_the_listener_negotiates_as_the_conformance_statement_says(served):
     assert accepted == [(uid, offered[-1]) for uid, offered in proposed]
 
 
-def tables(base=settings.Table):
+def tables(base=settings.SettingsTable):
     return [table for each in base.__subclasses__() for table in (each, *tables(each))]
 
 
