@@ -39,7 +39,9 @@ def slices_through(labels: VoxelLabels, source: Source) -> list[SourceFrame]:
                 number, first_voxel = frame.index + 1 if is_multi_frame else None, (index, row, column)
                 found.setdefault(
                     round(float(frame.position_mm @ normal), 2),
-                    SourceFrame(reference, number, frame.position_mm, first_voxel, image.shape, frame.thickness_mm),
+                    SourceFrame(
+                        reference, number, frame.position_mm, first_voxel, image.shape, frame.thickness_mm
+                    ),
                 )
     slices = [found[height] for height in sorted(found)]
     return [each for each in slices if each.shape == slices[len(slices) // 2].shape]
