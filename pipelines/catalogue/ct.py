@@ -149,4 +149,4 @@ CSA_ON_CT = Measurement(
 # fmt: on
 
 # Below all of these, the summary says of a muscle that no atrophy or fat was detected.
-DETECTION_LIMITS = {DEGENERATION: 0.10, FAT_FRACTION: 0.10, FAT_FRACTION_3D: 0.10}
+DETECTION_LIMITS = {DEGENERATION: 0.10, FAT_FRACTION: 0.15, FAT_FRACTION_3D: 0.15}

@@ -57,7 +57,7 @@ def read_with_dcmqi(segmentation, folder):
 def test_dcmqi_reads_the_section_tissues_pixel_for_pixel(tmp_path):
     finding = cuff()
     points = read_with_dcmqi(results(finding)[1], tmp_path)
-    masks = [mask for muscle in finding.outlines.values() for mask in vars(muscle.tissues).values()]
+    masks = [mask for muscle in finding.outlines.values() for mask in [*vars(muscle.tissues).values()][:4]]
     assert len(points) == len(masks) == 16
     for number, mask in enumerate(masks, start=1):
         assert points[number] == pytest.approx(

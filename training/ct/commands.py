@@ -46,13 +46,29 @@ def evaluate(
     from training.ct.cases import read_shoulders
     from training.ct.evaluation import report
 
-    with (data / "ct" / "index.csv").open(encoding="utf-8") as index:
-        paths = [Path(row["path"]) for row in csv.DictReader(index) if row["arms"] == "down"]
-    arms_down, images = {path.name.removesuffix(".nii.gz") for path in paths}, data / "ct" / "test"
+    images = data / "ct" / "test"
     for line in report.evaluate(
-        read_shoulders(images / "labels"), arms_down, images, Models.load(models).ct, repeats
+        read_shoulders(images / "labels"), _arms_down(data), images, Models.load(models).ct, repeats
     ):
         typer.echo(line)
+
+
+@app.command()
+def calibrate(data: Data, out: Out, repeats: Annotated[int, typer.Option(min=1)] = 16) -> None:
+    """Fit the muscles' intervals on simulated disease, and store them with the models in --out."""
+    from training.ct.cases import read_shoulders
+    from training.ct.evaluation import calibration
+
+    images, arms_down = data / "ct" / "test", _arms_down(data)
+    shoulders = [each for each in read_shoulders(images / "labels") if each.case in arms_down]
+    for line in calibration.calibrate(shoulders, images, out, repeats):
+        typer.echo(line)
+
+
+def _arms_down(data: Path) -> set[str]:
+    with (data / "ct" / "index.csv").open(encoding="utf-8") as index:
+        paths = [Path(row["path"]) for row in csv.DictReader(index) if row["arms"] == "down"]
+    return {path.name.removesuffix(".nii.gz") for path in paths}
 
 
 @app.command()

@@ -5,6 +5,7 @@ scan's own voxels, and the streaks radiate from the metal within its slices.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -12,6 +13,7 @@ from scipy import ndimage
 from pipelines.ct.sampling import Scan, in_frame
 from pipelines.findings import Frame, Points
 from pipelines.images import NO_DATA, Volume
+from training.ct.evaluation.rescans import Rescan
 
 HEAD_MM, HEAD_RADIUS_MM = np.array([44.0, 13.0, 1.0]), 23.5
 # Each from one point of the scapular frame to another, with its radius.
@@ -60,3 +62,13 @@ def _changed(volume: Volume, by_hu: Points) -> Volume:
     return replace(
         volume, hu=np.where(volume.hu == NO_DATA, NO_DATA, volume.hu + by_hu).round().astype(np.int16)
     )
+
+
+JOINTS: dict[str, Rescan] = {
+    "arthrogram, 400 HU": partial(with_filled_joint, fluid_hu=400),
+    "arthrogram, 900 HU, small": partial(with_filled_joint, fluid_hu=900, size=0.7),
+    "arthrogram, 1800 HU, large": partial(with_filled_joint, fluid_hu=1800, size=1.3),
+    "effusion": partial(with_filled_joint, fluid_hu=10, size=1.3),
+    "anchor, faint streaks": partial(with_anchor, place_mm=np.array([52, 13, 14]), streak_hu=40),
+    "anchor, strong streaks": partial(with_anchor, place_mm=np.array([22, 14, -12]), streak_hu=200),
+}

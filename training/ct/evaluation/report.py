@@ -1,21 +1,21 @@
 """The model card's figures, as lines of text."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pipelines.catalogue.ct import RATIOS
-from pipelines.ct.bone_angles import ANGLES
+from pipelines.catalogue.ct import DEGENERATION, FAT_FRACTION, FAT_FRACTION_3D
 from pipelines.ct.models import CtModels
 from pipelines.ct.pipeline import measure_ct
 from pipelines.findings import Muscle, Thresholds
 from training.ct.cases import Shoulder, with_volumes
 from training.ct.evaluation.labels import Row, compare_section, compare_whole_muscles, finding_for
-from training.ct.evaluation.trials import Trial
+from training.ct.evaluation.trials import Comparison, Trial
 from training.statistics import regression
+
+_HEALTHY, _READ = "Real scans, arms down, against zero", (DEGENERATION, FAT_FRACTION, FAT_FRACTION_3D)
 
 
 def score_sections(shoulders: Sequence[Shoulder], images: Path, models: CtModels) -> list[Row]:
@@ -31,31 +31,39 @@ def evaluate(
 ) -> Iterator[str]:
     """With no `repeats`, only the real scans are scored."""
     rng = np.random.default_rng(0)
-    every_angle = {**models.landmarker.settings, "angles": [row.key for row in ANGLES]}
-    models = replace(models, landmarker=replace(models.landmarker, settings=every_angle))
     rows: dict[str, list[Row]] = defaultdict(list)
+    simulated: dict[str, list[Comparison]] = defaultdict(list)
+    postures: dict[str, Counter[str]] = defaultdict(Counter)
     for volume, group in with_volumes(shoulders, images):
         findings = measure_ct(volume, models, Thresholds())
         for shoulder in group:
             finding, trial = finding_for(shoulder, findings), Trial(shoulder, volume, models, rng)
+            is_down = shoulder.case in arms_down
             rows["all"].append(compare_section(shoulder, finding))
             rows["whole"] += compare_whole_muscles(shoulder, finding, volume) if finding else []
-            if shoulder.case in arms_down:
+            if is_down:
                 rows["down"].append(rows["all"][-1])
+                values = finding.values if finding else ()
+                simulated[_HEALTHY] += [
+                    Comparison("", 0, each) for each in values if each.measurement in _READ
+                ]
             if repeats:
-                rows["reshaped"] += trial.reshaped(repeats // 4)
-            if repeats and shoulder.case in arms_down:
-                rows["diseased"] += trial.diseased(repeats)
-                rows["rescanned"] += trial.rescanned()
+                postures["down" if is_down else "raised"].update(
+                    str(arm or "declined") for arm in trial.postures()
+                )
+            if repeats and is_down:
+                simulated["Simulated disease"] += trial.diseased(repeats)
+                simulated["Simulated diffuse and marbled fat"] += trial.fatty()
+                simulated["Simulated marbling, against thin slices"] += trial.marbled(repeats // 2)
+                simulated["Simulated rescans, against the first scan"] += trial.rescanned()
+                simulated["Simulated joints, against the plain scan"] += trial.with_joints()
     yield from section_lines("Real scans", rows["all"])
     yield from section_lines("Real scans, arms down", rows["down"])
-    healthy = [value for row in rows["down"] for value in row.get("degeneration", {}).values()]
-    yield f"  degeneration: median {np.median(healthy):.3f}, most {max(healthy):.3f} (n = {len(healthy)})"
     yield from _whole_muscle_lines(rows["whole"])
-    if repeats:
-        yield from _disease_lines(rows["diseased"])
-        yield from _rescan_lines(rows["rescanned"])
-        yield from _angle_lines(rows["reshaped"])
+    for title, comparisons in simulated.items():
+        yield from _comparison_lines(title, comparisons)
+    for posture, counts in postures.items():
+        yield f"Arms {posture}, cut above the shaft: {dict(counts)}"
 
 
 def _grouped(rows: Iterable[Row], *keys: str) -> Iterable[tuple[str, list[Row]]]:
@@ -87,44 +95,27 @@ def _whole_muscle_lines(rows: Sequence[Row]) -> Iterator[str]:
         yield f"  {muscle}: Dice {dice.mean():.2f}, area {area} (n = {len(group)})"
 
 
-def _disease_lines(rows: Sequence[Row]) -> Iterator[str]:
-    measured = [row for row in rows if "measured" in row]
-    dice = np.mean([row["dice"] for row in rows if row["dice"] is not None])
-    yield f"Simulated disease, arms down: {len(measured)} of {len(rows)} with ratios; Dice {dice:.3f}"
-    true, ours, margins = (
-        np.array([row[key] for row in measured]).T for key in ("true", "measured", "margins")
+def _comparison_lines(title: str, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    yield title
+    for row in dict.fromkeys(each.value.measurement for each in comparisons):
+        group = [each for each in comparisons if each.value.measurement is row]
+        yield f"  {row.label}: {_agreement(group)}"
+        if len(conditions := dict.fromkeys(each.condition for each in group)) > 1:
+            for name in conditions:
+                yield f"    {name}: {_agreement([each for each in group if each.condition == name])}"
+
+
+def _agreement(comparisons: Sequence[Comparison]) -> str:
+    given = [each for each in comparisons if each.value.number is not None]
+    counts = f"n = {len(given)}, {len(comparisons) - len(given)} declined"
+    if not given:
+        return counts
+    true, ours, errors, margins = np.array(
+        [(each.true, each.value.number, each.error, each.value.uncertainty or 0) for each in given]
+    ).T
+    slope, _, r2 = regression(true, ours) if np.ptp(true) else (np.nan, 0, np.nan)
+    return (
+        f"{counts}; MAE {errors.mean():.3f}, most {errors.max():.3f}, {(errors <= 0.05).sum()} within 0.05; "
+        f"R² {r2:.3f}, slope {slope:.2f}; "
+        f"margin {margins.mean():.3f}, covered {(errors <= margins).mean():.0%}"
     )
-    for ratio, x, y, margin in zip(RATIOS, true, ours, margins, strict=True):
-        slope, _, r2 = regression(x, y)
-        errors = np.abs(y - x)
-        yield (
-            f"  {ratio.key} (true up to {x.max():.2f}): R² {r2:.3f}, slope {slope:.2f}, "
-            f"MAE {errors.mean():.3f}, margin {margin.mean():.3f}, covered {(errors <= margin).mean():.0%}"
-        )
-
-
-def _rescan_lines(rows: Sequence[Row]) -> Iterator[str]:
-    yield "Simulated rescans, arms down: change in degeneration"
-    for name, group in _grouped(rows, "state", "rescan"):
-        changes = np.array([row["change"] for row in group if "change" in row])
-        spread = f"median {np.median(changes):.3f}, most {changes.max():.3f}; " if len(changes) else ""
-        covered = sum(row.get("covered", False) for row in group)
-        within = f"{(changes <= 0.03).sum()} of {len(changes)} within 0.03, {covered} within the margin"
-        yield f"  {name}: {spread}{within}, {len(group) - len(changes)} declined"
-
-
-def _angle_lines(rows: Sequence[Row]) -> Iterator[str]:
-    yield "Bone angles in degrees, against labelled landmarks"
-    for name, group in _grouped(rows, "angle", "shape"):
-        x, y = (
-            np.array([(row["true"], row["measured"]) for row in group if row["measured"] is not None])
-            .reshape(-1, 2)
-            .T
-        )
-        errors = np.abs(y - x)
-        spread = (
-            f"MAE {errors.mean():.1f}, most {errors.max():.1f}, slope {regression(x, y)[0]:.2f} "
-            if len(x)
-            else ""
-        )
-        yield f"  {name}: {spread}(n = {len(x)}, {len(group) - len(x)} declined)"

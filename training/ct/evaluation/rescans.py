@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -50,6 +51,10 @@ def _erased(volume: Volume, normal: Points, through_mm: Points) -> Volume:
     return replace(volume, hu=np.where(beyond, np.int16(NO_DATA), volume.hu))
 
 
+def cut_below(volume: Volume, point_mm: Points, distance_mm: float) -> Volume:
+    return _erased(volume, np.array([0.0, 0, -1]), point_mm - [0, 0, distance_mm])
+
+
 def moved(volume: Volume, linear: Points) -> Volume:
     affine = np.eye(4)
     affine[:3, :3] = linear
@@ -79,6 +84,20 @@ def with_pixels(volume: Volume, frame: Frame, pixel_mm: float) -> Volume:
     return regridded(cropped(volume, frame, 180), np.array([volume.spacing_mm[0], pixel_mm, pixel_mm]))
 
 
+def with_thin_slices(volume: Volume, frame: Frame) -> Volume:
+    """Slices of 0.6 mm, with the noise that they add. They are interpolated, and so no sharper."""
+    volume, rng = regridded(volume, np.array([0.6, *volume.spacing_mm[1:]])), np.random.default_rng(0)
+    return replace(
+        _filtered(volume, lambda hu: hu + 18 * rng.standard_normal(hu.shape, np.float32)), slice_mm=0.6
+    )
+
+
+def recalibrated(fat_hu: float, muscle_hu: float, bone_hu: float) -> Rescan:
+    """Another voltage or contrast phase, in which what read −100, 55 and 1,000 HU reads these."""
+    before, after = [-1000, -100, 55, 1000, 3071], [-1000, fat_hu, muscle_hu, bone_hu, 3071]
+    return lambda volume, frame: _filtered(volume, lambda hu: np.interp(hu, before, after))
+
+
 RESCANS: dict[str, Rescan] = {
     "mirrored": lambda volume, frame: moved(cropped(volume, frame, 250), np.diag([-1.0, 1, 1])),
     "rotated by 20°": lambda volume, frame: moved(
@@ -86,9 +105,7 @@ RESCANS: dict[str, Rescan] = {
     ),
     "15 cm field": lambda volume, frame: cropped(volume, frame, 150),
     "25 cm field": lambda volume, frame: cropped(volume, frame, 250),
-    "cut below the cuff": lambda volume, frame: _erased(
-        cropped(volume, frame, 250), np.array([0.0, 0, -1]), frame.notch_mm - [0, 0, 92]
-    ),
+    "cut below the cuff": lambda volume, frame: cut_below(cropped(volume, frame, 250), frame.notch_mm, 92),
     "cut at the medial border": lambda volume, frame: _erased(
         cropped(volume, frame, 250), -frame.lateral, frame.to_patient(np.array([-55.0, 0, 0]))
     ),
@@ -97,4 +114,16 @@ RESCANS: dict[str, Rescan] = {
     "3 mm slices": lambda volume, frame: thickened(volume, frame, 3.0),
     "4 mm slices": lambda volume, frame: thickened(volume, frame, 4.0),
     "sharp kernel": sharpened,
+}
+THICKER: dict[str, Rescan] = {
+    f"{mm:g} mm slices": partial(thickened, slice_mm=mm) for mm in (2.0, 2.5, 3.0, 3.75)
+}
+FOR_FAT: dict[str, Rescan] = {
+    "as scanned": lambda volume, frame: volume,
+    "0.6 mm slices": with_thin_slices,
+    "4 mm slices": RESCANS["4 mm slices"],
+    "sharp kernel": sharpened,
+    "intravenous contrast": recalibrated(-97, 72, 1010),
+    "100 kV": recalibrated(-113, 59, 1150),
+    "140 kV": recalibrated(-91, 52, 900),
 }

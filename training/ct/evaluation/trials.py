@@ -1,29 +1,39 @@
-"""Runs the whole pipeline on each labelled shoulder: as it is, diseased, rescanned and reshaped."""
+"""Runs the whole pipeline on changed copies of a labelled shoulder, whose right answers are known."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pipelines.catalogue.ct import DEGENERATION, RATIOS
-from pipelines.ct.bone_angles import bone_angles_deg
+from pipelines.catalogue.ct import DEGENERATION, FAT_FRACTION, FAT_FRACTION_3D, RATIOS
+from pipelines.catalogue.measurement import Measurement
 from pipelines.ct.models import CtModels
 from pipelines.ct.pipeline import measure_ct
-from pipelines.findings import CuffFinding, Muscle, Thresholds
+from pipelines.findings import Arm, CuffFinding, Muscle, Thresholds, Value
 from pipelines.images import Volume
 from training.ct.cases import Shoulder
+from training.ct.evaluation.fatty import LabelledVoxels, mix_fat
 from training.ct.evaluation.implanted import implant_disease
-from training.ct.evaluation.labels import (
-    Row,
-    compare_section,
-    degeneration,
-    finding_for,
-    labelled_landmarks,
-)
-from training.ct.evaluation.rescans import RESCANS, cropped
-from training.ct.evaluation.warps import Warp
+from training.ct.evaluation.joints import HEAD_MM, JOINTS
+from training.ct.evaluation.labels import finding_for
+from training.ct.evaluation.rescans import FOR_FAT, RESCANS, THICKER, Rescan, cropped, cut_below
 
-WARPS = ([-22, -10, -6], [8, 10, 6])
+FIELD_MM = 220
+CUTS_BELOW_HEAD_MM = (35, 25, 15, 5)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`value` has no number where the pipeline declined."""
+
+    condition: str
+    true: float
+    value: Value
+
+    @property
+    def error(self) -> float:
+        return np.nan if self.value.number is None else abs(self.value.number - self.true)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,19 @@ class Trial:
     models: CtModels
     rng: np.random.Generator
 
+    @cached_property
+    def field(self) -> Volume:
+        return cropped(self.volume, self.shoulder.frame, FIELD_MM)
+
+    @cached_property
+    def voxels(self) -> LabelledVoxels:
+        return LabelledVoxels.of(self.field, self.shoulder)
+
+    @cached_property
+    def wasted(self) -> Volume:
+        """A healthy muscle reads zero whatever is done to it, so changes are tried on wasted ones too."""
+        return implant_disease(self.field, self.shoulder, dict.fromkeys(Muscle, 0.4), self.rng)[0]
+
     def measure(self, volume: Volume) -> CuffFinding | None:
         """The one shoulder in a changed copy of the scan, on whichever side it now is."""
         findings = measure_ct(volume, self.models, Thresholds())
@@ -40,51 +63,59 @@ class Trial:
             (f for f in findings if isinstance(f, CuffFinding)), None
         )
 
-    def diseased(self, repeats: int) -> Iterator[Row]:
-        field = cropped(self.volume, self.shoulder.frame, 220)
+    def _compare(
+        self, condition: str, volume: Volume, truth: Mapping[tuple[Measurement, Muscle], float]
+    ) -> Iterator[Comparison]:
+        finding = self.measure(volume)
+        for (row, muscle), true in truth.items():
+            yield Comparison(condition, true, finding.value(row, muscle) if finding else Value(row))
+
+    def diseased(self, repeats: int) -> Iterator[Comparison]:
         for _ in range(repeats):
             severities = {muscle: float(np.clip(self.rng.uniform(-0.08, 1.08), 0, 1)) for muscle in Muscle}
-            volume, truth = implant_disease(field, self.shoulder, severities, self.rng)
-            finding = self.measure(volume)
-            overlap = compare_section(self.shoulder, finding)["dice"]
-            for name, ratios in truth.items():
-                row = {
-                    "muscle": name,
-                    "true": [getattr(ratios, row.key) for row in RATIOS],
-                    "dice": overlap[name],
-                }
-                if finding and name in degeneration(finding):
-                    values = [finding.value(ratio, name) for ratio in RATIOS]
-                    row["measured"], row["margins"] = np.array(
-                        [(each.number, each.uncertainty) for each in values]
-                    ).T
-                yield row
+            volume, ratios = implant_disease(self.field, self.shoulder, severities, self.rng)
+            truth = {(row, muscle): getattr(ratios[muscle], row.key) for row in RATIOS for muscle in ratios}
+            yield from self._compare(f"{volume.slice_mm:g} mm slices", volume, truth)
 
-    def rescanned(self) -> Iterator[Row]:
-        """Half-wasted muscles are rescanned too, since a healthy one reads zero whatever is done to it."""
-        frame = self.shoulder.frame
-        wasted, _ = implant_disease(self.volume, self.shoulder, dict.fromkeys(Muscle, 0.4), self.rng)
-        for state, volume in (("healthy", self.volume), ("wasted", wasted)):
-            before = degeneration(finding_for(self.shoulder, measure_ct(volume, self.models, Thresholds())))
-            for name, rescan in RESCANS.items():
-                finding = self.measure(rescan(volume, frame))
-                after = degeneration(finding)
-                for muscle, first in before.items():
-                    row: Row = {"rescan": name, "state": state}
-                    if finding and muscle in after:
-                        row["change"] = abs(after[muscle] - first)
-                        row["covered"] = row["change"] <= finding.value(DEGENERATION, muscle).uncertainty
-                    yield row
-
-    def reshaped(self, repeats: int) -> Iterator[Row]:
-        field, landmarks = cropped(self.volume, self.shoulder.frame, 220), labelled_landmarks(self.shoulder)
-        for warp in [Warp(0, 0, 0), *(Warp(*each) for each in self.rng.uniform(*WARPS, (repeats, 3)))]:
-            finding = self.measure(warp.of_volume(field, self.shoulder.frame))
-            for angle, true in bone_angles_deg(warp.of_landmarks(landmarks)).items():
-                measured = finding.number(angle) if finding else None
-                yield {
-                    "angle": angle.key,
-                    "shape": "real" if warp == Warp(0, 0, 0) else "warped",
-                    "true": true,
-                    "measured": measured,
+    def fatty(self) -> Iterator[Comparison]:
+        for name, rescan in FOR_FAT.items():
+            for marbled in (False, True):
+                shares = {muscle: self.rng.uniform(0.02, 0.6) for muscle in Muscle}
+                volume, mixed = mix_fat(self.voxels, shares, marbled, self.rng)
+                truth = {
+                    (row, each): mixed[each] for row in (FAT_FRACTION, FAT_FRACTION_3D) for each in mixed
                 }
+                yield from self._compare(name, rescan(volume, self.shoulder.frame), truth)
+
+    def _changes(
+        self, volume: Volume, changes: Mapping[str, Rescan], *rows: Measurement
+    ) -> Iterator[Comparison]:
+        """What the unchanged scan reads counts as true."""
+        values = before.values if (before := self.measure(volume)) else ()
+        truth = {
+            (each.measurement, each.muscle): each.number
+            for each in values
+            if each.measurement in rows and each.muscle and each.number is not None
+        }
+        for name, change in changes.items():
+            yield from self._compare(name, change(volume, self.shoulder.frame), truth)
+
+    def rescanned(self) -> Iterator[Comparison]:
+        for volume in (self.field, self.wasted):
+            yield from self._changes(volume, RESCANS, DEGENERATION)
+
+    def marbled(self, repeats: int) -> Iterator[Comparison]:
+        """Only a scan that has thin slices can show what thicker ones lose."""
+        for _ in range(repeats if self.volume.slice_mm < 2 else 0):
+            shares = {muscle: self.rng.uniform(0.02, 0.4) for muscle in Muscle}
+            yield from self._changes(mix_fat(self.voxels, shares, True, self.rng)[0], THICKER, DEGENERATION)
+
+    def with_joints(self) -> Iterator[Comparison]:
+        for volume in (self.field, self.wasted):
+            yield from self._changes(volume, JOINTS, DEGENERATION, FAT_FRACTION)
+
+    def postures(self) -> Iterator[Arm | None]:
+        """On scans that end above the humeral shaft. None where the whole shoulder is declined."""
+        for below_mm in CUTS_BELOW_HEAD_MM:
+            finding = self.measure(cut_below(self.field, self.shoulder.frame.to_patient(HEAD_MM), below_mm))
+            yield finding.arm if finding else None
