@@ -1,6 +1,6 @@
 """Reviewing a shoulder on CT: each muscle's premorbid outline on the section."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,7 +54,7 @@ class CtEditor:
     def backdrop(self, proposal: "Proposal") -> Backdrop:
         assert isinstance(proposal.finding, CuffFinding)
         low, high = SOFT_TISSUE_WINDOW_HU
-        caption = "Anterior is to the left. Blue: muscle. Orange: atrophy. Yellow: fat. Pink: bone."
+        caption = "Anterior is to the left. Orange: atrophy. Yellow: fat. Pink: bone."
         return Backdrop(proposal.finding.section.hu, ((low + high) / 2, high - low), caption=caption)
 
     def corrected(self, proposal: "Proposal", marks: Marks, moved: Mapping[str, Points]) -> Finding:
@@ -70,15 +70,15 @@ class CtEditor:
     def is_read_from_marks(self, value: Value) -> bool:
         return value.measurement.group is SECTION
 
-    def graphics(self, finding: Finding) -> dict[str, Any]:
-        """The tissues as runs: 1 is muscle, 2 atrophy, 3 fat and 4 bone."""
+    def graphics(self, finding: Finding, marked: Sequence[Value]) -> dict[str, Any]:
+        """The tissues as runs: 1 is atrophy, 2 fat and 3 bone. Muscle keeps its grey."""
         if not isinstance(finding, CuffFinding):
             return {}
         labels = np.zeros(finding.section.hu.shape, np.uint8)
         for muscle, outline in finding.outlines.items():
             if finding.number(DEGENERATION, muscle) is not None:
                 each = outline.tissues
-                for label, mask in ((2, each.counted), (1, each.remaining), (3, each.fat), (4, each.bone)):
+                for label, mask in ((1, each.counted & ~each.remaining), (2, each.fat), (3, each.bone)):
                     labels[mask] = label
         starts = np.flatnonzero(np.diff(labels.ravel(), prepend=-1))
         return {

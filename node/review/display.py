@@ -1,6 +1,6 @@
 """A proposal as the page's script wants it: the image, the marks and the numbers as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from node.review.marks import Marks
 from node.review.proposal import Proposal
-from pipelines.catalogue import reported
+from pipelines.catalogue import in_order
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES, Declined, Finding, Muscle, Value
 from sr_templates import wording
@@ -68,53 +68,85 @@ def image_bytes(proposal: Proposal) -> tuple[dict[str, Any], bytes]:
 
 
 def numbers_json(proposal: Proposal, marks: Marks) -> dict[str, Any]:
+    """`tables` follow the marks, and `further` has the finding's other numbers."""
     try:
         finding = proposal.measured(marks)
     except InputError as error:
         return {"fault": str(error)}
     before = {} if proposal.blind else {value.column: value for value in proposal.finding.values}
-    values = reported(finding.values)
+    values = [each for each in in_order(finding.values) if each.number is not None]
+    # On a true AP view, the values as projected repeat the main ones.
+    values = [
+        each for n, each in enumerate(values) if not any(_is_drawn_alike(each, own) for own in values[:n])
+    ]
+    marked = [each for each in values if proposal.editor.is_read_from_marks(each)]
+    absent = [each for each in finding.values if each.number is None and not proposal.blind]
+    missed = [
+        each for each in absent if each.measurement.group.read_on == "radiograph" or each.measurement.main
+    ]
+    return {
+        "tables": _tables(marked, before),
+        "further": _tables([each for each in values if each not in marked], before),
+        "remarks": [] if proposal.blind else _remarks(finding, missed),
+        "notes": _absences(
+            [
+                each
+                for each in absent
+                if each not in missed and each.reason not in (own.reason for own in missed)
+            ]
+        ),
+        **proposal.editor.graphics(finding, marked),
+    }
 
-    def cell(value: Value | None) -> dict[str, str]:
-        earlier = value and before.get(value.column)
-        is_new = earlier and earlier.number is not None and _plain(earlier) != _plain(value)
-        text = value.text if value and value.number is not None else "–"
-        return {"text": text, "was": _plain(earlier) if is_new else ""}
+
+def _is_drawn_alike(one: Value, other: Value) -> bool:
+    return one.graphic_px is not None and np.array_equal(one.graphic_px, other.graphic_px)  # type: ignore[arg-type]
+
+
+def _tables(values: Sequence[Value], before: Mapping[str, Value]) -> list[dict[str, Any]]:
+    """One with a column for each muscle, whose units stand in the labels, and one of single values."""
+
+    def cell(value: Value | None, unit: str = "") -> dict[str, str]:
+        if not value:
+            return {"text": "–"}
+        earlier = _plain(before.get(value.column))
+        was = "" if earlier == _plain(value) else earlier
+        return {"text": wording.value_text(value).removesuffix(unit), "was": was.removesuffix(unit)}
 
     by_muscle = {(each.measurement, each.muscle): each for each in values if each.muscle}
     of_muscles = [
-        {"label": row.label, "cells": [cell(by_muscle.get((row, muscle))) for muscle in Muscle]}
-        for row in dict.fromkeys(row for (row, _), each in by_muscle.items() if each.number is not None)
+        {
+            "label": ", ".join(filter(None, [row.label, row.unit.symbol.strip()])),
+            "cells": [cell(by_muscle.get((row, muscle)), row.unit.symbol) for muscle in Muscle],
+        }
+        for row in dict.fromkeys(row for row, _ in by_muscle)
     ]
     others = [{"label": each.measurement.label, "cells": [cell(each)]} for each in values if not each.muscle]
     tables = [
         {"heads": ["", *wording.SHORT_NAMES.values()], "rows": of_muscles},
         {"heads": [], "rows": others},
     ]
-    return {
-        "tables": [table for table in tables if table["rows"]],
-        "remarks": [] if proposal.blind else list(dict.fromkeys(_remarks(finding, values))),
-        **proposal.editor.graphics(finding),
-    }
+    return [table for table in tables if table["rows"]]
 
 
 def _plain(value: Value | None) -> str:
     return "" if value is None or value.number is None else value.measurement.text(value.number)
 
 
-def _remarks(finding: Finding, values: list[Value]) -> Iterator[str]:
+def _remarks(finding: Finding, missed: Sequence[Value]) -> list[str]:
     if isinstance(finding, Declined):
-        yield finding.reason
-    yield from wording.cautions(finding)
-    for value in values:
-        if value.reason:
-            yield f"{value.muscle.label.capitalize()}: {value.reason}" if value.muscle else value.reason
+        return [f"Declined. {finding.reason}"]
+    return [*wording.cautions(finding), *_absences(missed)]
+
+
+def _absences(values: Sequence[Value]) -> list[str]:
+    return [f"No value for {what}. {reason}" for what, reason in wording.absences(values)]
 
 
 def numbers_in_words(proposal: Proposal, marks: Marks) -> Iterator[str]:
     """A line for each number that the marks change."""
     before = {value.column: _plain(value) for value in proposal.finding.values}
-    for value in reported(proposal.measured(marks).values):
+    for value in in_order(proposal.measured(marks).values):
         if _plain(value) != (earlier := before.get(value.column, "")):
             name = value.measurement.label + (f" of {value.muscle.label}" if value.muscle else "")
             yield f"{name}: {value.text} (automatic: {earlier or 'not measured'})"

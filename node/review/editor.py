@@ -1,6 +1,6 @@
 """What the review page needs from each modality."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -53,7 +53,7 @@ class Editor(Protocol):
 
     def is_read_from_marks(self, value: Value) -> bool: ...
 
-    def graphics(self, finding: Finding) -> dict[str, Any]:
+    def graphics(self, finding: Finding, marked: Sequence[Value]) -> dict[str, Any]:
         """What the page draws besides the marks: `lines`, or `tissues`."""
 
 

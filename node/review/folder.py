@@ -31,7 +31,7 @@ from node.review.exam import (
 from node.review.files import Entry, add_review, read_reviews, review_file
 from node.review.marks import Marks
 from node.review.pages import review
-from node.review.proposal import Proposal
+from node.review.proposal import Proposal, reviewed_together
 from pipelines.errors import InputError, warn
 from pipelines.findings import KIND_NAMES
 
@@ -93,20 +93,20 @@ class FolderExams:
         """A folder has no audit log."""
 
     def sign(self, exam: Exam, marks: Mapping[str, Marks]) -> str:
-        now, reviewed = datetime.now(), {}
-        for entry, proposal in zip(self._exams[exam.key], exam.proposals, strict=True):
-            changes = marks[proposal.id].changes_from(proposal.proposed)
-            # A blind reader has said nothing about an image that they left unmarked.
-            if not self._blind or changes.touched or changes.rejected:
-                own = entry_of(proposal.reviewed(marks[proposal.id], self._reader, now))
-                own["review"] |= {
-                    "blind": self._blind,
-                    "touched": changes.touched,
-                    "changes": changes.model_dump(),
-                }
-                reviewed[proposal.id] = own | {key: entry[key] for key in _OF_THE_INPUT if key in entry}
-        if not reviewed:
+        changes = {each.id: marks[each.id].changes_from(each.proposed) for each in exam.proposals}
+        # A blind reader has said nothing about an image that they left unmarked.
+        judged = [each for each in exam.proposals if not self._blind or changes[each.id] != Marks()]
+        if not judged:
             raise InputError("Set the marks, or reject the image if it cannot be measured.")
+        entries, reviewed = {_name(entry): entry for entry in self._exams[exam.key]}, {}
+        for each, finding in zip(
+            judged, reviewed_together(judged, marks, self._reader, datetime.now()), strict=True
+        ):
+            own, change = entry_of(finding), changes[each.id]
+            own["review"] |= {"blind": self._blind, "touched": change.touched, "changes": change.model_dump()}
+            reviewed[each.id] = own | {
+                key: value for key, value in entries[each.id].items() if key in _OF_THE_INPUT
+            }
         with FileLock(self._folder / ".reviews.lock", mode=0o600):
             self.open(exam.key).check_version(exam.version)
             for name, entry in reviewed.items():

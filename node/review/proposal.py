@@ -1,6 +1,6 @@
 """A finding as the node proposed it, and what it becomes under a reader's marks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
@@ -61,18 +61,13 @@ class Proposal:
 
     def measured(self, marks: Marks) -> Finding:
         """Raises `InputError` with what the reader has still to do, if the marks cannot be measured."""
-        tools = {tool.key: tool for tool in self.editor.tools(self.finding)}
-        for key, points in marks.shapes.items():
-            if key not in tools or not (len(points) > 2 if tools[key].outline else len(points) == 1):
-                raise InputError(
-                    f"{key!r} is not one of this finding's points, or an outline of three or more."
-                )
+        self._check_shapes(marks)
         changes = marks.changes_from(self.proposed)
         if self.blind and not marks.shapes:
             raise InputError("Set the marks, or reject the image if it cannot be measured.")
         if not changes.touched:
             return self.finding
-        moved = {key: [] for key in tools if self.blind} | changes.shapes
+        moved = {tool.key: [] for tool in self.editor.tools(self.finding) if self.blind} | changes.shapes
         finding = self.editor.corrected(self, marks, {key: np.array(points) for key, points in moved.items()})
         if self.blind and not isinstance(finding, Declined):
             own = (each for each in finding.values if each.reason or self.editor.is_read_from_marks(each))
@@ -83,6 +78,7 @@ class Proposal:
         """The finding with this reader's verdict, ready for its results to be made."""
         automatic = self.finding
         if marks.rejected:
+            self._check_shapes(marks)
             reason = Reason("rejected", f"Rejected on review: {marks.rejected}")
             review = Review("rejected", by, at, automatic=automatic.values, reason=marks.rejected)
             if isinstance(automatic, Declined):
@@ -100,6 +96,28 @@ class Proposal:
             pixels = self.radiograph.pixels
             finding = replace(finding, picture=1 - pixels if finding.inverted else pixels, side_assumed=False)
         return replace(finding, review=review)
+
+    def _check_shapes(self, marks: Marks) -> None:
+        tools = {tool.key: tool for tool in self.editor.tools(self.finding)}
+        for key, points in marks.shapes.items():
+            if key not in tools:
+                raise InputError(f"This finding has no mark {key!r}.")
+            if len(points) < 3 if tools[key].outline else len(points) != 1:
+                raise InputError("A landmark is one point, and an outline has three or more.")
+
+
+def reviewed_together(
+    proposals: Sequence[Proposal], marks: Mapping[str, Marks], by: str, at: datetime
+) -> list[Finding]:
+    """If the reader rejects a shoulder's best view, or gives it the other side, the next one counts."""
+    findings = [each.reviewed(marks[each.id], by, at) for each in proposals]
+    for number, (proposal, finding) in enumerate(zip(proposals, findings, strict=True)):
+        is_unanswered = not any(each.status == "measured" and each.side == finding.side for each in findings)
+        if is_unanswered and finding.reason and finding.reason.code == "other_view":
+            shapes = {key: np.array(points) for key, points in marks[proposal.id].shapes.items()}
+            values = proposal.editor.corrected(proposal, marks[proposal.id], shapes).values
+            findings[number] = replace(finding, values=values)  # type: ignore[call-arg, arg-type]
+    return findings
 
 
 # A drag asks for the same finding many times a second. A stored finding never changes.

@@ -1,6 +1,6 @@
 """Reviewing a radiograph: four landmarks, the ends of the acromiohumeral distance, and the side."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -78,8 +78,8 @@ class RadiographEditor:
     def is_read_from_marks(self, value: Value) -> bool:
         return value.graphic_px is not None
 
-    def graphics(self, finding: Finding) -> dict[str, Any]:
-        lines = [value.graphic_px.tolist() for value in finding.values if value.graphic_px is not None]
+    def graphics(self, finding: Finding, marked: Sequence[Value]) -> dict[str, Any]:
+        lines = [value.graphic_px.tolist() for value in marked if value.graphic_px is not None]
         return {"lines": [{"points": line, "colour": _colour(line)} for line in lines]}
 
 

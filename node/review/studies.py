@@ -29,7 +29,7 @@ from node.review.exam import (
 )
 from node.review.intake import doubts_of, note_holds
 from node.review.marks import Marks
-from node.review.proposal import Proposal
+from node.review.proposal import Proposal, reviewed_together
 from node.service.site import Site
 from node.spool import holdings
 from node.work import publish
@@ -85,7 +85,7 @@ class NodeExams:
     def sign(self, exam: Exam, marks: Mapping[str, Marks]) -> str:
         now, subject = datetime.now(), _subject(exam)
         changes = [marks[each.id].changes_from(each.proposed) for each in exam.proposals]
-        findings = [each.reviewed(marks[each.id], self.reader, now) for each in exam.proposals]
+        findings = reviewed_together(exam.proposals, marks, self.reader, now)
         verdict = verdict_of([each.review.verdict for each in findings if each.review])
         scratch = self.site.folder.scratch()
         try:

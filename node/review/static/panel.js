@@ -15,7 +15,7 @@ function button(command, argument, pressed, ...children) {
 }
 
 export function say(message, isFault = false) {
-  Object.assign($("#message"), { textContent: message, className: isFault ? "fault" : "" });
+  $("#message").replaceChildren(...(message ? [html("span", { className: isFault ? "fault" : "fading" }, message)] : []));
 }
 
 export function showTabs(all, current) {
@@ -31,27 +31,28 @@ export function showMarks(marks) {
   const { now, finding } = marks;
   $("#tools").replaceChildren(...finding.tools.map((tool, index) => button(
     "select", index, tool.key === marks.selected, html("kbd", {}, String(index + 1)), tool.label,
-    !now.shapes[tool.key] && html("small", {}, tool.outline ? "not drawn" : "not placed"),
+    !now.shapes[tool.key] && html("small", { title: "Not set" }, "○"),
   )));
-  for (const side of document.querySelectorAll("#side button")) {
-    side.ariaPressed = side.dataset.argument === now.side;
-    side.disabled = !finding.side_is_free;
-  }
+  $("#side").hidden = !finding.side_is_free;
+  for (const side of $("#side").children) side.ariaPressed = side.dataset.argument === now.side;
   $("[data-command=undo]").disabled = !marks.canUndo;
   $("[data-command=draw]").hidden = !finding.tools.some(tool => tool.outline);
+  document.body.classList.toggle("struck", Boolean(now.rejected));
   $("#rejected").textContent = now.rejected ? `Rejected: ${now.rejected}` : "";
   $("#reject span").textContent = now.rejected ? "Restore" : "Reject";
 }
 
-export function showNumbers({ tables = [], remarks = [], fault = "" }) {
+function table({ heads, rows }) {
   const cell = ({ text, was }) => html("td", {}, html("b", {}, text), was && html("small", {}, `was ${was}`));
-  $("#numbers").replaceChildren(
-    html("p", { className: "fault" }, fault),
-    ...tables.map(({ heads, rows }) => html(
-      "table", { className: heads.length ? "grid" : "" },
-      heads.length && html("tr", {}, ...heads.map(head => html("th", { scope: "col" }, head))),
-      ...rows.map(({ label, cells }) => html("tr", {}, html("th", { scope: "row" }, label), ...cells.map(cell))),
-    )),
+  return html(
+    "table", { className: heads.length ? "grid" : "" },
+    heads.length && html("tr", {}, ...heads.map(head => html("th", { scope: "col" }, head))),
+    ...rows.map(({ label, cells }) => html("tr", {}, html("th", { scope: "row" }, label), ...cells.map(cell))),
   );
+}
+
+export function showNumbers({ tables = [], further = [], remarks = [], notes = [], fault }) {
+  $("#numbers").replaceChildren(...(fault ? [html("p", { className: "fault" }, fault)] : tables.map(table)));
   $("#remarks").replaceChildren(...remarks.map(remark => html("li", {}, remark)));
+  $("#further").replaceChildren(...further.map(table), ...notes.map(note => html("small", {}, note)));
 }

@@ -72,9 +72,10 @@ function refresh() {
   stage.draw();
 }
 
-function hint({ tool, shape }) {
+function hint({ tool, shape, changed, finding }) {
   if (!tool) return "";
-  if (!tool.outline) return shape ? "" : `Click to place ${tool.label.toLowerCase()}`;
+  const opening = finding.state === "declined" && !changed ? "To measure it all the same, click" : "Click";
+  if (!tool.outline) return shape ? "" : `${opening} the ${tool.label.toLowerCase()}`;
   if (shape && !stage.drawing) return "";
   return `Draw round ${tool.label.toLowerCase()}${shape ? ", or from its outline back to it" : ""}`;
 }
@@ -86,6 +87,7 @@ function load(one) {
 
 async function open(one) {
   current = one;
+  $("aside section").scrollTop = 0;
   stage.show(null, one.marks);
   $("h2").textContent = one.marks.finding.title;
   $("#stage .absent").textContent = "";
@@ -106,6 +108,8 @@ function nextToSee() {
 // A report is signed only when each of its shoulders has been on the screen.
 async function pass() {
   if (stage.closeStroke() || sending || !(current.shown || current.marks.now.rejected)) return;
+  const { measured, measuredFor, marks: { now, changed } } = current;
+  if (changed && !now.rejected && measuredFor === now && measured.fault) return say(measured.fault, true);
   current.passed = true;
   if (nextToSee()) return open(nextToSee());
   sending = true;

@@ -193,7 +193,10 @@ export class Stage {
     for (const [number, tool] of finding.tools.entries()) {
       const points = now.shapes[tool.key], proposed = finding.automatic.shapes[tool.key];
       if (proposed && String(proposed) !== String(points)) {
-        yield svg("polygon", { class: tool.outline ? "proposed" : "proposed dot", points: path(proposed) });
+        const [cx, cy] = this.viewport.toScreen(proposed[0]);
+        yield tool.outline
+          ? svg("polygon", { class: "proposed", points: path(proposed) })
+          : svg("circle", { class: "proposed dot", cx, cy, r: 2.5 });
       }
       if (!points) continue;
       const attributes = { class: tool.key === selected ? "mark selected" : "mark", "data-mark": tool.key };

@@ -1,7 +1,7 @@
 // An image on a canvas, with zoom, pan and window. Points are [column, row] in the stored image's pixels.
 
 const NO_DATA = 0, WHITE = 65535;
-const TISSUES = [null, [0, 94, 168, 90], [230, 110, 0, 130], [250, 240, 80, 170], [226, 170, 226, 190]];
+const TISSUES = [null, [230, 110, 0, 130], [250, 240, 80, 170], [226, 170, 226, 190]];
 
 export class Viewport {
   static async load(address) {
