@@ -2,7 +2,7 @@ import pytest
 
 from node.delivery import queue
 from tests.node.harness import Pacs, Rig
-from tests.peers import make_certificates
+from tests.peers import make_certificates, program
 
 
 @pytest.fixture
@@ -34,3 +34,14 @@ def hasty(monkeypatch):
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
     return make_certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def page():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        options = ["--disable-background-networking", "--disable-gpu"]
+        browser = driver.chromium.launch(executable_path=program("chromium"), args=options)
+        page = browser.new_page(viewport={"width": 1340, "height": 640})
+        page.set_default_timeout(120_000)
+        yield page
+        browser.close()

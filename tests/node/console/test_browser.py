@@ -2,23 +2,9 @@
 
 import os
 
-import pytest
-
 from tests.node.console.desk import FAILED, MARKUP, MEASURED, PASSWORD, SHOWN
-from tests.peers import program
 
 OUT_OF_SIGHT = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText)"
-
-
-@pytest.fixture
-def page():
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        options = ["--disable-background-networking", "--disable-gpu"]
-        browser = driver.chromium.launch(executable_path=program("chromium"), args=options)
-        page = browser.new_page(viewport={"width": 1340, "height": 640})
-        page.set_default_timeout(120_000)
-        yield page
-        browser.close()
 
 
 def test_an_administrator_s_visit(desk, stranger, page):

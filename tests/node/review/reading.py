@@ -40,10 +40,13 @@ def signed_by(objects):
 
 
 class ReviewedNode(SteppedNode):
-    def set(self, **review):
-        self.settings = self.settings.model_copy(update={"review": ReviewPolicy(**review)})
+    def configure(self, **tables):
+        self.settings = self.settings.model_copy(update=tables)
         self.site = replace(self.site, settings=self.settings)
         return self
+
+    def set(self, **review):
+        return self.configure(review=ReviewPolicy(**review))
 
     def scan(self, *sides):
         """A CT in which the stand-in networks find these shoulders."""

@@ -1,0 +1,64 @@
+"""`shoulder-node review` on the output of `analyze`."""
+
+import csv
+
+import pytest
+import requests
+
+from node.batch import analyze
+from node.review.folder import reviewing
+from pipelines.errors import InputError
+from pipelines.findings import Thresholds
+from tests.builders import write
+from tests.fakes import FakeModels
+from tests.node.review.reading import CORRECTED, view
+from tests.node.review.test_pages import exam_in, moved
+
+LANDMARKS = ("inferior_rim", "superior_rim", "acromion", "tuberosity")
+
+
+@pytest.fixture
+def out(tmp_path):
+    write([view()], tmp_path / "in")
+    analyze.analyze_paths([str(tmp_path / "in")], tmp_path / "out", FakeModels, Thresholds(), False, False)
+    return tmp_path / "out"
+
+
+def read(out, reader, marks_of, blind=False):
+    """The page that the reader saw, and the table afterwards."""
+    with reviewing(out, reader, blind, 0) as address, requests.Session() as session:
+        session.trust_env, root = False, address.partition("/?")[0]
+        assert session.get(f"{root}/review").status_code == 403
+        assert "1 waiting" in session.get(address).text
+        page = session.get(f"{root}/review/next")
+        exam = exam_in(page)
+        [finding] = exam["findings"]
+        body = {"version": exam["version"], "marks": {finding["id"]: marks_of(finding)}}
+        assert session.post(page.url, json=body).ok
+        assert session.post(page.url, json=body).status_code == 412
+        assert "0 waiting" in session.get(address).text
+    with (out / "findings.csv").open(encoding="utf-8-sig") as table:
+        return finding, next(csv.DictReader(table))
+
+
+def test_the_table_has_the_reviewed_values_beside_the_automatic_ones(out):
+    _, row = read(out, "ada", lambda finding: moved(finding, acromion=[[15, 20]]))
+    assert (row["review_verdict"], row["review_by"], float(row["csa_deg"])) == ("corrected", "ada", 33)
+    assert float(row["reviewed_csa_deg"]) == pytest.approx(36.87, abs=0.01)
+
+
+def test_a_blind_reader_gets_neither_the_node_s_marks_nor_another_reader_s(out):
+    shapes = {key: [point] for key, point in zip(LANDMARKS, CORRECTED, strict=True)}
+    for reader in ("ada", "ben"):
+        finding, row = read(out, reader, lambda _: {"side": "R", "shapes": shapes}, blind=True)
+        assert not finding["marks"]["shapes"] and not finding["automatic"]["shapes"]
+        assert list(finding["measured"]) == ["fault"] and not finding["state"]
+        assert (row["review_by"], row["review_blind"].lower()) == (reader, "true")
+
+
+def test_a_damaged_review_is_named_and_never_overwritten(out):
+    read(out, "ada", lambda finding: finding["marks"])
+    [path] = (out / "reviews").iterdir()
+    path.write_text(path.read_text()[:-20])
+    with pytest.raises(InputError, match="is damaged"), reviewing(out, "ada", False, 0):
+        pass
