@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from datetime import datetime
+from io import BytesIO
+from itertools import accumulate
 from typing import Any
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from node.review.marks import Marks
 from node.review.proposal import Proposal
@@ -13,6 +17,8 @@ from pipelines.catalogue import in_order
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES, Declined, Finding, Muscle, Value
 from sr_templates import wording
+from sr_templates.palette import BACKGROUND
+from sr_templates.pictures.figure import render_all
 
 _LONGEST_SIDE_PX = 2560
 _WHITE = 2**16 - 1
@@ -65,6 +71,18 @@ def image_bytes(proposal: Proposal) -> tuple[dict[str, Any], bytes]:
         surround = max(_SURROUND[proposal.finding.kind] * (last - first).max(), 10)
         description["focus"] = [(first - surround).tolist(), (last + surround).tolist()]
     return description, pixels.astype("<u2").tobytes()
+
+
+def key_images_png(proposal: Proposal, marks: Marks, reader: str) -> bytes:
+    """Side by side, as they would be with these marks. They also show the marks that cannot be changed."""
+    pictures = render_all(proposal.reviewed(marks, reader, datetime.now())).values()
+    sheet = Image.new(
+        "RGB", (sum(each.width for each in pictures), max(each.height for each in pictures)), BACKGROUND
+    )
+    for each, right in zip(pictures, accumulate(each.width for each in pictures), strict=True):
+        sheet.paste(each, (right - each.width, 0))
+    sheet.save(encoded := BytesIO(), "PNG", compress_level=1)
+    return encoded.getvalue()
 
 
 def numbers_json(proposal: Proposal, marks: Marks) -> dict[str, Any]:

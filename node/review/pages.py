@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from werkzeug import Response
 
 from node.console.roles import Role, open_to
 from node.review.exam import Exam, OvertakenError
+from node.review.marks import LONGEST_REASON, Marks
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,7 +52,6 @@ def next_exam() -> Response:
 @review.get("/<key>")
 def exam(key: str) -> str | Response:
     from node.review.display import finding_json
-    from node.review.marks import LONGEST_REASON
 
     opened = _exam(key)
     if opened.key != key:
@@ -59,7 +59,10 @@ def exam(key: str) -> str | Response:
     with _refusal_as(409):
         findings = [
             finding_json(each)
-            | {name: url_for(f".{name}", key=key, proposal=each.id) for name in ("image", "measure")}
+            | {
+                name: url_for(f".{name}", key=key, proposal=each.id)
+                for name in ("image", "measure", "key_images")
+            }
             for each in opened.proposals
         ]
     g.exams.note_view("Opened the review page.", key)
@@ -99,20 +102,28 @@ def image(key: str, proposal: str) -> Response:
 @review.post("/<key>/<proposal>/measure")
 def measure(key: str, proposal: str) -> dict[str, Any]:
     from node.review.display import numbers_json
-    from node.review.marks import Marks
 
-    with _marks_checked():
-        marks = Marks.model_validate(_body())
-    return numbers_json(_proposal(key, proposal), marks)
+    return numbers_json(_proposal(key, proposal), _marks(_body()))
+
+
+@review.post("/<key>/<proposal>/key-images")
+def key_images(key: str, proposal: str) -> Response:
+    from node.review.display import key_images_png
+
+    if (found := _proposal(key, proposal)).blind:
+        abort(403, "A blind reader does not see the key images.")
+    with _refusal_as(409):
+        return Response(key_images_png(found, _marks(_body()), g.reader), mimetype="image/png")
 
 
 @review.post("/<key>")
 def sign(key: str) -> dict[str, str]:
-    from node.review.marks import Marks
-
     body, opened = _body(), _exam(key)
-    with _marks_checked():
-        marks = TypeAdapter(dict[str, Marks]).validate_python(body.get("marks"))
+    marks = (
+        {id: _marks(each) for id, each in body["marks"].items()}
+        if isinstance(body.get("marks"), dict)
+        else {}
+    )
     with _refusal_as(409):
         opened.check_version(body.get("version", ""))
         if marks.keys() != {each.id for each in opened.proposals}:
@@ -131,10 +142,9 @@ def _body() -> dict[str, Any]:
     return body if isinstance(body, dict) else abort(400, "The request must be a JSON object.")
 
 
-@contextmanager
-def _marks_checked() -> Iterator[None]:
+def _marks(given: object) -> Marks:
     try:
-        yield
+        return Marks.model_validate(given)
     except ValidationError as error:
         abort(400, f"The marks cannot be read: {error.errors()[0]['msg']}.")
 

@@ -36,9 +36,9 @@ function leave(address, message = "") {
 async function post(address, body) {
   const headers = { "Content-Type": "application/json", "X-Token": exam.token };
   const answer = await fetch(address, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => null);
+  if (answer?.ok) return answer.headers.get("Content-Type") === "image/png" ? answer.blob() : answer.json();
   const content = await answer?.json().catch(() => null);
-  if (answer?.ok && content) return content;
-  if (answer?.status === 401 || answer?.status === 412) leave(location.href, content.error);
+  if (answer?.status === 401 || answer?.status === 412) leave(location.href, content?.error);
   throw new Error(content?.error ?? "The server does not answer. Your changes are kept on this page.");
 }
 
@@ -133,6 +133,17 @@ function reject(reason) {
   pass();
 }
 
+async function showPictures() {
+  try {
+    const picture = await post(current.marks.finding.key_images, current.marks.now);
+    URL.revokeObjectURL($("#pictures img").src);
+    $("#pictures img").src = URL.createObjectURL(picture);
+    $("#pictures").showModal();
+  } catch (error) {
+    say(error.message, true);
+  }
+}
+
 function turn(step) {
   open(all.at((all.indexOf(current) + step) % all.length));
 }
@@ -144,6 +155,7 @@ const COMMANDS = {
   help: () => $("#help").showModal(),
   open: index => open(all[index]),
   turn,
+  pictures: () => ($("#pictures").open ? $("#pictures").close() : showPictures()),
   reason: reject,
   reject() {
     if (current.marks.now.rejected) return current.marks.change({ rejected: "" });
@@ -186,13 +198,14 @@ const KEYS = {
   "]": ["turn", 1], "[": ["turn", -1], pagedown: ["turn", 1], pageup: ["turn", -1],
   s: ["side"], d: ["draw"], delete: ["remove"], backspace: ["remove"], z: ["undo"], y: ["redo"], u: ["reset"],
   "+": ["zoom", 1.25], "=": ["zoom", 1.25], "-": ["zoom", 0.8], 0: ["home"], f: ["whole"], i: ["invert"],
-  h: ["toggle", "showsMarks"], t: ["toggle", "showsTissues"],
+  k: ["pictures"], h: ["toggle", "showsMarks"], t: ["toggle", "showsTissues"],
 };
 const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
 const REPEATED = ["nudge", "zoom", "undo", "redo"];
 
 function commandOf({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {
   const name = key.toLowerCase(), digit = /^[1-9]$/.test(key) ? key - 1 : null;
+  if ($("#pictures").open && name === "k") return KEYS.k;
   if ($("dialog[open]")) {
     const reason = $("#reasons").open && !$("#reasons input").value && $("#reasons").querySelectorAll("button")[digit];
     return reason?.dataset?.argument ? ["reason", reason.dataset.argument] : null;

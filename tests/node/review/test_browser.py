@@ -79,6 +79,9 @@ def test_a_reader_works_through_the_list(staffed, orthanc, page):
         ada.drag(ada.place_of("supraspinatus"), ada.place_of("supraspinatus") - [25, 0])
         pulled = int(ada.number("Premorbid area"))
         ada.look("ct")
+        ada.press("k")
+        page.wait_for_function("() => document.querySelector('#pictures[open] img')?.naturalWidth > 500")
+        ada.press("k")
         ada.press("Enter")
         assert pulled > area and page.inner_text("h2") == "Left shoulder"
         ada.leave("Enter")

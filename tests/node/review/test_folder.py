@@ -33,6 +33,7 @@ def read(out, reader, marks_of, blind=False):
         page = session.get(f"{root}/review/next")
         exam = exam_in(page)
         [finding] = exam["findings"]
+        assert session.post(root + finding["key_images"], json=marks_of(finding)).ok != blind
         body = {"version": exam["version"], "marks": {finding["id"]: marks_of(finding)}}
         assert session.post(page.url, json=body).ok
         assert session.post(page.url, json=body).status_code == 412
