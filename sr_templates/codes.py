@@ -11,7 +11,7 @@ from sr_templates.wording import SHORT_NAMES, phrase
 
 # Private: no standard scheme has these. A code keeps its meaning for good.
 SCAPULA_ANGLES = Code("SCAPULA_ANGLES", PRIVATE_SCHEME, "Angles of the scapula")
-EMPTY_REPORT = Code("NO_MEASUREMENT", PRIVATE_SCHEME, "Imaging Measurement Report: nothing measured")
+EMPTY_REPORT = Code(kinds.NO_NUMBERS, PRIVATE_SCHEME, "Imaging Measurement Report: nothing measured")
 CAUTION = Code("CAUTION", PRIVATE_SCHEME, "Caution")
 NOT_MEASURED = Code("NOT_MEASURED", PRIVATE_SCHEME, "Not measured")
 REPLACES = Code("REPLACES", PRIVATE_SCHEME, "Replaces")

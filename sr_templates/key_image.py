@@ -4,10 +4,11 @@ import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 
+from pipelines.catalogue import has_reported_numbers
 from pipelines.findings import Finding
 from sr_templates import wording
 from sr_templates.common import Header
-from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.kinds import NO_NUMBERS, SOP_CLASSES, ResultKind
 from sr_templates.pictures.figure import render
 
 
@@ -19,7 +20,7 @@ def key_image(finding: Finding, header: Header, replaces: str | None) -> Dataset
         **header.arguments,
     )
     ds.set_pixel_data(np.asarray(render(finding, replaces)), "RGB", 8, generate_instance_uid=False)
-    ds.ImageType = ["DERIVED", "SECONDARY"]
+    ds.ImageType = ["DERIVED", "SECONDARY", *([] if has_reported_numbers(finding.values) else [NO_NUMBERS])]
     ds.ConversionType = "WSD"
     ds.ImageComments = " ".join(filter(None, [wording.notice(finding), replaces]))
     ds.PatientOrientation = None

@@ -37,6 +37,8 @@ _MEANINGS = {
     RejectionTitle.WORKLIST: "Incorrect Modality Worklist Entry",
 }
 PRIVATE_SCHEME = "99SHOULDERNODE"
+# The title of a report, and the third Image Type of a key image, that has no number.
+NO_NUMBERS = "NO_MEASUREMENT"
 # What a report says it was made from: CID 100, as the template asks. The finding sites name the shoulder.
 PROCEDURES = {
     "ct": ("25045-6", "LN", "CT unspecified body region"),
@@ -59,6 +61,12 @@ _KINDS = {uid: kind for kind, uid in SOP_CLASSES.items()} | {FALLBACK_REPORT_CLA
 
 def result_kind(ds: "Dataset") -> ResultKind:
     return _KINDS[ds.SOPClassUID]
+
+
+def has_numbers(ds: "Dataset") -> bool:
+    """False for a report or key image that only says why nothing was measured."""
+    titles = [code.CodeValue for code in ds.get("ConceptNameCodeSequence", ())]
+    return NO_NUMBERS not in (*titles, *ds.get("ImageType", ()))
 
 
 def is_own_result(ds: "Dataset") -> bool:

@@ -61,8 +61,10 @@ def _result_set(
     findings, other_views = zip(*chosen, strict=True)
     first = sources[findings[0].source]
     thresholds = thresholds if first.kind == "ct" else None
+    # Even a birth date that is not valid, and so is not written, tells two patients' results apart.
+    born = first.tags.text("PatientBirthDate")
     contents = [
-        derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study.texts, _as_shown(f))
+        derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study.texts, born, _as_shown(f))
         for f in findings
     ]
     revision = next_revision(first.subject, (contents, thresholds, other_views), predecessors, now)
@@ -93,7 +95,7 @@ def _result_set(
 def _as_shown(finding: Finding) -> list[object]:
     """What a reader sees of a finding. The digits beyond that differ from one processor to another."""
     review = finding.review and replace(finding.review, automatic=())
-    shown = [finding.source, finding.side, finding.side_assumed, finding.models, review]
+    shown: list[object] = [finding.source, finding.side, finding.side_assumed, finding.models, review]
     if isinstance(finding, Declined):
         return [*shown, finding.reason, finding.view]
     shown += [

@@ -7,9 +7,9 @@ from node.service.settings import Destination
 
 
 def enqueue(result: Result, destinations: Mapping[str, Destination]) -> int:
-    """Queue a result afresh for each destination that takes its kind, and count them."""
+    """Queue a result afresh for each destination that takes it, and count them."""
     existing = {delivery.destination: delivery for delivery in result.deliveries}
-    names = [name for name, destination in destinations.items() if result.kind in destination.kinds]
+    names = [name for name, each in destinations.items() if each.takes(result.kind, result.has_numbers)]
     for name in names:
         if name not in existing:
             existing[name] = Delivery(destination=name)

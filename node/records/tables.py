@@ -176,6 +176,7 @@ class Result(Base):
     kind: Mapped[str]
     modality: Mapped[str | None]
     checksum: Mapped[int | None]
+    has_numbers: Mapped[bool] = mapped_column(default=True)
     context: Mapped[str] = mapped_column(default="")
     created_at: Mapped[float]
     current: Mapped[bool] = mapped_column(default=True)

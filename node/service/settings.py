@@ -146,6 +146,10 @@ class SourceSettings(Peer):
 class _Destination(SettingsTable):
     name: Annotated[str, Field(min_length=1, max_length=64)] | None = None
     kinds: Annotated[frozenset[ResultKind], Field(min_length=1)] = frozenset(ResultKind)
+    numbers_only: bool = False
+
+    def takes(self, kind: str, has_numbers: bool) -> bool:
+        return kind in self.kinds and (has_numbers or not self.numbers_only)
 
 
 class DicomDestination(_Destination, Peer):

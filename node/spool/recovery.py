@@ -22,7 +22,7 @@ from node.spool.slots import PREAMBLE_BYTES, checksum_in_label
 from node.work.withdrawal import withdraw
 from pipelines.dicom.tags import Tags
 from sr_templates.history import issued_report
-from sr_templates.kinds import ResultKind, result_kind
+from sr_templates.kinds import ResultKind, has_numbers, result_kind
 from sr_templates.withdrawal import WITHDRAWAL_REPORT, Grounds
 
 
@@ -69,7 +69,7 @@ def _checksum(path: Path) -> int | None:
 
 
 def _headers(paths: list[Path]) -> list[Dataset]:
-    headers = []
+    headers: list[Dataset] = []
     for path in sorted(paths, key=os.path.getmtime):
         with suppress(Exception):
             if (header := dcmread(path, stop_before_pixels=True)).get("StudyInstanceUID"):
@@ -108,12 +108,17 @@ def _recover_results(site: Site, session: Session, study: Study) -> int:
         is_notice = kind == ResultKind.REJECTION_NOTE or header.SeriesNumber == WITHDRAWAL_REPORT.number
         report = None if is_notice else issued_report(header)
         modality = report.kind if report else modality
-        takers = [name for name, each in site.settings.named_destinations.items() if kind in each.kinds]
+        takers = [
+            name
+            for name, each in site.settings.named_destinations.items()
+            if each.takes(kind, has_numbers(header))
+        ]
         results.append(
             Result(
                 sop_instance_uid=str(header.SOPInstanceUID),
                 series_uid=str(header.SeriesInstanceUID),
                 kind=kind,
+                has_numbers=has_numbers(header),
                 modality=None if is_notice else modality,
                 created_at=os.path.getmtime(str(header.filename)),  # noqa: PTH204
                 current=False,

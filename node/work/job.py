@@ -11,7 +11,7 @@ from node.service.settings import MeasurementSettings
 from node.spool import durable, result_files, slots
 from pipelines.errors import InputError
 from sr_templates.history import IssuedReport, issued_report
-from sr_templates.kinds import result_kind
+from sr_templates.kinds import has_numbers, result_kind
 from sr_templates.uids import derive_uid
 
 if TYPE_CHECKING:
@@ -61,6 +61,7 @@ class WrittenResult:
     series_uid: str
     kind: str
     modality: str
+    has_numbers: bool
     checksum: int
     context: str
     report: IssuedReport | None
@@ -169,6 +170,7 @@ def write_results(results: Sequence["Dataset"], folder: Path) -> list[WrittenRes
             str(result.SeriesInstanceUID),
             result_kind(result),
             next(report.kind for report in (*reports[number:], *reports[::-1]) if report),
+            has_numbers(result),
             checksums[number],
             _context(result),
             reports[number],

@@ -50,7 +50,9 @@ def publish(site: Site, session: Session, study: Study, outcome: Outcome | Failu
 def issued_reports(study: Study) -> list[IssuedReport]:
     """Oldest first, for `build_results`."""
     withdrawn = frozenset(result.sop_instance_uid for result in study.results if result.withdrawn_at)
-    return [IssuedReport(**each.report | {"withdrawn": withdrawn}) for each in study.results if each.report]
+    return [
+        replace(IssuedReport(**each.report), withdrawn=withdrawn) for each in study.results if each.report
+    ]
 
 
 def issue(
@@ -75,6 +77,7 @@ def issue(
                 sop_instance_uid=each.sop_instance_uid,
                 series_uid=each.series_uid,
                 kind=each.kind,
+                has_numbers=each.has_numbers,
                 created_at=time.time(),
                 current=False,
                 report=asdict(each.report) if each.report else None,

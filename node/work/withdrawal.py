@@ -56,8 +56,9 @@ def notify(site: Site, session: Session, study: Study) -> None:
     withdrawn = sorted(
         (result for result in study.results if result.withdrawn_at), key=lambda each: each.withdrawn_at or 0
     )
-    succeeded = {each.modality for each in study.results if each.current and each.kind == ResultKind.REPORT}
+    reports = [each for each in study.results if each.current and each.kind == ResultKind.REPORT]
     for name, destination in site.settings.named_destinations.items():
+        succeeded = {each.modality for each in reports if destination.takes(each.kind, each.has_numbers)}
         sent = [
             each
             for result in withdrawn
@@ -147,6 +148,7 @@ def _keep(site: Site, study: Study, notice: Dataset) -> Result:
             kind=result_kind(notice),
             created_at=time.time(),
             current=False,
+            has_numbers=True,  # Even a destination for numbers only must get it.
         )
         study.results.append(result)
     if not result_files.is_intact(site, result):

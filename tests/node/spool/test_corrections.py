@@ -80,6 +80,12 @@ def test_results_that_have_left_are_withdrawn_under_the_corrected_patient(node, 
     purge(node)
 
 
+def test_a_correction_that_no_result_shows_still_gives_new_uids(node):
+    first = node.process([radiograph(PatientBirthDate="UNKNOWN")])
+    second = node.process([radiograph()])
+    assert rejected(second) == uids(first) and len(results(second)) == len(first)
+
+
 def test_an_image_that_moves_to_another_study_is_withdrawn_from_the_first(node):
     first = node.process([radiograph()])
     second = node.process([changed(radiograph(), StudyInstanceUID=f"{STUDY_UID}.2", **OTHER)])
@@ -174,7 +180,9 @@ def test_a_copy_from_another_caller_stops_even_the_outbox(node, chosen, expected
 
 
 @pytest.mark.parametrize(
-    ("correction", "resent_from"), [({"PatientName": "Doe^Janet"}, 10), (OTHER, 8)], ids=["name", "overlap"]
+    ("correction", "resent_from"),
+    [({"PatientName": "Doe^Zoë", "SpecificCharacterSet": "ISO_IR 192"}, 10), (OTHER, 8)],
+    ids=["name", "overlap"],
 )
 def test_a_ct_that_is_corrected_halfway_is_measured_whole(node, correction, resent_from):
     corrected = ct_series(**correction)

@@ -86,14 +86,43 @@ def test_a_result_that_went_unanswered_is_withdrawn_too(node, monkeypatch):
     assert len(rejected(node.process([radiograph(PatientID="P2")]))) == 3
 
 
-def test_a_destination_gets_only_the_notices_of_its_kinds(node):
+def narrow(node, **settings):
     [destination] = node.settings.destinations
-    only_reports = destination.model_copy(update={"kinds": frozenset({"report"})})
-    node.settings = node.settings.model_copy(update={"destinations": (only_reports,)})
+    node.settings = node.settings.model_copy(
+        update={"destinations": (destination.model_copy(update=settings),)}
+    )
     node.site = replace(node.site, settings=node.settings)
-    node.process([radiograph()])
+
+
+@pytest.mark.parametrize(
+    ("kinds", "expected"),
+    [({"report"}, ["SR", "SR"]), ({"key_image", "rejection_note"}, ["KO", "SC"]), ({"key_image"}, ["SC"])],
+)
+def test_a_destination_gets_only_the_notices_of_its_kinds(node, kinds, expected):
+    narrow(node, kinds=kinds)
+    first = node.process([radiograph()])
     sent = node.process([radiograph(PatientID="P2")])
-    assert [each.Modality for each in sent] == ["SR", "SR"] and len(withdrawal_reports(sent)) == 1
+    assert sorted(each.Modality for each in sent) == expected and rejected(sent) <= uids(first)
+
+
+def test_a_destination_for_numbers_only_gets_no_refusal_but_hears_of_a_withdrawal(node):
+    narrow(node, numbers_only=True, kinds={"report", "key_image", "rejection_note"})
+    series = ct_series()
+    uid = series[0].SeriesInstanceUID
+    metal = Declined("ct", uid, Reason("metal", "Metal."), side="L")
+    node.models.answers[uid] = [fakes.cuff(uid), metal]
+    first = node.process(series)
+    assert sorted((each.Modality, each.get("ImageLaterality")) for each in first) == [
+        ("SC", "R"),
+        ("SR", None),
+    ]
+    assert actions.resend(node.site, 1, "test") == 2
+
+    node.models.answers[uid] = [metal]
+    actions.retry(node.site, 1, "test")
+    second = node.process()
+    assert not results(second) and rejected(second) == uids(first) and len(withdrawal_reports(second)) == 1
+    assert actions.resend(node.site, 1, "test") == 0
 
 
 def measure_csa_as(node, csa_deg):

@@ -39,6 +39,7 @@ _COLUMNS: list[tuple[str, str, Any, dict[str, Any]]] = [
     ("results", "series_uid", sa.String(), _TEXT),
     ("results", "modality", sa.String(), {}),
     ("results", "checksum", sa.Integer(), {}),
+    ("results", "has_numbers", sa.Boolean(), _NO | {"server_default": "1"}),
     ("results", "context", sa.String(), _TEXT),
     ("results", "withdrawn_at", sa.Double(), {}),
     ("results", "grounds", sa.JSON(none_as_null=True), {}),
@@ -72,6 +73,11 @@ def upgrade() -> None:
     )
     op.create_index("ix_studies_received_at", "studies", ["received_at"])
     op.execute("UPDATE deliveries SET offered = 1 WHERE sent_uid IS NOT NULL")
+    # Beside a measured shoulder, nothing tells a key image without numbers from the others.
+    op.execute(
+        "UPDATE results SET has_numbers = 0"
+        " WHERE study_id IN (SELECT id FROM studies WHERE state = 'declined')"
+    )
     database = op.get_bind()
     folder = DataFolder(Path(database.engine.url.database or "").parent)
     _fill_results(database)
