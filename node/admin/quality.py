@@ -3,7 +3,7 @@
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
@@ -64,18 +64,20 @@ class Quality:
     total: Counter[str] = field(default_factory=Counter)
     months: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     scanners: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
+    reasons: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     agreements: dict[Measurement, Agreement] = field(default_factory=lambda: defaultdict(Agreement))
 
     def count(self, month: str, scanner: str, *outcomes: str) -> None:
         for tally in (self.total, self.months[month], self.scanners[scanner or UNKNOWN_SCANNER]):
             tally.update(outcomes)
 
-    def count_decline(self, kind: str, reason: str) -> None:
+    def count_reason(self, kind: str, status: str, reason: str | None) -> None:
         """Reasons that differ only in their figures are one reason."""
-        self.reasons[kind, re.sub(r"(?<![\w.])[-−]?\d+(\.\d+)*(?![\dD])", "…", reason)] += 1
+        if status != "measured" and reason:
+            self.reasons[kind, status, re.sub(r"(?<![\w.])[-−]?\d+(\.\d+)*(?![\dD])", "…", reason)] += 1
 
-    def compare(self, automatic: Entry, reviewed: Entry) -> None:
+    def compare(self, automatic: Entry, reviewed: Entry, moved: Collection[str]) -> None:
+        """`moved` names the marks that the reader moved, which on CT are muscles."""
         proposals = {value.column: value.number for value in read_values(automatic)}
         for value in read_values(reviewed):
             row, proposal = value.measurement, proposals.get(value.column)
@@ -84,8 +86,10 @@ class Quality:
             agreement, number = self.agreements[row], row.unit.scale * value.number
             if proposal is None:
                 agreement.added += 1
-            # Computing again from the stored, rounded marks moves a number by far less than this.
-            elif abs(row.unit.scale * proposal - number) < 10 ** -(row.decimals + 2):
+            # Moving one landmark has every number computed again, which may stir their hidden digits.
+            elif (
+                value.muscle not in moved and abs(row.unit.scale * proposal - number) < 10**-row.decimals / 2
+            ):
                 agreement.untouched.append(number)
             else:
                 agreement.changed.append((row.unit.scale * proposal, number))
@@ -109,18 +113,13 @@ def quality_of(site: Site, months: int | None, scanner: str | None = None) -> Qu
     with site.database.reading() as session:
         for month_name, scanner_name, kind, status, reason in _unreviewed(session, place, wanted):
             quality.count(month_name, scanner_name, status)
-            if status == "declined":
-                quality.count_decline(kind, reason)
-        reviews = select(
-            *place, StoredReview.verdict, StoredReview.automatic, StoredReview.reviewed
-        ).join_from(StoredReview, Study)
-        for month_name, scanner_name, verdict, automatic, reviewed in session.execute(
-            reviews.where(StoredReview.current, *wanted)
-        ):
-            quality.count(month_name, scanner_name, automatic["status"], verdict)
-            if automatic["status"] == "declined":
-                quality.count_decline(automatic["kind"], automatic["reason"])
-            quality.compare(automatic, reviewed)
+            quality.count_reason(kind, status, reason)
+        reviews = select(*place, StoredReview).join_from(StoredReview, Study)
+        for month_name, scanner_name, review in session.execute(reviews.where(StoredReview.current, *wanted)):
+            automatic = review.automatic
+            quality.count(month_name, scanner_name, automatic["status"], review.verdict)
+            quality.count_reason(review.kind, automatic["status"], automatic.get("reason"))
+            quality.compare(automatic, review.reviewed, review.changes.get("shapes", ()))
     return quality
 
 

@@ -36,7 +36,7 @@ def duration(seconds: float) -> str:
     for unit, length in (("day", 86_400), ("hour", 3600)):
         if seconds >= 2 * length:
             return counted(int(seconds // length), unit)
-    return counted(int(seconds // 60), "minute")
+    return counted(int(seconds // 60), "minute") if seconds >= 60 else "under a minute"
 
 
 def person_name(name: str) -> str:

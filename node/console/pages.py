@@ -104,6 +104,7 @@ def quality() -> str:
         periods=_PERIODS,
         statuses=STATUSES,
         verdicts=VERDICTS,
+        sum_of=lambda tally, outcomes: sum(tally[each] for each in outcomes),
         kinds=KIND_NAMES,
         plot=Plot.of,
         side=SIDE,

@@ -5,11 +5,12 @@ from datetime import date, datetime
 
 import pytest
 
-from node.admin.quality import Agreement, quality_of
+from node.admin.quality import Agreement, Quality, quality_of
 from node.console.plots import Plot
 from node.console.server import console
 from node.records.reviews import StoredReview
 from node.records.tables import Study
+from pipelines.catalogue.ct import ATROPHY
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from tests.node.console.desk import MEASURED, Visitor, invoke
 
@@ -44,13 +45,13 @@ def add(site, automatic, verdict=None, reviewed=None, **columns):
 def site(desk):
     site = desk.site
     add(site, view())
-    add(site, view(status="partial"), scanner="<b>Old</b>")
+    add(site, view(status="partial", reason="It is oblique."), scanner="<b>Old</b>")
     add(site, declined("It is turned by 32.5° in 3D."), scanner="")
     add(site, view(), received_at=datetime(2020, 2, 29, 23).timestamp())
     add(site, declined("It is a knee.", shows_shoulder=False), state="no_shoulder")
     add(site, view(), state="withdrawn")
     add(site, view(31.0), "accepted", view(31.0))
-    add(site, view(30.0, acromion_index=0.7), "corrected", view(33.0, acromion_index=0.700001))
+    add(site, view(30.0, acromion_index=0.7), "corrected", view(33.0, acromion_index=0.701))
     add(site, view(36.0), "corrected", view(35.0))
     add(site, declined("It is turned by 41° in 3D."), "corrected", view(28.0))
     add(site, view(50.0), "rejected", declined("Doe's plate hides the rim."))
@@ -63,7 +64,10 @@ def test_findings_count_as_the_node_made_them_and_by_their_latest_verdict(site):
     assert quality.total == made | {"accepted": 1, "corrected": 3, "rejected": 1}
     assert quality.months == {THIS_MONTH: quality.total}
     assert quality.scanners["Unknown"] == {"declined": 1} == quality_of(site, 12, "Unknown").total
-    assert quality.reasons == {("radiograph", "It is turned by …° in 3D."): 2}
+    assert quality.reasons == {
+        ("radiograph", "declined", "It is turned by …° in 3D."): 2,
+        ("radiograph", "partial", "It is oblique."): 1,
+    }
     assert quality_of(site, 0).months["2020-02"] == {"measured": 1}
 
 
@@ -72,8 +76,15 @@ def test_untouched_proposals_are_kept_out_of_the_agreement(site):
     csa = agreements[CSA]
     assert csa == Agreement(changed=[(30, 33), (36, 35)], untouched=[31], added=1)
     assert (csa.bias, csa.mean_absolute_difference, csa.limits) == (-1, 2, None)
-    assert agreements[ACROMION_INDEX] == Agreement(untouched=[0.700001])
+    assert agreements[ACROMION_INDEX] == Agreement(untouched=[0.701])
     assert Agreement([(1, 0), (3, 0)] * 5).limits == pytest.approx((-0.066, 4.066), abs=0.001)
+
+
+def test_only_the_muscle_whose_outline_was_moved_counts_as_changed():
+    muscles = {"supraspinatus": {"atrophy": 0.25}, "subscapularis": {"atrophy": 0.5}}
+    entry, quality = {"kind": "ct", "status": "measured", "muscles": muscles}, Quality()
+    quality.compare(entry, entry, ["subscapularis"])
+    assert quality.agreements == {ATROPHY: Agreement(changed=[(50, 50)], untouched=[25])}
 
 
 def test_a_plot_has_the_reviewed_value_to_the_right_and_holds_every_point():
@@ -89,8 +100,9 @@ def test_the_page_gives_the_shares_and_the_figures(desk, site):
         page = ada.get("/quality").text
         assert "<b>Old" not in page and "Doe" not in page
         words = " ".join(html.unescape(re.sub("<.+?>", " ", page)).split())
-        assert f"{THIS_MONTH} 8 62% 5 12% 1 25% 2 5 20% 1 60% 3 20% 1" in words
+        assert f"{THIS_MONTH} 8 62% (5) 12% (1) 25% (2) 5 20% (1) 60% (3) 20% (1)" in words
         assert "Untouched 1 Changed 2 Without a proposal 1 Mean difference −1.0° Mean absolute 2.0°" in words
+        assert "Only untouched proposals so far: Acromion index (1)." in words
         assert page.count('class="changed"') == 2
         assert "No shoulder has been measured" in ada.get("/quality?scanner=none").text
         assert ada.get("/quality?months=99999").status_code == 400
