@@ -149,8 +149,6 @@ def unseen(kind: Kind, source: str, tags: Tags, reason: Reason) -> Declined:
 
 def _names_a_shoulder(kind: Kind, tags: Tags) -> bool:
     regions = [Tags(each).text("CodeMeaning") for each in tags.items("AnatomicRegionSequence")]
-    part = " ".join([tags.text("BodyPartExamined"), *regions]).upper()
-    described = " ".join(map(tags.text, ("StudyDescription", "SeriesDescription", "ProtocolName"))).upper()
-    return bool(
-        _SHOULDER_WORDS.search(f"{part} {described}") or (kind == "ct" and _AROUND_THE_SHOULDERS.search(part))
-    )
+    described = map(tags.text, ("BodyPartExamined", "StudyDescription", "SeriesDescription", "ProtocolName"))
+    words = " ".join([*regions, *described]).upper()
+    return bool(_SHOULDER_WORDS.search(words) or (kind == "ct" and _AROUND_THE_SHOULDERS.search(words)))

@@ -87,7 +87,8 @@ class PatientAndStudy:
 
     @classmethod
     def of(cls, header: Dataset) -> Self:
-        tags, attributes, encoded = Tags(header), Dataset(), {}
+        tags, attributes = Tags(header), Dataset()
+        encoded: dict[BaseTag, RawDataElement] = {}
         # pydicom's complaints about a value quote it, and would put a patient's details in the log.
         with config.disable_value_validation():
             for keyword in (*_FILED_BY, *_CHECKED, "StudyInstanceUID"):
@@ -122,8 +123,9 @@ class PatientAndStudy:
         ds.update(deepcopy(self.attributes))
         if as_encoded:
             ds.pop("SpecificCharacterSet", None)
-            with config.disable_value_validation():
-                ds.update({"SpecificCharacterSet": self.character_set} if self.character_set else {})
+            if self.character_set:
+                with config.disable_value_validation():
+                    ds.SpecificCharacterSet = self.character_set
             ds.update(self.encoded)  # type: ignore[arg-type]
         # Lets pydicom write what is already encoded without parsing it.
         ds.set_original_encoding(False, True, ds._character_set)

@@ -31,7 +31,7 @@ class Tags:
             element = dataset.get_item(tag, keep_deferred=True)
             if element is None:
                 continue
-            if vr in _ASCII_VRS and isinstance(element.value, bytes):
+            if isinstance(element.value, bytes) and (vr in _ASCII_VRS or _is_plain(vr, element.value)):
                 # Splitting the bytes takes a tenth of the time that pydicom's checked types do.
                 value: Any = element.value.decode("latin-1").strip(" \0").split("\\")
             else:
@@ -74,6 +74,11 @@ class Tags:
 
     def items(self, keyword: str) -> list[Dataset]:
         return [item for item in self.values(keyword) if isinstance(item, Dataset)]
+
+
+def _is_plain(vr: str, value: bytes) -> bool:
+    """Whether this is a string that reads the same in every character set."""
+    return vr in ("LO", "SH") and value.isascii() and b"\x1b" not in value
 
 
 @cache
