@@ -12,6 +12,7 @@ from node.commands import (
     cohort,
     demo,
     discard,
+    export,
     password,
     pull,
     resend,
@@ -50,6 +51,7 @@ app.command()(review.correct)
 app.command()(review.reject)
 app.command()(review.review)
 app.command()(pull.pull)
+app.command()(export.export)
 app.command()(audit.audit)
 app.command()(password.password)
 

@@ -11,6 +11,7 @@ from pydicom import Dataset
 
 from node.analysis.acquisition import acquisition_of
 from node.analysis.findings_json import entry_of
+from pipelines.catalogue.views import by_shoulder
 from pipelines.dicom.instance import Instance, looks_like_dicom, read_instance
 from pipelines.files import kind_of_file
 from pipelines.findings import CuffFinding, Declined, Finding, Kind, ModelId, Thresholds
@@ -45,7 +46,9 @@ class Analysis:
 
     def findings_json(self) -> list[dict[str, Any]]:
         made = {source: {"acquisition": facts} for source, facts in self.acquisitions.items()}
-        return [entry_of(finding) | made.get(finding.source, {}) for finding in self.findings]
+        views = by_shoulder(each for each in self.findings if each.kind == "radiograph")
+        best = {id(view): {"best_view": view is own[0]} for own in views for view in own}
+        return [entry_of(each) | made.get(each.source, {}) | best.get(id(each), {}) for each in self.findings]
 
 
 def analyze_study(

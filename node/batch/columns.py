@@ -23,11 +23,14 @@ def _key(path: str, description: str, type: str = "text", unit: str = "", name: 
 
 
 _STUDY = (
-    _key("path", "The image's file, or the folder of its series, counted from the input folder."),
+    _key(
+        "path",
+        "The image's file or its series' folder, in the input folder. From a node, the study's number.",
+    ),
     _key("patient_id", "Patient ID."),
     _key("study_uid", "Study Instance UID."),
     _key("study_date", "Study Date, as YYYYMMDD."),
-    _key("source", "The Series Instance UID of a DICOM CT, and otherwise the image's file."),
+    _key("source", "The Series Instance UID of a DICOM CT, or else the image's file. From a node, its UID."),
     _key("accession_number", "Accession Number."),
     _key(
         "age_years",
@@ -63,6 +66,11 @@ _OUTCOME = (
     _key("reason_code", "A code for that reason, which stays the same in later releases."),
     _key("cautions", "Sentences to read with the numbers."),
     _key("view", "Radiographs: ap, axillary, y or other."),
+    _key(
+        "best_view",
+        "Radiographs: true for the one view that answers for its shoulder in its study.",
+        "logical",
+    ),
     _key("arm", "CT: the arm's posture, as down, raised or unknown."),
     _key(
         "side_disputed",

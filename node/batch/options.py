@@ -15,6 +15,10 @@ ModelsDir = Annotated[
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, or one GPU such as cuda:1.")]
 Masks = Annotated[bool, typer.Option("--masks", help="Also write each CT shoulder’s masks as NIfTI.")]
+PseudonymKey = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Replace IDs, UIDs, paths and dates. Text burnt into images stays."),
+]
 FatBelow = Annotated[float | None, typer.Option(help="CT values below this are fat.  [default: -29]")]
 BoneAbove = Annotated[float | None, typer.Option(help="CT values above this are bone.  [default: 166]")]
 

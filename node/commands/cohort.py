@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from node.batch.options import BoneAbove, Device, FatBelow, Masks, ModelsDir, thresholds_from
+from node.batch.options import BoneAbove, Device, FatBelow, Masks, ModelsDir, PseudonymKey, thresholds_from
 
 
 def cohort(
@@ -22,23 +22,18 @@ def cohort(
         str | None, typer.Option(help="The address of a Dask scheduler to use instead.")
     ] = None,
     masks: Masks = False,
-    pseudonym_key: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="Replace IDs, UIDs, paths and dates. Text burnt into images stays."
-        ),
-    ] = None,
+    pseudonym_key: PseudonymKey = None,
     models: ModelsDir = None,
     device: Device = "auto",
     fat_below_hu: FatBelow = None,
     bone_above_hu: BoneAbove = None,
 ) -> None:
     """Measure many studies into one table and a gallery. Run it again to resume."""
-    from node.batch.cohort.pseudonyms import Pseudonyms
     from node.batch.cohort.run import run_cohort
     from node.batch.cohort.runners import DaskRunner, LocalRunner
     from node.batch.cohort.store import GALLERY, SUMMARY, TABLE
     from node.batch.cohort.tasks import count_gpus, worker_models
+    from node.batch.pseudonyms import Pseudonyms
 
     thresholds = thresholds_from(fat_below_hu, bone_above_hu)
     pseudonyms = Pseudonyms.read(pseudonym_key, out) if pseudonym_key else None

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import track
 
-from node.batch.cohort.pseudonyms import Pseudonyms
 from node.batch.cohort.runners import Crash, Runner
 from node.batch.cohort.store import INDEX, Store, open_store
 from node.batch.cohort.tasks import MeasureStudy, identify_models
 from node.batch.folder import write_cohort_tables
 from node.batch.inputs import Study, digest, find_files, fingerprint, group_studies, place_of
 from node.batch.labels import Label, identity_in, labels_of
+from node.batch.pseudonyms import Pseudonyms
 from node.batch.report import Report, Wanted, provenance
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError

@@ -16,6 +16,7 @@ from pipelines.dicom import instance
 from tests.builders import ct_series, phantom, radiograph, write
 from tests.fakes import RAISING_ROWS, FakeModels
 from tests.node.batch.helpers import read_csv, readable_by_others
+from tests.node.review.reading import view
 
 BLANK = dict.fromkeys(
     ["StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "PatientID", "PatientName"], ""
@@ -150,6 +151,11 @@ def test_the_output_is_private_and_its_masks_are_no_input(analyze, tmp_path):
     assert (tmp_path / "in/out" / entry["masks"]["outlines"]).is_file()
     assert not readable_by_others(tmp_path / "in/out")
     assert analyze("in", "--masks", out="in/out").errors == []
+
+
+def test_one_view_answers_for_a_shoulder(analyze, tmp_path):
+    write([view(1, "R"), view(2, "R"), view(3, "L")], tmp_path / "in")
+    assert sorted(entry["side"] for entry in analyze("in").findings if entry["best_view"]) == ["L", "R"]
 
 
 def test_a_series_headers_are_parsed_once(analyze, tmp_path, monkeypatch):

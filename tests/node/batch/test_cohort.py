@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 from node.batch.cohort import tasks
-from node.batch.cohort.pseudonyms import Pseudonyms
 from node.batch.cohort.run import run_cohort
 from node.batch.cohort.runners import WORKER_NUMBER, Crash, DaskRunner, LocalRunner
 from node.batch.cohort.store import open_store
 from node.batch.folder import entries, refresh
+from node.batch.pseudonyms import Pseudonyms
 from node.review.files import add_review, review_file
 from pipelines.errors import InputError
 from pipelines.findings import Declined, Reason, Thresholds

@@ -1,0 +1,66 @@
+"""The node's own results as the cohort's table."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sqlalchemy import select
+
+from node.admin import actions
+from node.admin.text import counted
+from node.batch.outputs import dictionary_of, writing_to
+from node.batch.pseudonyms import Pseudonyms
+from node.batch.table import row_of, write_table
+from node.records.reviews import StoredReview
+from node.records.tables import Study, StudyState
+from node.service.site import Site
+from pipelines.catalogue.entries import Entry
+from pipelines.errors import InputError
+
+# In any other state, a study's numbers are withdrawn, in doubt or about to change.
+_SETTLED = (StudyState.MEASURED, StudyState.DECLINED, StudyState.NO_SHOULDER)
+
+
+def export_table(site: Site, out: Path, pseudonyms: Pseudonyms | None, actor: str) -> int:
+    """Returns the number of rows."""
+    for path in (out, dictionary_of(out)):
+        if path.exists():
+            raise InputError(f"{path} exists. Name a new file with --out.")
+    rows = []
+    with site.database.reading() as session:
+        verdicts = defaultdict(list)
+        for verdict in session.scalars(
+            select(StoredReview).filter_by(current=True).order_by(StoredReview.id)
+        ):
+            verdicts[verdict.study_id].append(verdict)
+        for study in session.scalars(select(Study).order_by(Study.id).execution_options(yield_per=500)):
+            for automatic, reviewed in _findings(study, verdicts[study.id]):
+                entry = automatic | _identity(study)
+                rows.append(row_of(pseudonyms.hide(entry) if pseudonyms else entry, reviewed))
+    kind = "with pseudonyms" if pseudonyms else "with patient IDs"
+    actions.note(site, "exported", f"Exported a table of {counted(len(rows), 'row')}, {kind}.", actor)
+    with writing_to(out.parent):
+        write_table(out, rows)
+    return len(rows)
+
+
+def _findings(study: Study, verdicts: Sequence[StoredReview]) -> Iterator[tuple[Entry, Entry | None]]:
+    """Each as the node made it, and as its reader left it. A study without any has one that says why."""
+    if study.state not in _SETTLED or not study.findings:
+        status = "failed" if study.state == StudyState.FAILED else "skipped"
+        yield {"status": status, "reason": study.reason, "reason_code": study.state}, None
+        return
+    yield from ((entry, None) for entry in study.findings if "review" not in entry)
+    for verdict in verdicts:
+        review = verdict.reviewed["review"] | {"touched": verdict.touched}
+        yield verdict.automatic, verdict.reviewed | {"review": review}
+
+
+def _identity(study: Study) -> Entry:
+    """Retention deletes all but the number and the UID."""
+    known: Entry = {"path": str(study.id), "study_uid": study.study_uid, "patient_id": ""}
+    if who := study.identity:
+        known |= {"patient_id": who.patient_id, "accession_number": who.accession_number, "sex": who.sex}
+        known["study_date"] = who.scanned_at[:10].replace("-", "")
+        known |= {"age_years": round(who.age_years, 1)} if who.age_years else {}
+    return known
