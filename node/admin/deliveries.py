@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, CompoundSelect, and_, or_, select, union_all
+from sqlalchemy import CompoundSelect, or_, select, union_all
 
 from node.records.database import broad
 from node.records.tables import OUTSTANDING, Delivery, DeliveryState, Result, Study
 from node.service.site import Site
 
+_WITHDRAWN = "withdrawn"
 MEANINGS: dict[str, str] = {
     DeliveryState.PENDING: "It is in the outbox, and will be sent or tried again.",
     DeliveryState.FAILED: "Several attempts have failed. The node keeps trying.",
@@ -18,33 +19,23 @@ MEANINGS: dict[str, str] = {
     DeliveryState.DELIVERED: "The destination has it.",
     DeliveryState.REFUSED: "The destination objects to it. The node has stopped trying.",
     DeliveryState.CANCELLED: "It was replaced, withdrawn or deleted, or the settings no longer ask for it.",
+    _WITHDRAWN: "It was delivered, and no longer holds.",
 }
 
 
 def undelivered(site: Site, *columns: Any) -> CompoundSelect[Any]:
     """Columns of the deliveries that are under way, and of the refusals that a resend would try again.
 
-    Other refusals are history: their results have been replaced or deleted, or are no longer asked for.
+    Other refusals are history: their results have been replaced or deleted.
     """
     stored = select(Study.id).where(Study.purged.is_(False))
-    current_or_notice = or_(Result.current, Result.modality.is_(None))
-    still_wanted = (
-        broad(Delivery.state == DeliveryState.REFUSED),
-        current_or_notice,
-        broad(_asked_for(site)),
-    )
     rows = select(*columns).join_from(Delivery, Result)
-    refused = rows.where(Result.study_id.in_(stored), *still_wanted)
-    return union_all(rows.where(Delivery.state.in_(OUTSTANDING)), refused)
-
-
-def _asked_for(site: Site) -> ColumnElement[bool]:
-    return or_(
-        *(
-            and_(Delivery.destination == name, Result.kind.in_(destination.kinds))
-            for name, destination in site.settings.named_destinations.items()
-        )
+    refused = rows.where(
+        Result.study_id.in_(stored),
+        broad(Delivery.state == DeliveryState.REFUSED),
+        or_(Result.current, Result.modality.is_(None)),
     )
+    return union_all(rows.where(Delivery.state.in_(OUTSTANDING)), refused)
 
 
 @dataclass(frozen=True)
@@ -58,14 +49,21 @@ class Standing:
         with site.database.reading() as session:
             return cls(frozenset(session.scalars(undelivered(site, Delivery.id))))
 
-    def state(self, delivery: Delivery) -> str:
+    def state(self, result: Result, delivery: Delivery) -> str:
+        if delivery.state == DeliveryState.DELIVERED and result.withdrawn_at:
+            return _WITHDRAWN
         history = delivery.state == DeliveryState.REFUSED and delivery.id not in self._undelivered
         return DeliveryState.CANCELLED if history else delivery.state
 
     def counts(self, study: Study) -> Counter[str]:
-        return Counter(map(self.state, study.deliveries))
+        """Without delivered notices, which would pass for results that the destination has."""
+        states = (
+            (result.is_notice, self.state(result, each))
+            for result in study.results
+            for each in result.deliveries
+        )
+        return Counter(state for notice, state in states if not notice or state != DeliveryState.DELIVERED)
 
     def faults(self, study: Study) -> Iterator[str]:
-        for each in study.deliveries:
-            if each.reason and self.state(each) != DeliveryState.CANCELLED:
-                yield f"{each.destination}: {each.reason}"
+        faulty = (each for each in study.deliveries if each.reason and each.id in self._undelivered)
+        return (f"{each.destination}: {each.reason}" for each in faulty)

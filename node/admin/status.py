@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from node.admin.deliveries import undelivered
 from node.admin.text import counted, duration
-from node.records.tables import IN_PROGRESS, OUTSTANDING, Delivery, DeliveryState, Event, Study, StudyState
+from node.records.tables import IN_PROGRESS, Delivery, DeliveryState, Event, Study, StudyState
 from node.service.site import Site
 
 # Longer than any measurement or commitment takes while all is well.
@@ -158,9 +158,9 @@ def _destinations(site: Site, session: Session) -> Iterator[DestinationStatus]:
     addresses: dict[str, str | None] = {
         name: each.address for name, each in site.settings.named_destinations.items()
     }
-    addresses |= {name: None for state, name in counts if state in OUTSTANDING and name not in addresses}
     columns = (*groups, Delivery.reason, Delivery.refusals, Delivery.delivered_at)
     rows = session.execute(undelivered(site, *columns)).all()
+    addresses |= {each.destination: None for each in rows if each.destination not in addresses}
     for name, address in addresses.items():
         lacking = [each for each in rows if each.destination == name]
         deliveries = {state.value: counts[state, name] for state in DeliveryState}
@@ -183,14 +183,14 @@ def _trouble(lacking: Sequence[Row[Any]]) -> Trouble | None:
             len(faulty),
             " ".join(list(dict.fromkeys(each.reason for each in refused))[:3]),
             "Look in the destination's own log for the cause. Mend it there and resend, or leave that kind "
-            "of result out of the destination's kinds.",
+            "of result out of the destination's kinds and restart the node.",
             objects=True,
         )
     if faulty:
         return Trouble(
             len(faulty),
             faulty[0].reason,
-            "Check the destination and the way to it. The node keeps trying, and nothing is lost.",
+            "The node keeps trying, so they go out once that is mended.",
             objects=faulty[0].reason.startswith("It answered"),
         )
     if late := [

@@ -50,7 +50,7 @@ def _print(study: "Study", standing: "Standing") -> None:
             result.kind,
             result.sop_instance_uid,
             each.destination,
-            standing.state(each),
+            standing.state(result, each),
             each.reason,
             details.fate(result),
         )

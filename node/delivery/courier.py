@@ -11,7 +11,16 @@ from node.admin.text import cause
 from node.delivery import commitment, dicom, dicomweb, folder, queue
 from node.delivery.attempt import Attempt, NotNow, Refused, Stored
 from node.records.database import broad
-from node.records.tables import IN_PROGRESS, OUTSTANDING, UNSENT, Delivery, Result, Study
+from node.records.tables import (
+    IN_PROGRESS,
+    OUTSTANDING,
+    UNDELIVERED,
+    UNSENT,
+    Delivery,
+    DeliveryState,
+    Result,
+    Study,
+)
 from node.service.settings import Destination, DicomDestination, WebDestination
 from node.service.site import MEGABYTE, Site
 from node.spool import result_files
@@ -41,10 +50,22 @@ class Courier:
             commitment.ask(self._site, self._name, self._destination)
 
     def start_afresh(self) -> None:
-        """Make everything that is waiting due now."""
+        """Make everything that is waiting due now, and give up what was refused and is no longer wanted."""
         waiting = update(Delivery).where(Delivery.state.in_(OUTSTANDING), Delivery.destination == self._name)
+        refused = (
+            select(Delivery).join(Result).join(Study).where(Study.purged.is_(False), Delivery.refusals > 0)
+        )
+        refused = refused.where(Delivery.destination == self._name, broad(Delivery.state.in_(UNDELIVERED)))
         with self._site.database.writing() as session:
             session.execute(waiting.values(due_at=0.0))
+            unwanted = [
+                each
+                for each in session.scalars(refused)
+                if not self._destination.takes(each.result.kind, each.result.has_numbers)
+            ]
+            for delivery in unwanted:
+                delivery.state = DeliveryState.CANCELLED
+            queue.record(session, unwanted)
 
     def _next_study(self) -> dict[int, Dataset | None]:
         if time.time() < self._looked_at:

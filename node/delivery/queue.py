@@ -48,6 +48,7 @@ _WORDS: dict[str, tuple[str, str]] = {
     DeliveryState.UNCONFIRMED: ("delivered", "Delivered {results} to {name}, which has yet to confirm."),
     DeliveryState.DELIVERED: ("delivered", "Delivered {results} to {name}."),
     DeliveryState.REFUSED: ("undelivered", "{name} refused {results}."),
+    DeliveryState.CANCELLED: ("undelivered", "Gave up {results} that {name} is no longer set to get."),
 }
 
 

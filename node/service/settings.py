@@ -310,15 +310,22 @@ def _describe(error: Any) -> str:
     return f"{setting}{shown}: {error['msg'].removeprefix('Value error, ')}".removeprefix(": ")
 
 
+# What text from a web page or a word processor brings with it.
+_PASTED = set("\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}“”„")
+
+
 def load_settings(path: Path) -> Settings:
     """Read and check a settings file. Relative paths in it start at its own folder."""
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig", errors="replace"))
-        return Settings.model_validate(tables, context=path.parent)
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        return Settings.model_validate(tomllib.loads(text), context=path.parent)
+    except FileNotFoundError as error:
+        raise InputError(f"The settings file {path} does not exist. Give yours with --config.") from error
     except OSError as error:
         raise InputError(f"The settings file {path} cannot be read: {error.strerror}.") from error
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not TOML saved as UTF-8: {error}.") from error
+        pasted = " It has no-break spaces or curly quotes: type plain ones." if set(text) & _PASTED else ""
+        raise InputError(f"{path} is not TOML saved as UTF-8: {error}.{pasted}") from error
     except ValidationError as error:
         # pydantic also calls a list too short when it has dropped a faulty entry.
         faults = [each for each in error.errors() if each["type"] != "too_short" or not each["input"]]

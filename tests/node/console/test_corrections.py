@@ -3,7 +3,7 @@
 import re
 
 from tests.node.console.desk import Visitor, invoke
-from tests.node.harness import small_dx
+from tests.node.harness import SET, small_dx
 
 
 def test_a_correction_is_shown_and_a_conflict_is_settled(desk, pacs):
@@ -28,6 +28,8 @@ def test_a_correction_is_shown_and_a_conflict_is_settled(desk, pacs):
         for said in (page, invoke(desk, "show", 1)):
             assert re.search(r"Withdrawn [-\d :]+\. They were made from images whose patient", said)
         assert "All is well." in ada.get("/").text
+        [_, right, wrong] = invoke(desk, "studies").splitlines()
+        assert f"{SET} delivered" in right and f"{SET} withdrawn" in wrong and "delivered" not in wrong
 
         send_as("Wrong")
         assert states() == ["conflict", "conflict"]

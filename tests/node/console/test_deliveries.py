@@ -10,6 +10,7 @@ from node.admin import status
 from node.admin.checks import check_connections
 from node.admin.status import status_of
 from node.delivery import commitment
+from node.delivery.courier import Courier
 from node.records.tables import Delivery, Result
 from tests.node.console.desk import FAILED, MEASURED, Visitor, invoke
 from tests.node.harness import SET, small_dx
@@ -54,7 +55,8 @@ def test_a_refusal_that_nobody_can_mend_is_no_longer_red(desk, ada, pacs, how):
     with desk.site.database.writing() as session:
         session.execute(update(Delivery).values(state="delivered"))
         first = session.get(Delivery, 1)
-        first.state, first.reason, refused = "refused", "It does not accept that.", first.result
+        first.state, first.reason, first.refusals = "refused", "It does not accept that.", 10
+        refused = first.result
     assert row_of(ada, "PACS") == (["delivered", "refused"], "It does not accept that.")
     assert "1 refused" in invoke(desk, "studies", "--undelivered")
 
@@ -66,12 +68,24 @@ def test_a_refusal_that_nobody_can_mend_is_no_longer_red(desk, ada, pacs, how):
     else:
         kinds = sorted({each.kind for each in desk.studies()[0].results} - {refused.kind})
         desk.configure(destinations=[pacs.destination | {"kinds": kinds}])
+        Courier(desk.site, "PACS", desk.settings.destinations[0]).start_afresh()
+        assert "Gave up 1 result" in desk.events("undelivered")[-1].summary
     [destination] = status_of(desk.site).destinations
     assert not destination.trouble and not destination.deliveries["refused"]
     assert "refused" not in invoke(desk, "studies") + invoke(desk, "show", MEASURED)
     assert "delivered" not in invoke(desk, "studies", "--undelivered")
-    if how != "no longer asked for":
-        assert all("badge refused" not in ada.get(path).text for path in ("/", "/studies", "/studies/1"))
+    assert all("badge refused" not in ada.get(path).text for path in ("/", "/studies", "/studies/1"))
+
+
+def test_what_a_renamed_destination_refused_is_resent_under_its_new_name(desk, ada):
+    with desk.site.database.writing() as session:
+        session.execute(update(Delivery).values(state="refused", reason="No.", destination="OLD"))
+    assert "OLD lacks" in ada.get("/").text and "no longer in the settings" in invoke(desk, "status")
+    ada.submit("/resend")
+    assert {(each.destination, each.state) for each in desk.deliveries()} == {
+        ("OLD", "cancelled"),
+        ("PACS", "pending"),
+    }
 
 
 def test_resend_all_and_measure_all_again_touch_only_what_needs_it(desk, ada):

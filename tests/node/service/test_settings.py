@@ -53,6 +53,17 @@ def test_an_encoding_that_would_change_a_value_is_named(load, folder, encoding):
         load(SMALLEST.replace("/var/lib/shoulder-node", folder), encoding)
 
 
+@pytest.mark.parametrize(("plain", "pasted"), [(" = ", "\u00a0= "), ('"PACS"', "“PACS”")])
+def test_what_came_with_pasted_text_is_named(load, plain, pasted):
+    with pytest.raises(InputError, match="no-break spaces or curly quotes"):
+        load(SMALLEST.replace(plain, pasted))
+
+
+def test_a_missing_file_points_to_the_option(tmp_path):
+    with pytest.raises(InputError, match="Give yours with --config"):
+        load_settings(tmp_path / "absent.toml")
+
+
 def test_paths_start_at_the_file_and_one_threshold_may_change(load, tmp_path):
     settings = load(SMALLEST + '[measurement]\nmodels_dir = "models"\nfat_below_hu = -30').measurement
     assert (settings.models_dir, settings.thresholds) == (tmp_path / "models", Thresholds(fat_below_hu=-30))
