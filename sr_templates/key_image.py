@@ -2,6 +2,7 @@
 
 import highdicom as hd
 import numpy as np
+from PIL.Image import Image
 from pydicom import Dataset
 
 from pipelines.catalogue import has_reported_numbers
@@ -9,17 +10,16 @@ from pipelines.findings import Finding
 from sr_templates import wording
 from sr_templates.common import Header
 from sr_templates.kinds import NO_NUMBERS, SOP_CLASSES, ResultKind
-from sr_templates.pictures.figure import render
 
 
-def key_image(finding: Finding, header: Header, replaces: str | None) -> Dataset:
+def key_image(finding: Finding, picture: Image, header: Header, replaces: str | None) -> Dataset:
     ds = hd.SOPClass(
         study_instance_uid=header.source.study_uid,
         sop_class_uid=SOP_CLASSES[ResultKind.KEY_IMAGE],
         modality="SC",  # For OT, OHIF lays its cine controls over the cautions.
         **header.arguments,
     )
-    ds.set_pixel_data(np.asarray(render(finding, replaces)), "RGB", 8, generate_instance_uid=False)
+    ds.set_pixel_data(np.asarray(picture), "RGB", 8, generate_instance_uid=False)
     ds.ImageType = ["DERIVED", "SECONDARY", *([] if has_reported_numbers(finding.values) else [NO_NUMBERS])]
     ds.ConversionType = "WSD"
     ds.ImageComments = " ".join(filter(None, [wording.notice(finding), replaces]))

@@ -14,6 +14,7 @@ from sr_templates.ct.content import ct_content
 from sr_templates.history import IssuedReport, next_revision, unused_uid
 from sr_templates.key_image import key_image
 from sr_templates.modalities import MODALITIES
+from sr_templates.pictures.figure import render_all
 from sr_templates.radiograph.content import radiograph_content
 from sr_templates.report import measurement_report
 from sr_templates.source import Source
@@ -116,7 +117,8 @@ def _key_images(
 ) -> Iterator[Dataset]:
     """One series for each revision of the report."""
     note = f"Replaces the key images of {wording.moment(replaces.created_at)}." if replaces else None
-    for number, finding in enumerate(report.findings, start=1):
+    pictures = [(finding, each) for finding in report.findings for each in render_all(finding, note).values()]
+    for number, (finding, picture) in enumerate(pictures, start=1):
         header = replace(
             report,
             source=sources[finding.source],
@@ -125,7 +127,7 @@ def _key_images(
             uid=derive_uid(report.uid, "key image", number),
             instance_number=number,
         )
-        yield key_image(finding, header, note)
+        yield key_image(finding, picture, header, note)
 
 
 def _reading_order(finding: Finding) -> tuple[bool, bool, str]:
