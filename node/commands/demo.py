@@ -56,7 +56,7 @@ def _with_console(out: Path) -> None:
 
     def on_result(result: "Dataset") -> None:
         path = _save(result, out, f"{next(numbers):03}-{result.PatientID}")
-        typer.echo(f"The PACS received {path}: {result.SeriesDescription}")
+        typer.echo(f"The PACS received {path} {result.get('VerificationFlag', '')}".rstrip())
 
     with console_demo(on_result, typer.echo) as (address, password):
         typer.echo(f"\nOpen {address}\nName: {USER}\nPassword: {password}\n")

@@ -129,7 +129,7 @@ def _tables(values: Sequence[Value], before: Mapping[str, Value]) -> list[dict[s
             return {"text": "–"}
         earlier = _plain(before.get(value.column))
         was = "" if earlier == _plain(value) else earlier
-        return {"text": wording.value_text(value).removesuffix(unit), "was": was.removesuffix(unit)}
+        return {"text": value.text.removesuffix(unit), "was": was.removesuffix(unit)}
 
     by_muscle = {(each.measurement, each.muscle): each for each in values if each.muscle}
     of_muscles = [
@@ -139,12 +139,17 @@ def _tables(values: Sequence[Value], before: Mapping[str, Value]) -> list[dict[s
         }
         for row in dict.fromkeys(row for row, _ in by_muscle)
     ]
-    others = [{"label": each.measurement.label, "cells": [cell(each)]} for each in values if not each.muscle]
+    others = [{"label": _label(each), "cells": [cell(each)]} for each in values if not each.muscle]
     tables = [
         {"heads": ["", *wording.SHORT_NAMES.values()], "rows": of_muscles},
         {"heads": [], "rows": others},
     ]
     return [table for table in tables if table["rows"]]
+
+
+def _label(value: Value) -> str:
+    label = value.measurement.label + (f" of {value.muscle.label}" if value.muscle else "")
+    return label if value.calibrated is None else f"{label}, {wording.SCALES[value.calibrated]}"
 
 
 def _plain(value: Value | None) -> str:
@@ -166,5 +171,4 @@ def numbers_in_words(proposal: Proposal, marks: Marks) -> Iterator[str]:
     before = {value.column: _plain(value) for value in proposal.finding.values}
     for value in in_order(proposal.measured(marks).values):
         if _plain(value) != (earlier := before.get(value.column, "")):
-            name = value.measurement.label + (f" of {value.muscle.label}" if value.muscle else "")
-            yield f"{name}: {value.text} (automatic: {earlier or 'not measured'})"
+            yield f"{_label(value)}: {value.text} (automatic: {earlier or 'not measured'})"

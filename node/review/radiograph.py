@@ -24,7 +24,7 @@ _LANDMARKS = {
     "acromion": "Lateral acromion",
     "tuberosity": "Greater tuberosity",
 }
-_ENDS = {"undersurface": "Acromial undersurface", "head": "Top of the humeral head"}
+_ENDS = {"undersurface": "Acromial undersurface", "head": "Humeral head"}
 # By the number of a line's points: a distance, an angle, and the index's bracket.
 _COLOURS = {2: palette.GAP, 3: palette.ANGLE}
 

@@ -213,7 +213,7 @@ def _find(session: Session, key: str) -> tuple[Study, Sequence[StoredProposal]]:
         )
     rows = _proposals(session, study.id)
     if not rows and study.findings:
-        raise InputError(f"Study {number} has to be measured again before it can be reviewed.")
+        raise InputError(f"Study {number} was measured by an earlier release. Measure it again with retry.")
     kind = kind or next((each.kind for each in sorted(rows, key=lambda each: not each.waiting)), "")
     if not (rows := [each for each in rows if each.kind == kind]):
         raise InputError(f"Study {number} has no {kind or 'finding'} to review.")

@@ -28,8 +28,8 @@ function keepDraft(marks) {
   else sessionStorage.removeItem(draftKey(marks));
 }
 
-function leave(address, message = "") {
-  sessionStorage.setItem("message", message);
+function leave(address, message = "", kind = "message") {
+  sessionStorage.setItem(kind, message);
   location.assign(address);
 }
 
@@ -38,7 +38,7 @@ async function post(address, body) {
   const answer = await fetch(address, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => null);
   if (answer?.ok) return answer.headers.get("Content-Type") === "image/png" ? answer.blob() : answer.json();
   const content = await answer?.json().catch(() => null);
-  if (answer?.status === 401 || answer?.status === 412) leave(location.href, content?.error);
+  if (answer?.status === 401 || answer?.status === 412) leave(location.href, content?.error, "fault");
   throw new Error(content?.error ?? "The server does not answer. Your changes are kept on this page.");
 }
 
@@ -241,6 +241,7 @@ $("#reasons form").addEventListener("submit", event => {
   run(["reason", $("#reasons input").value]);
 });
 
-say([sessionStorage.getItem("message"), restoreDrafts()].filter(Boolean).join(" "));
-sessionStorage.removeItem("message");
+const [message, fault] = ["message", "fault"].map(kind => sessionStorage.getItem(kind));
+say([message, fault, restoreDrafts()].filter(Boolean).join(" "), Boolean(fault));
+for (const kind of ["message", "fault"]) sessionStorage.removeItem(kind);
 open(all[0]);

@@ -10,8 +10,9 @@ from node.records.reviews import StoredReview
 from node.review import commands
 from node.review.exam import OvertakenError
 from node.review.marks import Marks
+from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.errors import InputError
-from pipelines.findings import Muscle, Reason
+from pipelines.findings import Muscle, Reason, absent
 from tests.node.review.reading import CORRECTED, csa_of, reports, signed_by, view
 from tests.node.stepped import rejected, results, uids, withdrawal_reports
 from tests.sr_templates.examples import cuff, declined, numbers, of_kind, texts
@@ -117,6 +118,21 @@ def test_one_shoulder_can_be_rejected_and_stays_so(node):
     for verified in (node.deliver(), node.accept(by="ben")):
         assert any("Left shoulder" in each and "Metal" in each for each in texts(*reports(verified)))
         assert not [each for each in verified if each.SeriesNumber in (9021, 9022, 9023)]
+
+
+def test_when_the_best_view_is_rejected_the_next_one_counts(node, monkeypatch):
+    measure, other_view = node.models.measure_radiographs, Reason("other_view", "Another view was measured.")
+
+    def two_true_views(images):
+        best, other = measure(images)
+        return [best, other.with_values(absent([CSA, ACROMION_INDEX], other_view))]
+
+    monkeypatch.setattr(node.models, "measure_radiographs", two_true_views)
+    node.process([view(), view(2)])
+    exam = node.exams().open("1")
+    best, other = exam.proposals
+    node.exams().sign(exam, {best.id: best.marks.changed(Marks(rejected="Blurred")), other.id: other.marks})
+    assert csa_of(node.deliver()) == 30.6
 
 
 def test_the_second_of_two_readers_sees_the_first_s_work_before_saving(node):

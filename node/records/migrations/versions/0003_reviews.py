@@ -6,17 +6,18 @@ from alembic import op
 revision = "0003"
 down_revision = "0002"
 
+# The long values come last, so that SQLite need not read past them.
 _TABLES = {
     "proposals": {
         "kind": sa.String,
         "name": sa.String,
+        "waiting": sa.Boolean,
+        "held": sa.Boolean,
+        "doubt": sa.String,
         "automatic": sa.JSON,
         "files": sa.JSON,
         "images": sa.JSON,
         "changes": sa.JSON,
-        "waiting": sa.Boolean,
-        "held": sa.Boolean,
-        "doubt": sa.String,
     },
     "reviews": {
         "kind": sa.String,
@@ -27,11 +28,11 @@ _TABLES = {
         "at": sa.Double,
         "reason": sa.String,
         "touched": sa.Boolean,
+        "current": sa.Boolean,
         "changes": sa.JSON,
         "images": sa.JSON,
         "automatic": sa.JSON,
         "reviewed": sa.JSON,
-        "current": sa.Boolean,
     },
 }
 _INDEXED = {
