@@ -24,9 +24,12 @@ from pipelines.radiograph.pipeline import measure_radiographs
 
 @dataclass(frozen=True)
 class Models:
+    """No number depends on the labels of the scan's own voxels, so a caller may do without them."""
+
     ct: CtModels
     radiograph: RadiographModels
     folder: Path | None = None
+    with_voxel_labels: bool = True
 
     @property
     def ids(self) -> tuple[ModelId, ...]:
@@ -39,7 +42,7 @@ class Models:
         )
 
     def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
-        return measure_ct(volume, self._wanted.ct, thresholds)
+        return measure_ct(volume, self._wanted.ct, thresholds, self.with_voxel_labels)
 
     def measure_radiographs(self, images: Iterable[Radiograph]) -> list[Finding]:
         return measure_radiographs(images, self._wanted.radiograph)

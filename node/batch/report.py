@@ -5,6 +5,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal
 
+from PIL.Image import Image
 from pydicom import Dataset
 
 from node.admin.text import cause
@@ -28,14 +29,14 @@ from pipelines.findings import (
     Thresholds,
 )
 from pipelines.outcome import Measurer
-from sr_templates.pictures.figure import render
+from sr_templates.pictures.figure import render, render_all
 
 _QUICKLY: dict[str, dict[str, Any]] = {"PNG": {"compress_level": 1}, "WEBP": {"quality": 85, "method": 0}}
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What to make besides the entries. `results` are the DICOM objects."""
+    """What to make besides the entries. `results` are the DICOM objects, and all of their pictures."""
 
     picture_format: Literal["PNG", "WEBP"]
     results: bool = False
@@ -45,16 +46,19 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Reported:
-    """A finding. A declined one's picture shows its image. `proposal` is what `review` opens."""
+    """A finding. `pictures` are by subject, which is empty for the first. `proposal` is what `review` opens."""
 
     entry: Entry
-    picture: bytes
+    pictures: dict[str, bytes]
     masks: dict[str, bytes]
     proposal: bytes | None
 
     def write(self, out: Path, stem: str, picture: str, masks_folder: str = "") -> Entry:
         """Returns the entry with the files' names, which are counted from `out`."""
-        names: Entry = {"picture": write_file(out, picture, self.picture)}
+        names: Entry = {}
+        for subject, content in self.pictures.items():
+            name = picture.replace(stem, f"{stem}-{subject}") if subject else picture
+            names[f"{subject}_picture".lstrip("_")] = write_file(out, name, content)
         for kind, mask in self.masks.items():
             names.setdefault("masks", {})[kind] = write_file(out, f"{masks_folder}{stem}-{kind}.nii.gz", mask)
         if self.proposal:
@@ -116,9 +120,17 @@ def _reported(finding: Finding, entry: Entry, observer: Observer, wanted: Wanted
     masks = {}
     if wanted.masks and isinstance(finding, CuffFinding):
         masks = masks_of(finding, finding.voxel_labels and observer.grids.get(finding.voxel_labels))
-    picture = BytesIO()
-    (preview or render(finding)).save(picture, wanted.picture_format, **_QUICKLY[wanted.picture_format])
-    return Reported(entry, picture.getvalue(), masks, dump(finding) if wanted.proposals else None)
+    if preview:
+        pictures = {"": preview}
+    else:
+        pictures = render_all(finding) if wanted.results else {"": render(finding)}
+    encoded = {subject: _encoded(picture, wanted.picture_format) for subject, picture in pictures.items()}
+    return Reported(entry, encoded, masks, dump(finding) if wanted.proposals else None)
+
+
+def _encoded(picture: Image, format: str) -> bytes:
+    picture.save(file := BytesIO(), format, **_QUICKLY[format])
+    return file.getvalue()
 
 
 def provenance(model_ids: tuple[ModelId, ...], thresholds: Thresholds) -> dict[str, Any]:

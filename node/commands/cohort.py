@@ -39,7 +39,7 @@ def cohort(
     pseudonyms = Pseudonyms.read(pseudonym_key, out) if pseudonym_key else None
     with closing(DaskRunner(scheduler) if scheduler else LocalRunner(workers, timeout_seconds)) as runner:
         gpus = runner.share_gpus(count_gpus, device) if isinstance(runner, LocalRunner) else 0
-        load = partial(worker_models, models and models.absolute(), device, gpus)
+        load = partial(worker_models, models and models.absolute(), device, gpus, masks)
         rows = run_cohort(folder, out, load, thresholds, runner, masks, pseudonyms)
     counts = ", ".join(f"{count} {status}" for status, count in rows.most_common())
     typer.echo(f"{counts}. See {out / TABLE}, {out / SUMMARY} and {out / GALLERY}.")

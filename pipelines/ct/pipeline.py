@@ -19,7 +19,9 @@ LEAST_AGREEMENT = 0.5
 CONVINCING_VOXELS = 200
 
 
-def measure_ct(volume: Volume, models: CtModels, thresholds: Thresholds) -> list[Finding]:
+def measure_ct(
+    volume: Volume, models: CtModels, thresholds: Thresholds, with_voxel_labels: bool = True
+) -> list[Finding]:
     findings: list[Finding] = []
     reason = Reason("no_shoulder", "No scapula was found in the scan.")
     more_may_come = False
@@ -33,7 +35,7 @@ def measure_ct(volume: Volume, models: CtModels, thresholds: Thresholds) -> list
             elif detection.agreement < LEAST_AGREEMENT:
                 raise Refusal(POOR_FIT)
             else:
-                finding = measure_shoulder(volume, frame, models, thresholds)
+                finding = measure_shoulder(volume, frame, models, thresholds, with_voxel_labels)
                 missing = (value.reason for value in finding.values if value.measurement.main)
                 findings.append(replace(finding, cut_short=is_cut_short(volume, finding.frame, missing)))
         except Refusal as refusal:

@@ -27,7 +27,9 @@ from pipelines.findings import CuffFinding, Frame, Muscle, Reason, Thresholds, V
 from pipelines.images import Volume
 
 
-def measure_shoulder(volume: Volume, rough: Frame, models: CtModels, thresholds: Thresholds) -> CuffFinding:
+def measure_shoulder(
+    volume: Volume, rough: Frame, models: CtModels, thresholds: Thresholds, with_voxel_labels: bool
+) -> CuffFinding:
     """Raises `Refusal` where the whole shoulder gets no number."""
     check_scan(volume)
     device, grid = models.segmenter.device, Grid.of(models.segmenter.settings["grid"])
@@ -36,6 +38,8 @@ def measure_shoulder(volume: Volume, rough: Frame, models: CtModels, thresholds:
     if frame is None:
         raise Refusal(POOR_FIT)
     anatomy = segment(coarse, follow_groove(coarse, frame, models.segmenter), models.segmenter)
+    if not with_voxel_labels:
+        return _measure(volume, coarse, anatomy, models, thresholds)
     # The labels need nothing more, and most of the rest keeps only one core busy.
     with ThreadPoolExecutor(1) as beside:
         labels = beside.submit(label_voxels, volume, anatomy)

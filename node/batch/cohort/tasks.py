@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 
 
 @cache
-def worker_models(folder: Path | None, device: str, gpus: int) -> "Models":
+def worker_models(folder: Path | None, device: str, gpus: int, masks: bool) -> "Models":
     """The local workers take several `gpus` in turn."""
-    return load_models(folder, f"cuda:{int(os.environ[WORKER_NUMBER]) % gpus}" if gpus > 1 else device)
+    own = f"cuda:{int(os.environ[WORKER_NUMBER]) % gpus}" if gpus > 1 else device
+    return replace(load_models(folder, own), with_voxel_labels=masks)
 
 
 def count_gpus(device: str) -> int:
-    """How many the setting allows, if the first of them works. Loading the models reports any fault."""
+    """How many the setting allows, if the first of them works."""
     with quick_imports():
         import torch
 

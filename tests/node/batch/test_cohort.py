@@ -256,13 +256,14 @@ def test_a_large_machine_keeps_few_workers_for_each_gpu(monkeypatch):
 
 
 def test_workers_take_the_gpus_in_turn(monkeypatch):
-    monkeypatch.setattr(tasks, "load_models", lambda _, device: device)
+    from pipelines.models import Models
+
+    devices = []
+    monkeypatch.setattr(tasks, "load_models", lambda _, device: devices.append(device) or Models(None, None))
     monkeypatch.setenv(WORKER_NUMBER, "5")
-    assert [tasks.worker_models.__wrapped__(None, "auto", gpus) for gpus in (0, 1, 3)] == [
-        "auto",
-        "auto",
-        "cuda:2",
-    ]
+    for gpus, masks in [(0, False), (1, True), (3, True)]:
+        assert tasks.worker_models.__wrapped__(None, "auto", gpus, masks).with_voxel_labels == masks
+    assert devices == ["auto", "auto", "cuda:2"]
 
 
 def test_local_workers_survive_a_hang():
