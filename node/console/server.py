@@ -33,7 +33,7 @@ class _Server(wsgi.Server):
         try:
             return super().bind(*arguments, **options)
         except OSError as error:
-            raise _cannot_listen(*self.bind_addr, error) from error  # type: ignore[misc, call-arg]
+            raise _cannot_listen(self.bind_addr, error) from error
 
     def process_conn(self, conn: Any) -> None:
         """Cheroot would queue connections without limit, and use up the files that the listener needs."""
@@ -59,7 +59,8 @@ class _Encryption(BuiltinSSLAdapter):
         return wrapped, {"wsgi.url_scheme": "https"}
 
 
-def _cannot_listen(host: str, port: int, error: OSError) -> InputError:
+def _cannot_listen(address: Any, error: OSError) -> InputError:
+    host, port = address
     return InputError(f"Cannot listen on {host} port {port}: {error.strerror}.")
 
 
@@ -70,7 +71,7 @@ def serving(app: Flask, host: str, port: int, context: ssl.SSLContext | None = N
         # IPv4 first, as on the node's other ports.
         *_, (address, *_) = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
     except OSError as error:
-        raise _cannot_listen(host, port, error) from error
+        raise _cannot_listen((host, port), error) from error
     server = _Server(
         (str(address), port), app, _THREADS, "shoulder-node", request_queue_size=128, shutdown_timeout=1
     )
