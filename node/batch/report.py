@@ -46,7 +46,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Reported:
-    """A finding. `pictures` are by subject, which is empty for the first. `proposal` is what `review` opens."""
+    """A finding. `pictures` are by subject, and the first has none. `proposal` is what `review` opens."""
 
     entry: Entry
     pictures: dict[str, bytes]
@@ -116,14 +116,14 @@ def report_on(files: Study, models: Measurer, thresholds: Thresholds, wanted: Wa
 
 
 def _reported(finding: Finding, entry: Entry, observer: Observer, wanted: Wanted) -> Reported:
-    preview = observer.previews.get(finding.source) if isinstance(finding, Declined) else None
-    masks = {}
-    if wanted.masks and isinstance(finding, CuffFinding):
-        masks = masks_of(finding, finding.voxel_labels and observer.grids.get(finding.voxel_labels))
-    if preview:
-        pictures = {"": preview}
+    if isinstance(finding, Declined) and finding.source in observer.previews:
+        pictures = {"": observer.previews[finding.source]}
     else:
         pictures = render_all(finding) if wanted.results else {"": render(finding)}
+    masks = {}
+    if wanted.masks and isinstance(finding, CuffFinding):
+        labels = finding.voxel_labels
+        masks = masks_of(finding, observer.grids.get(labels) if labels else None)
     encoded = {subject: _encoded(picture, wanted.picture_format) for subject, picture in pictures.items()}
     return Reported(entry, encoded, masks, dump(finding) if wanted.proposals else None)
 

@@ -48,7 +48,7 @@ class OutlinerCourse(_CtCourse):
     def network(self) -> nn.Module:
         fresh = self._recipe.start == "random"
         network = build_unet(self.settings) if fresh else load_model(SHIPPED / self.model, build_unet).network
-        return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return network.to(memory_format=torch.channels_last)
 
     def batch(self, samples: Sequence[Any], rng: np.random.Generator) -> Batch:
         return outliner.draw_batch(samples, rng, self._recipe.batch_size, self._recipe.lowered_share)

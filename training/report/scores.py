@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipelines.catalogue.measurement import PERCENT, Measurement
-from pipelines.findings import Muscle, Points, Reason, Value
+from pipelines.findings import Muscle, Points, Reason, Value, View
 from training.sets.cases import Case
 
 SHIPPED, TRAINED, RATERS = "Shipped", "Trained", "Between raters"
@@ -96,7 +96,7 @@ class Scores:
     reference: str = REFERENCE
     rows: list[Score] = field(default_factory=list)
     worst: list[Overlay] = field(default_factory=list)
-    views: list[tuple[Case, str, str | None]] = field(default_factory=list)
+    views: list[tuple[Case, str, View | None]] = field(default_factory=list)
 
     def scored(
         self, quantities: Sequence[Quantity], readers: Sequence[str] = (*ARMS, RATERS)

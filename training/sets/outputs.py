@@ -24,6 +24,7 @@ def read_findings(path: Path) -> list[Entry]:
             document = read_json(path / "findings.json" if path.is_dir() else path)
             findings = document["findings"]
         root = Path(document.get("folder", ""))
+        root = root if root.is_dir() else Path()  # The images have moved, so paths start here.
         return [each | {"path": str((root / each["path"]).resolve())} for each in findings]
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is not the output of shoulder-node analyze or cohort.") from error
