@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from pydicom import Dataset
 from pydicom.filereader import read_dataset
@@ -20,8 +20,8 @@ from pipelines.dicom.tags import Tags
 from sr_templates.kinds import SOP_CLASSES, RejectionTitle, ResultKind
 
 UNCOMPRESSED = ""
-_HEADER_BYTES = 8 * MEGABYTE
-_BITS_ALLOCATED, _PIXEL_DATA = int(Tag("BitsAllocated")), int(Tag("PixelData"))
+HEADER_BYTES = 8 * MEGABYTE
+_BITS_ALLOCATED, _PIXEL_DATA = Tag("BitsAllocated"), Tag("PixelData")
 
 
 @dataclass(frozen=True)
@@ -49,34 +49,47 @@ class Arrival:
     rejection: Rejection | None
 
 
+class FileMeta(NamedTuple):
+    """`data_at` is where the data set begins in the file."""
+
+    sop_class: str
+    sop_instance: str
+    syntax: UID
+    checksum: int | None
+    data_at: int
+
+
 def read_arrival(path: Path) -> tuple[Arrival, Dataset]:
-    """Also returns the header as far as Bits Allocated. A file of any size takes little memory."""
     with path.open("rb") as file:
         checksum = checksum_in_label(file.read(PREAMBLE_BYTES))
-        file.seek(0)
-        start = BytesIO(file.read(_HEADER_BYTES))
-        start.seek(PREAMBLE_BYTES + len(b"DICM"))
-        meta = Tags(read_dataset(start, False, True, stop_when=lambda tag, *_: tag.group != 2))
-        syntax = UID(meta.text("TransferSyntaxUID"))
-        header = _read_up_to(_BITS_ALLOCATED + 1, start, syntax)
-        sop_class, pixel_checksum, rejection = meta.text("MediaStorageSOPClassUID"), None, None
-        # An image whose header is damaged or enormous from here on is still taken, and judged when measured.
-        with suppress(Exception):
-            rest = _read_up_to(_PIXEL_DATA, start, syntax)
-            if start.tell() < _HEADER_BYTES:
-                file.seek(start.tell())
-                pixel_checksum = _pixel_checksum(file, syntax)
-            if sop_class == SOP_CLASSES[ResultKind.REJECTION_NOTE]:
-                rejection = rejection_in(Tags(rest))
+        file.read(len(b"DICM"))
+        tags = Tags(read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2))
+        uids = tags.text("MediaStorageSOPClassUID"), tags.text("MediaStorageSOPInstanceUID")
+        meta = FileMeta(*uids, UID(tags.text("TransferSyntaxUID")), checksum, file.tell())
+        return parse_arrival(path, meta, BytesIO(file.read(HEADER_BYTES)))
+
+
+def parse_arrival(path: Path, meta: FileMeta, start: BytesIO) -> tuple[Arrival, Dataset]:
+    """`start` has the data set, or its first `HEADER_BYTES`. The header ends with Bits Allocated."""
+    start.seek(0)
+    syntax, pixel_checksum, rejection = meta.syntax, None, None
+    header = _read_up_to(int(_BITS_ALLOCATED) + 1, start, syntax)
+    # An image whose header is damaged or enormous from here on is still taken, and judged when measured.
+    with suppress(Exception):
+        rest = _read_up_to(int(_PIXEL_DATA), start, syntax)
+        if start.tell() < HEADER_BYTES:
+            pixel_checksum = _pixel_checksum(path, meta, start)
+        if meta.sop_class == SOP_CLASSES[ResultKind.REJECTION_NOTE]:
+            rejection = rejection_in(Tags(rest))
     tags = Tags(header)
     arrival = Arrival(
         series_uid=text_of(header, "SeriesInstanceUID"),
-        sop_instance_uid=text_of(header, "SOPInstanceUID") or meta.text("MediaStorageSOPInstanceUID"),
-        kind=kind_of(sop_class),
-        modality=text_of(header, "Modality")[:16] if "Rows" in header else "",
+        sop_instance_uid=text_of(header, "SOPInstanceUID") or meta.sop_instance,
+        kind=kind_of(meta.sop_class),
+        modality=text_of(header, "Modality")[:16] if _BITS_ALLOCATED in header else "",
         number=tags.number("InstanceNumber"),
         laterality=(tags.text("ImageLaterality") or tags.text("Laterality"))[:1],
-        checksum=checksum,
+        checksum=meta.checksum,
         pixel_checksum=pixel_checksum,
         compression=UNCOMPRESSED
         if syntax in (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
@@ -97,12 +110,18 @@ def _read_up_to(end: int, stream: BinaryIO, syntax: UID) -> Dataset:
     )
 
 
-def _pixel_checksum(file: BinaryIO, syntax: UID) -> int:
-    """The CRC-32 of the value of the element that `file` is at, or 0 at the file's end."""
-    length = file.read(8 if syntax.is_implicit_VR else 12)[-4:]
-    left, checksum = int.from_bytes(length, "little" if syntax.is_little_endian else "big"), 0
-    while block := file.read(min(left, MEGABYTE)):
-        left, checksum = left - len(block), zlib.crc32(block, checksum)
+def _pixel_checksum(path: Path, meta: FileMeta, start: BytesIO) -> int:
+    """The CRC-32 of the value of the element that `start` is at, or 0 at the data set's end."""
+    length = start.read(8 if meta.syntax.is_implicit_VR else 12)[-4:]
+    left = int.from_bytes(length, "little" if meta.syntax.is_little_endian else "big")
+    with start.getbuffer() as held:
+        checksum, size = zlib.crc32(held[start.tell() :][:left]), len(held)
+    left -= size - start.tell()
+    if left > 0 and size >= HEADER_BYTES:
+        with path.open("rb") as file:
+            file.seek(meta.data_at + size)
+            while block := file.read(min(left, MEGABYTE)):
+                left, checksum = left - len(block), zlib.crc32(block, checksum)
     return checksum
 
 

@@ -4,26 +4,29 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from io import BytesIO
 from math import prod
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
 from pydicom import Dataset
+from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
 from node.admin.text import cause
 from node.service.site import MEGABYTE, Site
-from node.spool.arrival import Arrival, read_arrival
+from node.spool.arrival import HEADER_BYTES, Arrival, FileMeta, parse_arrival
 from node.spool.slots import PREAMBLE_BYTES
+from pipelines.dicom.tags import Tags
 from sr_templates.encoding import element
 
 OUT_OF_RESOURCES = 0xA700
 DOES_NOT_MATCH_CLASS = 0xA900
 CANNOT_UNDERSTAND = 0xC000
 
+_SIZE_TAGS = [Tag(keyword) for keyword in ("Rows", "Columns", "SamplesPerPixel", "BitsAllocated")]
 _META_VERSION = struct.pack("<HH2sxxI2B", 2, 1, b"OB", 2, 0, 1)
 
 
@@ -36,7 +39,7 @@ class Refusal(Exception):
 
 
 class IncomingInstance(BytesIO):
-    """Takes a data set in pieces and writes it to a slot.
+    """Takes a data set in pieces and writes it to a slot. Only its beginning stays in memory.
 
     After a fault it drops what follows, so that the sender can finish and hear the refusal.
     """
@@ -67,11 +70,12 @@ class IncomingInstance(BytesIO):
         if self._refusal or not self._file:
             raise self._refusal or Refusal(CANNOT_UNDERSTAND, "The data set is empty.")
         self._file.close()
-        arrival, header = read_arrival(self._slot)
+        meta = FileMeta(self.sop_class, self.sop_instance, self._syntax, self._checksum, self._data_at)
+        arrival, header = parse_arrival(self._slot, meta, self)
         limit_mb = self._site.settings.limits.decoded_mb
-        if _decoded_bytes(header) > limit_mb * MEGABYTE:
+        if _decoded_bytes(header, self._syntax) > limit_mb * MEGABYTE:
             raise Refusal(OUT_OF_RESOURCES, f"The pixels exceed the limit of {limit_mb:g} MB once decoded.")
-        return replace(arrival, checksum=self._checksum), header
+        return arrival, header
 
     def commit(self, target: Path) -> Path:
         """Make the finished instance durable as `target`, and hand over its slot."""
@@ -89,6 +93,8 @@ class IncomingInstance(BytesIO):
         file = self._file or self._begin()
         limit_mb = self._site.settings.limits.instance_mb
         for data in self._inflate(piece) if self._inflater else (piece,):
+            if self._size < HEADER_BYTES:
+                super().write(data)
             self._size += len(data)
             if self._size > limit_mb * MEGABYTE:
                 raise Refusal(OUT_OF_RESOURCES, f"The instance exceeds the limit of {limit_mb:g} MB.")
@@ -107,7 +113,7 @@ class IncomingInstance(BytesIO):
         self._slot = self._site.folder.slots.take()
         self._file = self._slot.open("wb")
         self._file.write(bytes(PREAMBLE_BYTES) + opening)
-        self._checksum = zlib.crc32(opening)
+        self._checksum, self._data_at = zlib.crc32(opening), PREAMBLE_BYTES + len(opening)
         return self._file
 
     def _file_meta(self) -> bytes:
@@ -137,10 +143,11 @@ def refusal_for(error: Exception) -> Refusal:
     return Refusal(CANNOT_UNDERSTAND, "The data set cannot be read.")
 
 
-def _decoded_bytes(header: Dataset) -> int:
-    factors = ("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "BitsAllocated")
-    try:
-        return prod(int(header.get(keyword) or 1) for keyword in factors) // 8
-    except (TypeError, ValueError):
-        # Such an image is declined, with a reason, when its study is read.
-        return 0
+def _decoded_bytes(header: Dataset, syntax: UID) -> float:
+    """Read from the raw values: pydicom's conversion of them would add a sixth to an image's time."""
+    values = (header.get_item(tag) for tag in _SIZE_TAGS)
+    order: Literal["little", "big"] = "little" if syntax.is_little_endian else "big"
+    sizes = [
+        int.from_bytes(each.value[:2], order) for each in values if each and isinstance(each.value, bytes)
+    ]
+    return prod(sizes) * (Tags(header).number("NumberOfFrames") or 1) / 8

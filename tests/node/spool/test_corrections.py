@@ -1,5 +1,6 @@
 import shutil
 import time
+import zlib
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from pydicom.uid import KeyObjectSelectionDocumentStorage, RLELossless
 
 from node.admin import actions
 from node.admin.search import list_studies
+from node.spool.arrival import read_arrival
 from node.spool.retention import apply_retention
 from pipelines.errors import InputError
 from tests.builders import STUDY_UID, changed, ct_series, item, radiograph
@@ -50,7 +52,7 @@ def note_on(images, code="113001", **attributes):
         Modality="KO",
         ConceptNameCodeSequence=[item(CodeValue=code, CodingSchemeDesignator="DCM", CodeMeaning="Rejected")],
         CurrentRequestedProcedureEvidenceSequence=[item(ReferencedSeriesSequence=listed)],
-        **dict.fromkeys(["PixelData", "Rows", "Columns"]) | attributes,
+        **dict.fromkeys(["PixelData", "Rows", "Columns", "BitsAllocated"]) | attributes,
     )
 
 
@@ -110,6 +112,19 @@ def test_a_copy_in_another_transfer_syntax_is_the_same_image(node):
     copy = radiograph(**OTHER)
     copy.compress(RLELossless, generate_instance_uid=False)
     assert rejected(node.process([copy])) == uids(first)
+
+
+@pytest.mark.parametrize("last", [0, 1])
+def test_the_pixels_of_a_large_image_are_compared_to_their_end(node, monkeypatch, last):
+    monkeypatch.setattr("node.spool.arrival.HEADER_BYTES", 2000)
+    pixels = radiograph().pixel_array
+    node.receive([radiograph(pixels)])
+    pixels[-1, -1] += last
+    node.receive([radiograph(pixels, **OTHER)])
+    first, _ = node.studies
+    [file] = node.site.folder.image_files(first.key)
+    assert read_arrival(file)[0].pixel_checksum == zlib.crc32(radiograph().PixelData)
+    assert first.images == last
 
 
 def test_different_pixels_under_the_same_uids_stay_apart(node):
