@@ -19,7 +19,7 @@ MEANINGS: dict[str, str] = {
     DeliveryState.DELIVERED: "The destination has it.",
     DeliveryState.REFUSED: "The destination objects to it. The node has stopped trying.",
     DeliveryState.CANCELLED: "It was replaced, withdrawn or deleted, or the settings no longer ask for it.",
-    _WITHDRAWN: "It was delivered, and no longer holds.",
+    _WITHDRAWN: "It was delivered, and no longer holds. A PACS without IOCM shows it until you delete it.",
 }
 
 
