@@ -241,9 +241,11 @@ class Tangent:
 
 
 @dataclass(frozen=True, eq=False)
-class Sphere:
+class Ellipsoid:
+    """Its surface is the centre plus any unit vector times the matrix `axes_mm`."""
+
     centre_mm: Points
-    radius_mm: float
+    axes_mm: Points
 
 
 @dataclass(frozen=True, eq=False)
@@ -258,7 +260,7 @@ class Glenoid:
     centre_mm: Points
     normal: Points
     rim_mm: Points
-    head: Sphere | None = None
+    head: Ellipsoid | None = None
     acromion_mm: Points | None = None
     views: tuple[Plane, ...] = ()
 

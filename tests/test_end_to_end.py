@@ -66,7 +66,7 @@ def test_the_demo_shows_every_value_and_saves_the_key_images(tmp_path):
     assert "Critical shoulder angle" in done.stdout and "Supraspinatus, atrophy" in done.stdout
     assert "not measured" not in done.stdout
     pictures = list((tmp_path / "demo-output").glob("*.png"))
-    assert len(pictures) == 2
+    assert len(pictures) == 3
     assert all(np.asarray(Image.open(path)).std() > 10 for path in pictures)
 
 

@@ -15,6 +15,7 @@ class CtModels:
     segmenter: Model
     outliner: Model
     landmarker: Model
+    glenoid: Model
 
     @staticmethod
     def load(folder: Path = SHIPPED) -> "CtModels":

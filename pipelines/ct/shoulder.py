@@ -8,9 +8,9 @@ from pipelines.catalogue.ct import DEGENERATION
 from pipelines.ct.alignment import align
 from pipelines.ct.anatomy import Anatomy, segment
 from pipelines.ct.artefacts import Artefacts, find_artefacts
-from pipelines.ct.bone_angles import measure_bone_angles
 from pipelines.ct.cautions import scan_cautions, tissue_cautions
 from pipelines.ct.cuff import measure_cuff
+from pipelines.ct.glenoid import measure_glenoid
 from pipelines.ct.groove import follow_groove
 from pipelines.ct.limits import IMPLANT, POOR_FIT, TOO_NOISY, Refusal, check_scan, check_scapula
 from pipelines.ct.margins import Limits
@@ -79,7 +79,8 @@ def _measure(
     finding = finding.with_values(_beyond_section(finding, anatomy, models, artefacts))
     if finding.number(DEGENERATION, Muscle.SUPRASPINATUS) is not None:
         finding = measure_y_view(finding, volume, anatomy, models.outliner, artefacts)
-    finding = finding.with_values(measure_bone_angles(coarse, anatomy, models.landmarker))
+    glenoid, values = measure_glenoid(volume, coarse, anatomy, head and head.centre_mm, artefacts, models)
+    finding = replace(finding.with_values(values), glenoid=glenoid)
     cautions = (*scan_cautions(volume, finding, artefacts.arthrogram), *tissue_cautions(finding))
     return replace(finding, cautions=cautions)
 

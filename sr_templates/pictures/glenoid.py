@@ -24,7 +24,7 @@ _COLOURS = {
 _KEY = (
     "The blue line is the scapular axis, moved to the centre of the glenoid, and the dashed line is square "
     "to it. The yellow line through the joint is the plane that best fits the whole face, so on one section "
-    "it lies between the rims and the floor. The pink circle is the sphere that fits the humeral head."
+    "it lies between the rims and the floor. The pink outline is the shape fitted to the humeral head."
 )
 
 
@@ -96,8 +96,10 @@ def _tilt(panel: _Panel, glenoid: Glenoid, upward: Points) -> None:
 def _head(panel: _Panel, glenoid: Glenoid) -> None:
     assert glenoid.head
     turn = np.linspace(0, 2 * np.pi, 73)
-    circle = glenoid.head.radius_mm * np.column_stack([np.cos(turn), np.sin(turn), 0 * turn])
-    panel.draw(glenoid.head.centre_mm + circle, palette.GAP, 2)
+    # Its outline seen from below.
+    _, flat = np.linalg.qr(glenoid.head.axes_mm[:, :2])
+    outline = np.column_stack([np.cos(turn), np.sin(turn)]) @ flat
+    panel.draw(glenoid.head.centre_mm + np.pad(outline, [(0, 0), (0, 1)]), palette.GAP, 2)
     panel.draw(glenoid.head.centre_mm, palette.GAP, 7)
 
 

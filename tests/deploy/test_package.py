@@ -62,4 +62,4 @@ def test_the_demo_runs_with_no_network(installed, tmp_path):
     assert offline(sys.executable, "-c", places, **options).count(str(installed)) == len(PACKAGES)
     shown = offline(installed / "bin" / "shoulder-node", "demo", **options)
     assert "Critical shoulder angle" in shown and "not measured" not in shown
-    assert len(list(tmp_path.glob("demo-output/*.png"))) == 2
+    assert len(list(tmp_path.glob("demo-output/*.png"))) == 3

@@ -234,7 +234,7 @@ def test_standard_codes_mean_what_we_take_them_to_mean():
 
 
 def test_the_manual_lists_every_private_code_and_series():
-    manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "objects.md").read_text()
     private = [
         f"`{code.value}`" for code in all_of(codes, Code) if code.scheme_designator == codes.PRIVATE_SCHEME
     ]

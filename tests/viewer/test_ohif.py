@@ -3,6 +3,7 @@
 The screenshots are left in .cache/ohif/screenshots.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from node.delivery.attempt import Stored
 from node.service.settings import DicomDestination
 from pipelines.catalogue import ct
 from pipelines.catalogue.radiograph import CSA
-from pipelines.findings import STRUCTURES, AngleFinding, CuffFinding
+from pipelines.findings import STRUCTURES, AngleFinding, CuffFinding, Muscle
 from pipelines.models import Models
 from sr_templates.series import (
     CT_KEY_IMAGES,
@@ -42,6 +43,14 @@ DRAWN = """(v, count) => {
     const lines = all('polyline').map(line => [...line.points].map(toPixel).map(p => [...p]));
     return lines.length == count && [lines, all('tspan').map(span => span.textContent)];
 }"""
+# Each label's lines, and its upper left and lower right corner in the image's pixels.
+LABELS = """v => [...v.element.querySelectorAll('svg.svg-layer text')].map(text => {
+    const box = text.getBoundingClientRect(), view = v.element.getBoundingClientRect();
+    const image = v.getImageData().imageData;
+    const toPixel = (x, y) => image.worldToIndex(v.canvasToWorld([x - view.x, y - view.y]));
+    const corners = [toPixel(box.left, box.top), toPixel(box.right, box.bottom)].map(p => [p[0], p[1]]);
+    return [[...text.querySelectorAll('tspan')].map(span => span.textContent), corners];
+})"""
 # For each segment, its number of voxels and their mean place in the patient.
 SEGMENTS = """(v, label) => {
     const loaded = cornerstoneTools.segmentation.state.getSegmentations().find(s => s.label == label);
@@ -114,7 +123,8 @@ def study(viewer, orthanc, tmp_path_factory):
     [cuff], [angles] = (
         [f for f in analysis.findings if isinstance(f, kind)] for kind in (CuffFinding, AngleFinding)
     )
-    return Study(viewer, cuff, angles, demo.study_uid, {ds.SeriesNumber: ds for ds in analysis.results})
+    first_of_series = {ds.SeriesNumber: ds for ds in reversed(analysis.results)}
+    return Study(viewer, cuff, angles, demo.study_uid, first_of_series)
 
 
 def passes_through(line, points):
@@ -132,14 +142,24 @@ def test_a_key_image_is_shown_in_colour(study, series):
 def test_outlines_lie_on_the_muscles_with_their_names_and_values(study):
     study.show(CT_REPORT)
     muscles = study.cuff.outlines
-    lines, words = study.viewer.until(DRAWN, len(muscles))
+    lines, _ = study.viewer.until(DRAWN, len(muscles))
+    labels = study.viewer.until(LABELS)
     study.viewer.screenshot("ct report")
-    assert len(muscles) == 4
-    for name, muscle in muscles.items():
-        assert any(passes_through(line, muscle.points_px) for line in lines)
-        degeneration = study.cuff.number(ct.DEGENERATION, name)
-        label = f"{name.label.capitalize()} degeneration: {100 * degeneration:.1f}0 %"
-        assert label in words or degeneration < 0.0005
+    assert len(muscles) == len(labels) == 4
+    boxes = {}
+    for muscle, outline in muscles.items():
+        assert any(passes_through(line, outline.points_px) for line in lines)
+        [(words, boxes[muscle])] = [
+            each for each in labels if each[0][0].startswith(muscle.label.capitalize())
+        ]
+        for line, row in zip(words, (ct.DEGENERATION, ct.FAT_FRACTION), strict=True):
+            percent = round(100 * study.cuff.number(row, muscle), 1)
+            assert line.endswith(f"{row.label.lower()}: {f'{percent:.2f}' if percent else ''} %")
+    for (low, high), (other_low, other_high) in itertools.combinations(np.array(list(boxes.values())), 2):
+        assert (high < other_low).any() or (other_high < low).any()
+    low, high = boxes[Muscle.SUBSCAPULARIS]
+    teres_minor = muscles[Muscle.TERES_MINOR].points_px
+    assert not ((teres_minor > low) & (teres_minor < high)).all(axis=1).any()
 
 
 def test_lines_lie_on_the_landmarks_with_their_values(study):

@@ -65,6 +65,24 @@ def calibrate(data: Data, out: Out, repeats: Annotated[int, typer.Option(min=1)]
         typer.echo(line)
 
 
+@app.command()
+def evaluate_glenoid(
+    data: Data,
+    models: Annotated[Path | None, typer.Option(help="Models to use in place of the shipped ones.")] = None,
+    calibrate: Annotated[bool, typer.Option(help="Store new intervals with ct_glenoid in --models.")] = False,
+) -> None:
+    """Print the glenoid's and the bones' figures, for real scans and for known warps apart."""
+    from pipelines.models import Models
+    from training.ct.cases import read_shoulders
+    from training.ct.evaluation import glenoid
+
+    if calibrate and not (models and (models / "ct_glenoid").is_dir()):
+        raise typer.BadParameter("--calibrate needs --models with a folder that holds ct_glenoid.")
+    images, out = data / "ct" / "test", models if calibrate else None
+    for line in glenoid.evaluate(read_shoulders(images / "labels"), images, Models.load(models).ct, out):
+        typer.echo(line)
+
+
 def _arms_down(data: Path) -> set[str]:
     with (data / "ct" / "index.csv").open(encoding="utf-8") as index:
         paths = [Path(row["path"]) for row in csv.DictReader(index) if row["arms"] == "down"]

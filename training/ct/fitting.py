@@ -27,7 +27,7 @@ NETWORKS: dict[str, tuple[Fit, int]] = {
     "segmenter": (fit_segmenter, 5500),
     "outliner": (fit_outliner, 7000),
     "landmarker": (fit_landmarker, 2500),
-    "glenoid": (fit_glenoid, 7000),
+    "glenoid": (fit_glenoid, 5000),
 }
 LEARNING_RATE, FINE_TUNING_RATE = 3e-3, 1.5e-3
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipelines.ct.bone_angles import RIM
 from pipelines.ct.channels import windows
+from pipelines.ct.glenoid import RIM
 from pipelines.ct.glenoid_face import fit_slopes, read_surface
 from pipelines.ct.limits import THICKEST_MM
 from pipelines.ct.sampling import Grid, Scan, corners

@@ -1,4 +1,4 @@
-"""Training of the network that finds the glenoid's rim and the acromion's edge."""
+"""Training of the network that roughly finds the glenoid's rim and the acromion's edge."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -10,8 +10,8 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
-from pipelines.ct.bone_angles import LANDMARKS
 from pipelines.ct.channels import windows
+from pipelines.ct.glenoid import LANDMARKS
 from pipelines.ct.sampling import Grid, in_patient
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan
@@ -22,8 +22,6 @@ from training.ct.unet3d import training_bodies, unet_settings
 from training.loop import Batch, Schedule, fit, random_batch
 
 SETTINGS: dict[str, Any] = {
-    # The angles that proved good enough to report: within 3° on average, with a slope of 0.9 to 1.1.
-    "angles": ["glenoid_version"],
     "grid": {"first_mm": [-6.0, -38.0, -36.0], "shape": [40, 48, 48], "voxel_mm": 1.75},
     "unet": unet_settings(3, len(LANDMARKS), output_level=1),
 }

@@ -56,10 +56,7 @@ def test_a_clean_shoulder_gets_every_measurement(clean):
     )
     assert [
         value.measurement for value in clean.values if value.reason and value.reason.code != "indeterminate"
-    ] == [
-        ct.GLENOID_INCLINATION,
-        ct.CSA_ON_CT,
-    ]
+    ] == []
     assert all(clean.value(row, muscle).uncertainty for row in ct.RATIOS for muscle in Muscle)
     assert clean.number(ct.OCCUPATION_RATIO, Muscle.SUPRASPINATUS) == pytest.approx(
         1 - clean.number(ct.ATROPHY, Muscle.SUPRASPINATUS), abs=0.06

@@ -11,7 +11,7 @@ from pipelines.ct.alignment import frame_difference
 from pipelines.ct.sampling import Scan, transform
 from pipelines.findings import CuffFinding, Finding, Mask, Muscle, Points
 from pipelines.images import Volume
-from training.ct.cases import LABELS, Shoulder, read_landmarks
+from training.ct.cases import LABELS, Shoulder
 from training.ct.painting import outline_mask
 from training.ct.stacks import SHAPE, read_sections, section_classes, section_points_mm
 
@@ -75,9 +75,3 @@ def compare_whole_muscles(shoulder: Shoulder, finding: CuffFinding, volume: Volu
             "dice": dice(label, ours),
             "area_error": ours.sum() / label.sum() - 1,
         }
-
-
-def labelled_landmarks(shoulder: Shoulder) -> dict[str, Points]:
-    """A test shoulder's bone landmarks in its scapular frame."""
-    marks = read_landmarks(shoulder, LABELS / "test_landmarks").items()
-    return {key.removesuffix("_mm"): shoulder.frame.from_patient(point) for key, point in marks if point.ndim}
