@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from node.review.doubts import name_of
 from node.review.marks import Marks
 from node.review.proposal import Proposal
 from pipelines.catalogue import in_order
@@ -140,7 +141,7 @@ def _tables(values: Sequence[Value], before: Mapping[str, Value]) -> list[dict[s
         for row in dict.fromkeys(row for row, _ in by_muscle)
     ]
     others = [{"label": _label(each), "cells": [cell(each)]} for each in values if not each.muscle]
-    tables = [
+    tables: list[dict[str, Any]] = [
         {"heads": ["", *wording.SHORT_NAMES.values()], "rows": of_muscles},
         {"heads": [], "rows": others},
     ]
@@ -148,8 +149,7 @@ def _tables(values: Sequence[Value], before: Mapping[str, Value]) -> list[dict[s
 
 
 def _label(value: Value) -> str:
-    label = value.measurement.label + (f" of {value.muscle.label}" if value.muscle else "")
-    return label if value.calibrated is None else f"{label}, {wording.SCALES[value.calibrated]}"
+    return name_of(value) + ("" if value.calibrated is None else f", {wording.SCALES[value.calibrated]}")
 
 
 def _plain(value: Value | None) -> str:

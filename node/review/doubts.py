@@ -28,10 +28,10 @@ def _doubts(entry: Entry, exam: Sequence[Entry]) -> Iterator[str]:
     for value in read_values(entry):
         row = value.measurement
         if entry["status"] == "measured" and row.main and value.number is None:
-            yield f"{_name(value)} is withheld."
+            yield f"{name_of(value)} is withheld."
         if row.key in WIDEST_INTERVALS and (value.uncertainty or 0) > WIDEST_INTERVALS[row.key]:
-            yield f"{_name(value)} is uncertain: {value.text}."
+            yield f"{name_of(value)} is uncertain: {value.text}."
 
 
-def _name(value: Value) -> str:
+def name_of(value: Value) -> str:
     return value.measurement.label + (f" of {value.muscle.label}" if value.muscle else "")

@@ -38,7 +38,8 @@ def take_in(site: Site, session: Session, study: Study, outcome: Outcome) -> tup
         if row.state in (InstanceState.HELD, InstanceState.DELETED)
     }
     parts = [_Intake(site, session, study, kind, outcome, images) for kind in KIND_NAMES]
-    findings, settled = outcome.findings, set()
+    findings = outcome.findings
+    settled: set[str] = set()
     for part in parts:
         if part.verdicts_stand():
             part.keep_verdicts()

@@ -34,7 +34,7 @@ class Marks(BaseModel):
         return bool(self.shapes or self.side)
 
     def changes_from(self, proposed: Self) -> "Marks":
-        own = dict.fromkeys(proposed.shapes, []) | self.shapes  # noqa: RUF024 (it is never changed)
+        own = {key: self.shapes.get(key, []) for key in proposed.shapes} | self.shapes
         moved = {
             key: points for key, points in own.items() if not _same(points, proposed.shapes.get(key, []))
         }

@@ -67,8 +67,10 @@ class Proposal:
             raise InputError("Set the marks, or reject the image if it cannot be measured.")
         if not changes.touched:
             return self.finding
-        moved = {tool.key: [] for tool in self.editor.tools(self.finding) if self.blind} | changes.shapes
-        finding = self.editor.corrected(self, marks, {key: np.array(points) for key, points in moved.items()})
+        keys = [tool.key for tool in self.editor.tools(self.finding)] if self.blind else changes.shapes
+        finding = self.editor.corrected(
+            self, marks, {key: np.array(marks.shapes.get(key, [])) for key in keys}
+        )
         if self.blind and not isinstance(finding, Declined):
             own = (each for each in finding.values if each.reason or self.editor.is_read_from_marks(each))
             return replace(finding, values=tuple(own), cautions=())
@@ -116,7 +118,7 @@ def reviewed_together(
         if is_unanswered and finding.reason and finding.reason.code == "other_view":
             shapes = {key: np.array(points) for key, points in marks[proposal.id].shapes.items()}
             values = proposal.editor.corrected(proposal, marks[proposal.id], shapes).values
-            findings[number] = replace(finding, values=values)  # type: ignore[call-arg, arg-type]
+            findings[number] = replace(finding, values=values)  # type: ignore[arg-type]
     return findings
 
 

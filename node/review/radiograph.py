@@ -11,7 +11,7 @@ from node.review.marks import Marks
 from pipelines.catalogue.entries import look_up
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE
 from pipelines.errors import InputError
-from pipelines.findings import AngleFinding, Finding, Points, Value
+from pipelines.findings import AngleFinding, Declined, Finding, Points, Value
 from pipelines.radiograph.correction import with_marks
 from sr_templates import palette
 
@@ -48,7 +48,7 @@ class RadiographEditor:
     def shapes_in(self, entry: Mapping[str, Any], finding: Finding) -> dict[str, Points]:
         if not isinstance(entry.get("acromiohumeral", {}), dict):
             raise InputError("acromiohumeral must be an object that holds ends_px.")
-        shapes = {}
+        shapes: dict[str, Points] = {}
         for path, keys in (("landmarks_px", _LANDMARKS), ("acromiohumeral.ends_px", _ENDS)):
             if (given := look_up(dict(entry), path)) is not None:
                 if len(points := points_of(given, path, 2)) != len(keys):
@@ -61,7 +61,7 @@ class RadiographEditor:
 
     def corrected(self, proposal: "Proposal", marks: Marks, moved: Mapping[str, Points]) -> Finding:
         finding = proposal.finding
-        if not marks.shapes and not isinstance(finding, AngleFinding):
+        if not marks.shapes and isinstance(finding, Declined):
             return replace(finding, side=marks.side, side_assumed=False)
         if missing := [label for key, label in _LANDMARKS.items() if key not in marks.shapes]:
             raise InputError(f"Place the {missing[0].lower()}.")

@@ -74,7 +74,7 @@ def _unpacked(tree: Any, archive: ZipFile) -> Any:
         case {"array": name, "dtype": dtype, "shape": shape}:
             values = np.empty(shape, np.dtype(dtype))
             if values.size:
-                zstd_decode(archive.read(name), out=values.reshape(-1).view(np.uint8))
+                zstd_decode(archive.read(name), out=values.reshape(-1).view(np.uint8).data)
             return values
         case {"measurement": column}:
             return _MEASUREMENTS[column]
@@ -83,7 +83,7 @@ def _unpacked(tree: Any, archive: ZipFile) -> Any:
         case {"enum": name, "value": value} if issubclass(kind := getattr(findings, name), Enum):
             return kind(value)
         case {"class": name, "fields": own} if is_dataclass(kind := getattr(findings, name)):
-            return kind(**{key: _unpacked(each, archive) for key, each in own.items()})
+            return kind(**{key: _unpacked(each, archive) for key, each in own.items()})  # type: ignore[operator]
         case {"mapping": pairs}:
             return dict(_unpacked(pairs, archive))
         case list():

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import cast
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -35,7 +36,7 @@ from node.spool import holdings
 from node.work import publish
 from node.work.job import WrittenResult, reader_for, without_outlines, write_results
 from pipelines.errors import InputError
-from pipelines.findings import KIND_NAMES, Declined, Finding
+from pipelines.findings import KIND_NAMES, Declined, Finding, Kind
 from sr_templates.withdrawal import Grounds
 
 
@@ -241,7 +242,9 @@ def _waiting_item(session: Session, number: int, kind: str) -> WorklistItem:
 
 
 def _item(study: Study, kind: str, remark: str, held_since: float | None = None) -> WorklistItem:
-    return WorklistItem(f"{study.id}-{kind}", _heading(study), KIND_NAMES[kind], remark, held_since)
+    return WorklistItem(
+        f"{study.id}-{kind}", _heading(study), KIND_NAMES[cast(Kind, kind)], remark, held_since
+    )
 
 
 def _heading(study: Study) -> Heading:

@@ -36,7 +36,8 @@ def read_reviews(folder: Path, images: Path | None) -> Iterator[ReviewedEntry]:
             f"{folder} holds no reviews. Name a folder that shoulder-node review was used on,"
             " or the folder training in the data folder of a node with keep_for_training."
         )
-    image_folder, radiographs = ImageFolder(images or folder), set()
+    image_folder = ImageFolder(images or folder)
+    radiographs: set[str] = set()
     for path in paths:
         document = read_json(path)
         try:

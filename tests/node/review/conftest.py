@@ -1,4 +1,5 @@
 import pytest
+from PIL import Image
 
 from node.console import users
 from node.console.roles import Role
@@ -9,7 +10,9 @@ from tests.peers import free_port
 
 
 @pytest.fixture
-def node(tmp_path):
+def node(tmp_path, monkeypatch):
+    """Its key images are blank, because drawing them takes longer than all the rest."""
+    monkeypatch.setattr("sr_templates.results.render_all", lambda *_: {"": Image.new("RGB", (8, 8))})
     return ReviewedNode(tmp_path)
 
 

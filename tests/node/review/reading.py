@@ -8,6 +8,7 @@ import numpy as np
 from node.review import commands
 from node.review.studies import NodeExams
 from node.service.settings import ReviewPolicy
+from pipelines.findings import Muscle
 from sr_templates.kinds import result_kind
 from tests.builders import ct_series, radiograph
 from tests.node.stepped import SteppedNode, results
@@ -15,7 +16,7 @@ from tests.sr_templates.examples import cuff, numbers
 
 # The stand-in networks put the acromion at (17, 18).
 CORRECTED = [[30, 40], [30, 20], [15, 20], [10, 30]]
-CORRECTED_CSA = 36.87
+SSP = Muscle.SUPRASPINATUS
 
 
 def view(number=1, side="R", **attributes):
@@ -49,10 +50,17 @@ class ReviewedNode(SteppedNode):
         return self.configure(review=ReviewPolicy(**review))
 
     def scan(self, *sides):
-        """A CT in which the stand-in networks find these shoulders."""
+        """A CT in which the stand-in networks find these shoulders. One outline keeps the reports quick."""
         series = ct_series()
         source = series[0].SeriesInstanceUID
-        self.models.answers[source] = [cuff(side, source=source) for side in sides]
+        self.models.answers[source] = [
+            replace(
+                whole,
+                outlines={SSP: whole.outlines[SSP]},
+                values=tuple(v for v in whole.values if v.muscle == SSP),
+            )
+            for whole in (cuff(side, source=source) for side in sides)
+        ]
         return series
 
     def exams(self, reader="ada"):

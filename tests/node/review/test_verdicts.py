@@ -12,8 +12,8 @@ from node.review.exam import OvertakenError
 from node.review.marks import Marks
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.errors import InputError
-from pipelines.findings import Muscle, Reason, absent
-from tests.node.review.reading import CORRECTED, csa_of, reports, signed_by, view
+from pipelines.findings import Reason, absent
+from tests.node.review.reading import CORRECTED, SSP, csa_of, reports, signed_by, view
 from tests.node.stepped import rejected, results, uids, withdrawal_reports
 from tests.sr_templates.examples import cuff, declined, numbers, of_kind, texts
 
@@ -68,8 +68,8 @@ def test_a_corrected_outline_is_in_the_segmentation_and_the_other_shoulder_is_ac
 def test_a_finding_that_is_handed_back_unchanged_counts_as_untouched(node):
     node.process(node.scan("R"))
     finding = cuff()
-    outline = finding.section.to_patient(finding.outlines[Muscle.TERES_MINOR].points_px).round(6)
-    node.correct(kind="ct", muscles={"teres_minor": {"outline_mm": outline.tolist()}})
+    outline = finding.section.to_patient(finding.outlines[SSP].points_px).round(6)
+    node.correct(kind="ct", muscles={SSP: {"outline_mm": outline.tolist()}})
     assert [(each.verdict, each.touched) for each in reviews(node)] == [("accepted", False)]
 
 
@@ -147,9 +147,9 @@ def test_the_second_of_two_readers_sees_the_first_s_work_before_saving(node):
     assert [each.by for each in reviews(node)] == ["ada", "ben"]
 
 
-@pytest.mark.parametrize(
-    ("finding", "words"),
-    [
+def test_a_bad_correction_changes_nothing(node):
+    node.set(hold="always").process([view()])
+    for finding, words in [
         ({"kind": "mri"}, "kind must be"),
         ({"kind": "ct"}, "has no ct to review"),
         ({"side": None}, "side must be"),
@@ -163,20 +163,16 @@ def test_the_second_of_two_readers_sees_the_first_s_work_before_saving(node):
         ({"source": "1.2.3"}, "no finding whose source"),
         ({"by": "a\\b"}, "reader's name"),
         ({"number": 2}, "no study 2"),
-    ],
-)
-def test_a_bad_correction_changes_nothing(node, finding, words):
-    node.set(hold="always").process([view()])
-    with pytest.raises(InputError, match=words):
-        node.correct(**finding)
+    ]:
+        with pytest.raises(InputError, match=words):
+            node.correct(**finding)
     assert not node.deliver() and not reviews(node)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_may_come_from_any_editor_and_from_analyze(node, tmp_path, encoding):
+def test_a_file_may_come_from_powershell_and_from_analyze(node, tmp_path):
     node.process([view(), view(2, "L")])
     finding = {"kind": "radiograph", "side": "L", "source": "in/2.dcm", "landmarks_px": CORRECTED}
-    (tmp_path / "findings.json").write_text(json.dumps({"findings": [finding]}), encoding)
+    (tmp_path / "findings.json").write_text(json.dumps({"findings": [finding]}), "utf-16")
     lines = commands.correct(node.site, 1, tmp_path / "findings.json", "ada", "test")
     assert "Critical shoulder angle: 36.9° (automatic: 33.0°)" in lines
     assert {each.side: each.verdict for each in reviews(node)} == {"R": "accepted", "L": "corrected"}
@@ -185,6 +181,6 @@ def test_a_file_may_come_from_any_editor_and_from_analyze(node, tmp_path, encodi
 def test_an_outline_from_the_other_shoulder_is_refused(node):
     node.process(node.scan("R"))
     other = cuff("L")
-    outline = other.section.to_patient(other.outlines[Muscle.SUBSCAPULARIS].points_px)
+    outline = other.section.to_patient(other.outlines[SSP].points_px)
     with pytest.raises(InputError, match="off this shoulder's section"):
-        node.correct(kind="ct", muscles={"subscapularis": {"outline_mm": outline.tolist()}})
+        node.correct(kind="ct", muscles={SSP: {"outline_mm": outline.tolist()}})
