@@ -15,7 +15,7 @@ from pynetdicom.pdu_primitives import P_DATA
 
 from node.network.link import WAIT_SECONDS, Link
 from node.service.site import MEGABYTE
-from node.spool.incoming import IncomingInstance, Refusal
+from node.spool.incoming import IncomingInstance, StoreRefusal
 from node.spool.receiver import Receiver
 from pipelines.dicom.tags import Tags
 
@@ -101,7 +101,7 @@ class Messages(DIMSEServiceProvider):
         refusal = None
         try:
             self.receiver.store(instance)
-        except Refusal as error:
+        except StoreRefusal as error:
             refusal = error
         # The first image can overtake the thread that has just accepted the association.
         while not (self.assoc.is_established or self.assoc.is_aborted or self.assoc._kill):
@@ -113,7 +113,7 @@ class Messages(DIMSEServiceProvider):
             self.dul.send_pdu(_primitive(request.context_id or 0, bytes([flags]) + piece))
 
 
-def _response(instance: IncomingInstance, message_id: int, refusal: Refusal | None) -> bytes:
+def _response(instance: IncomingInstance, message_id: int, refusal: StoreRefusal | None) -> bytes:
     """The command set of a C-STORE response, PS3.7 table 9.3-2."""
     elements = [
         _element(0x0002, instance.sop_class, b"\0"),

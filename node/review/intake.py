@@ -21,7 +21,7 @@ from node.review import training
 from node.review.doubts import doubts
 from node.service.site import Site
 from node.spool import durable, holdings
-from node.work.job import Outcome
+from node.work.job import JobOutcome
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Kind
 
@@ -30,7 +30,7 @@ _CORRECTED = "The images or the patient have been corrected since the review."
 _VERDICT_LOST = "A verified report was sent, but the database has lost its verdict."
 
 
-def take_in(site: Site, session: Session, study: Study, outcome: Outcome) -> tuple[Outcome, set[str]]:
+def take_in(site: Site, session: Session, study: Study, outcome: JobOutcome) -> tuple[JobOutcome, set[str]]:
     """The outcome without what has to wait for a reader, and the modalities whose results must not change."""
     images = {
         holdings.file_of(site, study, row).name: f"{row.pixel_checksum} {row.laterality}"
@@ -84,7 +84,7 @@ class _Intake:
         session: Session,
         study: Study,
         kind: Kind,
-        outcome: Outcome,
+        outcome: JobOutcome,
         images: Mapping[str, str],
     ) -> None:
         self._site, self._session, self._study, self.kind = site, session, study, kind

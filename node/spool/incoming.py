@@ -31,7 +31,7 @@ _META_VERSION = struct.pack("<HH2sxxI2B", 2, 1, b"OB", 2, 0, 1)
 
 
 @dataclass
-class Refusal(Exception):
+class StoreRefusal(Exception):
     """An instance that we do not take, with the C-STORE status that says so."""
 
     status: int
@@ -54,13 +54,13 @@ class IncomingInstance(BytesIO):
         self._inflater: Any = None
         self._size = 0
         self._checksum = 0
-        self._refusal: Refusal | None = None
+        self._refusal: StoreRefusal | None = None
 
     def write(self, piece: Any) -> int:
         if not self._refusal:
             try:
                 self._write(piece)
-            except (Refusal, OSError, zlib.error, struct.error, ValueError) as error:
+            except (StoreRefusal, OSError, zlib.error, struct.error, ValueError) as error:
                 self._refusal = refusal_for(error)
                 self.discard()
         return len(piece)
@@ -68,13 +68,15 @@ class IncomingInstance(BytesIO):
     def finish(self) -> tuple[Arrival, Dataset]:
         """Close the file, and read what is needed to file it."""
         if self._refusal or not self._file:
-            raise self._refusal or Refusal(CANNOT_UNDERSTAND, "The data set is empty.")
+            raise self._refusal or StoreRefusal(CANNOT_UNDERSTAND, "The data set is empty.")
         self._file.close()
         meta = FileMeta(self.sop_class, self.sop_instance, self._syntax, self._checksum, self._data_at)
         arrival, header = parse_arrival(self._slot, meta, self)
         limit_mb = self._site.settings.limits.decoded_mb
         if _decoded_bytes(header, self._syntax) > limit_mb * MEGABYTE:
-            raise Refusal(OUT_OF_RESOURCES, f"The pixels exceed the limit of {limit_mb:g} MB once decoded.")
+            raise StoreRefusal(
+                OUT_OF_RESOURCES, f"The pixels exceed the limit of {limit_mb:g} MB once decoded."
+            )
         return arrival, header
 
     def commit(self, target: Path) -> Path:
@@ -97,15 +99,15 @@ class IncomingInstance(BytesIO):
                 super().write(data)
             self._size += len(data)
             if self._size > limit_mb * MEGABYTE:
-                raise Refusal(OUT_OF_RESOURCES, f"The instance exceeds the limit of {limit_mb:g} MB.")
+                raise StoreRefusal(OUT_OF_RESOURCES, f"The instance exceeds the limit of {limit_mb:g} MB.")
             file.write(data)
             self._checksum = zlib.crc32(data, self._checksum)
 
     def _begin(self) -> BinaryIO:
         if self._site.database.is_lost:
-            raise Refusal(OUT_OF_RESOURCES, "The database cannot be written.")
+            raise StoreRefusal(OUT_OF_RESOURCES, "The database cannot be written.")
         if not self._site.has_room():
-            raise Refusal(OUT_OF_RESOURCES, "The disk is full.")
+            raise StoreRefusal(OUT_OF_RESOURCES, "The disk is full.")
         # Inflated here, against the limit, so that no later reader meets an unbounded stream.
         if self._syntax.is_deflated:
             self._syntax, self._inflater = ExplicitVRLittleEndian, zlib.decompressobj(-zlib.MAX_WBITS)
@@ -134,13 +136,13 @@ class IncomingInstance(BytesIO):
             piece = self._inflater.unconsumed_tail
 
 
-def refusal_for(error: Exception) -> Refusal:
-    if isinstance(error, Refusal):
+def refusal_for(error: Exception) -> StoreRefusal:
+    if isinstance(error, StoreRefusal):
         return error
     # pydicom also reports a cut-off sequence as an OSError, but gives it no number.
     if isinstance(error, OSError) and error.errno:
-        return Refusal(OUT_OF_RESOURCES, f"The disk cannot be written: {cause(error)}.")
-    return Refusal(CANNOT_UNDERSTAND, "The data set cannot be read.")
+        return StoreRefusal(OUT_OF_RESOURCES, f"The disk cannot be written: {cause(error)}.")
+    return StoreRefusal(CANNOT_UNDERSTAND, "The data set cannot be read.")
 
 
 def _decoded_bytes(header: Dataset, syntax: UID) -> float:

@@ -28,7 +28,13 @@ from node.spool import holdings
 from node.spool.arrival import Arrival, text_of
 from node.spool.corrections import take_in
 from node.spool.folder import key_of
-from node.spool.incoming import DOES_NOT_MATCH_CLASS, OUT_OF_RESOURCES, IncomingInstance, Refusal, refusal_for
+from node.spool.incoming import (
+    DOES_NOT_MATCH_CLASS,
+    OUT_OF_RESOURCES,
+    IncomingInstance,
+    StoreRefusal,
+    refusal_for,
+)
 from node.spool.recovery import recover_images
 from node.spool.slots import SLOTS_AT_ONCE
 from pipelines.dicom.identity import patient_of
@@ -75,13 +81,13 @@ class Receiver:
         return IncomingInstance(self._site, sop_class, sop_instance, syntax)
 
     def store(self, instance: IncomingInstance) -> None:
-        """Return once the instance is safely on disk, or raise a Refusal."""
+        """Return once the instance is safely on disk, or raise a StoreRefusal."""
         self.last_request_at = time.monotonic()
         try:
             with self._lock:
                 self._store(instance)
         except Exception as error:
-            full = Refusal(OUT_OF_RESOURCES, "The database cannot be written.")
+            full = StoreRefusal(OUT_OF_RESOURCES, "The database cannot be written.")
             refusal = full if isinstance(error, OperationalError) else refusal_for(error)
             self._refusals[refusal.reason] += 1
             raise refusal from error
@@ -114,7 +120,7 @@ class Receiver:
             self._own_results.append(arrival.sop_instance_uid)
             return
         if not text_of(header, "StudyInstanceUID"):
-            raise Refusal(DOES_NOT_MATCH_CLASS, "The instance has no Study Instance UID.")
+            raise StoreRefusal(DOES_NOT_MATCH_CLASS, "The instance has no Study Instance UID.")
         key = key_of(text_of(header, "StudyInstanceUID"), *patient_of(Tags(header)))
         # Copies under different patients are recorded in the order in which they came.
         for other in [other for other, batch in self._batches.items() if arrival.series_uid in batch.series]:
@@ -125,7 +131,7 @@ class Receiver:
         if not target.exists():
             limit = self._site.settings.limits.instances_per_study
             if batch.held >= limit:
-                raise Refusal(OUT_OF_RESOURCES, f"The study exceeds the limit of {limit} instances.")
+                raise StoreRefusal(OUT_OF_RESOURCES, f"The study exceeds the limit of {limit} instances.")
             batch.held += 1
         if len(batch.slots) >= SLOTS_AT_ONCE:
             self._release_slots(key)

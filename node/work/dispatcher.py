@@ -22,7 +22,7 @@ from node.service.site import Site
 from node.spool import holdings
 from node.spool.receiver import end_abandoned_transfers
 from node.spool.recovery import recover_studies
-from node.work.job import Failure, Job, Outcome
+from node.work.job import Failure, Job, JobOutcome
 from node.work.lookahead import Lookahead
 from node.work.publish import issued_reports, publish
 from node.work.worker import Worker
@@ -43,7 +43,7 @@ class _Run:
     study_id: int
     revision: int
     job: Job
-    outcome: Future[Outcome | Failure]
+    outcome: Future[JobOutcome | Failure]
     held_until: float = 0.0
 
 
@@ -173,7 +173,7 @@ class Dispatcher:
             return run.held_until
         error = run.outcome.exception()
         outcome = Failure(f"The worker could not be used: {cause(error)}.") if error else run.outcome.result()
-        if isinstance(outcome, Outcome) and not all(each.path.exists() for each in outcome.results):
+        if isinstance(outcome, JobOutcome) and not all(each.path.exists() for each in outcome.results):
             outcome = Failure("The results could not be stored.", transient=True)
         with self._site.database.writing() as session:
             study = session.get_one(Study, run.study_id)
@@ -182,7 +182,7 @@ class Dispatcher:
             elif isinstance(outcome, Failure) and outcome.transient:
                 study.state, study.reason = StudyState.WAITING, outcome.reason
                 self._pause(outcome.reason)
-            elif isinstance(outcome, Outcome) and outcome.lacks_slices:
+            elif isinstance(outcome, JobOutcome) and outcome.lacks_slices:
                 study.state, study.reason = StudyState.WAITING, "Waiting for missing slices."
                 study.cut_short = True
             elif time.time() < study.quiet_since + self._timing.quiet_seconds:

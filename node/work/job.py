@@ -77,7 +77,7 @@ class WrittenProposal:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobOutcome:
     """An analysis in plain values, so that the node's own process needs none of the pipelines."""
 
     findings: list[dict[str, Any]] = field(default_factory=list)
@@ -111,7 +111,7 @@ def analyzer_for(models: "Measurer", settings: MeasurementSettings) -> Analyzer:
     )
 
 
-def run_job(analyze: Analyzer, job: Job, read: "Reader") -> Outcome | Failure:
+def run_job(analyze: Analyzer, job: Job, read: "Reader") -> JobOutcome | Failure:
     if job.spooled:
         if damaged := sum(not slots.is_intact(path) for path in job.files):
             return Failure(
@@ -126,7 +126,7 @@ def run_job(analyze: Analyzer, job: Job, read: "Reader") -> Outcome | Failure:
         proposals = beside.submit(_write_proposals, analysis, findings, job.output)
         results = write_results(analysis.results, job.output)
     choices = [asdict(choice) for choice in analysis.choices]
-    return Outcome(
+    return JobOutcome(
         findings, choices, results, bool(analysis.missing_slices), dict(analysis.seconds), proposals.result()
     )
 

@@ -14,7 +14,7 @@ from node.records.tables import UNDELIVERED, InstanceState, Result, StoredInstan
 from node.review import intake
 from node.service.site import Site
 from node.spool import holdings, result_files
-from node.work.job import Failure, Outcome, WrittenResult
+from node.work.job import Failure, JobOutcome, WrittenResult
 from node.work.unchanged import contexts, is_recomputed
 from node.work.withdrawal import withdraw
 from pipelines import __version__
@@ -28,7 +28,7 @@ _ONLY_A_PART = (
 )
 
 
-def publish(site: Site, session: Session, study: Study, outcome: Outcome | Failure) -> None:
+def publish(site: Site, session: Session, study: Study, outcome: JobOutcome | Failure) -> None:
     """All in the caller's transaction, so that after a crash a study has its whole result set or none."""
     study.finished_at = time.time()
     intake.end_void_verdicts(site, session, study)
@@ -109,7 +109,7 @@ def _fail(session: Session, study: Study, reason: str) -> None:
     audit.record(session, "failed", reason, study=study)
 
 
-def _conclude(site: Site, session: Session, study: Study, outcome: Outcome, unseen: set[str]) -> None:
+def _conclude(site: Site, session: Session, study: Study, outcome: JobOutcome, unseen: set[str]) -> None:
     """The results of a modality whose images are `unseen` stay, unless there are new ones."""
     for finding in outcome.findings:
         detail = finding | {"software": __version__}

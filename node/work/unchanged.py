@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from node.records.tables import Study
 from node.spool import holdings
-from node.work.job import Outcome, WrittenResult
+from node.work.job import JobOutcome, WrittenResult
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.catalogue.measurement import SIGN
 from pipelines.findings import Value
@@ -34,7 +34,7 @@ def contexts(session: Session, study: Study, written: Sequence[WrittenResult]) -
     return [derive_uid(each.context, images[each.modality]) for each in written]
 
 
-def is_recomputed(session: Session, study: Study, outcome: Outcome, modality: str) -> bool:
+def is_recomputed(session: Session, study: Study, outcome: JobOutcome, modality: str) -> bool:
     """Whether the results have new UIDs, though from the same images and models and with the same numbers."""
     stored = [each for each in study.results if each.current and each.modality == modality]
     written = [each for each in outcome.results if each.modality == modality]

@@ -16,7 +16,7 @@ from typing import Any
 from node.admin.text import cause
 from node.service.settings import MeasurementSettings
 from node.spool.folder import dicom_files
-from node.work.job import AnalyzerLoader, Arriving, Failure, Job, Outcome, run_job
+from node.work.job import AnalyzerLoader, Arriving, Failure, Job, JobOutcome, run_job
 from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError
 from pipelines.networks.device_request import using_device
@@ -61,12 +61,12 @@ class Worker:
             self.device = answer
             self.on_new_device()
 
-    def run(self, job: Job) -> Outcome | Failure:
+    def run(self, job: Job) -> JobOutcome | Failure:
         answer = self._try(job)
         # The system or an operator may have killed the process through no fault of this study.
         return self._try(job) if isinstance(answer, _Died) and not self._dismissed else answer
 
-    def _try(self, job: Job) -> Outcome | Failure:
+    def _try(self, job: Job) -> JobOutcome | Failure:
         try:
             if not (self._process and self._process.is_alive()):
                 self.stop()

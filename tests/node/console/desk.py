@@ -12,7 +12,7 @@ from node.cli import app
 from node.records.search_key import search_key
 from node.records.tables import Identity, Study
 from node.spool.folder import key_of
-from node.work.job import Failure, Outcome, write_results
+from node.work.job import Failure, JobOutcome, write_results
 from node.work.publish import publish
 from tests.sr_templates import examples
 
@@ -59,8 +59,8 @@ def fill(site):
     findings, datasets = measured()
     written = write_results(datasets, site.folder.scratch())
     seconds = {"measure": 2.14, "results": 0.52}
-    add_study(site, Outcome([*map(entry_of, findings)], [], written, seconds=seconds), MARKUP, MEASURED)
-    add_study(site, Outcome([entry_of(examples.declined())]), "山田^太郎", DECLINED)
+    add_study(site, JobOutcome([*map(entry_of, findings)], [], written, seconds=seconds), MARKUP, MEASURED)
+    add_study(site, JobOutcome([entry_of(examples.declined())]), "山田^太郎", DECLINED)
     add_study(site, Failure("The worker stopped: Killed."), "Doe^Jane", FAILED)
 
 

@@ -12,7 +12,7 @@ from node.admin.status import faults
 from node.records import audit
 from node.records.tables import Study
 from node.service.site import Site
-from node.spool.incoming import Refusal
+from node.spool.incoming import StoreRefusal
 from node.spool.receiver import end_abandoned_transfers
 from node.spool.recovery import recover_studies
 from node.spool.retention import apply_retention
@@ -127,7 +127,7 @@ def test_without_its_database_the_node_takes_and_sends_nothing(node):
     node.measure()
     for file in node.site.folder.root.glob("node.sqlite*"):
         file.unlink()
-    with pytest.raises(Refusal, match="database cannot be written"):
+    with pytest.raises(StoreRefusal, match="database cannot be written"):
         node.receive([radiograph(number=2)])
     assert node.deliver() == [] and any("database has been deleted" in each for each in faults(node.site))
     restart(node)
