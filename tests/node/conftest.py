@@ -1,7 +1,11 @@
+import shutil
+
 import pytest
+from PIL import Image
 
 from node.delivery import queue
 from tests.node.harness import Pacs, Rig
+from tests.node.stepped import SteppedNode
 from tests.peers import make_certificates, program
 
 
@@ -21,6 +25,21 @@ def rig(tmp_path, pacs):
 def served(rig):
     with rig.running():
         yield rig
+
+
+@pytest.fixture(scope="session")
+def empty_data_folder(tmp_path_factory):
+    site = SteppedNode(tmp_path_factory.mktemp("empty")).site
+    site.database.close()
+    return site.folder.root
+
+
+@pytest.fixture
+def node(tmp_path, monkeypatch, empty_data_folder):
+    """Migrating a database and drawing key images would take most of a test's time."""
+    shutil.copytree(empty_data_folder, tmp_path / "data")
+    monkeypatch.setattr("sr_templates.results.render_all", lambda *_: {"": Image.new("RGB", (16, 16))})
+    return SteppedNode(tmp_path)
 
 
 @pytest.fixture

@@ -13,16 +13,11 @@ from node.spool.retention import apply_retention
 from pipelines.errors import InputError
 from tests.builders import STUDY_UID, changed, ct_series, item, radiograph
 from tests.node.console.desk import invoke
-from tests.node.harness import Rig, small_dx
+from tests.node.harness import Pacs, Rig, small_dx
 from tests.node.records.test_database import RELEASED
 from tests.node.stepped import SteppedNode, notes, rejected, results, uids, withdrawal_reports
 
 OTHER = {"PatientID": "P2", "PatientName": "Roe^Joe"}
-
-
-@pytest.fixture
-def node(tmp_path):
-    return SteppedNode(tmp_path)
 
 
 def patients(objects):
@@ -80,6 +75,23 @@ def test_results_that_have_left_are_withdrawn_under_the_corrected_patient(node, 
     assert "withdrawn" in str(report.ContentSequence[2].TextValue) and "Doe" not in str(report)
     assert node.states == ["withdrawn", "measured"]
     purge(node)
+
+
+def test_a_running_node_follows_a_correction_made_while_the_pacs_is_down(tmp_path, hasty):
+    pacs = Pacs()
+    rig = Rig(tmp_path, pacs.destination)
+    with rig.running():
+        with pacs:
+            rig.send(small_dx())
+            rig.settled()
+        first = uids(pacs.received)
+        for count, patient in enumerate(("P2", "P3"), 2):
+            rig.send(small_dx(PatientID=patient))
+            rig.settled(count, delivered=False)
+        with pacs:
+            assert [study.state for study in rig.settled(3)] == ["withdrawn", "withdrawn", "measured"]
+    later = [each for each in pacs.received if each.SOPInstanceUID not in first]
+    assert patients(later) == {"P3"} and rejected(later) == first
 
 
 def test_a_correction_that_no_result_shows_still_gives_new_uids(node):

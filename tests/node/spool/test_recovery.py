@@ -17,7 +17,7 @@ from node.spool.receiver import end_abandoned_transfers
 from node.spool.recovery import recover_studies
 from node.spool.retention import apply_retention
 from tests.builders import STUDY_UID, radiograph
-from tests.node.stepped import SteppedNode, rejected, results, uids
+from tests.node.stepped import rejected, results, uids
 
 DAMAGE = {
     "cut": lambda path: path.write_bytes(path.read_bytes()[:-100]),
@@ -25,11 +25,6 @@ DAMAGE = {
     "one bit": lambda path: path.write_bytes(path.read_bytes()[:-1] + bytes([path.read_bytes()[-1] ^ 1])),
     "deleted": lambda path: path.unlink(),
 }
-
-
-@pytest.fixture
-def node(tmp_path):
-    return SteppedNode(tmp_path)
 
 
 def back_up(node):

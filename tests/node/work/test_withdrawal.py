@@ -9,13 +9,8 @@ from pipelines.catalogue.radiograph import CSA
 from pipelines.findings import Declined, Reason
 from tests import fakes
 from tests.builders import ct_series, radiograph, write
-from tests.node.stepped import SteppedNode, notes, rejected, results, uids, withdrawal_reports
+from tests.node.stepped import notes, rejected, results, uids, withdrawal_reports
 from tests.sr_templates.validators import dicom3tools_errors
-
-
-@pytest.fixture
-def node(tmp_path):
-    return SteppedNode(tmp_path)
 
 
 def show_no_shoulder(node):
