@@ -36,8 +36,8 @@ class RadiographModels:
     guard: Model | None = None
 
     @staticmethod
-    def load(folder: Path = SHIPPED) -> "RadiographModels":
-        """A model that the folder lacks is the shipped one."""
+    def load(folder: Path = SHIPPED, limits: Limits | None = None) -> "RadiographModels":
+        """A model that the folder lacks is the shipped one. `limits` replace the stored ones."""
 
         def load(name: str, source: Path = folder) -> Model:
             return load_model(
@@ -46,7 +46,7 @@ class RadiographModels:
 
         landmarks, guard = load(LANDMARKS), None
         try:
-            limits = Limits(**landmarks.settings.get(LIMITS, {}))
+            limits = limits or Limits(**landmarks.settings.get(LIMITS, {}))
         except TypeError as error:
             raise InputError(f"The model in {folder / LANDMARKS} has limits of a later release.") from error
         if "extra_scores" not in landmarks.settings["network"]:

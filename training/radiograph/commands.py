@@ -1,10 +1,13 @@
 """`shoulder-train radiograph`. Heavy imports wait until a command runs."""
 
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from pipelines.errors import InputError
 
 app = typer.Typer(help="Fit and evaluate the radiograph models.", no_args_is_help=True)
 
@@ -50,6 +53,36 @@ def fit(
     rate = 6e-4 if start and name != Name.RIM else 1.5e-3
     fitter = {Name.FINDER: fit_finder, Name.LANDMARKS: fit_landmarker, Name.RIM: fit_rim}[name]
     fitter(source, Schedule(steps or _STEPS[name], rate, seed=seed, start=start), out / model)
+
+
+@app.command()
+def calibrate(
+    data: Data,
+    out: Annotated[Path, typer.Option(exists=True, file_okay=False, help="The folder that `fit` wrote to.")],
+    rim_weight: Annotated[
+        float, typer.Option(min=0, max=1, help="How far the rim network moves the rims.")
+    ] = 0,
+    projections: Annotated[int, typer.Option(min=20, help="How many projections go into each fit.")] = 150,
+    seed: int = 1,
+) -> None:
+    """Fit the intervals and the estimate, and store them with the landmark model."""
+    import numpy as np
+
+    from pipelines.networks.store import LIMITS, update_settings
+    from pipelines.radiograph.limits import Limits
+    from pipelines.radiograph.networks import LANDMARKS, RadiographModels
+    from training.radiograph.evaluation import calibration
+    from training.radiograph.evaluation.projections import held_out_specimens
+    from training.radiograph.library import training_specimens
+    from training.rebuild.provenance import provenance
+
+    if not (out / LANDMARKS).is_dir():
+        raise InputError(f"{out} holds no {LANDMARKS} model.")
+    models = RadiographModels.load(out, Limits(rim_weight=rim_weight))
+    specimens = training_specimens(data), held_out_specimens(data)
+    limits = calibration.calibrate(models, *specimens, projections, np.random.default_rng(seed))
+    update_settings(out / LANDMARKS, {LIMITS: asdict(limits)}, provenance(seed))
+    typer.echo(limits)
 
 
 @app.command()

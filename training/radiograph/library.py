@@ -108,14 +108,19 @@ def project_library(specimens: Specimens, shapes: int, rng: np.random.Generator)
     )
 
 
+def training_specimens(data: Path) -> Specimens:
+    """From the training CTs and the atlas."""
+    atlas = Atlas(data / "atlas")
+    specimens = collect(read_shoulders(), data / "ct" / "train", LABELS, atlas)
+    specimens.scapulae.extend([atlas.scapula()] * 2)
+    specimens.humeri.extend([atlas.humerus()] * 3)
+    return specimens
+
+
 def training_library(data: Path, cache: Path, shapes: int = 1300) -> Library:
-    """Projected from the training CTs and the atlas, unless the file `cache` holds a library already."""
+    """Projected anew, unless the file `cache` holds a library already."""
     if not cache.exists():
-        atlas = Atlas(data / "atlas")
-        specimens = collect(read_shoulders(), data / "ct" / "train", LABELS, atlas)
-        specimens.scapulae.extend([atlas.scapula()] * 2)
-        specimens.humeri.extend([atlas.humerus()] * 3)
-        save(project_library(specimens, shapes, np.random.default_rng(0)), cache)
+        save(project_library(training_specimens(data), shapes, np.random.default_rng(0)), cache)
     return load(cache)
 
 

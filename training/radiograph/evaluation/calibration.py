@@ -1,0 +1,77 @@
+"""Fitting a landmark model's interval scales, and the factors of its estimate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize
+
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA, PROJECTED_CSA
+from pipelines.radiograph import estimate
+from pipelines.radiograph.landmarks import JointPrediction
+from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.networks import RadiographModels
+from pipelines.radiograph.validity import half_width
+from training.radiograph.evaluation.projections import measures, projections
+from training.radiograph.evaluation.simulated import Results, tried
+from training.radiograph.library import Specimens
+
+# A little over 90%, because a few hundred cases leave the quantile itself uncertain.
+_COVERAGE = 0.92
+
+Errors = Sequence[tuple[JointPrediction, float]]
+
+
+def calibrate(
+    models: RadiographModels, trained_on: Specimens, held_out: Specimens, count: int, rng: np.random.Generator
+) -> Limits:
+    """The estimate's factors come from the training scapulae, and all intervals from the held-out ones."""
+
+    def ordinary(specimens: Specimens) -> list[tuple[JointPrediction, float]]:
+        results = tried(projections(specimens, rng.uniform(17, 48, count), rng, typical=True), models)
+        return [
+            (trial.joint, measures(case.true_ap_landmarks_mm)[0])
+            for case, trial in results
+            if trial.joint and trial.given(PROJECTED_CSA)
+        ]
+
+    joints, true = zip(*ordinary(trained_on), strict=True)
+    factors = np.linalg.lstsq(np.array(list(map(estimate.terms, joints))), true)[0]
+    estimates = [(joint, estimate.terms(joint) @ factors - csa) for joint, csa in ordinary(held_out)]
+
+    yaws = np.concatenate([rng.uniform(-5, 5, count), rng.uniform(-10, 20, count // 2)])
+    near = tried(projections(held_out, yaws, rng), models)
+    gaps = [
+        abs(value.number - case.gap_mm) / value.uncertainty
+        for case, trial in near
+        if (value := trial.given(ACROMIOHUMERAL_DISTANCE)) and value.number and value.uncertainty
+    ]
+    limits = models.limits
+    return replace(
+        limits,
+        csa_error=fit_scales(_errors(near, 0), limits.csa_error),
+        index_error=fit_scales(_errors(near, 1), limits.index_error),
+        gap_error_per_spread=round(limits.gap_error_per_spread * float(np.quantile(gaps, _COVERAGE)), 3),
+        estimate_factors=factors.round(3).tolist(),
+        estimate_error=fit_scales(estimates, (50, 0.1, 0)),
+    )
+
+
+def _errors(results: Results, measure: int) -> Errors:
+    """Of the CSA or the acromion index, against the same shoulder's true AP."""
+    return [
+        (trial.joint, value.number - measures(case.true_ap_landmarks_mm)[measure])
+        for case, trial in results
+        if trial.joint and (value := trial.given((CSA, ACROMION_INDEX)[measure])) and value.number
+    ]
+
+
+def fit_scales(errors: Errors, start: Sequence[float]) -> list[float]:
+    """Those for `half_width`, by quantile regression."""
+
+    def loss(scales: Sequence[float]) -> float:
+        excess = np.array([abs(error) - half_width(joint, scales) for joint, error in errors])
+        return float(np.maximum(_COVERAGE * excess, (_COVERAGE - 1) * excess).mean())
+
+    bounds = [(0, 3 * start[0]), (0, 3 * start[1]), (0, 10)]
+    return optimize.differential_evolution(loss, bounds, seed=0, maxiter=30, polish=False).x.round(4).tolist()
