@@ -20,6 +20,11 @@ class NoBodyError(UnsuitableError):
 
 
 def to_hu(stored: NDArray, slope: float = 1.0, intercept: float = 0.0) -> NDArray[np.int16]:
+    if stored.dtype in (np.int16, np.uint16) and stored.ndim == 2 and slope == 1 and intercept % 1 == 0:
+        # Nearly every scanner's values, which need no detour through floating point.
+        whole = cv2.add(stored, float(intercept), dtype=cv2.CV_16S)
+        np.copyto(whole, NO_DATA, where=whole <= PADDING_HU)
+        return whole
     hu = stored.astype(np.float32)
     hu *= slope
     hu += intercept
@@ -43,11 +48,13 @@ def mark_filling(volume: Volume) -> None:
     field = _field_round(np.asarray(_is_scanned(sample, filling).any(axis=0))) if follows_table else None
     for image in volume.hu:
         filled = image == filling
+        if not filled.any():
+            continue
         if field is None:
             filled &= ~_hull(_is_scanned(image, filling))
         elif not filled.all():
             filled &= ~field
-        image[filled] = NO_DATA
+        np.copyto(image, NO_DATA, where=filled)
 
 
 def _is_scanned(hu: NDArray[np.int16], filling: int) -> Mask:

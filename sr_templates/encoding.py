@@ -9,8 +9,11 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING
 
+from pydicom import Dataset
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement, RawDataElement
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_data_element
 from pydicom.tag import BaseTag, Tag
 
 if TYPE_CHECKING:
@@ -42,6 +45,23 @@ def reference(instance: "Reference") -> bytes:
     return element("ReferencedSOPClassUID", instance.sop_class_uid) + element(
         "ReferencedSOPInstanceUID", instance.sop_instance_uid
     )
+
+
+def encoded(item: Dataset) -> bytes:
+    """An item whose text is ASCII. Sequences and plain strings, of which a report has thousands, are written
+    here, and everything else by pydicom."""
+    parts = []
+    for each in item:
+        if each.VR == "SQ":
+            parts.append(sequence(each.keyword, *map(encoded, each.value)))
+        elif each.VR in ("CS", "LO", "SH", "UI") and isinstance(each.value, str) and each.value.isascii():
+            parts.append(element(each.keyword, each.value))
+        else:
+            buffer = DicomBytesIO()
+            buffer.is_little_endian, buffer.is_implicit_VR = True, False
+            write_data_element(buffer, each)
+            parts.append(buffer.getvalue())
+    return b"".join(parts)
 
 
 def raw_sequence(keyword: str, items: Iterable[bytes]) -> dict[BaseTag, DataElement | RawDataElement]:

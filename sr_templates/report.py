@@ -14,8 +14,8 @@ from pipelines.findings import (
     Thresholds,
 )
 from sr_templates import codes, wording
-from sr_templates.common import Header, item, put
-from sr_templates.encoding import element, raw_sequence, reference, sequence
+from sr_templates.common import Header, item
+from sr_templates.encoding import element, encoded, raw_sequence, reference, sequence
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 from sr_templates.measurements import Content, container
@@ -63,7 +63,8 @@ def measurement_report(
         coding_schemes=[codes.private_scheme()],
         **header.arguments,
     )
-    ds.update(put(root, ContentSequence=children))
+    ds.update(root)
+    ds.update(raw_sequence("ContentSequence", map(encoded, children)))
     ds.CompletionFlag, ds.VerificationFlag, ds.PreliminaryFlag = "COMPLETE", "UNVERIFIED", "PRELIMINARY"
     if review := wording.review_of(header.findings):
         _verify(ds, review, header)

@@ -111,9 +111,11 @@ def analyzer_for(models: "Measurer", settings: MeasurementSettings) -> Analyzer:
     )
 
 
-def run_job(analyze: Analyzer, job: Job, read: "Reader") -> JobOutcome | Failure:
+def run_job(
+    analyze: Analyzer, job: Job, read: "Reader", is_intact: Callable[[Path], bool] = slots.is_intact
+) -> JobOutcome | Failure:
     if job.spooled:
-        if damaged := sum(not slots.is_intact(path) for path in job.files):
+        if damaged := sum(not is_intact(path) for path in job.files):
             return Failure(
                 f"The node's copy of {counted(damaged, 'image')} is missing or damaged."
                 " Send or pull the study again."

@@ -15,6 +15,7 @@ from typing import Any
 
 from node.admin.text import cause
 from node.service.settings import MeasurementSettings
+from node.spool import slots
 from node.spool.folder import dicom_files
 from node.work.job import AnalyzerLoader, Arriving, Failure, Job, JobOutcome, run_job
 from node.work.processes import end_with_parent, spawning
@@ -132,7 +133,7 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: MeasurementSettings)
         from pipelines.dicom.ahead import ReadAhead
 
         with using_device(settings.device) as request:
-            analyze, ahead = load(settings), ReadAhead()
+            analyze, ahead = load(settings), ReadAhead(slots.is_intact)
     except Exception as error:
         pipe.send(
             Failure(cause(error) if isinstance(error, InputError) else f"The models did not load: {error}")
@@ -154,7 +155,7 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: MeasurementSettings)
             gc.collect(0)
             continue
         try:
-            pipe.send(run_job(analyze, job, ahead.take))
+            pipe.send(run_job(analyze, job, ahead.take, ahead.is_intact))
         except Exception as error:
             disk_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
             pipe.send(Failure(f"The measurement failed: {cause(error).rstrip('.')}.", transient=disk_full))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -97,6 +98,20 @@ def fill_plane(plane: Plane, volume: Volume) -> None:
     plane.hu[:] = np.where(known, values, np.nan)
 
 
+def _mean_slices(runs: NDArray[np.int16]) -> Tensor:
+    """The mean of each run of slices, and NaN where one has no data. OpenCV adds without converting first."""
+    if runs.shape[1] == 1:
+        single = torch.from_numpy(runs[:, 0].astype(np.float32))
+        return functional.threshold(single, NO_DATA, torch.nan, inplace=True)
+    means = np.empty((len(runs), *runs.shape[2:]), np.float32)
+    for run, mean in zip(runs, means, strict=True):
+        flat = run.reshape(len(run), -1)
+        cv2.reduce(flat, 0, cv2.REDUCE_SUM, mean.reshape(1, -1), cv2.CV_32F)
+        mean /= len(run)
+        np.copyto(mean.reshape(-1), np.nan, where=flat.min(axis=0) == NO_DATA)
+    return torch.from_numpy(means)
+
+
 @dataclass(frozen=True, eq=False)
 class Scan:
     """Part of a volume as a tensor, with NaN where there is no data and in a border all round."""
@@ -123,10 +138,10 @@ class Scan:
         values = torch.empty((shape + 2).tolist(), device=device)
         values[[0, -1]] = values[:, [0, -1]] = values[:, :, [0, -1]] = torch.nan
         for first in range(0, shape[0], _SLAB):
-            slab = torch.from_numpy(part[first * block[0] : (first + _SLAB) * block[0]].astype(np.float32))
-            slab = functional.threshold(slab.to(device), NO_DATA, torch.nan, inplace=True)
+            runs = part[first * block[0] : (first + _SLAB) * block[0]].reshape(-1, block[0], *part.shape[1:])
+            slab = _mean_slices(runs).to(device)
             # An axis at a time, the outermost first, is several times faster than pooling.
-            for axis in np.flatnonzero(block > 1).tolist():
+            for axis in (1 + np.flatnonzero(block[1:] > 1)).tolist():
                 slab = slab.unflatten(axis, (-1, int(block[axis]))).mean(dim=axis + 1)
             values[1 + first : 1 + first + len(slab), 1:-1, 1:-1] = slab
         to_volume = np.diag([*block, 1.0])

@@ -1,7 +1,7 @@
 """Reading images while the rest of their study is still arriving."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -21,12 +21,17 @@ class _Held(NamedTuple):
     version: tuple[int, ...]
     instance: Instance | None
     decoded_bytes: int
+    is_intact: bool
 
 
 class ReadAhead:
-    """Holds headers, and the pixels of compressed slices, until they are taken. Faults wait for `take`."""
+    """Holds headers, and the pixels of compressed slices, until they are taken. Faults wait for `take`.
 
-    def __init__(self) -> None:
+    `is_intact` checks a file for damage, which is also done ahead.
+    """
+
+    def __init__(self, is_intact: Callable[[Path], bool] = Path.exists) -> None:
+        self._is_intact = is_intact
         self._held: dict[Path, _Held] = {}
 
     def read(self, files: Iterable[Path], seconds: float) -> int:
@@ -41,9 +46,13 @@ class ReadAhead:
             with suppress(InputError):
                 instance = _prepared(read_instance(path), room)
             decoded_bytes = sum(frame.nbytes for frame in instance.decoded) if instance else 0
-            self._held[path] = _Held(now, version, instance, decoded_bytes)
+            self._held[path] = _Held(now, version, instance, decoded_bytes, self._is_intact(path))
             room, count = room - decoded_bytes, count + 1
         return count
+
+    def is_intact(self, path: Path) -> bool:
+        held = self._held.get(path)
+        return bool(held and held.is_intact and held.version == _version(path)) or self._is_intact(path)
 
     def take(self, path: Path) -> Instance:
         """As `read_instance`."""

@@ -54,7 +54,7 @@ def text_width(words: str, size: int, bold: bool = False) -> float:
 
 def grey(values: NDArray[np.floating], low: float, high: float) -> Image.Image:
     """Black where there is no data."""
-    gain, values = 255 / (high - low), np.nan_to_num(values, nan=low)
+    gain, values = 255 / (high - low), np.fmax(values, low)
     return Image.fromarray(cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=cv2.CV_8U))
 
 

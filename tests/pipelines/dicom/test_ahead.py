@@ -58,3 +58,12 @@ def test_faults_wait_until_the_file_is_taken(tmp_path):
     assert reader.read([damaged, tmp_path / "gone.dcm"], 100) == 2
     with pytest.raises(InputError, match="not DICOM"):
         reader.take(damaged)
+
+
+def test_a_file_is_checked_once_unless_it_changes(tmp_path):
+    paths, checked = write(ct_series()[:2], tmp_path), []
+    ahead = ReadAhead(lambda path: checked.append(path) or any(path.read_bytes()))
+    ahead.read(paths, 60)
+    paths[1].write_bytes(bytes(100))
+    assert [ahead.is_intact(path) for path in paths] == [True, False]
+    assert checked == [*paths, paths[1]]
