@@ -36,6 +36,7 @@ def finding_json(proposal: Proposal) -> dict[str, Any]:
         "title": KIND_NAMES[finding.kind] if blind and finding.kind != "ct" else _title(finding),
         "state": "" if blind else finding.status,
         "must_see": bool(tools) if blind else not is_declined or proposal.changes.touched,
+        "blind": blind,
         "side_is_free": proposal.editor.side_is_free,
         "tools": [asdict(tool) | {"needed": tool.needed or (blind and tool.outline)} for tool in tools],
         "automatic": proposal.proposed.model_dump(),

@@ -36,6 +36,7 @@ export function showMarks(marks) {
   $("#side").hidden = !finding.side_is_free;
   for (const side of $("#side").children) side.ariaPressed = side.dataset.argument === now.side;
   $("[data-command=undo]").disabled = !marks.canUndo;
+  $("[data-command=pictures]").hidden = finding.blind;
   $("[data-command=draw]").hidden = !finding.tools.some(tool => tool.outline);
   document.body.classList.toggle("struck", Boolean(now.rejected));
   $("#rejected").textContent = now.rejected ? `Rejected: ${now.rejected}` : "";

@@ -61,13 +61,14 @@ function showMeasured() {
 
 function refresh() {
   const { marks } = current, isLast = !nextToSee();
+  const isNew = marks.finding.blind || all.some(each => each.marks.changed);
   keepDraft(marks);
   measure(current);
   showTabs(all, current);
   showMarks(marks);
   $("#numbers").ariaBusy = current.measuredFor !== marks.now;
   $("[data-command=draw]").ariaPressed = stage.drawing;
-  $("#accept span").textContent = !isLast ? "Next finding" : all.some(each => each.marks.changed) ? "Save" : "Accept";
+  $("#accept span").textContent = !isLast ? "Next finding" : isNew ? "Save" : "Accept";
   $("#hint").textContent = stage.viewport ? hint(marks) : "";
   stage.draw();
 }

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -9,6 +10,8 @@ from node.analysis.findings_json import entry_of
 from node.review import stored
 from pipelines.errors import InputError
 from tests.sr_templates.examples import GAP, angles, cuff, declined, partly_measured, results
+
+RELEASED = Path(__file__).parent / "released"
 
 
 def round_trip(finding, tmp_path):
@@ -23,6 +26,16 @@ def test_a_finding_comes_back_as_it_was(finding, tmp_path):
 
 def test_the_results_can_be_made_again_from_it(tmp_path):
     assert results(round_trip(cuff(), tmp_path)) == results(cuff())
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.glob("*/*.zip")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_the_findings_of_each_released_format_still_open(path):
+    """They are the demo study's, with simplified pixels. A held study must outlast an upgrade."""
+    finding = stored.load(path)
+    shown = {each.column: each.text for each in finding.values if each.number is not None}
+    assert shown | {"side": finding.side} == json.loads(path.with_suffix(".json").read_bytes())
 
 
 def test_a_radiograph_is_not_stored_twice():
