@@ -8,10 +8,13 @@ import pytest
 
 from node.analysis.findings_json import entry_of
 from node.review import stored
+from node.review.files import read_reviews
+from node.review.marks import Marks
 from pipelines.errors import InputError
 from tests.sr_templates.examples import GAP, angles, cuff, declined, partly_measured, results
+from training.sets import reviews as labels
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[2] / "released"
 
 
 def round_trip(finding, tmp_path):
@@ -29,13 +32,20 @@ def test_the_results_can_be_made_again_from_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(RELEASED.glob("*/*.zip")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+    "path", sorted(RELEASED.glob("*/proposals/*.zip")), ids=lambda path: f"{path.parts[-3]}-{path.stem}"
 )
 def test_the_findings_of_each_released_format_still_open(path):
     """They are the demo study's, with simplified pixels. A held study must outlast an upgrade."""
     finding = stored.load(path)
     shown = {each.column: each.text for each in finding.values if each.number is not None}
     assert shown | {"side": finding.side} == json.loads(path.with_suffix(".json").read_bytes())
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/reviews/*.json")), ids=lambda path: path.parts[-3])
+def test_the_reviews_of_each_release_still_open(path):
+    [entry], [label] = read_reviews(path), labels.read_reviews(path.parents[1], None)
+    changes = Marks.model_validate(entry["review"]["changes"])
+    assert np.allclose(changes.shapes["acromion"], label.landmarks_px[2]) and label.rater == "ada"
 
 
 def test_a_radiograph_is_not_stored_twice():
