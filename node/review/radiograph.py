@@ -14,6 +14,7 @@ from pipelines.errors import InputError
 from pipelines.findings import AngleFinding, Declined, Finding, Points, Value
 from pipelines.radiograph.correction import with_marks
 from sr_templates import palette
+from sr_templates.wording import SIDES
 
 if TYPE_CHECKING:
     from node.review.proposal import Proposal
@@ -73,7 +74,11 @@ class RadiographEditor:
                 raise InputError("Place both ends of the acromiohumeral distance, or neither.")
             landmarks = np.array([marks.shapes[key][0] for key in _LANDMARKS])
             finding = with_marks(finding, proposal.radiograph, marks.side, landmarks, np.array(ends))
-        return replace(finding, side=marks.side, side_assumed=False)
+        assert isinstance(finding, AngleFinding)
+        before, cautions = proposal.finding, finding.cautions
+        if before.side and before.side != marks.side and not before.side_assumed:
+            cautions += (f"The image is tagged {SIDES[before.side]}, and the reader has changed the side.",)
+        return replace(finding, side=marks.side, side_assumed=False, cautions=cautions)
 
     def is_read_from_marks(self, value: Value) -> bool:
         return value.graphic_px is not None

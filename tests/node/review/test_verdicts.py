@@ -80,6 +80,11 @@ def test_the_side_can_be_changed_and_is_then_no_longer_assumed(node):
     assert [node.studies[0].findings[0][key] for key in ("side", "side_assumed")] == ["L", False]
 
 
+def test_a_report_says_when_its_side_is_not_the_image_s(node):
+    node.set(hold="always").process([view()])
+    assert any("tagged right, and the reader" in each for each in texts(*reports(node.correct(side="L"))))
+
+
 def test_points_can_be_placed_on_a_declined_view(node, monkeypatch):
     reason = Reason("oblique", "The view is oblique.")
     monkeypatch.setattr(
