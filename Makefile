@@ -19,8 +19,9 @@ lock:
 demo: setup
 	$(BIN)/shoulder-node demo
 
+# Two processes with one thread each: torch's threads would spin while they wait for a core.
 test: setup
-	tests/offline $(BIN)/pytest
+	OMP_NUM_THREADS=1 tests/offline $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 benchmark: setup
 	tests/offline $(BIN)/python -m benchmarks

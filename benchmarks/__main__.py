@@ -10,6 +10,7 @@ from benchmarks.baselines import Row
 from benchmarks.interfaces import interface_times
 from benchmarks.parts import parts
 from benchmarks.research import research
+from benchmarks.review import review
 
 
 def main() -> None:
@@ -24,6 +25,7 @@ def main() -> None:
             served.latencies(data, clinical, ct_paper, radiograph_paper, folder),
             parts(series, radiograph, ct_paper, folder),
             (Row(*each) for each in interface_times(folder, series, radiograph)),
+            review(series, radiograph, folder),
             research(data, folder),
         ):
             print(row, flush=True)

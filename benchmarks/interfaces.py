@@ -17,6 +17,8 @@ from tests.node.records.history import fill_with_history
 from tests.peers import free_port
 
 _STUDIES = 100_000
+# A part of every name, a part of one ID, and words that fit no study.
+_SEARCHES = ("jan", "d-77777", "nobody 2026-01-01")
 
 
 def interface_times(scratch: Path, ct: Path, radiograph: Path) -> Iterator[tuple[str, float]]:
@@ -44,6 +46,9 @@ def _million_rows(folder: Path) -> Iterator[tuple[str, float]]:
         ada = Visitor(rig)
         ada.log_in()
         times = {name: _page_seconds(ada, path) for name, path in _pages(ada).items()}
+        for words in _SEARCHES:
+            found = ada.post("/studies", token=ada.token, query=words).headers["Location"]
+            yield f"Searching {_STUDIES:,} studies for {words!r}", _page_seconds(ada, found)
     slowest = max(times, key=times.__getitem__)
     yield f"The slowest console page, a million rows ({slowest})", times[slowest]
 

@@ -14,6 +14,7 @@ from pydicom import Dataset
 
 from benchmarks import studies
 from benchmarks.baselines import REPEATS, Row, best_seconds
+from node.delivery.deflation import deflated_copy
 from tests.node.harness import Rig
 from tests.peers import Orthanc, free_port, server, storescu
 
@@ -86,16 +87,19 @@ def latencies(
         yield Row("Peak memory after that", _peak_megabytes(processes), unit="MB")
     with (
         Orthanc(folder / "pacs", Plugins=[]) as orthanc,
-        _node(folder / "node", orthanc.dicom_port, _QUIET_SECONDS) as (rig, _),
+        _node(folder / "node", orthanc.dicom_port, _QUIET_SECONDS) as (rig, processes),
     ):
         for name, images in (
             ("400 slices", clinical),
             ("400 slices in JPEG 2000", studies.compressed(clinical)),
         ):
             yield Row(f"After 5 s of quiet, {name} to Orthanc", _latency_seconds(rig, images, repeats=1))
+        yield Row("Peak memory after JPEG 2000", _peak_megabytes(processes), unit="MB")
         results = list(rig.site.folder.results(rig.studies()[0].key).iterdir())
         sending = best_seconds(partial(storescu, orthanc.dicom_port, "PACS", results, "-R"))
         yield Row("Orthanc taking those results from storescu", sending)
+        with deflated_copy(max(results, key=lambda path: path.stat().st_size)) as copy:
+            yield Row("The 3D SEG of 400 slices, as sent", Path(copy).stat().st_size / 1e6, unit="MB")
 
 
 def _receiving_seconds(port: int, title: str, new_files: Callable[[], list[Path]], callers: int) -> float:

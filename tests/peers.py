@@ -20,6 +20,8 @@ PATIENCE_SECONDS = float(os.environ.get("PATIENCE_SECONDS", 120))
 _DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 _ENVIRONMENT = os.environ | {"TCP_NODELAY": "1"}
 _handed_out = set()
+_WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % _WORKERS
 
 
 def wait_for(condition, seconds=PATIENCE_SECONDS):
@@ -35,7 +37,8 @@ def free_port():
     while True:
         with socket.create_server(("127.0.0.1", 0)) as server:
             port = server.getsockname()[1]
-        if port not in _handed_out:
+        # Test processes that run side by side take different ports. Linux prefers to give odd ones.
+        if port not in _handed_out and port // 2 % _WORKERS == _WORKER:
             _handed_out.add(port)
             return port
 

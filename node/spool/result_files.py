@@ -1,13 +1,12 @@
 """The files of results, each with a checksum in the database."""
 
-import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydicom import Dataset, dcmread
 from pydicom.dataelem import RawDataElement
 
-from node.spool import durable
+from node.spool import durable, slots
 
 if TYPE_CHECKING:  # The worker writes results, and does not load the database's libraries.
     from node.records.tables import Result
@@ -19,7 +18,12 @@ def write(result: Dataset, path: Path) -> int:
     path.touch(0o600)
     result.save_as(path, enforce_file_format=True)
     durable.sync(path)
-    return zlib.crc32(path.read_bytes())
+    return _checksum(path)
+
+
+def _checksum(path: Path) -> int:
+    with path.open("rb") as file:
+        return slots.checksum_of_rest(file)
 
 
 def keep(site: "Site", result: "Result", written: Path, checksum: int) -> None:
@@ -32,11 +36,7 @@ def keep(site: "Site", result: "Result", written: Path, checksum: int) -> None:
 def is_intact(site: "Site", result: "Result") -> bool:
     path = site.folder.result(result.study.key, result.sop_instance_uid)
     try:
-        return (
-            _looks_whole(path)
-            if result.checksum is None
-            else zlib.crc32(path.read_bytes()) == result.checksum
-        )
+        return _looks_whole(path) if result.checksum is None else _checksum(path) == result.checksum
     except Exception:  # pydicom fails on a damaged file in many ways
         return False
 

@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from node.spool import durable
 
@@ -77,9 +78,13 @@ def is_intact(image: Path) -> bool:
     """Whether an image's file is there, and still as it was received."""
     try:
         with image.open("rb") as file:
-            expected, checksum = checksum_in_label(file.read(PREAMBLE_BYTES)), 0
-            while block := file.read(2**20):
-                checksum = zlib.crc32(block, checksum)
+            return checksum_in_label(file.read(PREAMBLE_BYTES)) == checksum_of_rest(file)
     except OSError:
         return False
-    return checksum == expected
+
+
+def checksum_of_rest(file: BinaryIO) -> int:
+    checksum = 0
+    while block := file.read(2**20):
+        checksum = zlib.crc32(block, checksum)
+    return checksum
