@@ -9,7 +9,7 @@ from pipelines.findings import Points
 
 # The acromion lies above this height over the face's centre, and the coracoid in front of this.
 ABOVE_MM, BEHIND_MM = 14.0, 16.0
-TIP_MM = 4.0
+TIP_MM, OUTERMOST_MM = 4.0, 1.5
 _AROUND_MM = corners(np.full(3, -1.0), np.full(3, 1.0))
 _ALONG_MM = np.arange(0, TIP_MM + 4, 0.5)
 
@@ -23,7 +23,8 @@ def find_acromion(anatomy: Anatomy, face: Face) -> Points | None:
         return None
     reach = points @ face.normal
     tip = points[reach > reach.max() - TIP_MM]
-    if not (anatomy.sample(anatomy.hu, tip[:, None] + face.normal + _AROUND_MM) > AIR_HU).all():
+    outermost = points[reach > reach.max() - OUTERMOST_MM]
+    if not (anatomy.sample(anatomy.hu, outermost[:, None] + face.normal + _AROUND_MM) > AIR_HU).all():
         return None
     # Each ray leaves the bone between two voxels, where the segmenter's share falls through a half.
     shares = anatomy.sample(anatomy.shares["scapula"], tip[:, None] + _ALONG_MM[:, None] * face.normal)

@@ -27,8 +27,9 @@ from training.ct.cases import (
     read_landmarks,
     with_volumes,
 )
+from training.ct.evaluation.joints import JOINTS
 from training.ct.evaluation.labels import dice, finding_for
-from training.ct.evaluation.rescans import cropped
+from training.ct.evaluation.rescans import RESCANS, cropped
 from training.ct.evaluation.warps import Warp, with_osteophytes
 from training.rebuild.provenance import provenance
 from training.statistics import regression
@@ -37,6 +38,10 @@ REAL, TILTED, OSTEOPHYTES = "real", "tilted", "osteophytes"
 # The largest mean error against the labels with which a measurement is still reported.
 TARGETS = {GLENOID_VERSION: 3.0, GLENOID_INCLINATION: 3.0, HUMERAL_SUBLUXATION: 0.04, CSA_ON_CT: 3.0}
 SEED = 0
+# Of the shoulders with a labelled head, which are those with the arm down.
+OTHER_SCANS = {
+    name: RESCANS[name] for name in ("4 mm slices", "sharp kernel", "cut at the medial border")
+} | JOINTS
 VERSIONS_DEG = (-10.0, -22.0, -33.0)
 
 
@@ -89,8 +94,23 @@ def _glenoid(marks: dict[str, Points], radius_mm: float) -> Glenoid:
     return Glenoid(rim_mm.mean(axis=0), rim_normal(rim_mm), rim_mm, head, marks.get("acromion_lateral"))
 
 
+def _variants(
+    volume: Volume, shoulder: Shoulder, rng: np.random.Generator
+) -> Iterator[tuple[str, Volume, Glenoid]]:
+    marks, radius_mm = _labelled(shoulder)
+    labelled = _glenoid(marks, radius_mm)
+    yield REAL, volume, labelled
+    for shape, warp in _warps(rng):
+        true, warped = _glenoid(warp.of_landmarks(marks), radius_mm), warp.of_volume(volume, shoulder.frame)
+        if shape == OSTEOPHYTES:
+            warped = with_osteophytes(warped, shoulder.frame, true.rim_mm, rng)
+        yield shape, warped, true
+    for name, rescan in OTHER_SCANS.items() if labelled.head else ():
+        yield name, rescan(volume, shoulder.frame), labelled
+
+
 def compare_glenoids(shoulders: Sequence[Shoulder], images: Path, models: CtModels) -> Iterator[Comparison]:
-    """The whole pipeline runs on each shoulder as it is, and after each warp. No measurement is withheld for
+    """The whole pipeline runs on each shoulder as it is and after each change. No measurement is withheld for
     having missed its target before."""
     rng = np.random.default_rng(SEED)
     models = replace(
@@ -98,22 +118,20 @@ def compare_glenoids(shoulders: Sequence[Shoulder], images: Path, models: CtMode
     )
     for volume, group in with_volumes(shoulders, images):
         for shoulder in group:
-            field, (marks, radius_mm) = cropped(volume, shoulder.frame, 220), _labelled(shoulder)
-            for shape, warp in [(REAL, Warp()), *_warps(rng)]:
-                true = _glenoid(warp.of_landmarks(marks), radius_mm)
-                warped = field if shape == REAL else warp.of_volume(field, shoulder.frame)
-                if shape == OSTEOPHYTES:
-                    warped = with_osteophytes(warped, shoulder.frame, true.rim_mm, rng)
-                finding = finding_for(shoulder, measure_ct(warped, models, Thresholds()))
+            for shape, changed, true in _variants(cropped(volume, shoulder.frame, 220), shoulder, rng):
+                finding = finding_for(
+                    shoulder, measure_ct(changed, models, Thresholds(), with_voxel_labels=False)
+                )
                 for row, number in bone_numbers(true).items():
                     # Once the face has turned, another point of the acromion is its outer edge.
-                    if row is not CSA_ON_CT or shape in (REAL, TILTED):
+                    if row is not CSA_ON_CT or shape in (REAL, TILTED, *OTHER_SCANS):
                         yield Comparison(shoulder.name, shape, row, number, finding and finding.number(row))
 
 
 def fit_limits(comparisons: Sequence[Comparison]) -> Settings:
-    """A measurement that meets its target on real and on warped shoulders gets an interval: the error that
-    90% of the comparisons stay within, rounded up to the precision in which it is shown."""
+    """A measurement that meets its target on real and on changed shoulders gets an interval: the error that
+    90% of the comparisons stay within, rounded up to the precision in which it is shown. So few patients
+    cannot justify an interval narrower than the target."""
     uncertainty = {}
     for row in ON_BONES:
         real, warped = (
@@ -126,7 +144,9 @@ def fit_limits(comparisons: Sequence[Comparison]) -> Settings:
         )
         if real and warped and max(np.mean(real), np.mean(warped)) <= TARGETS[row]:
             steps = row.unit.scale * 10**row.decimals
-            uncertainty[row.key] = math.ceil(steps * np.quantile(real + warped, 0.9)) / steps
+            uncertainty[row.key] = (
+                math.ceil(steps * max(np.quantile(real + warped, 0.9), TARGETS[row])) / steps
+            )
     return {**DEFAULT_LIMITS, "uncertainty": uncertainty}
 
 
@@ -139,7 +159,9 @@ def glenoid_lines(comparisons: Sequence[Comparison], limits: Settings) -> Iterat
             shape: [c for c in own if c.shape == shape] for shape in dict.fromkeys(c.shape for c in own)
         }
         yield f"{row.label}, interval ±{margin}" if margin else f"{row.label}, withheld"
-        for shape, group in (groups | {"all warps": [c for c in own if c.shape != REAL]}).items():
+        groups["all warps"] = [c for c in own if c.shape not in (REAL, *OTHER_SCANS)]
+        groups["all other scans"] = [c for c in own if c.shape in OTHER_SCANS]
+        for shape, group in groups.items():
             found = [
                 (c.true, c.measured, before.get(c.shoulder, math.nan))
                 for c in group
