@@ -50,7 +50,8 @@ def measure_y_view(
     occupation = np.count_nonzero(remaining) / max(1, np.count_nonzero(tissues.counted))
     values = [value(Y_VIEW_PLACE, medial_mm), value(OCCUPATION_RATIO, occupation)]
     height_mm = None
-    if not np.isnan(hu[_ARMS][ndimage.binary_dilation(bone, iterations=3)]).any():
+    tops = bone & (points[_ARMS][..., 2] > 0)
+    if not np.isnan(hu[_ARMS][ndimage.binary_dilation(tops, iterations=3)]).any():
         ends_mm = tangent_line(points[_ARMS][bone][:, 1:], points[fossa][:, 1].mean())
         height_mm = height_above(ends_mm, points[remaining][:, 1:])
         tangent = Tangent(

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from pipelines.ct.composition import classify_tissues, largest_island, tissue_ratios
-from pipelines.findings import Thresholds
+from pipelines.findings import Ratios, Thresholds
 
 
 def ratios_of(hu):
@@ -41,3 +41,9 @@ def test_the_largest_island_is_the_one_that_scipy_finds(seed, share):
     island = largest_island(mask)
     assert island.sum() == np.bincount(islands.ravel())[1:].max()
     assert len(set(islands[island])) == 1
+
+
+def test_a_band_of_contrast_neither_counts_nor_splits_the_muscle():
+    hu = np.tile(np.float32([50] * 4 + [900] * 2 + [50] * 2 + [-100] * 2), (6, 1))
+    tissues = classify_tissues(hu, np.ones(hu.shape, bool), Thresholds(), contrast=hu > 166)
+    assert tissue_ratios(tissues) == Ratios(atrophy=0.25, fatty_infiltration=0, secondary_bone=0)

@@ -6,47 +6,14 @@ import numpy as np
 import pytest
 
 from pipelines.catalogue import ct, possible_values
-from pipelines.ct.sampling import Scan, in_frame
-from pipelines.files import read_ct
-from pipelines.findings import STRUCTURES, Declined, Muscle
-from pipelines.images import NO_DATA, SliceGap
+from pipelines.findings import STRUCTURES, Arm, Declined, Muscle
+from pipelines.images import NO_DATA, SliceGap, Volume
+from tests.pipelines.ct.drawn import HEAD_MM, ball, painted
+from training.ct.evaluation.joints import with_anchor
 from training.ct.evaluation.rescans import cropped, moved
-from training.demo import generate_study
 
 SUBSCAPULARIS_MM = np.array([0, 24, -25.0])
-HEAD_MM = np.array([43, 9, -2.0])
-
-
-@pytest.fixture(scope="module")
-def study(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    truth = generate_study(folder)
-    truth.files[-1].unlink()
-    return read_ct(folder), truth.frame
-
-
-@pytest.fixture(scope="module")
-def volume(study):
-    return study[0]
-
-
-@pytest.fixture(scope="module")
-def points_mm(study):
-    return in_frame(study[1], Scan.of(study[0]).points()[1:-1, 1:-1, 1:-1]).numpy()
-
-
-@pytest.fixture(scope="module")
-def clean(volume, measure):
-    (finding,) = measure(volume)
-    return finding
-
-
-def painted(volume, where, hu):
-    return replace(volume, hu=np.where(where, hu, volume.hu).astype(np.int16))
-
-
-def ball(points_mm, centre_mm, radius_mm):
-    return np.linalg.norm(points_mm - centre_mm, axis=-1) < radius_mm
+SSP, SSC, ISP, TM = Muscle
 
 
 def test_a_clean_shoulder_gets_every_measurement(clean):
@@ -150,7 +117,73 @@ def test_a_muscle_cut_medially_has_ratios_but_no_volume(study, measure):
     (finding,) = measure(cropped(*study, 120))
     assert finding.number(ct.DEGENERATION, Muscle.INFRASPINATUS) is not None
     assert finding.value(ct.VOLUME, Muscle.INFRASPINATUS).reason.code == "partly_scanned"
+    assert not finding.cut_short
 
 
 def test_an_unusual_voltage_is_named(volume, measure):
     assert any("80 kV" in caution for caution in measure(replace(volume, kvp=80))[0].cautions)
+
+
+def test_the_wasted_supraspinatus_reads_true(clean):
+    assert clean.arm is Arm.DOWN and not clean.cut_short
+    assert clean.number(ct.DEGENERATION, SSP) == pytest.approx(0.29, abs=0.04)
+    assert clean.number(ct.FAT_FRACTION_3D, ISP) > 0.15 > 2 * clean.number(ct.FAT_FRACTION_3D, SSC)
+
+
+def test_a_raised_arm_leaves_supraspinatus_its_area_and_its_fat_fraction_in_3d(volume, points_mm, measure):
+    shaft = (points_mm[..., 0] > 24) & (points_mm[..., 2] < -26) & (volume.hu > -300)
+    (finding,) = measure(painted(volume, shaft, 50))
+    assert finding.arm is Arm.RAISED
+    given = {each.measurement for each in finding.values if each.muscle is SSP and not each.reason}
+    assert given == {ct.PREMORBID_AREA, ct.FAT_FRACTION_3D}
+
+
+def test_a_scan_that_ends_above_the_shaft_gives_supraspinatus_and_waits_for_more(study, measure):
+    volume, frame = study
+    first = round(
+        np.linalg.solve(volume.to_patient, [*frame.to_patient(HEAD_MM), 1])[0] - 25 / volume.slice_mm
+    )
+    shift = np.eye(4)
+    shift[0, 3] = first
+    (finding,) = measure(replace(volume, hu=volume.hu[first:], to_patient=volume.to_patient @ shift))
+    assert finding.arm is Arm.DOWN and finding.cut_short
+    assert list(finding.outlines) == [SSP]
+    assert finding.number(ct.DEGENERATION, SSP) == pytest.approx(0.29, abs=0.06)
+
+
+@pytest.mark.parametrize(("hu", "above_mm", "sign"), [(-100, 11, True), (52, 14, False)])
+def test_the_tangent_sign_is_positive_where_supraspinatus_stays_low(
+    volume, points_mm, measure, hu, above_mm, sign
+):
+    over_fossa = ball(points_mm[..., 1:], [4, 16], 13 if hu > 0 else 20) & (points_mm[..., 2] > above_mm)
+    (finding,) = measure(painted(volume, over_fossa & (np.abs(volume.hu) < 150), hu))
+    assert finding.number(ct.TANGENT_SIGN, SSP) == sign
+    assert (finding.number(ct.ABOVE_TANGENT, SSP) < 0) == sign
+
+
+def test_the_streaks_of_an_anchor_do_not_count_as_fat_in_3d(study, measure, clean):
+    volume, frame = study
+    anchored = with_anchor(volume, frame, np.array([34, 9, -14]), 0)
+    in_its_slices = (anchored.hu > 3000).any(axis=(1, 2), keepdims=True) & (np.abs(volume.hu - 50) < 60)
+    (finding,) = measure(painted(anchored, in_its_slices, volume.hu - 120))
+    assert finding.number(ct.FAT_FRACTION_3D, SSC) == pytest.approx(
+        clean.number(ct.FAT_FRACTION_3D, SSC), abs=0.04
+    )
+    assert finding.number(ct.DEGENERATION, SSP) is not None
+
+
+def test_noise_is_smoothed_away_and_named(volume, measure, clean):
+    noise = np.random.default_rng(0).integers(-110, 111, volume.hu.shape, np.int16)
+    (finding,) = measure(painted(volume, volume.hu != NO_DATA, volume.hu + noise))
+    assert any("smoothed" in caution for caution in finding.cautions)
+    assert finding.number(ct.FATTY_INFILTRATION, SSC) < 0.01
+    assert finding.number(ct.FAT_FRACTION, SSC) == pytest.approx(clean.number(ct.FAT_FRACTION, SSC), abs=0.04)
+
+
+def test_a_quality_phantom_shows_no_shoulder(measure):
+    y, x = np.ogrid[-100:100, -100:100]
+    disc = np.select([np.hypot(np.abs(x) - 35, np.abs(y) - 35) < 10, np.hypot(x, y) < 80], [950, 0], -1000)
+    phantom = Volume(
+        "", np.tile(disc, (40, 1, 1)).astype(np.int16), np.diag([5, 1.2, 1.2, 1])[[2, 1, 0, 3]], 5
+    )
+    assert [finding.shows_shoulder for finding in measure(phantom)] == [False]
