@@ -187,3 +187,8 @@ def test_a_quality_phantom_shows_no_shoulder(measure):
         "", np.tile(disc, (40, 1, 1)).astype(np.int16), np.diag([5, 1.2, 1.2, 1])[[2, 1, 0, 3]], 5
     )
     assert [finding.shows_shoulder for finding in measure(phantom)] == [False]
+
+
+def test_no_tangent_is_drawn_where_the_scan_cuts_the_coracoid(volume, points_mm, measure):
+    (finding,) = measure(painted(volume, (points_mm[..., 1] > 27) & (points_mm[..., 2] > 5), NO_DATA))
+    assert "cuts off" in finding.value(ct.TANGENT_SIGN, SSP).reason
