@@ -16,6 +16,7 @@ from tests.sr_templates.examples import cuff, numbers
 
 # The stand-in networks put the acromion at (17, 18).
 CORRECTED = [[30, 40], [30, 20], [15, 20], [10, 30]]
+CORRECTED_CSA = 36.87
 SSP = Muscle.SUPRASPINATUS
 
 
