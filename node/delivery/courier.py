@@ -58,6 +58,10 @@ class Courier:
         refused = refused.where(Delivery.destination == self._name, broad(Delivery.state.in_(UNDELIVERED)))
         with self._site.database.writing() as session:
             session.execute(waiting.values(due_at=0.0))
+            interrupted = select(Delivery.id).where(Delivery.in_flight, Delivery.destination == self._name)
+            unanswered = NotNow("The node stopped.", unanswered=True)
+            self._mark_offered(session, dict.fromkeys(session.scalars(interrupted), unanswered))
+            session.execute(update(Delivery).where(Delivery.id.in_(interrupted)).values(in_flight=False))
             unwanted = [
                 each
                 for each in session.scalars(refused)
@@ -101,6 +105,9 @@ class Courier:
         lost = Refused("The result's file is missing or damaged. Retry the study to make it again.")
         attempts: dict[int, Attempt] = dict.fromkeys(deliveries.keys() - readable.keys(), lost)
         outage = None
+        # After a crash, this tells the next start what the destination may have.
+        with self._site.database.writing() as session:
+            session.execute(update(Delivery).where(Delivery.id.in_(readable)).values(in_flight=True))
         try:
             # The sender comes first, so that it runs to its end and releases its association.
             for attempt, number in zip(
@@ -112,10 +119,11 @@ class Courier:
         except Exception as error:
             untried = [number for number in readable if number not in attempts]
             attempts.update(dict.fromkeys(untried[:1], NotNow(f"Sending failed: {cause(error)}.")))
-        self._record(attempts, outage)
+        self._record(list(readable), attempts, outage)
 
-    def _record(self, attempts: dict[int, Attempt], outage: NotNow | None) -> None:
+    def _record(self, tried: list[int], attempts: dict[int, Attempt], outage: NotNow | None) -> None:
         with self._site.database.writing() as session:
+            session.execute(update(Delivery).where(Delivery.id.in_(tried)).values(in_flight=False))
             unsent = select(Delivery).where(*self._unsent)
             if outage:
                 # One failed call stands for every study that is waiting.

@@ -196,8 +196,9 @@ class Result(Base):
 class Delivery(Base):
     """One result on its way to one destination. `sent_uid` differs from the result's after a fallback.
 
-    `offered` means that the destination may have it. If it was then withdrawn, `noted` and `explained` say
-    whether a rejection note and a withdrawal report have been queued.
+    It is `in_flight` from the start of an attempt until the outcome is recorded. `offered` means that the
+    destination may have it. If it was then withdrawn, `noted` and `explained` say whether a rejection note
+    and a withdrawal report have been queued.
     """
 
     __tablename__ = "deliveries"
@@ -217,6 +218,7 @@ class Delivery(Base):
     sent_class_uid: Mapped[str | None]
     sent_uid: Mapped[str | None] = mapped_column(index=True)
     delivered_at: Mapped[float | None]
+    in_flight: Mapped[bool] = mapped_column(default=False)
     offered: Mapped[bool] = mapped_column(default=False)
     noted: Mapped[bool] = mapped_column(default=False)
     explained: Mapped[bool] = mapped_column(default=False)

@@ -5,7 +5,9 @@ import pytest
 from node.admin import actions
 from node.delivery import folder
 from node.delivery.attempt import NotNow
+from node.delivery.courier import Courier
 from pipelines.catalogue.radiograph import CSA
+from pipelines.errors import InputError
 from pipelines.findings import Declined, Reason
 from tests import fakes
 from tests.builders import ct_series, radiograph, write
@@ -140,3 +142,28 @@ def test_another_processor_sends_nothing_even_where_a_number_rounds_the_other_wa
     measure_csa_as(node, 36.0)
     actions.retry(node.site, before.id, "test")
     assert len(results(node.process())) == 3
+
+
+@pytest.mark.parametrize("corrected_before_the_start", [True, False])
+def test_what_was_on_its_way_at_a_crash_is_withdrawn(node, monkeypatch, corrected_before_the_start):
+    def crash(destination, objects):
+        if corrected_before_the_start:
+            node.receive([radiograph(PatientID="P2")])
+        raise SystemExit
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(folder, "send", crash)
+        node.process([radiograph()])
+    Courier(node.site, "PACS", node.settings.destinations[0]).start_afresh()
+    assert len(rejected(node.process([radiograph(PatientID="P2")]))) == 3
+
+
+def test_what_found_its_destination_down_is_not_withdrawn_after_a_restart(node, monkeypatch):
+    def down(destination, objects):
+        raise InputError("It is down.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "send", down)
+        node.process([radiograph()])
+    Courier(node.site, "PACS", node.settings.destinations[0]).start_afresh()
+    assert not notes(node.process([radiograph(PatientID="P2")]))

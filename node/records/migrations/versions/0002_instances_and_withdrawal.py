@@ -44,6 +44,7 @@ _COLUMNS: list[tuple[str, str, Any, dict[str, Any]]] = [
     ("results", "withdrawn_at", sa.Double(), {}),
     ("results", "grounds", sa.JSON(none_as_null=True), {}),
     ("results", "corrected_to_id", sa.Integer(), {}),
+    ("deliveries", "in_flight", sa.Boolean(), _NO),
     ("deliveries", "offered", sa.Boolean(), _NO),
     ("deliveries", "noted", sa.Boolean(), _NO),
     ("deliveries", "explained", sa.Boolean(), _NO),
