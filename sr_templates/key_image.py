@@ -22,7 +22,7 @@ def key_image(finding: Finding, picture: Image, header: Header, replaces: str | 
     ds.set_pixel_data(np.asarray(picture), "RGB", 8, generate_instance_uid=False)
     ds.ImageType = ["DERIVED", "SECONDARY", *([] if has_reported_numbers(finding.values) else [NO_NUMBERS])]
     ds.ConversionType = "WSD"
-    ds.ImageComments = " ".join(filter(None, [wording.notice(finding), replaces]))
+    ds.ImageComments = " ".join(filter(None, [wording.ascii_notice(finding), replaces]))
     ds.PatientOrientation = None
     if side := wording.known_side(finding):
         ds.ImageLaterality = side

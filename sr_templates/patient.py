@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import Self
 
 from pydicom import Dataset, config
-from pydicom.charset import convert_encodings
+from pydicom.charset import convert_encodings, default_encoding
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import BaseTag
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
 from pipelines.dicom.tags import TEXT_VRS, Tags
 
@@ -131,8 +132,11 @@ class PatientAndStudy:
         ds.set_original_encoding(False, True, ds._character_set)
 
     def _can_encode(self, ds: Dataset) -> bool:
-        own = {char for each in ds.iterall() if each.VR in TEXT_VRS for char in str(each.value)}
-        codecs = convert_encodings(self.character_set)
+        own = {
+            char for each in ds.iterall() if each.VR in CUSTOMIZABLE_CHARSET_VR for char in str(each.value)
+        }
+        # The default repertoire is ASCII, though pydicom would write Latin-1 in it.
+        codecs = set(convert_encodings(self.character_set)) - {default_encoding}
         return all(char.isascii() or any(char.encode(codec, "ignore") for codec in codecs) for char in own)
 
 

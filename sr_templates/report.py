@@ -39,8 +39,10 @@ def measurement_report(
     study_uid, groups = header.source.study_uid, content.groups
     device = sr.DeviceObserverIdentifyingAttributes(derive_uid(SOFTWARE_NAME), SOFTWARE_NAME)
     algorithm = sr.AlgorithmIdentification(SOFTWARE_NAME, SOFTWARE_VERSION, header.versions[1:])
+    review = wording.review_of(header.findings)
+    spell = wording.without_symbols if review else wording.to_ascii
     statements = [
-        sr.TextContentItem(name, wording.to_ascii(text), "CONTAINS")
+        sr.TextContentItem(name, spell(text), "CONTAINS")
         for name, text in _statements(header, replaces, thresholds)
     ]
     for group in groups:
@@ -64,9 +66,12 @@ def measurement_report(
         **header.arguments,
     )
     ds.update(root)
-    ds.update(raw_sequence("ContentSequence", map(encoded, children)))
+    if all(each.TextValue.isascii() for each in statements):
+        ds.update(raw_sequence("ContentSequence", map(encoded, children)))
+    else:
+        ds.SpecificCharacterSet, ds.ContentSequence = UTF_8, children
     ds.CompletionFlag, ds.VerificationFlag, ds.PreliminaryFlag = "COMPLETE", "UNVERIFIED", "PRELIMINARY"
-    if review := wording.review_of(header.findings):
+    if review:
         _verify(ds, review, header)
     ds.PerformedProcedureCodeSequence = []
     ds.ReferencedPerformedProcedureStepSequence = []

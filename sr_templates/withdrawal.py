@@ -16,7 +16,7 @@ from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION
 from sr_templates import wording
 from sr_templates.common import item, put
 from sr_templates.kinds import PRIVATE_SCHEME, SOP_CLASSES, RejectionTitle, ResultKind
-from sr_templates.patient import PatientAndStudy
+from sr_templates.patient import UTF_8, PatientAndStudy
 from sr_templates.series import Series
 from sr_templates.uids import derive_uid
 
@@ -105,6 +105,9 @@ def _document(
     now: datetime,
 ) -> Dataset:
     ds, filed_under = Dataset(), PatientAndStudy.of(patient)
+    ds.ContentSequence = list(content)
+    if not all(each.get("TextValue", "").isascii() for each in content):
+        ds.SpecificCharacterSet = UTF_8
     filed_under.put_in(ds)
     uid = derive_uid(kind, filed_under.texts, title.CodeValue, [each.sop_instance_uid for each in sent])
     ds.file_meta = FileMetaDataset()
@@ -129,7 +132,6 @@ def _document(
         ValueType="CONTAINER",
         ConceptNameCodeSequence=[title],
         ContinuityOfContent="SEPARATE",
-        ContentSequence=list(content),
     )
 
 
@@ -142,7 +144,7 @@ def _text(name: Dataset, text: str) -> Dataset:
         RelationshipType="CONTAINS",
         ValueType="TEXT",
         ConceptNameCodeSequence=[name],
-        TextValue=wording.to_ascii(text),
+        TextValue=wording.without_symbols(text),
     )
 
 

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from itertools import groupby
 
 from pipelines.catalogue import reported
 from pipelines.findings import (
@@ -65,10 +66,10 @@ def is_corrected(findings: Iterable[Finding]) -> bool:
 
 
 def notice(*findings: Finding) -> str:
-    """Who, if anybody, has checked these findings. It is in ASCII."""
+    """Who, if anybody, has checked these findings."""
     if not (review := review_of(findings)):
         return NOTICE
-    reader = " ".join(to_ascii(review.by).replace("^", " ").split()) or "a reader"
+    reader = " ".join(review.by.replace("^", " ").split())
     return f"{_checked(findings)} by {reader} on {review.at:%Y-%m-%d}. For research use only."
 
 
@@ -151,3 +152,25 @@ def versions(models: Iterable[ModelId]) -> list[str]:
 def to_ascii(text: str) -> str:
     """Our text must fit whichever character set the patient's name is in."""
     return unicodedata.normalize("NFKD", text.translate(_SPELT_OUT)).encode("ascii", "ignore").decode()
+
+
+def without_symbols(text: str) -> str:
+    """Like `to_ascii` for our own words, but a reader's stay whole, in any script."""
+    return unicodedata.normalize("NFKC", text.translate(_SPELT_OUT))
+
+
+def drawable(text: str) -> str:
+    """The font of the pictures has these three scripts."""
+    return _refer_to_report(
+        text, lambda letter: unicodedata.name(letter, "").startswith(("LATIN", "GREEK", "CYRILLIC"))
+    )
+
+
+def ascii_notice(finding: Finding) -> str:
+    return to_ascii(_refer_to_report(notice(finding), lambda letter: bool(to_ascii(letter))))
+
+
+def _refer_to_report(text: str, can_show: Callable[[str], bool]) -> str:
+    """A name or reason with letters missing would say something else, so such words are left out whole."""
+    runs = groupby(text.split(" "), lambda word: all(map(can_show, filter(str.isalpha, word))))
+    return " ".join(" ".join(words) if shown else "[see the report]" for shown, words in runs)

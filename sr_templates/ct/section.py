@@ -30,7 +30,7 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
     put(
         ds,
         ImageType=["DERIVED", "SECONDARY", "AXIAL"],
-        ImageComments=wording.notice(finding),
+        ImageComments=wording.ascii_notice(finding),
         DerivationDescription="Sagittal-oblique section through the spinoglenoid notch",
         DerivationCodeSequence=[hd.sr.CodedConcept.from_code(codes.REFORMATTING)],
         BodyPartExamined="SHOULDER",

@@ -38,14 +38,14 @@ def _figure(finding: Finding, topic: str, draw: Draw, replaces: str | None) -> I
         page.y += 90
         page.paragraph("Not measured", 60, palette.CAUTION, bold=True)
         page.y += 10
-        page.paragraph(finding.reason, 38)
+        page.paragraph(wording.drawable(finding.reason), 38)
         if finding.other_views:
             page.y += 20
             page.paragraph(finding.other_views, 22, palette.QUIET_TEXT)
         page.y += 110
 
     page.rule()
-    page.paragraph(wording.notice(finding), 22)
+    page.paragraph(wording.drawable(wording.notice(finding)), 22)
     versions = (version.replace(" ", "\N{NO-BREAK SPACE}") for version in wording.versions(finding.models))
     page.paragraph(" · ".join(versions), 18, palette.QUIET_TEXT)
     return page.finish()

@@ -5,9 +5,11 @@ from datetime import datetime
 
 import pytest
 
-from pipelines.findings import Review
+from pipelines.findings import Reason, Review
+from sr_templates import wording
 from sr_templates.history import issued_report
-from tests.sr_templates.examples import angles, cuff, declined, of_kind, report_of, results, texts
+from sr_templates.withdrawal import Grounds, SentResult, withdrawal_report
+from tests.sr_templates.examples import angles, cuff, declined, dx, of_kind, report_of, results, stored, texts
 from tests.sr_templates.validators import dicom3tools_errors, save
 
 AT = datetime(2025, 3, 5, 9, 30)
@@ -50,3 +52,28 @@ def test_no_corrected_result_calls_itself_unchecked(finding):
 def test_a_report_is_verified_only_if_every_finding_in_it_is():
     assert report_of(signed(cuff()), declined()).VerificationFlag == "UNVERIFIED"
     assert report_of(signed(cuff()), signed(declined(), "rejected")).VerificationFlag == "VERIFIED"
+
+
+@pytest.mark.parametrize(
+    "patient",
+    [
+        {},
+        {"PatientName": "Müller^Zoë", "SpecificCharacterSet": "ISO_IR 100"},
+        {"PatientName": "홍^길동", "SpecificCharacterSet": ["", "ISO 2022 IR 149"]},
+    ],
+)
+@pytest.mark.parametrize(("reader", "why"), [("Søren", "Zu schräg"), ("김민수", "Косая проекция")])
+def test_a_readers_words_are_kept_in_any_script(patient, reader, why):
+    image = stored(dx(**patient))
+    rejected = signed(declined("radiograph", reason=Reason("rejected", why)), "rejected", reader)
+    report = report_of(signed(angles(), by=reader), rejected, dx=[image])
+    sent = [SentResult(report.SOPClassUID, report.SOPInstanceUID, report.SeriesInstanceUID, AT)]
+    withdrawal = stored(withdrawal_report(image, sent, Grounds(f"{reader}: {why}"), AT))
+    for each in (report, withdrawal):
+        words = " ".join(texts(each))
+        assert reader in words and why in words and each.PatientName == image.PatientName
+
+
+def test_words_that_a_key_image_cannot_show_are_left_out_whole():
+    assert wording.drawable("by Weiß Иванов 김 민수 on") == "by Weiß Иванов [see the report] on"
+    assert "by [see the report] Zoe on" in wording.ascii_notice(signed(angles(), by="Weiß^Zoë"))
