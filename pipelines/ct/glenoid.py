@@ -15,6 +15,7 @@ from pipelines.ct.glenoid_views import cut_views
 from pipelines.ct.humeral_head import fit_head
 from pipelines.ct.keypoints import find_keypoints
 from pipelines.ct.models import CtModels
+from pipelines.ct.posture import Head
 from pipelines.ct.sampling import Scan, corners
 from pipelines.findings import Glenoid, Points, Reason, Value, absent
 from pipelines.images import Volume
@@ -63,7 +64,7 @@ def measure_glenoid(
     volume: Volume,
     coarse: Scan,
     anatomy: Anatomy,
-    rough_head_mm: Points | None,
+    rough_head: Head | None,
     artefacts: Artefacts,
     models: CtModels,
 ) -> tuple[Glenoid | None, list[Value]]:
@@ -82,7 +83,7 @@ def measure_glenoid(
         and abs((acromion_mm - landmarks_mm[-1]) @ face.normal) > limits["acromion_apart_mm"]
     ):
         acromion_mm = None
-    head = None if rough_head_mm is None else fit_head(anatomy, rough_head_mm)
+    head = fit_head(anatomy, rough_head.centre_mm) if rough_head else None
     glenoid = Glenoid(face.centre_mm, face.normal, face.rim_mm, head, acromion_mm)
     numbers = bone_numbers(glenoid)
     values = [_value(row, numbers.get(row), limits) for row in ON_BONES]

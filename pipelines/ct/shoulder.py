@@ -79,7 +79,7 @@ def _measure(
     finding = finding.with_values(_beyond_section(finding, anatomy, models, artefacts))
     if finding.number(DEGENERATION, Muscle.SUPRASPINATUS) is not None:
         finding = measure_y_view(finding, volume, anatomy, models.outliner, artefacts)
-    glenoid, values = measure_glenoid(volume, coarse, anatomy, head and head.centre_mm, artefacts, models)
+    glenoid, values = measure_glenoid(volume, coarse, anatomy, head, artefacts, models)
     finding = replace(finding.with_values(values), glenoid=glenoid)
     cautions = (*scan_cautions(volume, finding, artefacts.arthrogram), *tissue_cautions(finding))
     return replace(finding, cautions=cautions)

@@ -47,7 +47,7 @@ def measure_y_view(
         return finding.with_values(absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS))
     tissues = tissues_within(view, fossa)
     remaining = tissues.remaining
-    occupation = np.count_nonzero(remaining) / max(1, np.count_nonzero(tissues.counted))
+    occupation = np.count_nonzero(remaining) / max(1, int(np.count_nonzero(tissues.counted)))
     values = [value(Y_VIEW_PLACE, medial_mm), value(OCCUPATION_RATIO, occupation)]
     height_mm = None
     tops = bone & (points[_ARMS][..., 2] > 0)
@@ -58,7 +58,7 @@ def measure_y_view(
             replace(view.section, hu=hu[_ARMS]), section_pixels(ends_mm, PIXEL_MM), remaining[_ARMS]
         )
         finding = replace(finding, tangent=tangent)
-    return finding.with_values([*values, *_sign(remaining.any(), height_mm)])
+    return finding.with_values([*values, *_sign(bool(remaining.any()), height_mm)])
 
 
 def _sign(has_muscle: bool, height_mm: float | None) -> list[Value]:

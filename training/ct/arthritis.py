@@ -66,8 +66,8 @@ def wear(joint: Joint, points_mm: Tensor, rng: np.random.Generator) -> Joint:
     """Put another head in, mostly at the back, and let it grind its own socket into the face."""
     spot = rng.normal([-4, 0], [6, 5]).clip(-13, 13)
     nearest = ((points_mm[..., 1:] - points_mm.new_tensor(spot)).norm(dim=-1) + joint.face.abs()).argmin()
-    outward = np.array([1, *(spot / rng.uniform(25, 90) + rng.normal(0, 0.08, 2))])
-    outward = points_mm.new_tensor(outward / np.linalg.norm(outward))
+    direction = np.array([1, *(spot / rng.uniform(25, 90) + rng.normal(0, 0.08, 2))])
+    outward = points_mm.new_tensor(direction / np.linalg.norm(direction))
     worn_mm = rng.uniform(0, 6) * (rng.random() < 0.7)
     gap_mm = rng.uniform(0, 1.8) if worn_mm else rng.uniform(0.5, 5)
     floor, radius = points_mm.flatten(0, 2)[nearest] - worn_mm * outward, rng.uniform(19, 29)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pipelines.ct.glenoid_face import face_frame
 from pipelines.ct.sampling import Grid, Scan
-from pipelines.findings import Frame, Points
+from pipelines.findings import Frame, Mask, Points
 
 # In the face's own frame: along its normal, to the front and to the top.
 GRID = Grid((-32.0, -40.0, -44.0), (88, 81, 89), 1.0)
@@ -52,7 +52,7 @@ def _surface(scan: Scan, bones: Scan, frame: Frame) -> Points:
     return (fall * levels).sum(axis=0) / fall.sum(axis=0)
 
 
-def _polynomial(front: Points, up: Points, height: Points, where: Points, degree: int) -> Points:
+def _polynomial(front: Points, up: Points, height: Points, where: Mask, degree: int) -> Points:
     powers = [(i, j) for i in range(degree + 1) for j in range(degree + 1 - i)]
     terms = np.stack([(front / 15) ** i * (up / 15) ** j for i, j in powers], axis=-1)
     weights = where.astype(float)

@@ -13,11 +13,12 @@ from pipelines.ct.bone_angles import ON_BONES
 from pipelines.ct.glenoid import DEFAULT_LIMITS, measure_glenoid
 from pipelines.ct.humeral_head import fit_head
 from pipelines.ct.models import CtModels
+from pipelines.ct.posture import find_head
 from pipelines.ct.sampling import Grid, Scan, frame_affine, in_patient
 from pipelines.findings import Frame
 from pipelines.images import Volume
 from pipelines.networks.store import LIMITS
-from training.ct.evaluation.warps import Warp, with_osteophytes
+from training.ct.evaluation.warps import JointWarp, with_osteophytes
 from training.demo.mean_shoulder import GRID as PHANTOM
 from training.demo.mean_shoulder import MeanShoulder
 from training.demo.phantom import bone_hu, bone_share
@@ -43,7 +44,9 @@ class Joint:
             models = replace(models, glenoid=replace(models.glenoid, settings=settings))
         artefacts = Artefacts(metal_mm, False, False, np.zeros((0, 0), bool))
         coarse = Scan.of(self.volume, voxel_mm=2)
-        marks, values = measure_glenoid(self.volume, coarse, self.anatomy, HEAD_MM, artefacts, models)
+        marks, values = measure_glenoid(
+            self.volume, coarse, self.anatomy, find_head(self.anatomy), artefacts, models
+        )
         return marks, {value.measurement: value for value in values}
 
     def withheld(self, **options):
@@ -78,7 +81,7 @@ def scan():
 
 @pytest.fixture(scope="module")
 def joint(scan):
-    return scan(Warp())
+    return scan(JointWarp())
 
 
 @pytest.fixture(scope="module")
@@ -92,14 +95,14 @@ def everything(code):
 
 def test_the_mean_shoulder_reads_as_the_mean_of_its_labels_on_either_side(scan, before):
     labelled = {GLENOID_VERSION: -1, GLENOID_INCLINATION: 10, HUMERAL_SUBLUXATION: 0.5, CSA_ON_CT: 33}
-    _, left = scan(Warp(), LEFT).measure()
+    _, left = scan(JointWarp(), LEFT).measure()
     for row, value in left.items():
         assert value.number == pytest.approx(labelled[row], abs=value.uncertainty)
         assert value.number == pytest.approx(before[row], rel=0.01, abs=0.01)
 
 
 def test_a_retroverted_biconcave_glenoid_with_osteophytes_reads_its_known_change(scan, joint, before):
-    warp, marks = Warp(turn_deg=-22, step_mm=4), joint.measure()[0]
+    warp, marks = JointWarp(turn_deg=-22, step_mm=4), joint.measure()[0]
     rim_mm = np.array(list(warp.of_landmarks(dict(enumerate(marks.rim_mm))).values()))
     _, after = scan(warp, osteophytes_at=rim_mm).measure()
     true_change = -22 - np.degrees(np.arctan(4 / 28))
@@ -108,7 +111,7 @@ def test_a_retroverted_biconcave_glenoid_with_osteophytes_reads_its_known_change
 
 
 def test_a_face_that_is_tilted_upwards_gains_inclination_and_csa(scan, before):
-    _, after = scan(Warp(inclination_deg=10)).measure()
+    _, after = scan(JointWarp(inclination_deg=10)).measure()
     assert after[GLENOID_INCLINATION].number - before[GLENOID_INCLINATION] == pytest.approx(9.5, abs=2)
     assert after[CSA_ON_CT].number > before[CSA_ON_CT] + 3
 
@@ -187,3 +190,7 @@ def test_a_flattened_head_keeps_its_centre_and_depth(joint):
 @pytest.mark.parametrize(("radius_mm", "order"), [(12, 2), (22, 0.7)], ids=["too small", "no head's shape"])
 def test_what_is_no_head_gets_no_fit(joint, radius_mm, order):
     assert head_of(joint, [radius_mm * (1 if order == 2 else 1.9)] * 3, order=order) is None
+
+
+def test_a_head_wholly_outside_the_scan_gets_no_fit(joint):
+    assert fit_head(joint.unscanned(lambda lateral, anterior, superior: lateral > 0).anatomy, HEAD_MM) is None

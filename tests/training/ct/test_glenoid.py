@@ -6,8 +6,8 @@ from pipelines.catalogue.ct import GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL
 from pipelines.ct.bone_angles import rim_normal
 from pipelines.ct.glenoid_face import fit_slopes
 from training.ct.arthritis import Joint, wear
-from training.ct.evaluation.glenoid import REAL, Comparison, fit_limits
-from training.ct.evaluation.warps import Warp
+from training.ct.evaluation.glenoid import REAL, BoneComparison, fit_limits
+from training.ct.evaluation.warps import JointWarp
 from training.ct.glenoid import GRID
 
 RIM = {0: [20, 9, 15], 1: [20, 9, -21], 2: [20, 23, -3], 3: [20, -5, -3]}
@@ -16,9 +16,9 @@ RIM = {0: [20, 9, 15], 1: [20, 9, -21], 2: [20, 23, -3], 3: [20, -5, -3]}
 @pytest.mark.parametrize(
     ("warp", "version_deg"),
     [
-        (Warp(version_deg=-30), -30),
-        (Warp(turn_deg=-30), -30),
-        (Warp(step_mm=5), -np.degrees(np.arctan(5 / 28))),
+        (JointWarp(version_deg=-30), -30),
+        (JointWarp(turn_deg=-30), -30),
+        (JointWarp(step_mm=5), -np.degrees(np.arctan(5 / 28))),
     ],
 )
 def test_a_warp_gives_the_version_that_it_names(warp, version_deg):
@@ -52,7 +52,7 @@ def test_a_measurement_that_misses_its_target_gets_no_interval():
         HUMERAL_SUBLUXATION: [0.01, 0.044],
     }
     comparisons = [
-        Comparison("a", shape, row, 0, error)
+        BoneComparison("a", shape, row, 0, error)
         for row in errors
         for error in errors[row]
         for shape in (REAL, "turned")

@@ -30,7 +30,7 @@ from training.ct.cases import (
 from training.ct.evaluation.joints import JOINTS
 from training.ct.evaluation.labels import dice, finding_for
 from training.ct.evaluation.rescans import RESCANS, cropped
-from training.ct.evaluation.warps import Warp, with_osteophytes
+from training.ct.evaluation.warps import JointWarp, with_osteophytes
 from training.rebuild.provenance import provenance
 from training.statistics import regression
 
@@ -46,7 +46,7 @@ VERSIONS_DEG = (-10.0, -22.0, -33.0)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class BoneComparison:
     """`measured` is None where the number was withheld."""
 
     shoulder: str
@@ -68,14 +68,14 @@ def evaluate(
     yield from bone_lines(shoulders, images, models)
 
 
-def _warps(rng: np.random.Generator) -> Iterator[tuple[str, Warp]]:
+def _warps(rng: np.random.Generator) -> Iterator[tuple[str, JointWarp]]:
     for version in VERSIONS_DEG:
         step_mm, turn_deg = rng.uniform(3, 6), version + 9
-        yield TILTED, Warp(inclination_deg=rng.uniform(-12, 12), acromion_mm=rng.uniform(-6, 6))
-        yield "sheared", Warp(version_deg=version, inclination_deg=rng.uniform(-10, 10))
-        yield "turned", Warp(turn_deg=version)
-        yield "biconcave", Warp(turn_deg=turn_deg, step_mm=step_mm)
-        yield OSTEOPHYTES, Warp(turn_deg=turn_deg, step_mm=step_mm)
+        yield TILTED, JointWarp(inclination_deg=rng.uniform(-12, 12), acromion_mm=rng.uniform(-6, 6))
+        yield "sheared", JointWarp(version_deg=version, inclination_deg=rng.uniform(-10, 10))
+        yield "turned", JointWarp(turn_deg=version)
+        yield "biconcave", JointWarp(turn_deg=turn_deg, step_mm=step_mm)
+        yield OSTEOPHYTES, JointWarp(turn_deg=turn_deg, step_mm=step_mm)
 
 
 def _labelled(shoulder: Shoulder) -> tuple[dict[str, Points], float]:
@@ -109,7 +109,9 @@ def _variants(
         yield name, rescan(volume, shoulder.frame), labelled
 
 
-def compare_glenoids(shoulders: Sequence[Shoulder], images: Path, models: CtModels) -> Iterator[Comparison]:
+def compare_glenoids(
+    shoulders: Sequence[Shoulder], images: Path, models: CtModels
+) -> Iterator[BoneComparison]:
     """The whole pipeline runs on each shoulder as it is and after each change. No measurement is withheld for
     having missed its target before."""
     rng = np.random.default_rng(SEED)
@@ -125,10 +127,11 @@ def compare_glenoids(shoulders: Sequence[Shoulder], images: Path, models: CtMode
                 for row, number in bone_numbers(true).items():
                     # Once the face has turned, another point of the acromion is its outer edge.
                     if row is not CSA_ON_CT or shape in (REAL, TILTED, *OTHER_SCANS):
-                        yield Comparison(shoulder.name, shape, row, number, finding and finding.number(row))
+                        measured = finding.number(row) if finding else None
+                        yield BoneComparison(shoulder.name, shape, row, number, measured)
 
 
-def fit_limits(comparisons: Sequence[Comparison]) -> Settings:
+def fit_limits(comparisons: Sequence[BoneComparison]) -> Settings:
     """A measurement that meets its target on real and on changed shoulders gets an interval: the error that
     90% of the comparisons stay within, rounded up to the precision in which it is shown. So few patients
     cannot justify an interval narrower than the target."""
@@ -150,7 +153,7 @@ def fit_limits(comparisons: Sequence[Comparison]) -> Settings:
     return {**DEFAULT_LIMITS, "uncertainty": uncertainty}
 
 
-def glenoid_lines(comparisons: Sequence[Comparison], limits: Settings) -> Iterator[str]:
+def glenoid_lines(comparisons: Sequence[BoneComparison], limits: Settings) -> Iterator[str]:
     """The error of a change leaves out the error that the unwarped shoulder has against its label."""
     for row in ON_BONES:
         own, margin = [each for each in comparisons if each.row is row], limits["uncertainty"].get(row.key, 0)

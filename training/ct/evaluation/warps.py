@@ -19,7 +19,7 @@ _CENTRE_MM = (20.0, 9.0, -3.0)
 
 
 @dataclass(frozen=True)
-class Warp:
+class JointWarp:
     """The scapula's body stays put.
 
     `version_deg` and `inclination_deg` shear the glenoid and the head sideways, and `acromion_mm` lengthens
