@@ -57,7 +57,7 @@ def _draw_glenoid(page: Canvas, finding: CuffFinding) -> None:
     panels = [
         _Panel(axial, frame, _BONE_WINDOW_HU, "Axial", "Anterior"),
         _Panel(coronal, frame, _BONE_WINDOW_HU, "Coronal", "Superior"),
-        _Panel(edge_on, frame, (0, max(1.0, np.quantile(edge_on.hu, 0.995))), "Glenoid edge-on", "Superior"),
+        _Panel(edge_on, frame, (0, float(np.quantile(edge_on.hu, 0.995)) + 1), "Glenoid edge-on", "Superior"),
     ]
     drawings: dict[object, Callable[[], None]] = {
         GLENOID_VERSION: lambda: _tilt(panels[0], glenoid, np.array([0, 1.0, 0])),
