@@ -7,7 +7,7 @@ from datetime import datetime
 from pydicom import Dataset, config
 
 from pipelines.dicom.instance import Instance
-from pipelines.findings import SOFTWARE_VERSION, AngleFinding, Declined, Finding, Thresholds
+from pipelines.findings import SOFTWARE_VERSION, AngleFinding, CuffFinding, Declined, Finding, Thresholds
 from sr_templates import series, wording
 from sr_templates.common import Header, reference_to
 from sr_templates.ct.content import ct_content
@@ -82,7 +82,7 @@ def _result_set(
         *map(reference_to, content.objects),
     ]
     # Only now, so that one more view does not replace the objects that are drawn on the best.
-    findings = tuple(replace(finding, other_views=line) if line else finding for finding, line in chosen)
+    findings = tuple(f if isinstance(f, CuffFinding) else replace(f, other_views=line) for f, line in chosen)
     report = Header(
         first, findings, series.REPORTS[first.kind], revision.series_uid, revision.uid, revision.created_at
     )

@@ -124,7 +124,8 @@ def obliquity_objection(joint: JointPrediction, limits: Limits) -> Reason | None
 
 def _is_plausible(joint: JointPrediction) -> bool:
     coordinates = glenoid_coordinates(joint.landmarks_px)
-    checked = [ACROMION] if humerus_objection(joint) else [ACROMION, TUBEROSITY]
+    # A tuberosity out of place is often the only sign of a dislocation, with or without a fracture.
+    checked = [ACROMION] if arm_is_abducted(joint) else [ACROMION, TUBEROSITY]
     low, high = np.array([_PLAUSIBLE[index] for index in checked]).transpose(1, 0, 2)
     within = ((coordinates[checked] > low) & (coordinates[checked] < high)).all()
     return bool(

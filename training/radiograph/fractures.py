@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, inverse, scale_of, similarity
@@ -17,7 +18,7 @@ def fractured(bone: Picture, to_humerus: Points, rng: np.random.Generator, alone
     steps = np.arange(len(bone), dtype=np.float32)
     x, y = (float(a) * steps + float(b) * steps[:, None] + float(c) for a, b, c in to_humerus[:2])
 
-    def beyond(distance_mm: Picture, softest_mm: float = 5.0) -> Picture:
+    def beyond(distance_mm: NDArray, softest_mm: float = 5.0) -> NDArray:
         """A ragged break, which is sharp only where the beam runs along it."""
         ragged = smooth_noise(rng, bone.shape, max(2, rng.uniform(4, 12) / scale_of(to_humerus)))
         return np.clip(

@@ -42,7 +42,7 @@ def _screw(head: Points, tip: Points, width_mm: float, rng: np.random.Generator)
     yield Rod(head, tip, width_mm)
     yield Rod(head, head, width_mm * rng.uniform(1.2, 2))
     if rng.random() < 0.5:
-        along = (tip - head) / max(np.linalg.norm(tip - head), 1)
+        along = (tip - head) / max(float(np.linalg.norm(tip - head)), 1)
         ridge = along[::-1] * [1, -1] * (width_mm / 2 + 0.6)
         for distance in np.arange(0, np.linalg.norm(tip - head) * rng.uniform(0.3, 1), 2.2):
             yield Rod(tip - distance * along - ridge, tip - distance * along + ridge, 0.6)

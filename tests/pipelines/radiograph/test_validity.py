@@ -88,6 +88,7 @@ DECLINED = [
     ({"finder": views(ap=0.1, y=0.9)}, "y_view"),
     ({"points": moved(2, down=0.6, lateral=-0.4)}, "implausible"),
     ({"points": moved(3, lateral=1)}, "implausible"),
+    ({"points": moved(3, lateral=-1), "fracture": 0.9}, "implausible"),
     ({"points": lambda points: points[0] + [[0, 0], [0, -100], [-145, -85], [-150, -60]]}, "implausible"),
 ]
 
@@ -115,7 +116,7 @@ def test_without_a_joint_only_a_sure_view_counts_as_a_shoulder(judge, shares, vi
 
 @pytest.mark.parametrize("sign", ["humeral_implant", "fracture", "abducted"])
 def test_an_altered_humerus_leaves_only_the_csa(judge, sign):
-    finding = judge(**{sign: 0.9}, points=moved(3, lateral=1), spread=[0.06, 0.06, 0.06, 1])
+    finding = judge(**{sign: 0.9}, points=moved(3, lateral=sign == "abducted"), spread=[0.06, 0.06, 0.06, 1])
     assert given(finding) == SCAPULA
     assert {
         finding.value(row).reason.code for row in (rows.ACROMION_INDEX, rows.ACROMIOHUMERAL_DISTANCE)

@@ -66,7 +66,7 @@ def evaluate_real(folder: Path, models: RadiographModels) -> Iterator[str]:
         yield f"{name}: {value_errors(ACROMIOHUMERAL_DISTANCE, of(some), true_mm)}"
     ordinary = of([row for row in rows if row["true_ap"] == "no" and row["kind"] == "ap"])
     for row in (PROJECTED_CSA, ESTIMATED_CSA):
-        angles = [value.number for trial in ordinary if (value := trial.given(row))]
+        angles = [value.number for trial in ordinary if (value := trial.given(row)) and value.number]
         yield f"{row.label} on {len(angles)} ordinary APs: {figure(angles)}°, SD {deviation(angles):.2f}°"
     near = [row["file"] for row in labelled if row["true_ap"] != "no"]
     yield from _invariance({trials[file]: images[file] for file in near}, models)
