@@ -102,7 +102,9 @@ def streaked(finding: CuffFinding, tissues: Tissues, artefacts: Artefacts) -> bo
     hu = smoothed(np.nan_to_num(finding.section.hu), 0.6)[tissues.counted]
     bone = (finding.section.hu > finding.thresholds.bone_above_hu) & ~tissues.counted
     by_bone = grown(bone, EDGE_MM)[tissues.counted]
-    bright = (exposed & ~by_bone) & (hu > max(finding.references.muscle_hu, np.median(hu)) + BRIGHT_STREAK_HU)
+    bright = (exposed & ~by_bone) & (
+        hu > max(finding.references.muscle_hu, float(np.median(hu))) + BRIGHT_STREAK_HU
+    )
     shifted = exposed.mean() < 0.75 and abs(hu.mean() - hu[~exposed].mean()) > STREAK_SHIFT_HU
     beside = artefacts.near_metal(places_mm, BESIDE_METAL_MM).any()
     return bool(beside or shifted or bright.mean() > BRIGHT_SHARE)

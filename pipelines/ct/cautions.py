@@ -48,6 +48,6 @@ def tissue_cautions(finding: CuffFinding) -> Iterator[str]:
 
 def _notch_fat_share(finding: CuffFinding) -> float:
     tissues = finding.outlines[Muscle.INFRASPINATUS].tissues
-    fat_px = np.argwhere((tissues.counted & ~tissues.remaining) | tissues.fat)[:, ::-1]
+    fat_px = np.argwhere((tissues.counted & ~tissues.remaining) | tissues.fat)[:, ::-1].astype(float)
     from_notch_mm = np.linalg.norm(finding.section.to_patient(fat_px) - finding.frame.notch_mm, axis=1)
     return np.count_nonzero(from_notch_mm < NOTCH_FAT_MM) / np.count_nonzero(tissues.counted)

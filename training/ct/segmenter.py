@@ -82,7 +82,7 @@ def _sample(stacks: Mapping[Shoulder, Stack], body: Body, rng: np.random.Generat
         hu = waste(hu, (nearest > 0) & torch.tensor(rng.random(HEADS[0]) < 0.6)[nearest.long()], rng)
     elif lot < 0.45:
         for index in 1 + np.flatnonzero(rng.random(len(Muscle)) < 0.55):
-            hu = degenerate(hu, nearest == index, rng)
+            hu = degenerate(hu, nearest == int(index), rng)
     if rng.random() < 0.5:
         hu = inject_contrast(hu, source, share, rng)
     hu = cut_field(hu, source, rng, 30) if rng.random() < 0.4 else hu

@@ -8,6 +8,7 @@ from pipelines.ct.sampling import Scan, in_frame
 from pipelines.files import read_ct
 from pipelines.findings import Muscle
 from training.ct.cases import read_shoulders, with_volumes
+from training.ct.evaluation.fatty import LabelledVoxels, mix_fat
 from training.ct.evaluation.implanted import implant_disease
 from training.ct.evaluation.labels import compare_section, degeneration, finding_for
 from training.ct.evaluation.rescans import RESCANS, cropped
@@ -101,14 +102,23 @@ def test_a_pelvis_shows_no_shoulder(data_dir, measure):
 
 
 @pytest.mark.parametrize("contrast_hu", [600, 1500])
-def test_an_arthrogram_is_not_read_as_secondary_bone(results, measure, contrast_hu):
-    shoulder, volume, _ = results["lung1_003_L"]
+def test_an_arthrogram_reads_as_the_plain_scan_does(results, measure, contrast_hu):
+    shoulder, volume, before = results["lung1_003_L"]
     field = cropped(volume, shoulder.frame, 220)
     points = in_frame(shoulder.frame, Scan.of(field).points()[1:-1, 1:-1, 1:-1]).numpy()
     head, recess = (np.linalg.norm(points - centre, axis=-1) for centre in ([46, 14, 2], [4, 28, -8]))
     joint = ((head > 24) & (head < 31) | (recess < 9)) & (np.abs(field.hu) < 150)
     (after,) = measure(replace(field, hu=np.where(joint, contrast_hu, field.hu).astype(np.int16)))
-    assert "arthrogram" in after.value(ct.DEGENERATION, Muscle.SUBSCAPULARIS).reason
+    assert degeneration(after) == pytest.approx(degeneration(before), abs=0.05)
+
+
+def test_fat_mixed_evenly_into_infraspinatus_is_its_fat_fraction(results, measure):
+    shoulder, volume, _ = results["ricord_a_R"]
+    voxels = LabelledVoxels.of(cropped(volume, shoulder.frame, 220), shoulder)
+    (finding,) = measure(mix_fat(voxels, {Muscle.INFRASPINATUS: 0.35}, False, np.random.default_rng(0))[0])
+    for row in (ct.FAT_FRACTION, ct.FAT_FRACTION_3D):
+        value = finding.value(row, Muscle.INFRASPINATUS)
+        assert abs(value.number - 0.35) < value.uncertainty < 0.1
 
 
 def test_no_plain_scan_is_taken_for_an_arthrogram(results):
