@@ -19,6 +19,7 @@ class IssuedReport:
     """What must be kept of a report for a later one to name it. `created` is YYYYMMDDHHMMSS.
 
     `withdrawn` has the UIDs of the study's results that have been withdrawn, which are never used again.
+    `order` is a digest of the accession number, which outlasts the number itself.
     """
 
     kind: str
@@ -27,6 +28,7 @@ class IssuedReport:
     created: str
     withdrawn: Collection[str] = ()
     verified: bool = False
+    order: str = ""
 
     @property
     def created_at(self) -> datetime:
@@ -59,6 +61,7 @@ def issued_report(ds: "Dataset") -> IssuedReport | None:
         str(ds.SOPInstanceUID),
         created,
         verified=ds.get("VerificationFlag") == "VERIFIED",
+        order=derive_uid(str(ds.StudyInstanceUID), str(ds.get("AccessionNumber", ""))),
     )
 
 

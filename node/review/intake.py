@@ -27,6 +27,7 @@ from pipelines.findings import KIND_NAMES, Kind
 
 _NEW_IMAGES = "New images have arrived since the review."
 _CORRECTED = "The images or the patient have been corrected since the review."
+_NEW_ORDER = "The accession number has been corrected since the review."
 _VERDICT_LOST = "A verified report was sent, but the database has lost its verdict."
 
 
@@ -135,6 +136,10 @@ class _Intake:
                 each.waiting = each.held = each in unseen and each.automatic["status"] != "declined"
                 each.doubt = _NEW_IMAGES if each.held else ""
             self.proposals += own
+        if self._has_new_order():
+            for each in self.proposals:
+                each.waiting = each.held = each.automatic.get("shows_shoulder", True)
+                each.doubt = _NEW_ORDER if each.held else ""
         if new:
             self._log("kept", f"measured again, and the verdict of {self._verdicts[0].by} stands.")
 
@@ -186,6 +191,14 @@ class _Intake:
         """Without a verdict, that is so after a backup of the database has been restored."""
         reports = [each for each in self._study.results if each.report and each.modality == self.kind]
         return any(each.report and each.report.get("verified") and not each.withdrawn_at for each in reports)
+
+    def _has_new_order(self) -> bool:
+        """Whether a report would now be filed under another accession number than the verified one."""
+        orders = {each.report.order for each in self._results if each.report}
+        current = [each for each in self._study.results if each.current and each.modality == self.kind]
+        return bool(orders) and any(
+            each.report and each.report.get("order") not in orders for each in current
+        )
 
     def _take_over_marks(self, proposal: StoredProposal, siblings: Sequence[StoredProposal]) -> bool:
         """Start from the last reader's marks on these images, perhaps under a patient since corrected."""

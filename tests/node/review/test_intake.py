@@ -177,3 +177,12 @@ def test_images_are_kept_for_training_only_if_the_settings_ask(node):
     assert len(list(training.glob("images/*/*.dcm"))) == 21 and len(list(training.glob("reviews/*"))) == 2
     node.process([changed(view(2), PatientID="P2")])
     assert len(list(training.glob("images/*/*.dcm"))) == 20
+
+
+def test_a_corrected_accession_number_waits_for_a_new_signature(node):
+    node.process([changed(view(), AccessionNumber="A1")])
+    verified = node.accept()
+    assert not node.process([changed(view(), AccessionNumber="A2")]) and node.waiting == ["1-radiograph"]
+    again = node.accept()
+    assert rejected(again) == uids(results(verified)) and reports(again)[0].AccessionNumber == "A2"
+    assert not retry(node) and not node.waiting
