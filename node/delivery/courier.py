@@ -102,7 +102,7 @@ class Courier:
 
     def _deliver(self, deliveries: dict[int, Dataset | None]) -> None:
         readable = {number: result for number, result in deliveries.items() if result is not None}
-        lost = Refused("The result's file is missing or damaged. Retry the study to make it again.")
+        lost = Refused(result_files.DAMAGED)
         attempts: dict[int, Attempt] = dict.fromkeys(deliveries.keys() - readable.keys(), lost)
         outage = None
         # After a crash, this tells the next start what the destination may have.

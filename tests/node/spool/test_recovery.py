@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from node.admin import actions
-from node.admin.status import faults
+from node.admin.status import faults, status_of
 from node.records import audit
 from node.records.tables import Study
 from node.service.site import Site
@@ -71,6 +71,8 @@ def test_a_damaged_result_is_not_sent_until_a_retry_has_made_it_again(node, dama
     DAMAGE[damage](node.site.folder.result(study.key, damaged))
     assert uids(node.deliver()) == {result.sop_instance_uid for result in study.results} - {damaged}
     assert any("missing or damaged" in each.reason for each in node.studies[0].deliveries)
+    [destination] = status_of(node.site).destinations
+    assert "node's data folder" in destination.trouble.next_step
     actions.retry(node.site, 1, "test")
     assert uids(node.process()) == {damaged}
 
