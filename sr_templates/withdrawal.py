@@ -25,6 +25,8 @@ REJECTION_NOTE = Series(9092, "Rejection note (automatic, research use)")
 _IMAGE_CLASSES = [
     SOP_CLASSES[kind] for kind in (ResultKind.SECTION, ResultKind.SEGMENTATION, ResultKind.KEY_IMAGE)
 ]
+REJECTED_ON_REVIEW = "rejected them on review"
+_NOTE_BEGINS = "Results withdrawn. "
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,7 @@ def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Ground
         )
         for each in sent
     ]
-    description = _text(
-        _code("113012", "DCM", "Key Object Description"), f"Results withdrawn. {grounds.words}"
-    )
+    description = _text(_code("113012", "DCM", "Key Object Description"), _NOTE_BEGINS + grounds.words)
     title = _code(grounds.title.value, "DCM", grounds.title.meaning)
     content = [*_observer(), description, *references]
     ds = _document(ResultKind.REJECTION_NOTE, REJECTION_NOTE, patient, sent, title, content, now)
@@ -93,6 +93,11 @@ def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Ground
         ContentTemplateSequence=[item(MappingResource="DCMR", TemplateIdentifier="2010")],
         CurrentRequestedProcedureEvidenceSequence=[_by_series(ds.StudyInstanceUID, sent)],
     )
+
+
+def words_in(note: Dataset) -> str:
+    """The words of the grounds on which `rejection_note` made it."""
+    return "".join(each.get("TextValue", "") for each in note.ContentSequence).removeprefix(_NOTE_BEGINS)
 
 
 def _document(

@@ -24,11 +24,12 @@ from node.spool import durable, holdings
 from node.work.job import JobOutcome
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Kind
+from sr_templates.withdrawal import REJECTED_ON_REVIEW
 
 _NEW_IMAGES = "New images have arrived since the review."
 _CORRECTED = "The images or the patient have been corrected since the review."
 _NEW_ORDER = "The accession number has been corrected since the review."
-_VERDICT_LOST = "A verified report was sent, but the database has lost its verdict."
+_VERDICT_LOST = "A reader's verdict was sent, but the database has lost it."
 
 
 def take_in(site: Site, session: Session, study: Study, outcome: JobOutcome) -> tuple[JobOutcome, set[str]]:
@@ -154,7 +155,8 @@ class _Intake:
     def start_afresh(self) -> None:
         _end(self._site, self._session, self._study, self._verdicts)
         marked = [each for each in self.proposals if self._take_over_marks(each, self.proposals)]
-        why = _CORRECTED if marked or self._reviews else _VERDICT_LOST if self._has_verified_report() else ""
+        is_lost = self._has_verified_report() or self._has_rejected_result()
+        why = _CORRECTED if marked or self._reviews else _VERDICT_LOST if is_lost else ""
         sent = {each.sop_instance_uid for each in self._study.results if each.current}
         is_news = any(each.sop_instance_uid not in sent for each in self._results)
         entries, hold = [each.automatic for each in self.proposals], self._site.settings.review.hold
@@ -191,6 +193,10 @@ class _Intake:
         """Without a verdict, that is so after a backup of the database has been restored."""
         reports = [each for each in self._study.results if each.report and each.modality == self.kind]
         return any(each.report and each.report.get("verified") and not each.withdrawn_at for each in reports)
+
+    def _has_rejected_result(self) -> bool:
+        grounds = (each.grounds for each in self._study.results if each.modality == self.kind)
+        return any(each and REJECTED_ON_REVIEW in each["words"] for each in grounds)
 
     def _has_new_order(self) -> bool:
         """Whether a report would now be filed under another accession number than the verified one."""

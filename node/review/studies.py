@@ -32,12 +32,12 @@ from node.review.intake import doubts_of, note_holds
 from node.review.marks import Marks
 from node.review.proposal import Proposal, reviewed_together
 from node.service.site import Site
-from node.spool import holdings
+from node.spool import holdings, slots
 from node.work import publish
 from node.work.job import WrittenResult, reader_for, without_outlines, write_results
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES, Declined, Finding, Kind
-from sr_templates.withdrawal import Grounds
+from sr_templates.withdrawal import REJECTED_ON_REVIEW, Grounds
 
 
 @dataclass(frozen=True)
@@ -152,6 +152,8 @@ class NodeExams:
             return []
         read = reader_for(holdings.files(self.site, session, study))
         files = {row.automatic["source"]: self._files(study, row) for row in rows}
+        if not all(slots.is_intact(path) for paths in files.values() for path in paths):
+            raise InputError(f"An image of study {study.id} is missing or damaged. Send or pull it again.")
         sources = {source: [read(path) for path in paths] for source, paths in files.items()}
         return write_results(build_results(findings, sources, publish.issued_reports(study)), folder)
 
@@ -271,4 +273,4 @@ def _grounds(findings: Sequence[Finding], is_replaced: bool) -> Grounds:
         return Grounds("Results that a reader has verified take their place.")
     review = findings[0].review
     assert review
-    return Grounds(f"{review.by} rejected them on review: {'; '.join(_reasons(findings))}")
+    return Grounds(f"{review.by} {REJECTED_ON_REVIEW}: {'; '.join(_reasons(findings))}")

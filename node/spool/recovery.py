@@ -23,7 +23,7 @@ from node.work.withdrawal import withdraw
 from pipelines.dicom.tags import Tags
 from sr_templates.history import issued_report
 from sr_templates.kinds import ResultKind, has_numbers, result_kind
-from sr_templates.withdrawal import WITHDRAWAL_REPORT, Grounds
+from sr_templates.withdrawal import WITHDRAWAL_REPORT, Grounds, words_in
 
 
 def recover_studies(site: Site) -> None:
@@ -129,12 +129,14 @@ def _recover_results(site: Site, session: Session, study: Study) -> int:
             )
         )
     study.results.extend(reversed(results))
-    for rejection in filter(None, (rejection_in(Tags(header)) for header in found)):
+    for note in found:
+        if not (rejection := rejection_in(Tags(note))):
+            continue
         listed = {uid for _, uid in rejection.instances}
         again = [result for result in study.results if result.sop_instance_uid in listed]
         for delivery in (delivery for result in again for delivery in result.deliveries):
             delivery.offered = True
             delivery.explained = all(header.SeriesNumber != WITHDRAWAL_REPORT.number for header in found)
         # The note may not have left.
-        withdraw(site, session, study, again, Grounds("They no longer apply.", rejection.title))
+        withdraw(site, session, study, again, Grounds(words_in(note), rejection.title))
     return len(found)

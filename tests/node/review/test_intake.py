@@ -153,16 +153,25 @@ def test_another_patient_s_image_with_the_same_uids_gets_nobody_s_marks(node):
     assert csa_of(node.process([changed(view(), PatientID="P2", PixelData=view(2).PixelData)])) == 33.0
 
 
-def test_a_restored_backup_does_not_replace_a_verified_report(node, tmp_path):
+@pytest.mark.parametrize("verdict", ["correct", "reject"])
+def test_a_restored_backup_does_not_undo_a_verdict(node, tmp_path, verdict):
     node.process([view()])
     node.site.database.close()
     shutil.copy(node.site.folder.database, tmp_path / "backup")
-    node.correct()
+    getattr(node, verdict)()
     node.site.database.close()
     shutil.copy(tmp_path / "backup", node.site.folder.database)
     node.site = Site.open(node.settings)
     recover_studies(node.site)
     assert not node.process() and node.studies[0].held_since
+
+
+def test_a_damaged_image_cannot_be_verified(node):
+    node.process([view()])
+    [image] = node.site.folder.image_files(node.studies[0].key)
+    image.write_bytes(image.read_bytes()[:-2] + b"xx")
+    with pytest.raises(InputError, match="missing or damaged"):
+        node.accept()
 
 
 def test_images_are_kept_for_training_only_if_the_settings_ask(node):
