@@ -53,7 +53,7 @@ def judge(
     for joint in joints:
         shown: Side = "R" if joint.mirrored != image.mirrored else "L"
         if reason := validity.CHILD if is_child else validity.objection(joint, seen.picture, models.limits):
-            yield Candidate(declined(reason, side=tagged or shown, side_assumed=not tagged, view="ap"), shown)
+            yield Candidate(declined(reason, side=tagged or shown, side_assumed=not tagged, view="ap"))
             continue
         finding = AngleFinding(
             source=image.source,

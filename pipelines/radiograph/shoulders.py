@@ -19,7 +19,7 @@ _VIEWS_BEFORE_THUMBNAILS = 10
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A finding, with the side that its anatomy shows if a joint was found."""
+    """A finding, with the side that its anatomy shows if it has numbers."""
 
     finding: Finding
     seen_side: Side | None = None
@@ -45,7 +45,7 @@ def _superseded(finding: Finding) -> Finding:
 def _with_side_checked(candidate: Candidate, study: Sequence[Candidate]) -> Finding:
     """A tag stands against the picture, unless another image with that tag shows the tagged shoulder."""
     finding, seen = candidate.finding, candidate.seen_side
-    if finding.side is None or seen in (None, finding.side):
+    if not isinstance(finding, AngleFinding) or seen in (None, finding.side):
         return finding
     caution = (
         f"Check the side: the image is tagged {_SIDE_WORDS[finding.side]}, but as displayed it looks like a "
@@ -54,8 +54,6 @@ def _with_side_checked(candidate: Candidate, study: Sequence[Candidate]) -> Find
     if any(o.finding.side == o.seen_side == finding.side and not o.finding.side_assumed for o in study):
         caution += " Another image with that tag shows the other shoulder, so this side is assumed."
         finding = replace(finding, side=seen, side_assumed=True)
-    if not isinstance(finding, AngleFinding):
-        return finding
     return replace(finding, side_disputed=True, cautions=(caution, *finding.cautions))
 
 

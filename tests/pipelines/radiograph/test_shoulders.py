@@ -45,6 +45,11 @@ def test_both_shoulders_under_one_tag_are_both_measured(measure, right, left):
     assert findings[0].cautions[0].startswith("Check the side")
 
 
+def test_a_declined_view_keeps_its_tag(measure, right, left):
+    findings = measure(replace(left, side="R", age_years=10), replace(right, side="R"))
+    assert sides(findings) == [("R", False, "declined"), ("R", False, "measured")]
+
+
 def test_one_tag_cannot_name_two_shoulders_on_one_image(measure, right, left):
     findings = measure(replace(right, pixels=np.hstack([right.pixels, left.pixels]), side="L"))
     findings.sort(key=lambda finding: finding.landmarks_px[0, 0])
