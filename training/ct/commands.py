@@ -15,6 +15,7 @@ Steps = Annotated[int | None, typer.Option(min=1, help="By default as many as th
 Start = Annotated[
     Path | None, typer.Option(exists=True, file_okay=False, help="Fine-tune the model in this models folder.")
 ]
+Rate = Annotated[float | None, typer.Option(min=0, help="The learning rate; by default lower with --start.")]
 
 
 class Name(StrEnum):
@@ -27,12 +28,14 @@ class Name(StrEnum):
 
 
 @app.command()
-def fit(name: Name, data: Data, out: Out, steps: Steps = None, start: Start = None) -> None:
+def fit(
+    name: Name, data: Data, out: Out, steps: Steps = None, start: Start = None, rate: Rate = None
+) -> None:
     """Train one model. An interrupted run goes on from its checkpoint."""
     from training.ct.cases import read_shoulders
     from training.ct.fitting import fit_network
 
-    fit_network(name, read_shoulders(), data / "ct" / "train", out, steps, start)
+    fit_network(name, read_shoulders(), data / "ct" / "train", out, steps, start, rate)
 
 
 @app.command()

@@ -39,12 +39,15 @@ def fit_network(
     out: Path,
     steps: int | None = None,
     start: Path | None = None,
+    learning_rate: float | None = None,
 ) -> None:
     """By default for as many steps as the shipped network had. `start` holds the models to fine-tune."""
     fit, shipped_steps = NETWORKS[name]
     schedule = Schedule(steps or shipped_steps, LEARNING_RATE)
     if start:
         schedule = replace(schedule, learning_rate=FINE_TUNING_RATE, start=start / f"ct_{name}")
+    if learning_rate:
+        schedule = replace(schedule, learning_rate=learning_rate)
     torch.manual_seed(schedule.seed)  # For the first weights; the loop seeds each step.
     fit(shoulders, images, schedule, out / f"ct_{name}")
 
