@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -26,6 +27,8 @@ REMOVED = Reason("not_marked", "The reader has not outlined the muscle.")
 OVERRULED = Reason("corrected", "The reader corrected the outline, and this cannot be measured from it.")
 
 _SMALLEST_MM2 = 10.0
+# Neighbours may overlap a little. Two outlines that share this much of the larger one are the same.
+_SAME_SHARE = 0.8
 # These lie in the scan, and hold whatever the outline. `muscle_values` judges the posture and blur anew.
 _LASTING = ("metal", "metal_streaks", "streaks")
 _FINER = 5
@@ -49,6 +52,7 @@ def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) ->
         values += (
             withhold(measured, FROM_CT_VALUES, reason) if reason and reason.code in _LASTING else measured
         )
+    _check_distinct(outlines)
     corrected = replace(
         finding.with_values(values),
         outlines={muscle: outlines[muscle] for muscle in Muscle if muscle in outlines},
@@ -72,6 +76,13 @@ def _without(labels: VoxelLabels, muscles: Collection[Muscle]) -> VoxelLabels:
     table[[1 + STRUCTURES.index(muscle) for muscle in muscles]] = 0
     values = cv2.LUT(labels.values.reshape(len(labels.values), -1), table)
     return replace(labels, values=values.reshape(labels.values.shape))
+
+
+def _check_distinct(outlines: Mapping[Muscle, Outline]) -> None:
+    for one, other in combinations(outlines, 2):
+        first, second = outlines[one].tissues.premorbid, outlines[other].tissues.premorbid
+        if np.count_nonzero(first & second) > _SAME_SHARE * max(map(np.count_nonzero, (first, second))):
+            raise InputError(f"The outlines of {one.label} and {other.label} enclose the same muscle.")
 
 
 def _checked_mask(finding: CuffFinding, muscle: Muscle, points_px: Points) -> Mask:

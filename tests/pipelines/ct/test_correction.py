@@ -73,3 +73,9 @@ def test_an_outline_can_be_removed():
 def test_an_outline_that_cannot_be_measured_is_refused(points, words):
     with pytest.raises(InputError, match=words):
         with_outlines(cuff(), {SSP: points})
+
+
+def test_one_muscle_cannot_be_outlined_under_two_names():
+    finding = cuff()
+    with pytest.raises(InputError, match="supraspinatus and infraspinatus enclose the same"):
+        with_outlines(finding, {ISP: finding.outlines[SSP].points_px})
