@@ -42,5 +42,6 @@ def test_a_landmark_model_from_before_the_acromiohumeral_distance_still_measures
     save_model(tmp_path / "radiograph_landmarks", network, settings)
     image = read_radiograph(read_instance(generate_study(tmp_path / "study").files[-1]))
     [now], [earlier] = (each.measure_radiographs([image]) for each in (models, Models.load(tmp_path)))
-    assert earlier.number(CSA) == now.number(CSA)
+    # Only the shipped model has its rims refined.
+    assert earlier.number(CSA) == pytest.approx(now.number(CSA), abs=1)
     assert earlier.number(ACROMIOHUMERAL_DISTANCE) is None and now.number(ACROMIOHUMERAL_DISTANCE) is not None
