@@ -35,8 +35,10 @@ from training.rebuild.provenance import provenance
 from training.statistics import regression
 
 REAL, TILTED, OSTEOPHYTES = "real", "tilted", "osteophytes"
-# The largest mean error against the labels with which a measurement is still reported.
-TARGETS = {GLENOID_VERSION: 3.0, GLENOID_INCLINATION: 3.0, HUMERAL_SUBLUXATION: 0.04, CSA_ON_CT: 3.0}
+# The largest mean errors with which a measurement is still reported: in a warp's known change, and for an
+# angle also against the labels of the real shoulders.
+WARP_TARGETS = {GLENOID_VERSION: 2.0, GLENOID_INCLINATION: 2.0, HUMERAL_SUBLUXATION: 0.04, CSA_ON_CT: 2.0}
+LABEL_TARGETS = {GLENOID_VERSION: 3.0, GLENOID_INCLINATION: 3.0, CSA_ON_CT: 3.0}
 SEED = 0
 # Of the shoulders with a labelled head, which are those with the arm down.
 OTHER_SCANS = {
@@ -132,25 +134,29 @@ def compare_glenoids(
 
 
 def fit_limits(comparisons: Sequence[BoneComparison]) -> Settings:
-    """A measurement that meets its target on real and on changed shoulders gets an interval: the error that
-    90% of the comparisons stay within, rounded up to the precision in which it is shown. So few patients
-    cannot justify an interval narrower than the target."""
+    """A measurement that meets its targets gets an interval: the error against the labels that 90% of the
+    comparisons stay within, rounded up. So few patients cannot justify one narrower than a target."""
     uncertainty = {}
     for row in ON_BONES:
-        real, warped = (
-            [
-                abs(c.measured - c.true)
-                for c in comparisons
-                if c.row is row and c.measured is not None and (c.shape == REAL) == is_real
-            ]
-            for is_real in (True, False)
-        )
-        if real and warped and max(np.mean(real), np.mean(warped)) <= TARGETS[row]:
+        errors = [(c, c.measured - c.true) for c in comparisons if c.row is row and c.measured is not None]
+        real = {c.shoulder: error for c, error in errors if c.shape == REAL}
+        changes = [
+            error - real[c.shoulder] for c, error in errors if _is_warp(c.shape) and c.shoulder in real
+        ]
+        if (
+            changes
+            and np.abs(changes).mean() <= WARP_TARGETS[row]
+            and np.abs([*real.values()]).mean() <= LABEL_TARGETS.get(row, math.inf)
+        ):
+            margin = float(np.quantile([abs(error) for _, error in errors], 0.9))
             steps = row.unit.scale * 10**row.decimals
-            uncertainty[row.key] = (
-                math.ceil(steps * max(np.quantile(real + warped, 0.9), TARGETS[row])) / steps
-            )
+            least = LABEL_TARGETS.get(row, WARP_TARGETS[row])
+            uncertainty[row.key] = math.ceil(steps * max(margin, least)) / steps
     return {**DEFAULT_LIMITS, "uncertainty": uncertainty}
+
+
+def _is_warp(shape: str) -> bool:
+    return shape != REAL and shape not in OTHER_SCANS
 
 
 def glenoid_lines(comparisons: Sequence[BoneComparison], limits: Settings) -> Iterator[str]:
@@ -162,7 +168,7 @@ def glenoid_lines(comparisons: Sequence[BoneComparison], limits: Settings) -> It
             shape: [c for c in own if c.shape == shape] for shape in dict.fromkeys(c.shape for c in own)
         }
         yield f"{row.label}, interval ±{margin}" if margin else f"{row.label}, withheld"
-        groups["all warps"] = [c for c in own if c.shape not in (REAL, *OTHER_SCANS)]
+        groups["all warps"] = [c for c in own if _is_warp(c.shape)]
         groups["all other scans"] = [c for c in own if c.shape in OTHER_SCANS]
         for shape, group in groups.items():
             found = [
@@ -176,8 +182,9 @@ def glenoid_lines(comparisons: Sequence[BoneComparison], limits: Settings) -> It
                 errors, changes = np.abs(measured - true), np.abs(measured - true - offset)
                 line += f": true {true.min():.2g} to {true.max():.2g}, MAE {errors.mean():.2g}"
                 line += f", worst {errors.max():.2g}, covered {(errors <= margin).mean():.0%}"
-                if shape != REAL:
+                if shape == "all warps":
                     line += f", slope {regression(true, measured)[0]:.2f}"
+                if shape != REAL:
                     line += f"; change: MAE {np.nanmean(changes):.2g}, worst {np.nanmax(changes):.2g}"
             yield line
 
