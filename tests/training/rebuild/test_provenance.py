@@ -1,3 +1,4 @@
+from pipelines.networks.store import SHIPPED, training_of
 from training.rebuild.manifest import digest, read_manifest
 from training.rebuild.provenance import provenance
 
@@ -13,3 +14,12 @@ def test_a_run_records_a_command_that_works_elsewhere_and_how_its_data_compare(t
 
 def test_a_run_on_other_data_claims_no_manifest():
     assert "manifest" not in provenance(0, ["shoulder-train", "fit", "ct", "labelled"])
+
+
+def test_every_shipped_model_says_how_it_was_made():
+    for path in SHIPPED.glob("*/model.json"):
+        runs = training_of(path.parent)
+        assert runs, path
+        for run in (run for run in runs if "note" not in run):
+            assert run["commit"] and not run["uncommitted_changes"], path
+            assert (run["manifest"], run["files_unlike_manifest"]) == (digest(read_manifest()), 0), path
