@@ -34,10 +34,10 @@ DEFAULT_LIMITS: Settings = {
     "blur_mm": 1.5,
     "acromion_apart_mm": 5.0,
     "uncertainty": {
-        "glenoid_version": 5.0,
+        "glenoid_version": 6.0,
         "glenoid_inclination": 5.0,
-        "humeral_subluxation": 0.07,
-        "csa": 4.0,
+        "humeral_subluxation": 0.1,
+        "csa": 3.0,
     },
 }
 
