@@ -39,7 +39,7 @@ def calibrate(
     factors = np.linalg.lstsq(np.array(list(map(estimate.terms, joints))), true)[0]
     estimates = [(joint, estimate.terms(joint) @ factors - csa) for joint, csa in ordinary(held_out)]
 
-    yaws = np.concatenate([rng.uniform(-5, 5, count), rng.uniform(-12, 20, 3 * count // 2)])
+    yaws = np.concatenate([rng.uniform(-5, 5, count), rng.uniform(-10, 20, count // 2)])
     near = tried(projections(held_out, yaws, rng), models)
     gaps = [
         abs(value.number - case.gap_mm) / value.uncertainty
