@@ -29,7 +29,7 @@ ACROMIOHUMERAL_DISTANCE = Measurement(
 )
 ESTIMATED_CSA = Measurement(
     "estimated_csa_deg", "Estimated critical shoulder angle", DEGREE, 0, LANDMARKS,
-    "From an ordinary AP view, an estimate of the angle that a true AP would show. Its interval is too narrow.",
+    "From an ordinary AP, an estimate of the angle that a true AP would show. Its interval is too narrow.",
     interval_code="CSA_ESTIMATE_U90",
 )
 PROJECTED_CSA = Measurement(
