@@ -8,9 +8,10 @@ from pipelines.findings import CuffFinding, FatReferences, Muscle, Tissues
 # surrounds, and it surrounds supraspinatus.
 HEALTHY_SPREAD_HU = {muscle: 18.0 if muscle is Muscle.SUPRASPINATUS else 11.0 for muscle in Muscle}
 LEAST_MARGIN = 0.01
-# Blur lifts thin fat to just over the threshold. On thick slices, this share of such pixels may be fat.
-NEARLY_FAT_HU, HIDDEN_IN_THICK = 40.0, 0.75
-THIN_MM, THICK_MM = 1.25, 3.75
+# Blur lifts thin fat to just over the threshold. By slice thickness, this share of such pixels may be fat.
+NEARLY_FAT_HU = 40.0
+THIN_MM = 1.25
+SLICES_MM, HIDDEN_SHARES = (THIN_MM, 2.0, 2.5, 3.75), (0, 0.375, 0.375, 0.75)
 _FULL_WIDTH_PER_SIGMA = 2.355
 
 
@@ -30,4 +31,4 @@ def hidden_fat_share(finding: CuffFinding, tissues: Tissues) -> float:
     blur_mm = max(finding.slice_mm, _FULL_WIDTH_PER_SIGMA * finding.filter_mm)
     above_fat = finding.section.hu[tissues.counted] - finding.thresholds.fat_below_hu
     nearly_fat = float(((above_fat >= 0) & (above_fat < NEARLY_FAT_HU)).mean())
-    return nearly_fat * float(np.interp(blur_mm, (THIN_MM, THICK_MM), (0, HIDDEN_IN_THICK)))
+    return nearly_fat * float(np.interp(blur_mm, SLICES_MM, HIDDEN_SHARES))
