@@ -77,7 +77,7 @@ class FakeModels:
 
     def measure_ct(self, volume, thresholds):
         self.seen.append(volume)
-        return self.answers.get(volume.source) or [cuff(volume.source)]
+        return self.answers.get(volume.source) or [replace(cuff(volume.source), thresholds=thresholds)]
 
     def measure_radiographs(self, images):
         self.seen += (images := list(images))

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 from PIL import Image
 from pydicom import dcmread
+from pydicom.uid import ExplicitVRLittleEndian
 
 from sr_templates.kinds import ResultKind, is_own_result, result_kind
 from tests.builders import radiograph, write
@@ -53,6 +54,9 @@ def test_real_studies_go_from_storescu_through_orthanc_to_the_node_and_back(data
         assert {(each.PatientID, each.PatientName) for each in results} == {
             (source.PatientID, source.PatientName)
         }
+    for result in in_orthanc:
+        # dciodvfy cannot read the deflated syntax, in which a large segmentation is sent.
+        result.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
     for path in write(in_orthanc, tmp_path / "results"):
         complaints = run("dciodvfy", path, check=False).stderr.splitlines()
         assert not [line for line in complaints if "Error" in line], dcmread(path).SeriesDescription

@@ -12,9 +12,8 @@ from sqlalchemy.orm import Session
 
 from node.admin.deliveries import undelivered
 from node.admin.text import counted, duration
-from node.records.tables import IN_PROGRESS, Delivery, DeliveryState, Event, Study, StudyState
+from node.records.tables import DAMAGED_RESULT, IN_PROGRESS, Delivery, DeliveryState, Event, Study, StudyState
 from node.service.site import Site
-from node.spool import result_files
 
 # Longer than any measurement or commitment takes while all is well.
 _OVERDUE_SECONDS = 3600
@@ -179,8 +178,8 @@ def _destinations(site: Site, session: Session) -> Iterator[DestinationStatus]:
 def _trouble(lacking: Sequence[Row[Any]]) -> Trouble | None:
     """The gravest, from a destination's undelivered results."""
     faulty = [each for each in lacking if each.reason]
-    if damaged := sum(each.reason == result_files.DAMAGED for each in faulty):
-        return Trouble(damaged, result_files.DAMAGED, "The fault is in the node's data folder.", objects=True)
+    if damaged := sum(each.reason == DAMAGED_RESULT for each in faulty):
+        return Trouble(damaged, DAMAGED_RESULT, "The fault is in the node's data folder.", objects=True)
     if refused := [each for each in faulty if each.refusals or each.state == DeliveryState.REFUSED]:
         return Trouble(
             len(faulty),

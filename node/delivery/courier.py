@@ -12,6 +12,7 @@ from node.delivery import commitment, dicom, dicomweb, folder, queue
 from node.delivery.attempt import Attempt, NotNow, Refused, Stored
 from node.records.database import broad
 from node.records.tables import (
+    DAMAGED_RESULT,
     IN_PROGRESS,
     OUTSTANDING,
     UNDELIVERED,
@@ -102,7 +103,7 @@ class Courier:
 
     def _deliver(self, deliveries: dict[int, Dataset | None]) -> None:
         readable = {number: result for number, result in deliveries.items() if result is not None}
-        lost = Refused(result_files.DAMAGED)
+        lost = Refused(DAMAGED_RESULT)
         attempts: dict[int, Attempt] = dict.fromkeys(deliveries.keys() - readable.keys(), lost)
         outage = None
         # After a crash, this tells the next start what the destination may have.

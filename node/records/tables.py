@@ -9,6 +9,8 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 SCHEMA_VERSION = "0003"
 LARGEST_ID = 2**63 - 1
+# The reason of a delivery that failed through no fault of its destination.
+DAMAGED_RESULT = "The result's file is missing or damaged. Retry the study to make it again."
 
 
 class StudyState(StrEnum):

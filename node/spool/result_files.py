@@ -12,8 +12,6 @@ if TYPE_CHECKING:  # The worker writes results, and does not load the database's
     from node.records.tables import Result
     from node.service.site import Site
 
-DAMAGED = "The result's file is missing or damaged. Retry the study to make it again."
-
 
 def write(result: Dataset, path: Path) -> int:
     """Write and flush a result, and return its checksum."""

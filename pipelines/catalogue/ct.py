@@ -103,7 +103,7 @@ Y_VIEW_PLACE = Measurement(
 VOLUME = Measurement(
     "volume_ml", "Volume", MILLILITRE, 0, WHOLE_MUSCLE,
     "The volume of the muscle medial to the joint.",
-    StandardCode("118565006", "SCT", "Volume"),
+    StandardCode("118565006", "SCT", "Volume"), "VOLUME_U90",
     heading="Volume in\N{NO-BREAK SPACE}3D", reason_path="whole_muscles.{muscle}.reason",
 )
 FAT_FRACTION_3D = Measurement(

@@ -37,6 +37,15 @@ class Limits:
             Muscle.TERES_MINOR: (80, 1400),
         }
     )
+    # The largest error on the test shoulders, as a share of the measured volume and rounded up.
+    volume_margins: Mapping[str, float] = field(
+        default_factory=lambda: {
+            Muscle.SUPRASPINATUS: 0.2,
+            Muscle.SUBSCAPULARIS: 0.1,
+            Muscle.INFRASPINATUS: 0.1,
+            Muscle.TERES_MINOR: 0.65,
+        }
+    )
     widest_margin: float = 0.3
     interval_scales: Mapping[str, float] = field(default_factory=dict)
 

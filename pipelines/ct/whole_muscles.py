@@ -56,7 +56,8 @@ def measure_whole_muscles(
         if len(hu := anatomy.hu[counted]) < FEWEST_VOXELS:
             yield from absent(IN_3D, NOT_FOUND, muscle)
             continue
-        volume = Value(VOLUME, anatomy.volume_ml(mask), muscle=muscle)
+        volume_ml = anatomy.volume_ml(mask)
+        volume = Value(VOLUME, volume_ml, volume_ml * limits.volume_margins[muscle], muscle=muscle)
         values = [
             volume.withheld(CUT) if np.count_nonzero(mask & at_edge) > GRAZING_VOXELS else volume,
             Value(FAT_SHARE_3D, float((hu < finding.thresholds.fat_below_hu).mean()), muscle=muscle),

@@ -3,7 +3,14 @@
 import numpy as np
 
 from pipelines.catalogue import CATALOGUE
-from pipelines.catalogue.ct import ATROPHY, DEGENERATION, FAT_FRACTION, FATTY_INFILTRATION, SECONDARY_BONE
+from pipelines.catalogue.ct import (
+    ATROPHY,
+    DEGENERATION,
+    FAT_FRACTION,
+    FATTY_INFILTRATION,
+    SECONDARY_BONE,
+    VOLUME,
+)
 from pipelines.findings import CuffFinding, Muscle, Value
 from sr_templates import palette
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas, text_width
@@ -12,7 +19,8 @@ from sr_templates.wording import SHORT_NAMES
 _BAR_LEFT, _BAR_WIDTH = 262, 90
 _HEADING, _NUMBER = 19, 25
 _ROW = 42
-_WITH_INTERVAL = (DEGENERATION, FAT_FRACTION)
+_BOLD = (DEGENERATION, FAT_FRACTION)
+_WITH_INTERVAL = (*_BOLD, VOLUME)
 _BAR_PARTS = {ATROPHY: palette.ATROPHY, FATTY_INFILTRATION: palette.FAT, SECONDARY_BONE: palette.BONE}
 
 
@@ -43,7 +51,7 @@ def draw_table(page: Canvas, finding: CuffFinding) -> None:
         for row, right in zip(rows, rights, strict=True):
             value = finding.value(row, muscle)
             colour = palette.CAUTION if row.main and value.number is None else palette.TEXT
-            bold = row in _WITH_INTERVAL and value.number is not None
+            bold = row in _BOLD and value.number is not None
             page.text((right, baseline), _cell(value), _NUMBER, colour, bold, anchor="rs")
         if finding.number(DEGENERATION, muscle) is not None:
             _bar(page, baseline - 19, finding, muscle)

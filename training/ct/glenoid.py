@@ -16,6 +16,7 @@ from pipelines.ct.glenoid import RIM
 from pipelines.ct.glenoid_face import fit_slopes, read_surface
 from pipelines.ct.limits import THICKEST_MM
 from pipelines.ct.sampling import Grid, Scan, corners
+from pipelines.errors import InputError
 from pipelines.networks.unet import build_unet
 from training.ct.arthritis import Joint, blur, grow_osteophytes, wear
 from training.ct.augmentation import bend, random_build, random_turn, rescan
@@ -34,7 +35,9 @@ THIN_MM, THIN_WEIGHT = 1.5, 3
 
 
 def fit_glenoid(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    draw_batch = partial(random_batch, list(_joints(shoulders, images)), _sample, BATCH)
+    if not (joints := list(_joints(shoulders, images))):
+        raise InputError(f"No shoulder has a labelled glenoid rim on slices of at most {THICKEST_MM:g} mm.")
+    draw_batch = partial(random_batch, joints, _sample, BATCH)
     fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
 
 

@@ -25,6 +25,8 @@ def test_a_clean_shoulder_gets_every_measurement(clean):
         value.measurement for value in clean.values if value.reason and value.reason.code != "indeterminate"
     ] == []
     assert all(clean.value(row, muscle).uncertainty for row in ct.RATIOS for muscle in Muscle)
+    volume = clean.value(ct.VOLUME, Muscle.TERES_MINOR)
+    assert volume.uncertainty > 0.5 * volume.number
     assert clean.number(ct.OCCUPATION_RATIO, Muscle.SUPRASPINATUS) == pytest.approx(
         1 - clean.number(ct.ATROPHY, Muscle.SUPRASPINATUS), abs=0.06
     )

@@ -1,13 +1,13 @@
 import pytest
 
-from pipelines.networks.store import SHIPPED, load_model
+from pipelines.networks.store import LIMITS, SHIPPED, load_model
 from pipelines.networks.unet import build_unet
 from training.ct.cases import read_shoulders
 from training.ct.fitting import NETWORKS, fit_network
 
 
 def trained_for_a_step(name, data_dir, out):
-    shoulders = [shoulder for shoulder in read_shoulders() if shoulder.name == "acrin_flt_001_R"]
+    shoulders = [shoulder for shoulder in read_shoulders() if shoulder.name == "acrin_nsclc_042_R"]
     fit_network(name, shoulders, data_dir / "ct" / "train", out, steps=1)
     return load_model(out / f"ct_{name}", build_unet)
 
@@ -15,7 +15,9 @@ def trained_for_a_step(name, data_dir, out):
 @pytest.mark.parametrize("name", NETWORKS)
 def test_each_network_trains_into_a_model_like_the_shipped_one(name, data_dir, tmp_path):
     shipped = load_model(SHIPPED / f"ct_{name}", build_unet)
-    assert trained_for_a_step(name, data_dir, tmp_path).settings == shipped.settings
+    # Limits are fitted afterwards, by a command of their own.
+    expected = {key: value for key, value in shipped.settings.items() if key != LIMITS}
+    assert trained_for_a_step(name, data_dir, tmp_path).settings == expected
 
 
 def test_two_runs_give_the_same_weights(data_dir, tmp_path):
