@@ -17,7 +17,7 @@ from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas, text_width
 from sr_templates.wording import SHORT_NAMES
 
 _BAR_LEFT, _BAR_WIDTH = 262, 90
-_HEADING, _NUMBER = 19, 25
+_HEADING, _NUMBER = 19, 24
 _ROW = 42
 _BOLD = (DEGENERATION, FAT_FRACTION)
 _WITH_INTERVAL = (*_BOLD, VOLUME)
