@@ -8,7 +8,7 @@ import numpy as np
 from pipelines.catalogue.ct import DEGENERATION, FAT_FRACTION, RATIOS
 from pipelines.ct.artefacts import Artefacts, near_edge, spoiler, streaked
 from pipelines.ct.fat_fraction import hidden_fat_share
-from pipelines.ct.margins import Limits, estimate_margins
+from pipelines.ct.margins import MuscleLimits, estimate_margins
 from pipelines.ct.muscle_values import (
     FROM_CT_VALUES,
     ON_SECTION,
@@ -73,7 +73,7 @@ def measure_cuff(finding: CuffFinding, volume: Volume, outliner: Model, artefact
             (beside[1], each[2], None),
         ]
     )
-    limits, edge = Limits.of(outliner), near_edge(finding.section.hu)
+    limits, edge = MuscleLimits.of(outliner), near_edge(finding.section.hu)
     outlines, values = {}, []
     for muscle in Muscle:
         fault = _outline_fault(muscle, best, others, edge, limits)
@@ -93,7 +93,7 @@ def measure_cuff(finding: CuffFinding, volume: Volume, outliner: Model, artefact
 
 
 def _outline_fault(
-    muscle: Muscle, best: Outlining, others: list[Outlining], edge: Mask, limits: Limits
+    muscle: Muscle, best: Outlining, others: list[Outlining], edge: Mask, limits: MuscleLimits
 ) -> Reason | None:
     finding, outline, loose = best.finding, best.outlines[muscle], others[0].outlines[muscle]
     smallest, largest = limits.areas_mm2[muscle]
@@ -115,7 +115,7 @@ def _with_intervals(
     muscle: Muscle,
     tissues: Tissues,
     others: list[Outlining],
-    limits: Limits,
+    limits: MuscleLimits,
 ) -> list[Value]:
     given = [each.measurement for each in values if each.number is not None]
     alternatives = [composition(other.finding, other.tissues(muscle)) for other in others]

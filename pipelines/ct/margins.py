@@ -22,7 +22,7 @@ Numbers = Mapping[Measurement, float]
 
 
 @dataclass(frozen=True)
-class Limits:
+class MuscleLimits:
     """A model's `limits` setting. What it lacks has the value given here.
 
     `interval_scales` widens or narrows each measurement's interval, by its key.
@@ -50,8 +50,8 @@ class Limits:
     interval_scales: Mapping[str, float] = field(default_factory=dict)
 
     @staticmethod
-    def of(model: Model) -> "Limits":
-        return Limits(**model.settings.get(LIMITS, {}))
+    def of(model: Model) -> "MuscleLimits":
+        return MuscleLimits(**model.settings.get(LIMITS, {}))
 
     def scaled(self, row: Measurement, margin: float) -> float:
         return min(1.0, float(margin) * self.interval_scales.get(row.key, 1.0))
@@ -63,7 +63,7 @@ def estimate_margins(
     hidden_fat: float,
     muscle: Muscle,
     references: FatReferences,
-    limits: Limits,
+    limits: MuscleLimits,
 ) -> dict[Measurement, float]:
     """`alternatives` are the numbers with a tighter or looser outline, and on the neighbouring sections."""
     rows = (*RATIOS, FAT_FRACTION)

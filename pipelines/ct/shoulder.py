@@ -13,7 +13,7 @@ from pipelines.ct.cuff import measure_cuff
 from pipelines.ct.glenoid import measure_glenoid
 from pipelines.ct.groove import follow_groove
 from pipelines.ct.limits import IMPLANT, POOR_FIT, TOO_NOISY, Refusal, check_scan, check_scapula
-from pipelines.ct.margins import Limits
+from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.models import CtModels
 from pipelines.ct.noise import choose_filter_mm, smoothed
 from pipelines.ct.posture import arm_posture, find_head
@@ -95,7 +95,7 @@ def _beyond_section(
         raise Refusal(Reason(reasons[Muscle.SUPRASPINATUS].code, words))
     if reason := reasons.get(Muscle.SUPRASPINATUS):
         yield from absent(ON_Y_VIEW, reason, Muscle.SUPRASPINATUS)
-    yield from measure_whole_muscles(finding, anatomy, artefacts, Limits.of(models.segmenter))
+    yield from measure_whole_muscles(finding, anatomy, artefacts, MuscleLimits.of(models.segmenter))
     for muscle in Muscle:
         if muscle not in finding.outlines:
             yield from absent(IN_3D, reasons[muscle], muscle)

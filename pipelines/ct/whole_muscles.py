@@ -17,7 +17,7 @@ from pipelines.ct.anatomy import AIR_HU, Anatomy, dilated
 from pipelines.ct.artefacts import STREAK_REACH_MM, TOUCHING_MM, Artefacts
 from pipelines.ct.cuff import BY_METAL
 from pipelines.ct.fat_fraction import fat_fraction, reference_margin
-from pipelines.ct.margins import Limits
+from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.muscle_values import POSTURE_REASONS, withhold
 from pipelines.findings import CuffFinding, Mask, Muscle, Reason, Value, absent
 
@@ -33,7 +33,7 @@ CUT = Reason("partly_scanned", "The scan holds only part of the muscle.")
 
 
 def measure_whole_muscles(
-    finding: CuffFinding, anatomy: Anatomy, artefacts: Artefacts, limits: Limits
+    finding: CuffFinding, anatomy: Anatomy, artefacts: Artefacts, limits: MuscleLimits
 ) -> Iterator[Value]:
     """Of the outlined muscles. Voxels that touch the scapula or contrast hold some of its edge, and do not
     count towards the CT values; nor do those in the slices that hold metal."""
@@ -71,7 +71,7 @@ def measure_whole_muscles(
 
 
 def _fat_fraction(
-    finding: CuffFinding, anatomy: Anatomy, muscle: Muscle, interior: Mask, moved: bool, limits: Limits
+    finding: CuffFinding, anatomy: Anatomy, muscle: Muscle, interior: Mask, moved: bool, limits: MuscleLimits
 ) -> Value:
     """Without the outermost voxels, which hold some of the fat between the muscles."""
     end = round((BELLY_FROM_MM - anatomy.grid.first_mm[0]) / anatomy.grid.voxel_mm) if moved else None

@@ -6,7 +6,7 @@ from pipelines.catalogue.radiograph import ESTIMATED_CSA
 from pipelines.findings import Points, Reason, Value
 from pipelines.radiograph.geometry import critical_shoulder_angle
 from pipelines.radiograph.landmarks import JointPrediction
-from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.validity import half_width
 
 MOST_OBLIQUE_DEG = 50.0
@@ -17,7 +17,7 @@ def terms(joint: JointPrediction) -> Points:
     return np.array([1.0, critical_shoulder_angle(joint.landmarks_px), joint.csa_shift_deg])
 
 
-def estimated_csa(joint: JointPrediction, limits: Limits) -> Value:
+def estimated_csa(joint: JointPrediction, limits: LandmarkLimits) -> Value:
     if not limits.estimate_factors:
         reason = Reason("not_trained", "The model has not been trained to estimate this angle.")
     elif joint.obliquity_deg > MOST_OBLIQUE_DEG:

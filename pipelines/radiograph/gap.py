@@ -9,7 +9,7 @@ from pipelines.findings import Points, Reason, Value
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, glenoid_height
 from pipelines.radiograph.landmarks import JointPrediction
-from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.values import distance_value
 
 # Adults measure about 30 to 45 mm, and the detector sees that enlarged by up to a fifth.
@@ -20,7 +20,11 @@ _STEEPEST_DEG = 55
 
 
 def acromiohumeral_distance(
-    joint: JointPrediction, limits: Limits, to_stored: Points, column_mm: float | None, calibrated: bool
+    joint: JointPrediction,
+    limits: LandmarkLimits,
+    to_stored: Points,
+    column_mm: float | None,
+    calibrated: bool,
 ) -> Value:
     def absent(code: str, sentence: str) -> Value:
         return Value(ACROMIOHUMERAL_DISTANCE, reason=Reason(code, sentence))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Limits:
+class LandmarkLimits:
     """The defaults serve a model that was stored without any. Spreads are in glenoid heights.
 
     `shoulder-train radiograph calibrate` fits the fields from `csa_error` on.

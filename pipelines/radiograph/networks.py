@@ -17,7 +17,7 @@ from pipelines.networks.store import LIMITS, SHIPPED, Model, load_model
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.finder import Survey, survey
 from pipelines.radiograph.landmarks import EXTRA_SIGNS, JointPrediction, read_joint
-from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.rim import with_finer_rims
 
 FINDER, LANDMARKS, RIM = "radiograph_finder", "radiograph_landmarks", "radiograph_rim"
@@ -31,12 +31,12 @@ class RadiographModels:
 
     finder: Model
     landmarks: Model
-    limits: Limits
+    limits: LandmarkLimits
     rim: Model | None = None
     guard: Model | None = None
 
     @staticmethod
-    def load(folder: Path = SHIPPED, limits: Limits | None = None) -> "RadiographModels":
+    def load(folder: Path = SHIPPED, limits: LandmarkLimits | None = None) -> "RadiographModels":
         """A model that the folder lacks is the shipped one. `limits` replace the stored ones."""
 
         def load(name: str, source: Path = folder) -> Model:
@@ -46,7 +46,7 @@ class RadiographModels:
 
         landmarks, guard = load(LANDMARKS), None
         try:
-            limits = limits or Limits(**landmarks.settings.get(LIMITS, {}))
+            limits = limits or LandmarkLimits(**landmarks.settings.get(LIMITS, {}))
         except TypeError as error:
             raise InputError(f"The model in {folder / LANDMARKS} has limits of a later release.") from error
         if "extra_scores" not in landmarks.settings["network"]:

@@ -20,7 +20,7 @@ from pipelines.radiograph.finder import Survey
 from pipelines.radiograph.gap import acromiohumeral_distance
 from pipelines.radiograph.geometry import TUBEROSITY
 from pipelines.radiograph.landmarks import JointPrediction
-from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.networks import RadiographModels, examine
 from pipelines.radiograph.shoulders import Candidate, settle
 from pipelines.radiograph.values import as_projected, landmark_values
@@ -97,7 +97,9 @@ def _view_without_joint(seen: Survey) -> View:
     return view if seen.views[view] > _SURE_VIEW else "other"
 
 
-def _values(image: Radiograph, seen: Survey, joint: JointPrediction, limits: Limits) -> tuple[Value, ...]:
+def _values(
+    image: Radiograph, seen: Survey, joint: JointPrediction, limits: LandmarkLimits
+) -> tuple[Value, ...]:
     csa, index = landmark_values(apply(seen.to_stored, joint.landmarks_px), image.pixel_aspect)
     distance = acromiohumeral_distance(joint, limits, seen.to_stored, image.column_mm, image.calibrated)
     if reason := validity.humerus_objection(joint):
@@ -117,7 +119,7 @@ def _values(image: Radiograph, seen: Survey, joint: JointPrediction, limits: Lim
     return csa, index, distance, estimate, *projected, *beam
 
 
-def _cautions(joint: JointPrediction, limits: Limits) -> Iterator[str]:
+def _cautions(joint: JointPrediction, limits: LandmarkLimits) -> Iterator[str]:
     if joint.obliquity_deg > validity.SLIGHTLY_OBLIQUE_DEG and not validity.obliquity_objection(
         joint, limits
     ):

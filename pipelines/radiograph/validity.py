@@ -14,7 +14,7 @@ from pipelines.radiograph.geometry import (
     glenoid_height,
 )
 from pipelines.radiograph.landmarks import USUAL_TUBE_DEG, JointPrediction
-from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.limits import LandmarkLimits
 
 SLIGHTLY_OBLIQUE_DEG = 7.0
 
@@ -47,7 +47,7 @@ def arm_is_abducted(joint: JointPrediction) -> bool:
     return joint.signs["abducted"] > 0.3
 
 
-def objection(joint: JointPrediction, picture: Picture, limits: Limits) -> Reason | None:
+def objection(joint: JointPrediction, picture: Picture, limits: LandmarkLimits) -> Reason | None:
     """Why an AP view of a joint gets no number at all."""
     points, signs = joint.landmarks_px, joint.signs
     if signs["prosthesis"] > 0.5:
@@ -102,13 +102,13 @@ def humerus_objection(joint: JointPrediction) -> Reason | None:
     return None
 
 
-def tuberosity_objection(joint: JointPrediction, limits: Limits) -> Reason | None:
+def tuberosity_objection(joint: JointPrediction, limits: LandmarkLimits) -> Reason | None:
     if joint.spread[TUBEROSITY] < limits.widest_spread[TUBEROSITY]:
         return None
     return Reason("unsure_landmarks", "The greater tuberosity could not be identified with confidence.")
 
 
-def obliquity_objection(joint: JointPrediction, limits: Limits) -> Reason | None:
+def obliquity_objection(joint: JointPrediction, limits: LandmarkLimits) -> Reason | None:
     """Why the view is no true AP, so that its CSA and acromion index hold only as projected."""
     how_far = f"The view is about {joint.obliquity_deg:.0f}° from a true AP"
     if joint.obliquity_deg > limits.true_ap_deg:
@@ -134,7 +134,7 @@ def _is_plausible(joint: JointPrediction) -> bool:
 
 
 def half_width(joint: JointPrediction, scales: Sequence[float]) -> float:
-    """Of a 90% interval for what a perfect true AP would show. `Limits` explains the scales."""
+    """Of a 90% interval for what a perfect true AP would show. `LandmarkLimits` explains the scales."""
     per_spread, per_degree, from_deg = scales
     oblique_deg = max(joint.obliquity_deg - from_deg, 0)
     return float(np.hypot(per_spread * joint.spread[:TUBEROSITY].mean(), per_degree * oblique_deg))

@@ -69,7 +69,7 @@ def calibrate(
     import numpy as np
 
     from pipelines.networks.store import LIMITS, update_settings
-    from pipelines.radiograph.limits import Limits
+    from pipelines.radiograph.limits import LandmarkLimits
     from pipelines.radiograph.networks import LANDMARKS, RadiographModels
     from training.radiograph.evaluation import calibration
     from training.radiograph.evaluation.projections import held_out_specimens
@@ -78,7 +78,7 @@ def calibrate(
 
     if not (out / LANDMARKS).is_dir():
         raise InputError(f"{out} holds no {LANDMARKS} model.")
-    models = RadiographModels.load(out, Limits(rim_weight=rim_weight))
+    models = RadiographModels.load(out, LandmarkLimits(rim_weight=rim_weight))
     specimens = training_specimens(data), held_out_specimens(data)
     limits = calibration.calibrate(models, *specimens, projections, np.random.default_rng(seed))
     update_settings(out / LANDMARKS, {LIMITS: asdict(limits)}, provenance(seed))

@@ -54,7 +54,7 @@ def _score(cases: Sequence[Case], shipped: Models, trained: Models, scores: Mapp
 
 def evaluate_set(
     cases: Sequence[Case], folder: Path | None, cross_validate: bool, out: Path
-) -> list[tables.Grid]:
+) -> list[tables.Table]:
     """Write the report, and return its main tables. No model is judged on a patient that it learnt from."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: The report’s name must end in .html.")

@@ -9,7 +9,7 @@ from jinja2 import Template
 
 from training.report import figures, tables
 from training.report.scores import RATERS, SHIPPED, TRAINED, Scores, as_served
-from training.report.tables import Grid
+from training.report.tables import Table
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,13 @@ class Part:
 
     title: str
     text: str = ""
-    grids: Sequence[Grid] = ()
+    grids: Sequence[Table] = ()
     figures: Sequence[tuple[str, bytes]] = ()
     overlays: Sequence[tuple[str, bytes]] = ()
     legend: Mapping[str, str] = field(default_factory=dict)
 
 
-def gains(scores: Scores) -> list[Grid]:
+def gains(scores: Scores) -> list[Table]:
     pairs = [(TRAINED, SHIPPED), (as_served(TRAINED), as_served(SHIPPED))]
     return [grid for pair in pairs if (grid := tables.differences(scores, *pair)).rows]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipelines.ct.alignment import frame_difference
 from pipelines.ct.composition import largest_island
-from pipelines.ct.margins import Limits
+from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.outlines import Image, trace
 from pipelines.ct.sampling import Scan
 from pipelines.ct.section import ANTERIOR_MM, PIXEL_MM, SUPERIOR_MM, cut_section
@@ -109,7 +109,7 @@ def polygon(mask: Mask) -> Points:
 
 def _faults(masks: Mapping[Muscle, Mask], hu: Image) -> Iterator[str]:
     for muscle, mask in masks.items():
-        area_mm2, (smallest, largest) = mask.sum() * PIXEL_MM**2, Limits().areas_mm2[muscle]
+        area_mm2, (smallest, largest) = mask.sum() * PIXEL_MM**2, MuscleLimits().areas_mm2[muscle]
         if not area_mm2:
             yield f"{muscle.label} does not cross the section"
             continue

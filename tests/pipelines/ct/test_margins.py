@@ -1,5 +1,5 @@
 from pipelines.catalogue import ct
-from pipelines.ct.margins import Limits, estimate_margins
+from pipelines.ct.margins import MuscleLimits, estimate_margins
 from pipelines.findings import FatReferences, Muscle
 
 
@@ -12,11 +12,11 @@ def margins(limits):
 
 
 def test_a_ratio_that_flips_between_outlines_gets_the_wide_margin():
-    found = margins(Limits())
+    found = margins(MuscleLimits())
     assert min(found[ct.ATROPHY], found[ct.FATTY_INFILTRATION]) > 0.2
     assert found[ct.DEGENERATION] < 0.05
 
 
 def test_a_models_scale_widens_only_its_own_measurement():
-    plain, scaled = margins(Limits()), margins(Limits(interval_scales={"fat_fraction": 2}))
+    plain, scaled = margins(MuscleLimits()), margins(MuscleLimits(interval_scales={"fat_fraction": 2}))
     assert scaled == plain | {ct.FAT_FRACTION: 2 * plain[ct.FAT_FRACTION]}

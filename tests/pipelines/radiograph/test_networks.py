@@ -10,7 +10,7 @@ from pipelines.catalogue import radiograph as rows
 from pipelines.errors import InputError
 from pipelines.networks.store import save_model
 from pipelines.radiograph.geometry import critical_shoulder_angle
-from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.network import build_network
 from pipelines.radiograph.networks import LANDMARKS, RadiographModels
 from pipelines.radiograph.pipeline import measure_radiographs
@@ -79,7 +79,7 @@ def test_an_earlier_model_still_measures_and_is_guarded_by_the_shipped_one(model
     store(tmp_path, models, extra)
     earlier = RadiographModels.load(tmp_path)
     [finding] = measure_radiographs([plated], earlier)
-    assert earlier.limits == Limits() != models.limits
+    assert earlier.limits == LandmarkLimits() != models.limits
     assert (finding.status, finding.value(rows.ACROMION_INDEX).reason.code) == ("measured", "humeral_implant")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.catalogue.ct import FAT_FRACTION, FAT_FRACTION_3D, RATIOS
-from pipelines.ct.margins import Limits
+from pipelines.ct.margins import MuscleLimits
 from pipelines.models import Models
 from pipelines.networks.store import LIMITS, update_settings
 from training.ct.cases import Shoulder, with_volumes
@@ -35,7 +35,7 @@ def calibrate(shoulders: Sequence[Shoulder], images: Path, folder: Path, repeats
             found += [*trial.diseased(repeats), *trial.fatty()]
     for name, rows in SCALED.items():
         if (model := folder / f"ct_{name}").exists():
-            limits, scales = Limits.of(getattr(models, name)), {}
+            limits, scales = MuscleLimits.of(getattr(models, name)), {}
             for row in rows:
                 needed = needed_scale([each for each in found if each.value.measurement is row])
                 scales[row.key] = round(max(1.0, needed * limits.interval_scales.get(row.key, 1)), 2)

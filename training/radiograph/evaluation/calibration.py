@@ -9,7 +9,7 @@ from scipy import optimize
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA, PROJECTED_CSA
 from pipelines.radiograph import estimate
 from pipelines.radiograph.landmarks import JointPrediction
-from pipelines.radiograph.limits import Limits
+from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.networks import RadiographModels
 from pipelines.radiograph.validity import half_width
 from training.radiograph.evaluation.projections import measures, projections
@@ -24,7 +24,7 @@ Errors = Sequence[tuple[JointPrediction, float]]
 
 def calibrate(
     models: RadiographModels, trained_on: Specimens, held_out: Specimens, count: int, rng: np.random.Generator
-) -> Limits:
+) -> LandmarkLimits:
     """The estimate's factors come from the training scapulae, and all intervals from the held-out ones."""
 
     def ordinary(specimens: Specimens) -> list[tuple[JointPrediction, float]]:
