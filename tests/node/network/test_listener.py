@@ -233,4 +233,5 @@ def test_a_caller_that_falls_silent_is_cut_off_and_its_study_is_measured(rig):
         association = rig.associate(images)
         assert association.send_c_store(images[0]).Status == 0
         assert rig.settled()[0].state == "measured"
-        assert not association.is_established
+        # The study is measured shortly before `idle_seconds` end, and the caller is cut off when they do.
+        wait_for(lambda: not association.is_established, seconds=10)
