@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import psutil
 import pytest
@@ -19,9 +20,10 @@ from pydicom import dcmread
 PATIENCE_SECONDS = float(os.environ.get("PATIENCE_SECONDS", 120))
 _DICOMWEB_PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 _ENVIRONMENT = os.environ | {"TCP_NODELAY": "1"}
-_handed_out = set()
 _WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
 _WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % _WORKERS
+# Below the ports that the system hands out by itself, and apart from those of the other test processes.
+_PORTS = iter(range(20_000 + _WORKER, 32_768, _WORKERS))
 
 
 def wait_for(condition, seconds=PATIENCE_SECONDS):
@@ -34,19 +36,15 @@ def wait_for(condition, seconds=PATIENCE_SECONDS):
 
 
 def free_port():
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            port = server.getsockname()[1]
-        # Test processes that run side by side take different ports. Linux prefers to give odd ones.
-        if port not in _handed_out and port // 2 % _WORKERS == _WORKER:
-            _handed_out.add(port)
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
+    raise OSError("No port is left.")
 
 
 def is_listening(port):
     with socket.socket() as probe:
-        # A call to a closed port can, rarely, be given that same port and reach itself.
-        return probe.connect_ex(("127.0.0.1", port)) == 0 and probe.getsockname()[1] != port
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -99,15 +97,19 @@ def server(name, port, *arguments):
     """A program that listens on every address, for the length of the block."""
     if any(interface != "lo" for _, interface in socket.if_nameindex() if _is_up(interface)):
         unavailable(f"{name} listens on every address: run the tests through tests/offline")
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([program(name), *map(str, arguments)], env=_ENVIRONMENT, **quiet)
-    try:
-        wait_for(lambda: process.poll() is not None or is_listening(port))
-        assert process.poll() is None, f"{name} did not start."
-        yield process
-    finally:
-        process.kill()
-        process.wait()
+    with TemporaryFile() as log:
+        process = subprocess.Popen(
+            [program(name), *map(str, arguments)], env=_ENVIRONMENT, stdout=log, stderr=log
+        )
+        try:
+            wait_for(lambda: process.poll() is not None or is_listening(port))
+            if process.poll() is not None:
+                log.seek(0)
+                raise AssertionError(f"{name} did not start: {log.read().decode(errors='replace')}")
+            yield process
+        finally:
+            process.kill()
+            process.wait()
 
 
 def _is_up(interface):
