@@ -11,7 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from node.admin.text import counted
-from node.delivery.enqueue import enqueue
+from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import (
     IN_PROGRESS,

@@ -1,7 +1,7 @@
 """What a sender reports of each result. A destination that cannot be used at all raises InputError."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 from pydicom import Dataset
 
@@ -26,12 +26,7 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Stored:
-    sop_class_uid: str
-    sop_instance_uid: str
-
-    @classmethod
-    def of(cls, result: Dataset) -> Self:
-        return cls(str(result.SOPClassUID), str(result.SOPInstanceUID))
+    """The destination has this result."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +46,13 @@ class Refused:
 
 
 Attempt = Stored | NotNow | Refused
+Store = Callable[[Dataset], Attempt]
 
 
-def after_failure(result: Dataset, code: int, answered: str) -> Attempt:
-    """What a C-STORE's failure status, or the Failure Reason of STOW-RS, means for the result."""
+def after_failure(code: int, answered: str) -> Attempt:
+    """What a C-STORE's failure status, or the Failure Reason of STOW-RS, means."""
     if code in _ALREADY_THERE:
-        return Stored.of(result)
+        return Stored()
     meaning = next(
         (f" ({words})" for start, words in _MEANINGS.items() if f"{code:04X}".startswith(start)), ""
     )

@@ -65,7 +65,7 @@ def answer_report(event: evt.Event, site: Site, destinations: Collection[str]) -
         confirmed = session.scalars(unconfirmed.where(Delivery.sent_uid.in_(kept))).all()
         for delivery in confirmed:
             delivery.state, delivery.reason = DeliveryState.DELIVERED, ""
-        queue.record_confirmed(session, confirmed)
+        queue.record(session, confirmed, confirmed=True)
     return 0, None
 
 

@@ -1,15 +1,16 @@
 """Emptying the outbox of one destination."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 
 from pydicom import Dataset, dcmread
 from sqlalchemy import select, update
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from node.admin.text import cause
 from node.delivery import commitment, dicom, dicomweb, folder, queue
-from node.delivery.attempt import Attempt, NotNow, Refused, Stored
+from node.delivery.attempt import Attempt, NotNow, Refused, Store, Stored
 from node.records.database import broad
 from node.records.tables import (
     DAMAGED_RESULT,
@@ -21,15 +22,22 @@ from node.records.tables import (
     DeliveryState,
     Result,
     Study,
+    Transfer,
 )
 from node.service.settings import Destination, DicomDestination, WebDestination
 from node.service.site import MEGABYTE, Site
 from node.spool import result_files
 from node.work.withdrawal import notify
 from pipelines.errors import InputError
+from sr_templates.fallback import as_comprehensive_sr
+from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 
-# New images may yet show that a study's results are wrong. A notice only withdraws, so it does not wait.
-_MAY_LEAVE = ~Study.disputed & (Result.modality.is_(None) | broad(Study.state.not_in(IN_PROGRESS)))
+# New images, also under another patient, may yet show that a study's results are wrong.
+_OTHER = aliased(Study)
+_ARRIVING_UIDS = select(_OTHER.study_uid).where(_OTHER.id.in_(select(Transfer.study_id)))
+_IS_SETTLED = broad(Study.state.not_in(IN_PROGRESS)) & Study.study_uid.not_in(_ARRIVING_UIDS)
+# A notice only withdraws, so it does not wait for that.
+_MAY_LEAVE = ~Study.disputed & (Result.modality.is_(None) | _IS_SETTLED)
 
 
 class Courier:
@@ -40,120 +48,140 @@ class Courier:
         self._name = name
         self._destination = destination
         self._to_confirm = isinstance(destination, DicomDestination) and destination.storage_commitment
-        self._unsent = (Delivery.state.in_(UNSENT), Delivery.destination == name)
+        self._ours = select(Delivery).where(Delivery.destination == name)
+        self._unsent = self._ours.where(Delivery.state.in_(UNSENT))
+        self._ready = self._unsent.join(Result).join(Study).where(_MAY_LEAVE)
         self._looked_at = time.time()
 
     def deliver(self) -> None:
         """Send all that is due, a study at a time."""
-        while not self._site.database.is_lost and (deliveries := self._next_study()):
-            self._deliver(deliveries)
+        while not self._site.database.is_lost and (results := self._next_study()):
+            self._deliver(results)
         if self._to_confirm and isinstance(self._destination, DicomDestination):
             commitment.ask(self._site, self._name, self._destination)
 
     def start_afresh(self) -> None:
-        """Make everything that is waiting due now, and give up what was refused and is no longer wanted."""
+        """Make everything that is waiting due now, and follow changes in the destination's settings."""
         waiting = update(Delivery).where(Delivery.state.in_(OUTSTANDING), Delivery.destination == self._name)
-        refused = (
-            select(Delivery).join(Result).join(Study).where(Study.purged.is_(False), Delivery.refusals > 0)
-        )
-        refused = refused.where(Delivery.destination == self._name, broad(Delivery.state.in_(UNDELIVERED)))
+        undelivered = self._ours.join(Result).join(Study)
+        undelivered = undelivered.where(Study.purged.is_(False), broad(Delivery.state.in_(UNDELIVERED)))
         with self._site.database.writing() as session:
             session.execute(waiting.values(due_at=0.0))
-            interrupted = select(Delivery.id).where(Delivery.in_flight, Delivery.destination == self._name)
-            unanswered = NotNow("The node stopped.", unanswered=True)
-            self._mark_offered(session, dict.fromkeys(session.scalars(interrupted), unanswered))
-            session.execute(update(Delivery).where(Delivery.id.in_(interrupted)).values(in_flight=False))
-            unwanted = [
-                each
-                for each in session.scalars(refused)
-                if not self._destination.takes(each.result.kind, each.result.has_numbers)
-            ]
-            for delivery in unwanted:
-                delivery.state = DeliveryState.CANCELLED
-            queue.record(session, unwanted)
+            interrupted = session.scalars(self._ours.where(Delivery.in_flight)).all()
+            for delivery in interrupted:
+                delivery.in_flight, delivery.offered = False, True
+            self._withdraw_overtaken(session, interrupted)
+            ended = []
+            for each in session.scalars(undelivered).all():
+                if each.state == DeliveryState.UNCONFIRMED and not self._to_confirm:
+                    each.state, each.reason = DeliveryState.DELIVERED, ""
+                    ended.append(each)
+                elif not self._destination.takes(each.result.kind, each.result.has_numbers):
+                    each.state = DeliveryState.CANCELLED
+                    ended.append(each)
+            queue.record(session, ended)
 
-    def _next_study(self) -> dict[int, Dataset | None]:
+    def _next_study(self) -> dict[Delivery, Dataset | None]:
         if time.time() < self._looked_at:
             # The clock has been set back, so the stored times lie too far ahead.
             self.start_afresh()
         self._looked_at = time.time()
-        due = (
-            select(Delivery)
-            .join(Result)
-            .join(Study)
-            .where(*self._unsent, Delivery.due_at <= time.time(), _MAY_LEAVE)
-        )
+        due = self._ready.where(Delivery.due_at <= time.time())
         with self._site.database.reading() as session:
             first = session.scalar(due.order_by(Delivery.due_at, Delivery.id).limit(1))
             if not first:
                 return {}
-            same_study = due.where(Result.study_id == first.result.study_id).order_by(Result.id)
-            return {each.id: self._read(each.result) for each in session.scalars(same_study)}
+            same_study = due.where(Result.study_id == first.result.study_id)
+            # Results that keep breaking the connection must not keep the others from their turn.
+            in_turn = session.scalars(same_study.order_by(Delivery.attempts, Result.id))
+            return {each: self._read(each.result) for each in in_turn}
 
     def _read(self, result: Result) -> Dataset | None:
         path = self._site.folder.result(result.study.key, result.sop_instance_uid)
         return dcmread(path, defer_size=MEGABYTE) if result_files.is_intact(self._site, result) else None
 
-    def _send(self, results: Sequence[Dataset]) -> Iterator[Attempt]:
-        if isinstance(self._destination, DicomDestination):
-            return dicom.send(self._site.settings.listener.ae_title, self._destination, results)
-        if isinstance(self._destination, WebDestination):
-            return dicomweb.send(self._destination, results)
-        return folder.send(self._destination, results)
-
-    def _deliver(self, deliveries: dict[int, Dataset | None]) -> None:
-        readable = {number: result for number, result in deliveries.items() if result is not None}
-        lost = Refused(DAMAGED_RESULT)
-        attempts: dict[int, Attempt] = dict.fromkeys(deliveries.keys() - readable.keys(), lost)
+    def _deliver(self, results: dict[Delivery, Dataset | None]) -> None:
+        intact = {delivery: result for delivery, result in results.items() if result is not None}
+        attempts: dict[int, Attempt] = {each.id: Refused(DAMAGED_RESULT) for each in results.keys() - intact}
+        offered: dict[int, Dataset] = {}
         outage = None
         # After a crash, this tells the next start what the destination may have.
+        flight = update(Delivery).where(Delivery.id.in_([each.id for each in intact]))
         with self._site.database.writing() as session:
-            session.execute(update(Delivery).where(Delivery.id.in_(readable)).values(in_flight=True))
+            session.execute(flight.values(in_flight=True))
         try:
-            # The sender comes first, so that it runs to its end and releases its association.
-            for attempt, number in zip(
-                self._send(list(readable.values())) if readable else (), readable, strict=False
-            ):
+            for number, sent, attempt in self._send(intact) if intact else ():
                 attempts[number] = attempt
+                if isinstance(attempt, Stored) or _is_unanswered(attempt):
+                    offered[number] = sent
         except InputError as error:
             outage = NotNow(str(error))
         except Exception as error:
-            untried = [number for number in readable if number not in attempts]
+            untried = [each.id for each in intact if each.id not in attempts]
             attempts.update(dict.fromkeys(untried[:1], NotNow(f"Sending failed: {cause(error)}.")))
-        self._record(list(readable), attempts, outage)
-
-    def _record(self, tried: list[int], attempts: dict[int, Attempt], outage: NotNow | None) -> None:
         with self._site.database.writing() as session:
-            session.execute(update(Delivery).where(Delivery.id.in_(tried)).values(in_flight=False))
-            unsent = select(Delivery).where(*self._unsent)
-            if outage:
-                # One failed call stands for every study that is waiting.
-                due = session.scalars(unsent.where(Delivery.due_at <= time.time()))
-                moves = [(each, attempts.get(each.id, outage)) for each in due]
-            else:
-                moves = [
-                    (each, attempts[each.id])
-                    for each in session.scalars(unsent.where(Delivery.id.in_(attempts)))
-                ]
-            queue.record(
-                session,
-                [each for each, move in moves if queue.apply(each, move, to_confirm=self._to_confirm)],
-            )
-            self._mark_offered(session, attempts)
+            session.execute(flight.values(in_flight=False))
+            self._record(session, attempts, offered, outage)
 
-    def _mark_offered(self, session: Session, attempts: dict[int, Attempt]) -> None:
+    def _send(self, results: dict[Delivery, Dataset]) -> Iterator[tuple[int, Dataset, Attempt]]:
+        """On one connection. It stops where that breaks, or where a correction has come in the meantime."""
+        with self._connect(list(results.values())) as store:
+            for delivery, result in results.items():
+                with self._site.database.reading() as session:
+                    if not session.scalar(self._ready.where(Delivery.id == delivery.id)):
+                        return
+                for form in _forms(delivery, result):
+                    if not isinstance(attempt := store(form), Refused):
+                        break
+                yield delivery.id, form, attempt
+                if _is_unanswered(attempt):
+                    return
+
+    def _connect(self, results: Sequence[Dataset]) -> AbstractContextManager[Store]:
+        if isinstance(self._destination, DicomDestination):
+            return dicom.connect(self._site.settings.listener.ae_title, self._destination, results)
+        if isinstance(self._destination, WebDestination):
+            return dicomweb.connect(self._destination)
+        return folder.connect(self._destination)
+
+    def _record(
+        self,
+        session: Session,
+        attempts: dict[int, Attempt],
+        offered: dict[int, Dataset],
+        outage: NotNow | None,
+    ) -> None:
+        arrived = session.scalars(select(Delivery).where(Delivery.id.in_(offered))).all()
+        for delivery in arrived:
+            sent, delivery.offered = offered[delivery.id], True
+            delivery.sent_class_uid, delivery.sent_uid = str(sent.SOPClassUID), str(sent.SOPInstanceUID)
+        # One failed call stands for every study that is waiting.
+        concerned = Delivery.due_at <= time.time() if outage else Delivery.id.in_(attempts)
+        news = []
+        for delivery in session.scalars(self._unsent.where(concerned)).all():
+            attempt = attempts.get(delivery.id, outage)
+            if attempt and queue.apply(delivery, attempt, to_confirm=self._to_confirm):
+                news.append(delivery)
+        queue.record(session, news)
+        self._withdraw_overtaken(session, arrived)
+
+    def _withdraw_overtaken(self, session: Session, offered: Iterable[Delivery]) -> None:
         """What was withdrawn while it was on its way has to be withdrawn from the destination too."""
-        overtaken = set()
-        for number, attempt in attempts.items():
-            if isinstance(attempt, Stored) or (isinstance(attempt, NotNow) and attempt.unanswered):
-                delivery = session.get_one(Delivery, number)
-                delivery.offered = True
-                if isinstance(attempt, Stored):
-                    delivery.sent_class_uid, delivery.sent_uid = (
-                        attempt.sop_class_uid,
-                        attempt.sop_instance_uid,
-                    )
-                if delivery.result.withdrawn_at:
-                    overtaken.add(delivery.result.study)
-        for study in overtaken:
+        for study in {each.result.study for each in offered if each.result.withdrawn_at}:
             notify(self._site, session, study)
+
+
+def _forms(delivery: Delivery, result: Dataset) -> Iterator[Dataset]:
+    """The result, and for a report that is refused, the same as Comprehensive SR.
+
+    Each has its own UID. So a report that has been stored once keeps its class, or the PACS would show two.
+    """
+    stored_as = delivery.sent_class_uid if delivery.delivered_at else None
+    if stored_as != FALLBACK_REPORT_CLASS:
+        yield result
+    if result.SOPClassUID == SOP_CLASSES[ResultKind.REPORT] != stored_as:
+        yield as_comprehensive_sr(result)
+
+
+def _is_unanswered(attempt: Attempt) -> bool:
+    return isinstance(attempt, NotNow) and attempt.unanswered

@@ -2,7 +2,7 @@
 
 import ssl
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from http.client import responses
@@ -13,13 +13,11 @@ import requests
 from pydicom import Dataset
 from requests.adapters import HTTPAdapter
 
-from node.delivery.attempt import Attempt, NotNow, Refused, Stored, after_failure
+from node.delivery.attempt import Attempt, NotNow, Refused, Store, Stored, after_failure
 from node.network import tls
 from node.network.calling import Unreachable
 from node.network.link import SENDING_OPTIONS
 from node.service.settings import WebDestination
-from sr_templates.fallback import as_comprehensive_sr
-from sr_templates.kinds import SOP_CLASSES, ResultKind
 
 _REFERENCED_SOP_SEQUENCE = "00081199"
 _FAILED_SOP_SEQUENCE, _OTHER_FAILURES_SEQUENCE, _FAILURE_REASON = "00081198", "0008119A", "00081197"
@@ -44,13 +42,10 @@ class _Adapter(HTTPAdapter):
         )
 
 
-def send(destination: WebDestination, results: Sequence[Dataset]) -> Iterator[Attempt]:
+@contextmanager
+def connect(destination: WebDestination) -> Iterator[Store]:
     with _session(destination) as session:
-        for result in results:
-            attempt = _store(session, destination, result)
-            if isinstance(attempt, Refused) and result.SOPClassUID == SOP_CLASSES[ResultKind.REPORT]:
-                attempt = _store(session, destination, as_comprehensive_sr(result))
-            yield attempt
+        yield lambda result: _store(session, destination, result)
 
 
 def probe(destination: WebDestination) -> None:
@@ -109,25 +104,24 @@ def _store(session: requests.Session, destination: WebDestination, result: Datas
             allow_redirects=False,
         )
     except requests.RequestException as error:
-        if stream.read(1) or isinstance(error, requests.exceptions.SSLError):
+        if not stream.tell() or isinstance(error, requests.exceptions.SSLError):
             raise
-        return NotNow("It broke off, or did not answer in time.", unanswered=True)
+        # A server that drops one upload, say for its size, may still take the others.
+        return NotNow("It broke off, or did not answer in time.", unanswered=not stream.read(1))
     answered = f"It answered with HTTP {response.status_code}"
     for failures in (_FAILED_SOP_SEQUENCE, _OTHER_FAILURES_SEQUENCE):
         if isinstance(code := _first(response, failures, _FAILURE_REASON), int):
-            return after_failure(result, code, f"{answered} and Failure Reason")
+            return after_failure(code, f"{answered} and Failure Reason")
     if response.status_code not in (HTTPStatus.OK, HTTPStatus.ACCEPTED):
         reason = f"{answered} ({responses.get(response.status_code, 'unknown').lower()})."
+        if response.status_code in _REFUSALS:
+            return Refused(reason)
         # Behind a gateway that gave up, the server may have stored it.
-        return (
-            Refused(reason)
-            if response.status_code in _REFUSALS
-            else NotNow(reason, response.status_code >= 500)
-        )
+        return NotNow(reason, unanswered=response.status_code >= 500)
     # A proxy's login page also comes with 200, so only the server's own list counts.
     if _first(response, _REFERENCED_SOP_SEQUENCE) is None:
         return NotNow("Its answer does not list the result as stored.", unanswered=True)
-    return Stored.of(result)
+    return Stored()
 
 
 def _first(response: requests.Response, *tags: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from node.admin.text import counted
-from node.delivery.enqueue import enqueue
+from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import UNDELIVERED, InstanceState, Result, StoredInstance, Study, StudyState
 from node.review import intake

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from node.admin.text import counted
-from node.delivery.enqueue import enqueue
+from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import UNDELIVERED, UNSENT, Delivery, DeliveryState, Result, Study
 from node.service.site import Site

@@ -119,7 +119,8 @@ def study(viewer, orthanc, tmp_path_factory):
     orthanc.upload(demo.files)
     pacs = DicomDestination(ae_title="PACS", host="127.0.0.1", port=orthanc.dicom_port)
     written = [dcmread(path) for path in save(analysis.results, folder / "results")]
-    assert list(dicom.send("SHOULDER", pacs, written)) == list(map(Stored.of, written))
+    with dicom.connect("SHOULDER", pacs, written) as store:
+        assert set(map(store, written)) == {Stored()}
     [cuff], [angles] = (
         [f for f in analysis.findings if isinstance(f, kind)] for kind in (CuffFinding, AngleFinding)
     )

@@ -83,3 +83,11 @@ def test_the_failure_reason_decides_between_asking_again_sending_again_and_givin
     rows = len(rig.events())
     commitment.answer_report(event, rig.site, ["PACS"])
     assert len(rig.events()) == rows
+
+
+def test_switching_commitment_off_ends_the_wait_for_it(rig, pacs):
+    with rig.configure(destinations=[pacs.destination | {"storage_commitment": True}]).running():
+        rig.send(small_dx())
+        wait_for(lambda: [each.state for each in rig.deliveries()] == ["unconfirmed"] * SET)
+    with rig.configure(destinations=[pacs.destination]).running():
+        assert [each.state for each in rig.deliveries()] == ["delivered"] * SET

@@ -5,6 +5,7 @@ import pytest
 from pydicom import dcmread
 from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian
 
+from node.admin import actions
 from node.admin.status import status_of
 from node.delivery import dicom
 from node.delivery.attempt import Stored
@@ -16,6 +17,12 @@ from tests.peers import free_port, slow_link, wait_for
 
 pytestmark = pytest.mark.usefixtures("hasty")
 SEG, REPORT, KEY_IMAGE = (SOP_CLASSES[ResultKind(kind)] for kind in ("segmentation", "report", "key_image"))
+
+
+def send(destination, file):
+    result = dcmread(file)
+    with dicom.connect("SHOULDER", destination, [result]) as store:
+        return store(result)
 
 
 def states(rig, destination="PACS"):
@@ -79,6 +86,18 @@ def test_a_pacs_without_seg_or_3d_sr_gets_the_rest(rig):
     assert pacs.received[0].SOPInstanceUID in rig.events("delivered")[0].detail
 
 
+@pytest.mark.parametrize("refused_at_first", [None, REPORT])
+def test_a_report_that_is_sent_again_keeps_its_class_and_uid(served, pacs, refused_at_first):
+    pacs.answer = lambda event: 0xC000 if event.request.AffectedSOPClassUID == refused_at_first else 0
+    served.send(small_dx())
+    [study] = served.settled()
+    stored = {each.SOPInstanceUID for each in pacs.received}
+    pacs.answer = lambda event: 0xC000 if event.request.AffectedSOPInstanceUID in stored else 0
+    actions.resend(served.site, study.id, "test")
+    served.settled()
+    assert len(pacs.received) == SET and {each.sent_uid for each in served.deliveries()} == stored
+
+
 def test_a_refusal_by_status_is_not_retried_for_ever(served, pacs):
     pacs.answer = lambda event: 0xC000 if event.request.AffectedSOPClassUID == SEG else 0
     served.send(small_dx())
@@ -98,10 +117,13 @@ def test_a_full_pacs_is_retried_until_it_has_room(served, pacs):
     assert len(pacs.received) == SET
 
 
-def test_an_object_that_makes_the_pacs_abort_blocks_no_other(served, pacs):
+def test_an_object_that_makes_the_pacs_abort_blocks_no_other_and_can_be_left_out(rig, pacs):
     pacs.answer = lambda event: event.assoc.abort() if event.request.AffectedSOPClassUID == SEG else 0
-    served.send(small_dx())
-    wait_for(lambda: states(served) == ["failed", "delivered", "delivered"])
+    with rig.running():
+        rig.send(small_dx())
+        wait_for(lambda: states(rig) == ["failed", "delivered", "delivered"])
+    with rig.configure(destinations=[pacs.destination | {"kinds": ["report", "key_image"]}]).running():
+        assert states(rig) == ["cancelled", "delivered", "delivered"]
 
 
 def test_a_destination_gets_only_its_kinds(rig, pacs):
@@ -136,7 +158,7 @@ def test_an_upload_may_outlast_the_time_limit_while_it_moves(tmp_path):
     [file] = write([radiograph(np.zeros((1000, 1500), np.uint16), SOPClassUID=KEY_IMAGE)], tmp_path / "large")
     with Pacs() as pacs, slow_link(pacs.port, bytes_per_second=1e6) as port:
         destination = DicomDestination(**pacs.destination | {"port": port}, timeout_seconds=1.5)
-        assert [type(each) for each in dicom.send("SHOULDER", destination, [dcmread(file)])] == [Stored]
+        assert send(destination, file) == Stored()
 
 
 @pytest.mark.parametrize("deflated", ["stored", "refused", "not accepted"])
@@ -153,8 +175,7 @@ def test_a_large_segmentation_is_deflated_where_the_pacs_takes_that(tmp_path, de
 
     with pacs:
         pacs.answer = answer
-        attempts = list(dicom.send("SHOULDER", DicomDestination(**pacs.destination), [dcmread(file)]))
-    assert attempts == [Stored.of(segmentation)]
+        assert send(DicomDestination(**pacs.destination), file) == Stored()
     assert [each.PixelData for each in pacs.received] == [segmentation.PixelData]
     assert (sizes[-1] < file.stat().st_size / 20) == (deflated == "stored")
     assert list(file.parent.iterdir()) == [file]

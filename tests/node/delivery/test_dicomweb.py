@@ -15,12 +15,16 @@ from node.delivery import dicomweb
 from node.delivery.attempt import NotNow, Refused, Stored
 from node.network.calling import Unreachable
 from node.service.settings import WebDestination
-from sr_templates.kinds import SOP_CLASSES, ResultKind
 from tests.builders import radiograph
 from tests.node.harness import SET, small_dx
 from tests.peers import Orthanc, slow_link, wait_for
 
 STORED = b'{"00081199": {"vr": "SQ", "Value": [{}]}}'
+
+
+def send(destination, result=None):
+    with dicomweb.connect(destination) as store:
+        return store(result or small_dx()[0])
 
 
 def failure(reason, sequence="00081198"):
@@ -89,28 +93,35 @@ def test_orthanc_gets_the_results_once_the_password_is_right(rig, tmp_path):
 )
 def test_only_a_result_that_the_server_lists_counts_as_stored(code, body, outcome):
     with answering(code, body) as url:
-        assert [type(each) for each in dicomweb.send(WebDestination(url=url), small_dx())] == [outcome]
+        assert type(send(WebDestination(url=url))) is outcome
 
 
 def test_a_result_that_was_sent_and_not_answered_may_have_been_stored():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         destination = WebDestination(url=f"http://127.0.0.1:{silent.getsockname()[1]}", timeout_seconds=0.1)
-        assert [each.unanswered for each in dicomweb.send(destination, small_dx())] == [True]
+        assert send(destination).unanswered
     with pytest.raises(Unreachable):
-        list(dicomweb.send(destination, small_dx()))
+        send(destination)
 
 
-def test_a_report_that_is_already_there_is_not_sent_again_in_another_class():
-    [report] = small_dx(SOPClassUID=SOP_CLASSES[ResultKind.REPORT])
-    with answering(409, failure(45070)) as url:
-        assert list(dicomweb.send(WebDestination(url=url), [report])) == [Stored.of(report)]
+def test_an_upload_that_is_dropped_is_no_outage_which_would_hold_up_other_results():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def drop():
+            with server.accept()[0] as connection:
+                connection.recv(10_000, socket.MSG_WAITALL)
+
+        threading.Thread(target=drop).start()
+        destination = WebDestination(url=f"http://127.0.0.1:{server.getsockname()[1]}")
+        attempt = send(destination, radiograph(np.zeros((3000, 3000), np.uint16)))
+    assert isinstance(attempt, NotNow) and not attempt.unanswered
 
 
 def test_an_upload_may_outlast_the_time_limit_while_it_moves():
     large = radiograph(np.zeros((1000, 1500), np.uint16))
     with answering(200, STORED) as url, slow_link(urlsplit(url).port, bytes_per_second=1e6) as port:
         destination = WebDestination(url=f"http://127.0.0.1:{port}", timeout_seconds=1.5)
-        assert list(dicomweb.send(destination, [large])) == [Stored.of(large)]
+        assert send(destination, large) == Stored()
 
 
 @pytest.mark.parametrize(("trusted", "wrong"), [("authority.pem", "stranger.pem"), ("pacs.pem", "node.pem")])
@@ -119,13 +130,13 @@ def test_https_checks_the_server_and_shows_our_certificate(certificates, trusted
     context.load_cert_chain(certificates / "pacs.pem", certificates / "pacs.key")
     context.verify_mode = ssl.CERT_REQUIRED
 
-    def send(url, trusted):
+    def send_trusting(url, trusted):
         files = trusted and {"certificate": "node.pem", "key": "node.key", "trusted": trusted}
         destination = WebDestination.model_validate({"url": url, "tls": files}, context=certificates)
-        return [type(each) for each in dicomweb.send(destination, small_dx())]
+        return send(destination)
 
     with answering(200, STORED, context) as url:
         for mistake in ((url, None), (url, wrong), (url.replace("127.0.0.1", "localhost"), trusted)):
             with pytest.raises(Unreachable, match="Check the certificates"):
-                send(*mistake)
-        assert send(url, trusted) == [Stored]
+                send_trusting(*mistake)
+        assert send_trusting(url, trusted) == Stored()

@@ -3,9 +3,10 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from node.delivery import queue
-from node.delivery.attempt import Refused
+from node.delivery import folder, queue
+from node.delivery.attempt import NotNow, Refused
 from node.records.tables import Delivery
+from tests.builders import radiograph
 from tests.node.harness import SET, small_dx
 from tests.peers import wait_for
 
@@ -37,3 +38,17 @@ def test_a_clock_that_is_set_back_stalls_no_delivery(served, pacs, monkeypatch):
     pacs.answer = lambda event: 0
     served.settled(seconds=30)
     assert len(pacs.received) == SET
+
+
+def test_a_result_that_is_never_answered_does_not_keep_the_first_turn(node, monkeypatch):
+    store, answers = folder._store, iter([NotNow("Silence.", unanswered=True)])
+    tried = []
+
+    def silent_once(root, result):
+        tried.append(result.SOPInstanceUID)
+        return next(answers, None) or store(root, result)
+
+    monkeypatch.setattr(queue, "LONGEST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(folder, "_store", silent_once)
+    node.process([radiograph()])
+    assert len(tried) == 4 and tried[0] == tried[-1]

@@ -4,11 +4,12 @@ import pytest
 
 from node.admin import actions
 from node.delivery import folder
-from node.delivery.attempt import NotNow
+from node.delivery.attempt import NotNow, Refused
 from node.delivery.courier import Courier
 from pipelines.catalogue.radiograph import CSA
 from pipelines.errors import InputError
 from pipelines.findings import Declined, Reason
+from sr_templates.kinds import SOP_CLASSES, ResultKind
 from tests import fakes
 from tests.builders import ct_series, radiograph, write
 from tests.node.stepped import notes, rejected, results, uids, withdrawal_reports
@@ -63,24 +64,42 @@ def test_results_wait_while_new_images_of_their_study_are_measured(node):
     assert node.deliver() == []
 
 
-def test_what_is_on_its_way_during_a_correction_is_withdrawn_afterwards(node, monkeypatch):
-    send = folder.send
+def test_results_wait_while_their_study_uid_arrives_under_another_patient(node):
+    node.receive([radiograph()])
+    node.measure()
+    correction = node.receive([radiograph(PatientID="P2")], close=False)
+    assert node.deliver() == []
+    correction.close(cut_short=False)
+    assert {each.PatientID for each in node.process()} == {"P2"}
 
-    def overtaken(destination, objects):
-        monkeypatch.setattr(folder, "send", send)
+
+def test_a_correction_stops_a_set_on_its_way_and_withdraws_what_has_left(node, monkeypatch):
+    store = folder._store
+
+    def overtaken(root, result):
+        monkeypatch.setattr(folder, "_store", store)
         node.receive([radiograph(PatientID="P2")])
-        yield from send(destination, objects)
+        return store(root, result)
 
-    monkeypatch.setattr(folder, "send", overtaken)
+    monkeypatch.setattr(folder, "_store", overtaken)
     sent = node.process([radiograph()])
-    assert rejected(sent) == uids(results(sent)) != set() and len(withdrawal_reports(sent)) == 1
+    assert len(results(sent)) == len(withdrawal_reports(sent)) == 1 and rejected(sent) == uids(results(sent))
 
 
-def test_a_result_that_went_unanswered_is_withdrawn_too(node, monkeypatch):
+def test_a_result_that_went_unanswered_is_withdrawn_under_the_uid_that_it_went_with(node, monkeypatch):
+    unanswered = []
+
+    def silent(root, result):
+        if result.SOPClassUID == SOP_CLASSES[ResultKind.REPORT]:
+            return Refused("It does not accept this class.")
+        unanswered.append(result)
+        return NotNow("Silence.", unanswered=True)
+
     with monkeypatch.context() as patch:
-        patch.setattr(folder, "send", lambda _, objects: [NotNow("Silence.", unanswered=True)] * len(objects))
+        patch.setattr(folder, "_store", silent)
         node.process([radiograph()])
-    assert len(rejected(node.process([radiograph(PatientID="P2")]))) == 3
+    assert rejected(node.process([radiograph(PatientID="P2")])) == uids(unanswered)
+    assert len(uids(unanswered)) == 3
 
 
 def narrow(node, **settings):
@@ -146,24 +165,24 @@ def test_another_processor_sends_nothing_even_where_a_number_rounds_the_other_wa
 
 @pytest.mark.parametrize("corrected_before_the_start", [True, False])
 def test_what_was_on_its_way_at_a_crash_is_withdrawn(node, monkeypatch, corrected_before_the_start):
-    def crash(destination, objects):
+    def crash(root, result):
         if corrected_before_the_start:
             node.receive([radiograph(PatientID="P2")])
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(folder, "send", crash)
+        patch.setattr(folder, "_store", crash)
         node.process([radiograph()])
     Courier(node.site, "PACS", node.settings.destinations[0]).start_afresh()
     assert len(rejected(node.process([radiograph(PatientID="P2")]))) == 3
 
 
 def test_what_found_its_destination_down_is_not_withdrawn_after_a_restart(node, monkeypatch):
-    def down(destination, objects):
+    def down(destination):
         raise InputError("It is down.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(folder, "send", down)
+        patch.setattr(folder, "connect", down)
         node.process([radiograph()])
     Courier(node.site, "PACS", node.settings.destinations[0]).start_afresh()
     assert not notes(node.process([radiograph(PatientID="P2")]))
