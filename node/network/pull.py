@@ -1,8 +1,9 @@
 """Fetching studies that were never forwarded."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from pydicom import Dataset, uid
 from pynetdicom import Association, build_context, build_role
@@ -128,14 +129,14 @@ def _series(assoc: Association, study_uid: str) -> tuple[str, ...]:
     return tuple(str(each.SeriesInstanceUID) for each in series if each.get("SeriesInstanceUID"))
 
 
-def _requests(study: FoundStudy) -> Iterator[Dataset]:
+def _fetch(
+    assoc: Association, study: FoundStudy, send: Callable[[Dataset], Iterator[tuple[Dataset, Any]]]
+) -> Iterator[Dataset]:
+    """Request each series, and give its final status. That is empty if the source did not answer."""
+    assoc.dimse_timeout = assoc.network_timeout = _RETRIEVAL_SECONDS
     for series_uid in study.series_uids:
-        yield _identifier("SERIES", StudyInstanceUID=study.study_uid, SeriesInstanceUID=series_uid)
-
-
-def _final(responses: Iterator[tuple[Dataset, Dataset | None]]) -> Dataset:
-    *_, (status, _failed) = responses
-    return status
+        request = _identifier("SERIES", StudyInstanceUID=study.study_uid, SeriesInstanceUID=series_uid)
+        yield list(send(request))[-1][0] if assoc.is_established else Dataset()
 
 
 def _fault(final: Dataset) -> str:
@@ -151,7 +152,6 @@ def _get(site: Site, source: SourceSettings, study: FoundStudy) -> list[Dataset]
     # holds only 128 contexts, which leaves one for each of the other classes.
     contexts = [build_context(each, syntax) for each in _MEASURED_CLASSES for syntax in TRANSFER_SYNTAXES]
     contexts += [build_context(each, list(TRANSFER_SYNTAXES)) for each in _COMPANION_CLASSES]
-    receiver = Receiver(site, f"{source.ae_title}@{source.host}")
     finals: list[Dataset] = []
     with associate(
         site.settings.listener.ae_title,
@@ -160,11 +160,10 @@ def _get(site: Site, source: SourceSettings, study: FoundStudy) -> list[Dataset]
         ext_neg=[build_role(each, scp_role=True) for each in (*_MEASURED_CLASSES, *_COMPANION_CLASSES)],
     ) as assoc:
         _require(assoc, GET, 'C-GET (try retrieve = "move")')
-        messages_of(assoc).receiver = receiver
-        assoc.dimse_timeout = assoc.network_timeout = _RETRIEVAL_SECONDS
+        # By address, as the listener knows its callers, so that a pulled copy can correct a forwarded one.
+        receiver = messages_of(assoc).receiver = Receiver(site, f"{source.ae_title}@{assoc.acceptor.address}")
         try:
-            for request in _requests(study):
-                finals.append(_final(assoc.send_c_get(request, GET)) if assoc.is_established else Dataset())
+            finals += _fetch(assoc, study, lambda request: assoc.send_c_get(request, GET))
         finally:
             messages_of(assoc).discard_unfinished()
             complete = sum(final.get("Status") == 0 for final in finals) == len(study.series_uids)
@@ -178,8 +177,4 @@ def _move(site: Site, source: SourceSettings, study: FoundStudy) -> list[Dataset
         raise InputError("With C-MOVE the source sends to the node, which is not running.")
     with associate(ae_title, source, [build_context(MOVE, UNCOMPRESSED)]) as assoc:
         _require(assoc, MOVE, 'C-MOVE (try retrieve = "get")')
-        assoc.dimse_timeout = assoc.network_timeout = _RETRIEVAL_SECONDS
-        return [
-            _final(assoc.send_c_move(request, ae_title, MOVE)) if assoc.is_established else Dataset()
-            for request in _requests(study)
-        ]
+        return list(_fetch(assoc, study, lambda request: assoc.send_c_move(request, ae_title, MOVE)))

@@ -13,7 +13,7 @@ from pipelines.dicom.tags import Tags
 def identity_columns(header: Dataset) -> dict[str, str | float | None]:
     tags = Tags(header)
     name, patient_id, accession = (
-        _text(tags, each) for each in ("PatientName", "PatientID", "AccessionNumber")
+        text_of(header, each) for each in ("PatientName", "PatientID", "AccessionNumber")
     )
     return {
         "patient_name": name,
@@ -28,14 +28,14 @@ def identity_columns(header: Dataset) -> dict[str, str | float | None]:
 
 
 def scanner_of(header: Dataset) -> str:
-    tags = Tags(header)
-    station = _text(tags, "StationName")
-    parts = _text(tags, "Manufacturer"), _text(tags, "ManufacturerModelName"), station and f"({station})"
-    return " ".join(filter(None, parts))
+    maker, model, station = (
+        text_of(header, each) for each in ("Manufacturer", "ManufacturerModelName", "StationName")
+    )
+    return " ".join(filter(None, (maker, model, station and f"({station})")))
 
 
-def _text(tags: Tags, keyword: str) -> str:
-    return printable(tags.text(keyword)[:256])
+def text_of(header: Dataset, keyword: str) -> str:
+    return printable(Tags(header).text(keyword)[:256])
 
 
 def _date(text: str) -> str:

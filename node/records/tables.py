@@ -50,6 +50,8 @@ class DeliveryState(StrEnum):
 
 IN_PROGRESS = (StudyState.RECEIVING, StudyState.WAITING, StudyState.MEASURING)
 COMPLETED = (StudyState.MEASURED, StudyState.DECLINED, StudyState.NO_SHOULDER, StudyState.WITHDRAWN)
+# What findings rest on, whether or not its file is still here.
+IN_FORCE = (InstanceState.HELD, InstanceState.DELETED)
 UNSENT = (DeliveryState.PENDING, DeliveryState.FAILED)
 OUTSTANDING = (*UNSENT, DeliveryState.UNCONFIRMED)
 UNDELIVERED = (*OUTSTANDING, DeliveryState.REFUSED)
@@ -147,6 +149,11 @@ class StoredInstance(Base):
     pixel_checksum: Mapped[int | None]
     compression: Mapped[str] = mapped_column(default="")
 
+    @property
+    def source(self) -> str:
+        """The UID of what is measured, and corrected, as a whole."""
+        return self.series_uid if self.kind == "ct" else self.sop_instance_uid
+
 
 class Transfer(Base):
     """An open association that is adding images to a study."""
@@ -193,6 +200,11 @@ class Result(Base):
     @property
     def is_notice(self) -> bool:
         return self.modality is None
+
+    @property
+    def lacks_findings(self) -> bool:
+        """As when the images that it was measured on have been replaced."""
+        return all(finding["kind"] != self.modality for finding in self.study.findings)
 
 
 class Delivery(Base):

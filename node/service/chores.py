@@ -15,7 +15,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from node.admin.text import cause
 from node.delivery.courier import Courier
 from node.service.site import Site
-from node.spool.receiver import end_abandoned_transfers
+from node.spool.recovery import end_abandoned_transfers
 from node.spool.retention import apply_retention
 
 _OUTBOX_SECONDS = 1

@@ -12,7 +12,7 @@ from pydicom.filereader import read_dataset
 from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
-from node.admin.text import printable
+from node.records.identity import text_of
 from node.service.site import MEGABYTE
 from node.spool.slots import PREAMBLE_BYTES, checksum_in_label
 from pipelines.dicom.kinds import kind_of
@@ -21,6 +21,7 @@ from sr_templates.kinds import SOP_CLASSES, RejectionTitle, ResultKind
 
 UNCOMPRESSED = ""
 HEADER_BYTES = 8 * MEGABYTE
+_PLAIN_SYNTAXES = (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
 _BITS_ALLOCATED, _PIXEL_DATA = Tag("BitsAllocated"), Tag("PixelData")
 
 
@@ -91,17 +92,11 @@ def parse_arrival(path: Path, meta: FileMeta, start: BytesIO) -> tuple[Arrival, 
         laterality=(tags.text("ImageLaterality") or tags.text("Laterality"))[:1],
         checksum=meta.checksum,
         pixel_checksum=pixel_checksum,
-        compression=UNCOMPRESSED
-        if syntax in (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
-        else str(syntax),
+        compression=UNCOMPRESSED if syntax in _PLAIN_SYNTAXES else str(syntax),
         received_at=path.stat().st_mtime,
         rejection=rejection,
     )
     return arrival, header
-
-
-def text_of(header: Dataset, keyword: str) -> str:
-    return printable(Tags(header).text(keyword)[:256])
 
 
 def _read_up_to(end: int, stream: BinaryIO, syntax: UID) -> Dataset:

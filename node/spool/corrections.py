@@ -6,48 +6,35 @@ studies are in conflict until the administrator has chosen.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from node.admin.text import counted
 from node.records import audit
-from node.records.tables import InstanceState, StoredInstance, Study
+from node.records.tables import IN_FORCE, InstanceState, StoredInstance, Study
 from node.service.site import Site
 from node.spool import durable, holdings
 from node.spool.arrival import Arrival, Rejection
-from node.spool.pixel_comparison import Copy, same_pixels
+from node.spool.overlaps import Overlap, overlaps
+from node.spool.pixel_comparison import copy_of, same_pixels
 from node.work.withdrawal import readdress, withdraw
 from sr_templates.kinds import RejectionTitle
 from sr_templates.withdrawal import Grounds
 
-UNKNOWN_CALLER = "unknown"
-_IN_FORCE = (InstanceState.HELD, InstanceState.DELETED)
 _CORRECTED = Grounds(
     "They were made from images whose patient or study has since been corrected.",
     RejectionTitle.PATIENT_SAFETY,
 )
 
 
-@dataclass(frozen=True)
-class _Overlap:
-    """Instances of ours that `rival` has too. `certain` means that they are known to be the same images."""
-
-    ours: list[StoredInstance]
-    rival: Study
-    theirs: list[StoredInstance]
-    certain: bool
-
-
 def take_in(site: Site, session: Session, study: Study, arrivals: Sequence[Arrival], caller: str) -> None:
     """Record what has arrived for a study, and act on what it corrects or rejects."""
     was_superseded = StoredInstance.state == InstanceState.SUPERSEDED
-    superseded = {_unit(row) for row in holdings.instances_of(session, study, was_superseded)}
+    superseded = {row.source for row in holdings.instances_of(session, study, was_superseded)}
     arrived = holdings.add(session, study, arrivals, caller)
-    for overlap in list(_overlaps(site, session, study, arrived)):
-        if doubt := _doubt(overlap, caller, superseded):
+    for overlap in list(overlaps(site, session, study, arrived)):
+        if doubt := overlap.doubt(caller, superseded):
             _dispute(session, study, overlap, doubt, caller)
         else:
             _supersede(site, session, study, overlap, caller)
@@ -62,7 +49,7 @@ def settle(site: Site, session: Session, chosen: Sequence[Study], actor: str) ->
     for study in chosen:
         disputed = [row for row in holdings.instances_of(session, study) if row.disputed]
         audit.record(session, "chosen", "This is the right patient and study.", study=study, actor=actor)
-        for overlap in list(_overlaps(site, session, study, disputed)):
+        for overlap in list(overlaps(site, session, study, disputed)):
             if overlap.rival not in chosen:
                 _supersede(site, session, study, overlap, actor)
         for row in holdings.instances_of(session, study):
@@ -70,68 +57,7 @@ def settle(site: Site, session: Session, chosen: Sequence[Study], actor: str) ->
         holdings.reopen(session, study)
 
 
-def _unit(row: StoredInstance) -> str:
-    """What is corrected as a whole."""
-    return row.series_uid if row.kind == "ct" else row.sop_instance_uid
-
-
-def _copy(site: Site, study: Study, row: StoredInstance) -> Copy:
-    return Copy(row, holdings.file_of(site, study, row))
-
-
-def _overlaps(
-    site: Site, session: Session, study: Study, rows: Sequence[StoredInstance]
-) -> Iterator[_Overlap]:
-    ours = {row.sop_instance_uid: row for row in rows}
-    rivals = {row.study_id for row in holdings.with_uids(session, ours)}
-    rivals.update(session.scalars(select(Study.id).where(Study.study_uid == study.study_uid)))
-    for rival in (session.get_one(Study, number) for number in sorted(rivals - {study.id})):
-        units = defaultdict(list)
-        for row in holdings.instances_of(session, rival):
-            if row.state in _IN_FORCE:
-                units[_unit(row)].append(row)
-        for theirs in units.values():
-            pairs = [
-                (_copy(site, study, ours[row.sop_instance_uid]), _copy(site, rival, row))
-                for row in theirs
-                if row.sop_instance_uid in ours
-            ]
-            if pairs:
-                if (same := same_pixels(pairs)) is not False:
-                    yield _Overlap([copy.row for copy, _ in pairs], rival, theirs, certain=bool(same))
-            else:
-                rest = [row for row in rows if row.kind == "ct" and row.series_uid == theirs[0].series_uid]
-                if rest and _is_one_scan(session, study, rival, theirs):
-                    yield _Overlap(rest, rival, theirs, certain=True)
-
-
-def _is_one_scan(session: Session, study: Study, rival: Study, theirs: Sequence[StoredInstance]) -> bool:
-    """Whether the two have different slices of one series, as when a name is corrected during the scan."""
-    ids = [each.identity.patient_id if each.identity else "" for each in (study, rival)]
-    numbers = {row.number for row in holdings.held(session, study) if row.series_uid == theirs[0].series_uid}
-    return (
-        study.study_uid == rival.study_uid
-        and ids[0] == ids[1] != ""
-        and numbers.isdisjoint(row.number for row in theirs if row.number is not None)
-    )
-
-
-def _doubt(overlap: _Overlap, caller: str, superseded: Collection[str]) -> str | None:
-    """Why the newer copy cannot simply win."""
-    if any(row.disputed for row in (*overlap.ours, *overlap.theirs)):
-        return "An earlier conflict over them is still open."
-    if any(_unit(row) in superseded for row in overlap.ours):
-        return "A patient that had been corrected has come back."
-    if not overlap.certain:
-        return "Their UIDs are the same, and the node cannot confirm that their pixels are."
-    if caller == UNKNOWN_CALLER or any(row.caller != caller for row in overlap.theirs):
-        return "The copies are not known to come from the same caller."
-    if max(row.received_at for row in overlap.theirs) > max(row.received_at for row in overlap.ours):
-        return "The copies came at the same time."
-    return None
-
-
-def _dispute(session: Session, study: Study, overlap: _Overlap, doubt: str, caller: str) -> None:
+def _dispute(session: Session, study: Study, overlap: Overlap, doubt: str, caller: str) -> None:
     for row in (*overlap.ours, *overlap.theirs):
         row.disputed = True
     for one, other in ((study, overlap.rival), (overlap.rival, study)):
@@ -147,7 +73,7 @@ def _dispute(session: Session, study: Study, overlap: _Overlap, doubt: str, call
         holdings.reopen(session, one)
 
 
-def _supersede(site: Site, session: Session, study: Study, overlap: _Overlap, actor: str) -> None:
+def _supersede(site: Site, session: Session, study: Study, overlap: Overlap, actor: str) -> None:
     rival, same_study = overlap.rival, overlap.rival.study_uid == study.study_uid
     if same_study and overlap.ours[0].series_uid == overlap.theirs[0].series_uid:
         _adopt(site, session, study, overlap)
@@ -164,7 +90,7 @@ def _supersede(site: Site, session: Session, study: Study, overlap: _Overlap, ac
     holdings.reopen(session, rival, cut_short=True)
 
 
-def _adopt(site: Site, session: Session, study: Study, overlap: _Overlap) -> None:
+def _adopt(site: Site, session: Session, study: Study, overlap: Overlap) -> None:
     """Take over the slices of a corrected series that have not come again. Their headers stay as they are."""
     ours = {(row.series_uid, row.sop_instance_uid): row for row in holdings.instances_of(session, study)}
     for theirs in overlap.theirs:
@@ -190,14 +116,12 @@ def _remove(
     corrected_to: Study | None = None,
 ) -> None:
     """Take instances out of a study, with the findings and results that rest on them."""
-    void = holdings.findings_from(study, rows, holdings.instances_of(session, study))
-    modalities = {finding["kind"] for finding in void}
-    study.findings = [finding for finding in study.findings if finding["kind"] not in modalities]
+    holdings.drop_findings(session, study, rows)
     for row in rows:
         row.state, row.disputed = state, False
     if corrected_to:
         readdress(site, session, study, corrected_to)
-    results = [each for each in study.results if each.modality in modalities or not each.current]
+    results = [each for each in study.results if not each.current or each.lacks_findings]
     withdraw(site, session, study, results, grounds, actor, corrected_to)
 
 
@@ -208,18 +132,21 @@ def _replace_within(
     newest = {row.sop_instance_uid: row for row in sorted(arrived, key=lambda row: row.received_at)}
     moved = defaultdict(list)
     for row in holdings.with_uids(session, newest):
-        if row.study_id == study.id and row.state in _IN_FORCE and row is not newest[row.sop_instance_uid]:
-            moved[_unit(row)].append(
-                (_copy(site, study, row), _copy(site, study, newest[row.sop_instance_uid]))
-            )
-    replaced = {older.row for pairs in moved.values() if same_pixels(pairs) for older, _ in pairs}
+        newer = newest[row.sop_instance_uid]
+        if row.study_id == study.id and row.state in IN_FORCE and row is not newer:
+            moved[row.source].append((copy_of(site, study, row), copy_of(site, study, newer)))
+    replaced = {old.row: new.row for pairs in moved.values() if same_pixels(pairs) for old, new in pairs}
     # Copies with UIDs of their own keep their first order, however often the study is sent.
-    sides: dict[int | None, str] = {}
+    latest: dict[int, StoredInstance] = {}
     sided = StoredInstance.laterality != "", StoredInstance.kind.is_distinct_from("ct")
-    for row in reversed(holdings.instances_of(session, study, StoredInstance.state.in_(_IN_FORCE), *sided)):
-        checksum = row not in replaced and row.pixel_checksum
-        if checksum and sides.setdefault(checksum, row.laterality) != row.laterality:
-            replaced.add(row)
+    for row in reversed(holdings.instances_of(session, study, StoredInstance.state.in_(IN_FORCE), *sided)):
+        if row.pixel_checksum and row not in replaced:
+            newer = latest.setdefault(row.pixel_checksum, row)
+            if newer.laterality != row.laterality:
+                replaced[row] = newer
+    holdings.drop_findings(
+        session, study, [row for row, new in replaced.items() if holdings.differ(row, new)]
+    )
     for row in replaced:
         row.state, row.disputed = InstanceState.REPLACED, False
     if replaced:

@@ -1,4 +1,4 @@
-"""The instances that a study holds."""
+"""The instances that a study holds, and the findings that rest on them."""
 
 import time
 from collections.abc import Collection, Iterable, Sequence
@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from node.records.identity import identity_columns, scanner_of
-from node.records.tables import Identity, InstanceState, StoredInstance, Study, StudyState, Transfer
+from node.records.tables import IN_FORCE, Identity, InstanceState, StoredInstance, Study, StudyState, Transfer
 from node.service.site import Site
 from node.spool.arrival import Arrival
 
@@ -71,10 +71,12 @@ def add(session: Session, study: Study, arrivals: Sequence[Arrival], caller: str
     """Make or update the row of each arrival, and return those that are now held."""
     namesakes = with_uids(session, (arrival.sop_instance_uid for arrival in arrivals))
     known = {(row.series_uid, row.sop_instance_uid): row for row in namesakes if row.study_id == study.id}
-    rows, modalities = {}, set(study.modalities.split())
+    rows, altered, modalities = {}, [], set(study.modalities.split())
     for arrival in arrivals:
         uids = arrival.series_uid, arrival.sop_instance_uid
         row = rows[uids] = known.setdefault(uids, StoredInstance(study_id=study.id))
+        if row.state in IN_FORCE and differ(row, arrival):
+            altered.append(row)
         for name in vars(arrival).keys() - {"modality", "rejection"}:
             setattr(row, name, getattr(arrival, name))
         row.caller, row.adopted = caller, False
@@ -85,7 +87,16 @@ def add(session: Session, study: Study, arrivals: Sequence[Arrival], caller: str
     study.modalities = " ".join(sorted(modalities)).strip()
     session.add_all(rows.values())
     session.flush()
+    drop_findings(session, study, altered)
     return [row for row in rows.values() if row.state == InstanceState.HELD]
+
+
+def differ(old: StoredInstance, new: StoredInstance | Arrival) -> bool:
+    """Whether the new copy is known to have other pixels, or to be a radiograph of the other side."""
+    checksums, sides = {old.pixel_checksum, new.pixel_checksum} - {None}, {old.laterality, new.laterality}
+    return (old.compression == new.compression and len(checksums) == 2) or (
+        old.kind != "ct" and sides == {"L", "R"}
+    )
 
 
 def reopen(session: Session, study: Study, *, cut_short: bool = False) -> None:
@@ -104,25 +115,35 @@ def reopen(session: Session, study: Study, *, cut_short: bool = False) -> None:
     study.revision += 1
 
 
-def sources_among(rows: Iterable[StoredInstance]) -> set[str]:
+def of_shoulders(findings: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [finding for finding in findings if finding.get("shows_shoulder", True)]
+
+
+def _sources_among(rows: Iterable[StoredInstance]) -> set[str]:
     """The source of a CT's finding is a series, and that of a radiograph's an instance."""
     return {uid for row in rows for uid in (row.series_uid, row.sop_instance_uid)}
 
 
-def findings_from(
+def _findings_from(
     study: Study, some: Collection[StoredInstance], among: Collection[StoredInstance]
 ) -> list[dict[str, Any]]:
     """The stored findings about a shoulder that may rest on `some` of the study's instances.
 
     A source that had no usable UID was given one, and could be any of them.
     """
-    touched, known = sources_among(some), sources_among(among)
+    touched, known = _sources_among(some), _sources_among(among)
     return [
         finding
-        for finding in study.findings
-        if finding.get("shows_shoulder", True)
-        and (finding["source"] in touched or (touched and finding["source"] not in known))
+        for finding in of_shoulders(study.findings)
+        if finding["source"] in touched or (touched and finding["source"] not in known)
     ]
+
+
+def drop_findings(session: Session, study: Study, rows: Collection[StoredInstance]) -> None:
+    """Those that rest on these instances, and the others of their modality, which share their report."""
+    if rows:
+        void = {finding["kind"] for finding in _findings_from(study, rows, instances_of(session, study))}
+        study.findings = [finding for finding in study.findings if finding["kind"] not in void]
 
 
 def findings_without_images(
@@ -134,17 +155,17 @@ def findings_without_images(
     """
     rows = instances_of(session, study)
     deleted = [row for row in rows if row.state == InstanceState.DELETED]
-    whole = set(examined) - sources_among(deleted)
-    return [finding for finding in findings_from(study, deleted, rows) if finding["source"] not in whole]
+    whole = set(examined) - _sources_among(deleted)
+    return [finding for finding in _findings_from(study, deleted, rows) if finding["source"] not in whole]
 
 
 def forget_files(session: Session, study: Study) -> None:
     """Keep the rows that findings rest on, so that a later correction still finds the results."""
     rows = instances_of(session, study)
-    sources = {finding["source"] for finding in study.findings if finding.get("shows_shoulder", True)}
-    keep_all = not sources <= sources_among(rows)
+    sources = {finding["source"] for finding in of_shoulders(study.findings)}
+    keep_all = not sources <= _sources_among(rows)
     for row in rows:
         if row.state in (InstanceState.HELD, InstanceState.NOTE):
             row.state = InstanceState.DELETED
-            if not keep_all and sources.isdisjoint(sources_among([row])):
+            if not keep_all and sources.isdisjoint(_sources_among([row])):
                 session.delete(row)

@@ -8,7 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from node.records.tables import StoredInstance
+from node.records.tables import StoredInstance, Study
+from node.service.site import Site
+from node.spool import holdings
 from node.spool.arrival import UNCOMPRESSED, read_arrival
 from node.work.processes import spawning
 
@@ -18,6 +20,10 @@ _DECODING_SECONDS = 20
 class Copy(NamedTuple):
     row: StoredInstance
     path: Path
+
+
+def copy_of(site: Site, study: Study, row: StoredInstance) -> Copy:
+    return Copy(row, holdings.file_of(site, study, row))
 
 
 def same_pixels(pairs: Sequence[tuple[Copy, Copy]]) -> bool | None:

@@ -18,14 +18,14 @@ from pydicom import Dataset
 from pydicom.uid import UID
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import Session
 
 from node.admin.text import counted
 from node.records import audit
+from node.records.identity import text_of
 from node.records.tables import Study, StudyState, Transfer
 from node.service.site import Site
 from node.spool import holdings
-from node.spool.arrival import Arrival, text_of
+from node.spool.arrival import Arrival
 from node.spool.corrections import take_in
 from node.spool.folder import key_of
 from node.spool.incoming import (
@@ -35,7 +35,6 @@ from node.spool.incoming import (
     StoreRefusal,
     refusal_for,
 )
-from node.spool.recovery import recover_images
 from node.spool.slots import SLOTS_AT_ONCE
 from pipelines.dicom.identity import patient_of
 from pipelines.dicom.tags import Tags
@@ -119,12 +118,12 @@ class Receiver:
         if is_own_result(header):
             self._own_results.append(arrival.sop_instance_uid)
             return
-        if not text_of(header, "StudyInstanceUID"):
+        if not (study_uid := text_of(header, "StudyInstanceUID")):
             raise StoreRefusal(DOES_NOT_MATCH_CLASS, "The instance has no Study Instance UID.")
-        key = key_of(text_of(header, "StudyInstanceUID"), *patient_of(Tags(header)))
+        key = key_of(study_uid, *patient_of(Tags(header)))
         # Copies under different patients are recorded in the order in which they came.
-        for other in [other for other, batch in self._batches.items() if arrival.series_uid in batch.series]:
-            if other != key:
+        for other in list(self._batches):
+            if other != key and arrival.series_uid in self._batches[other].series:
                 self._end(other, cut_short=False)
         batch = self._batches.get(key) or self._begin(key, header)
         target = self._site.folder.image(key, arrival.series_uid, arrival.sop_instance_uid)
@@ -171,8 +170,8 @@ class Receiver:
 
     def _watch(self) -> None:
         while not self._closed.wait(min(1.0, self._site.settings.listener.idle_seconds / 20)):
-            # On a full disk the next round tries again.
-            with self._lock, suppress(OperationalError, OSError):
+            # The next round tries again, and `close` reports a fault that lasts.
+            with self._lock, suppress(Exception):
                 if not self._expecting:
                     self._end_idle()
 
@@ -206,26 +205,8 @@ class Receiver:
         self._on_change()
 
 
-def end_abandoned_transfers(site: Site, *, starting: bool = False) -> None:
-    """End the transfers that their receivers could not: the process was killed, or the disk was full."""
-
-    def abandoned(session: Session) -> list[Transfer]:
-        return [each for each in session.scalars(select(Transfer)) if starting or not _is_open(each)]
-
-    with site.database.reading() as session:
-        if not abandoned(session):
-            return
-    with site.database.writing() as session:
-        for transfer in abandoned(session):
-            session.delete(transfer)
-            study = session.get_one(Study, transfer.study_id)
-            recover_images(site, session, study, transfer.caller)
-            holdings.reopen(session, study, cut_short=True)
-            summary = f"A transfer was interrupted. The study holds {counted(study.images, 'image')}."
-            audit.record(session, "received", summary, study=study, actor=transfer.caller)
-
-
-def _is_open(transfer: Transfer) -> bool:
+def is_open(transfer: Transfer) -> bool:
+    """Whether its receiver is still at work, in this process or in a `pull`."""
     if transfer.process_id == os.getpid():
         return transfer.id in _open_here
     return psutil.pid_exists(transfer.process_id)

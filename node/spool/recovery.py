@@ -12,18 +12,40 @@ from sqlalchemy.orm import Session
 
 from node.admin.text import counted
 from node.records import audit
-from node.records.tables import Delivery, DeliveryState, InstanceState, Result, Study, StudyState
+from node.records.identity import text_of
+from node.records.tables import Delivery, DeliveryState, InstanceState, Result, Study, StudyState, Transfer
 from node.service.site import Site
 from node.spool import holdings
-from node.spool.arrival import read_arrival, rejection_in, text_of
-from node.spool.corrections import UNKNOWN_CALLER, take_in
+from node.spool.arrival import read_arrival, rejection_in
+from node.spool.corrections import take_in
 from node.spool.folder import dicom_files
+from node.spool.overlaps import UNKNOWN_CALLER
+from node.spool.receiver import is_open
 from node.spool.slots import PREAMBLE_BYTES, checksum_in_label
 from node.work.withdrawal import withdraw
 from pipelines.dicom.tags import Tags
 from sr_templates.history import issued_report
 from sr_templates.kinds import ResultKind, has_numbers, result_kind
 from sr_templates.withdrawal import WITHDRAWAL_REPORT, Grounds, words_in
+
+
+def end_abandoned_transfers(site: Site, *, starting: bool = False) -> None:
+    """End the transfers that their receivers could not: the process was killed, or the disk was full."""
+
+    def abandoned(session: Session) -> list[Transfer]:
+        return [each for each in session.scalars(select(Transfer)) if starting or not is_open(each)]
+
+    with site.database.reading() as session:
+        if not abandoned(session):
+            return
+    with site.database.writing() as session:
+        for transfer in abandoned(session):
+            session.delete(transfer)
+            study = session.get_one(Study, transfer.study_id)
+            _recover_images(site, session, study, transfer.caller)
+            holdings.reopen(session, study, cut_short=True)
+            summary = f"A transfer was interrupted. The study holds {counted(study.images, 'image')}."
+            audit.record(session, "received", summary, study=study, actor=transfer.caller)
 
 
 def recover_studies(site: Site) -> None:
@@ -35,14 +57,14 @@ def recover_studies(site: Site) -> None:
                 continue
             # A crash while results were being stored leaves some that never reached the outbox.
             results = 0 if study.state == StudyState.MEASURING else _recover_results(site, session, study)
-            images = recover_images(site, session, study, UNKNOWN_CALLER)
+            images = _recover_images(site, session, study, UNKNOWN_CALLER)
             if images or results:
                 holdings.reopen(session, study)
                 found = f"{counted(images, 'image')} and {counted(results, 'result')}"
                 audit.record(session, "recovered", f"Found {found} that the database lacked.", study=study)
 
 
-def recover_images(site: Site, session: Session, study: Study, caller: str) -> int:
+def _recover_images(site: Site, session: Session, study: Study, caller: str) -> int:
     """Take in the images that came without being recorded, and count them."""
     recorded = {
         holdings.file_of(site, study, row): row
@@ -68,19 +90,16 @@ def _checksum(path: Path) -> int | None:
         return checksum_in_label(file.read(PREAMBLE_BYTES))
 
 
-def _headers(paths: list[Path]) -> list[Dataset]:
-    headers: list[Dataset] = []
-    for path in sorted(paths, key=os.path.getmtime):
-        with suppress(Exception):
-            if (header := dcmread(path, stop_before_pixels=True)).get("StudyInstanceUID"):
-                headers.append(header)
-    return headers
+def _header(path: Path) -> Dataset | None:
+    with suppress(Exception):
+        if (header := dcmread(path, stop_before_pixels=True)).get("StudyInstanceUID"):
+            return header
+    return None
 
 
 def _study_in(site: Site, session: Session, key: str) -> Study | None:
-    paths = [*site.folder.image_files(key), *dicom_files(site.folder.results(key))]
-    for path in paths:
-        for header in _headers([path]):
+    for path in (*site.folder.image_files(key), *dicom_files(site.folder.results(key))):
+        if header := _header(path):
             study = Study(
                 key=key,
                 study_uid=text_of(header, "StudyInstanceUID"),
@@ -99,7 +118,8 @@ def _study_in(site: Site, session: Session, key: str) -> Study | None:
 def _recover_results(site: Site, session: Session, study: Study) -> int:
     """They count as sent. Measuring the study again sends those that still hold, and withdraws the others."""
     known = {result.sop_instance_uid for result in study.results}
-    found = _headers([path for path in dicom_files(site.folder.results(study.key)) if path.stem not in known])
+    paths = [path for path in dicom_files(site.folder.results(study.key)) if path.stem not in known]
+    found = [header for path in sorted(paths, key=os.path.getmtime) if (header := _header(path))]
     modality = "ct" if study.has_ct else "radiograph"
     # A report is stored after the objects that come with it.
     results = []

@@ -15,13 +15,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import case, select, update
+from sqlalchemy.exc import OperationalError
 
 from node.admin.text import cause
 from node.records.tables import IN_PROGRESS, Study, StudyState
 from node.service.site import Site
 from node.spool import holdings
-from node.spool.receiver import end_abandoned_transfers
-from node.spool.recovery import recover_studies
+from node.spool.recovery import end_abandoned_transfers, recover_studies
 from node.work.job import Failure, Job, JobOutcome
 from node.work.lookahead import Lookahead
 from node.work.publish import issued_reports, publish
@@ -140,7 +140,7 @@ class Dispatcher:
             return self._paused_until
         quiet = self._timing.quiet_seconds
         ready_at = Study.quiet_since + case(
-            (Study.cut_short, self._patience), else_=min(quiet, _SETTLE_SECONDS)
+            (Study.cut_short, self._incomplete_seconds), else_=min(quiet, _SETTLE_SECONDS)
         )
         turn = Study.quiet_since + case((Study.has_ct, _OVERTAKING_SECONDS), else_=0)
         order = (Study.quiet_since + quiet > now, turn)
@@ -150,7 +150,7 @@ class Dispatcher:
             if not study:
                 return session.scalar(select(ready_at).where(waiting).order_by(ready_at).limit(1))
             files, predecessors = holdings.files(self._site, session, study), issued_reports(study)
-        may_wait = now < study.quiet_since + self._patience
+        may_wait = now < study.quiet_since + self._incomplete_seconds
         job = Job(files, predecessors, self._site.folder.scratch(), wait_for_slices=may_wait, spooled=True)
         with self._site.database.writing() as session:
             current = session.get_one(Study, study.id)
@@ -164,7 +164,7 @@ class Dispatcher:
         return None
 
     @property
-    def _patience(self) -> float:
+    def _incomplete_seconds(self) -> float:
         return max(self._timing.quiet_seconds, self._timing.incomplete_seconds)
 
     def _release(self, run: _Run) -> float | None:
@@ -175,11 +175,27 @@ class Dispatcher:
         outcome = Failure(f"The worker could not be used: {cause(error)}.") if error else run.outcome.result()
         if isinstance(outcome, JobOutcome) and not all(each.path.exists() for each in outcome.results):
             outcome = Failure("The results could not be stored.", transient=True)
+        try:
+            is_settled = self._settle(run, outcome)
+        except (OSError, OperationalError):
+            raise
+        except Exception as fault:
+            # Unlike a full disk, this would come again, and hold up every other study.
+            is_settled = self._settle(run, Failure(f"The results could not be recorded: {cause(fault)}."))
+        if not is_settled:
+            return run.held_until
+        self._runs.remove(run)
+        self._on_published()
+        shutil.rmtree(run.job.output, ignore_errors=True)
+        return None
+
+    def _settle(self, run: _Run, outcome: JobOutcome | Failure) -> bool:
+        """False while the study's quiet period lasts."""
         with self._site.database.writing() as session:
             study = session.get_one(Study, run.study_id)
             if study.revision != run.revision:
-                pass
-            elif isinstance(outcome, Failure) and outcome.transient:
+                return True
+            if isinstance(outcome, Failure) and outcome.transient:
                 study.state, study.reason = StudyState.WAITING, outcome.reason
                 self._pause(outcome.reason)
             elif isinstance(outcome, JobOutcome) and outcome.lacks_slices:
@@ -187,11 +203,8 @@ class Dispatcher:
                 study.cut_short = True
             elif time.time() < study.quiet_since + self._timing.quiet_seconds:
                 run.held_until = study.quiet_since + self._timing.quiet_seconds
-                return run.held_until
+                return False
             else:
                 publish(self._site, session, study, outcome)
                 self.fault = None
-        self._runs.remove(run)
-        self._on_published()
-        shutil.rmtree(run.job.output, ignore_errors=True)
-        return None
+        return True

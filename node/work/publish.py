@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from node.admin.text import counted
 from node.delivery.queue import enqueue
 from node.records import audit
-from node.records.tables import UNDELIVERED, InstanceState, Result, StoredInstance, Study, StudyState
+from node.records.tables import DeliveryState, InstanceState, Result, StoredInstance, Study, StudyState
 from node.review import intake
 from node.service.site import Site
 from node.spool import holdings, result_files
@@ -22,6 +22,8 @@ from sr_templates.history import IssuedReport
 from sr_templates.withdrawal import Grounds
 
 _MEASURED_AGAIN = Grounds("The study has been measured again, and they no longer apply.")
+_IMAGES_REPLACED = Grounds("They were made from images that have since been replaced.")
+_NOTHING_NEW = "What came later adds nothing to the earlier results."
 _ONLY_A_PART = (
     "The earlier report rests on images that the node has deleted, and a part of the study cannot replace it."
     " Send or pull the whole study again."
@@ -34,17 +36,20 @@ def publish(site: Site, session: Session, study: Study, outcome: JobOutcome | Fa
     intake.end_void_verdicts(site, session, study)
     if isinstance(outcome, Failure):
         _fail(session, study, outcome.reason)
-        return
-    _record_choices(session, study, outcome.choices)
-    examined = [choice["source"] for choice in outcome.choices]
-    unseen = holdings.findings_without_images(session, study, examined)
-    if unseen and not outcome.results:
-        study.state, study.reason = state_of(study.findings)
-        audit.record(session, "finished", "What came later adds nothing to the earlier results.", study=study)
-    elif any(finding["status"] != "declined" for finding in unseen):
-        _fail(session, study, _ONLY_A_PART)
     else:
-        _conclude(site, session, study, outcome, {finding["kind"] for finding in unseen})
+        _record_choices(session, study, outcome.choices)
+        examined = [choice["source"] for choice in outcome.choices]
+        unseen = holdings.findings_without_images(session, study, examined)
+        if unseen and not outcome.results:
+            study.state, study.reason = state_of(study.findings)
+            audit.record(session, "finished", _NOTHING_NEW, study=study)
+        elif any(finding["status"] != "declined" for finding in unseen):
+            _fail(session, study, _ONLY_A_PART)
+        else:
+            _conclude(site, session, study, outcome, {finding["kind"] for finding in unseen})
+    # Numbers must not outlast their images, even where no new ones take their place.
+    stale = [result for result in study.results if result.current and result.lacks_findings]
+    withdraw(site, session, study, stale, _IMAGES_REPLACED)
 
 
 def issued_reports(study: Study) -> list[IssuedReport]:
@@ -66,7 +71,7 @@ def issue(
 ) -> list[Result]:
     """Make these the study's results for one modality, and withdraw its others on these `grounds`.
 
-    Returns those that were not current before, which are now in the outbox.
+    Returns those that are new, or in the outbox again.
     """
     known = {result.sop_instance_uid: result for result in study.results}
     new = []
@@ -84,17 +89,16 @@ def issue(
             )
             study.results.append(result)
         # What has been sent under a UID stays as it was, unless its file is damaged or gone.
-        if each.sop_instance_uid not in known or not result_files.is_intact(site, result):
+        is_intact = each.sop_instance_uid in known and result_files.is_intact(site, result)
+        if not is_intact:
             result_files.keep(site, result, each.path, each.checksum)
+        if not (result.current and is_intact):
+            served = {to.destination for to in result.deliveries if to.state == DeliveryState.DELIVERED}
             lacking = {
-                delivery.destination for delivery in result.deliveries if delivery.state in UNDELIVERED
+                name: to for name, to in site.settings.named_destinations.items() if name not in served
             }
-            enqueue(
-                result, {name: to for name, to in site.settings.named_destinations.items() if name in lacking}
-            )
-        if not result.current:
-            enqueue(result, site.settings.named_destinations)
-            new.append(result)
+            if enqueue(result, lacking) or not result.current:
+                new.append(result)
         result.current, result.modality, result.context = True, modality, context
     kept = {each.sop_instance_uid for each in written}
     replaced = [
@@ -110,13 +114,14 @@ def _fail(session: Session, study: Study, reason: str) -> None:
 
 
 def _conclude(site: Site, session: Session, study: Study, outcome: JobOutcome, unseen: set[str]) -> None:
-    """The results of a modality whose images are `unseen` stay, unless there are new ones."""
+    """A modality whose images are `unseen` keeps its findings and results, unless there are new ones."""
     for finding in outcome.findings:
         detail = finding | {"software": __version__}
         audit.record(session, finding["status"], _describe(finding), study=study, detail=detail)
     made = {each.modality for each in outcome.results}
     # What the PACS has stays the record.
-    kept = {modality for modality in made if is_recomputed(session, study, outcome, modality)}
+    recomputed = {modality for modality in made if is_recomputed(session, study, outcome, modality)}
+    kept = recomputed | (unseen - made)
     outcome = replace(
         outcome,
         findings=[each for each in study.findings if each["kind"] in kept]
@@ -134,15 +139,13 @@ def _conclude(site: Site, session: Session, study: Study, outcome: JobOutcome, u
     for modality in sorted(earlier | {each.modality for each in outcome.results}):
         written = [each for each in outcome.results if each.modality == modality]
         new += issue(site, session, study, modality, written, _MEASURED_AGAIN)
-    queued = sum(len(result.deliveries) for result in new)
+    queued = sum(each.state == DeliveryState.PENDING for result in new for each in result.deliveries)
     if new:
         summary = f"Made {counted(len(new), 'result')}; {queued} in the outbox."
+    elif outcome.results or recomputed:
+        summary = "The results are unchanged, so nothing is sent."
     else:
-        summary = (
-            "The results are unchanged, so nothing is sent."
-            if outcome.results or kept
-            else "Nothing to send."
-        )
+        summary = "Nothing to send."
     detail = {"results": {result.sop_instance_uid: result.kind for result in new}, "seconds": outcome.seconds}
     audit.record(session, "finished", summary, study=study, detail=detail)
 
@@ -167,14 +170,10 @@ def _describe(finding: dict[str, Any]) -> str:
     return f"{subject}: {finding['reason']}"
 
 
-def _shoulders(findings: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [finding for finding in findings if finding.get("shows_shoulder", True)]
-
-
 def state_of(
     findings: Sequence[dict[str, Any]], choices: Sequence[dict[str, Any]] = ()
 ) -> tuple[StudyState, str]:
-    shoulders = _shoulders(findings)
+    shoulders = holdings.of_shoulders(findings)
     if any(finding["status"] != "declined" for finding in shoulders):
         return StudyState.MEASURED, ""
     reasons = dict.fromkeys(each["reason"] for each in shoulders or findings or choices)

@@ -63,6 +63,14 @@ def test_a_study_pulled_while_the_node_is_down_is_measured_when_it_starts(rig, s
         assert rig.settled()[0].state == "measured"
 
 
+def test_a_copy_pulled_from_a_host_name_corrects_the_one_that_the_same_pacs_forwarded(rig, source):
+    with rig.configure(source=source | {"host": "localhost"}).running():
+        rig.send(small_dx(4, PatientID="WRONG"))
+        rig.settled()
+        retrieve(rig.site, *find(rig.site, Query("A4")), "test")
+        assert [study.state for study in rig.settled(2)] == ["withdrawn", "measured"]
+
+
 def test_dose_screens_and_captured_radiographs_are_fetched(rig, source):
     [wanted] = find(rig.configure(source=source).site, Query("A5"))
     assert retrieve(rig.site, wanted, "test") == Pulled(7, None)

@@ -13,8 +13,7 @@ from node.records import audit
 from node.records.tables import Study
 from node.service.site import Site
 from node.spool.incoming import StoreRefusal
-from node.spool.receiver import end_abandoned_transfers
-from node.spool.recovery import recover_studies
+from node.spool.recovery import end_abandoned_transfers, recover_studies
 from node.spool.retention import apply_retention
 from tests.builders import STUDY_UID, radiograph
 from tests.node.stepped import rejected, results, uids

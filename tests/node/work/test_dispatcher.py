@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from node.admin import actions
+from node.review import intake
 from node.work import dispatcher
 from pipelines.errors import InputError
 from tests.node.harness import SET, small_ct, small_dx
@@ -150,6 +151,21 @@ def test_a_study_that_breaks_the_worker_fails_alone_and_can_be_retried(rig, pacs
         actions.retry(rig.site, bad.id, "test")
         assert [study.state for study in rig.settled(2)] == ["measured", "measured"]
     assert len(pacs.received) == 2 * SET
+
+
+def test_a_study_whose_outcome_cannot_be_recorded_fails_alone(served, monkeypatch):
+    take_in = intake.take_in
+
+    def faulty(site, session, study, outcome):
+        if study.id == 1:
+            raise KeyError("Doe^Jane")
+        return take_in(site, session, study, outcome)
+
+    monkeypatch.setattr(intake, "take_in", faulty)
+    served.send([*small_ct(1), *small_ct(2)])
+    bad, good = served.settled(2, seconds=30)
+    assert (bad.state, good.state) == ("failed", "measured")
+    assert "KeyError" in bad.reason and "Doe" not in bad.reason
 
 
 def test_a_worker_that_is_killed_while_idle_costs_no_study(served):

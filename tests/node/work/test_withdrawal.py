@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 
 import pytest
@@ -6,12 +7,16 @@ from node.admin import actions
 from node.delivery import folder
 from node.delivery.attempt import NotNow, Refused
 from node.delivery.courier import Courier
+from node.records.tables import Study
+from node.spool.retention import apply_retention
+from node.work.job import Failure
+from node.work.publish import publish
 from pipelines.catalogue.radiograph import CSA
 from pipelines.errors import InputError
 from pipelines.findings import Declined, Reason
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 from tests import fakes
-from tests.builders import ct_series, radiograph, write
+from tests.builders import changed, ct_series, radiograph, write
 from tests.node.stepped import notes, rejected, results, uids, withdrawal_reports
 from tests.sr_templates.validators import dicom3tools_errors
 
@@ -37,6 +42,56 @@ def test_numbers_are_withdrawn_when_their_image_is_replaced_by_one_without_a_sho
     assert series.SeriesInstanceUID == next(each for each in first if each.Modality == "SR").SeriesInstanceUID
     assert node.process(second) == [] and node.events("ignored")
     assert dicom3tools_errors([*node.archive.rglob("*.dcm")], *write([blank], tmp_path / "source")) == []
+
+
+@pytest.mark.parametrize("has_left", [True, False])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"PixelData": bytes(len(radiograph().PixelData))},
+        {"ImageLaterality": "R"},
+        {"ImageLaterality": "R", "SOPInstanceUID": "1.2.4"},
+    ],
+    ids=["pixels", "side", "side and UID"],
+)
+def test_numbers_do_not_outlast_their_image_when_its_successor_fails(node, change, has_left):
+    image = radiograph(ImageLaterality="L")
+    node.receive([image])
+    node.measure()
+    first = node.deliver() if has_left else []
+    node.receive([changed(image, **change)])
+    with node.site.database.writing() as session:
+        publish(node.site, session, session.get_one(Study, 1), Failure("The worker stopped."))
+    second = node.deliver()
+    assert not results(second) and rejected(second) == uids(first)
+    assert node.states == ["failed"] and not node.studies[0].findings
+
+
+def test_a_side_that_is_corrected_after_deletion_does_not_leave_the_old_report(node):
+    right = radiograph(ImageLaterality="R")
+    left = radiograph(right.pixel_array[:, ::-1], number=2, ImageLaterality="L")
+    first = node.process([right, left])
+    apply_retention(node.site, time.time() + 15 * 86_400)
+    assert rejected(node.process([changed(left, ImageLaterality="R")])) == uids(first)
+
+
+def test_a_deleted_ct_keeps_its_report_while_radiographs_are_added(node):
+    series = ct_series()
+    uid = series[0].SeriesInstanceUID
+    node.models.answers[uid] = [Declined("ct", uid, Reason("metal", "Metal."), side="L")]
+    of_ct = uids(node.process(series))
+    apply_retention(node.site, time.time() + 15 * 86_400)
+    for side in "LR":
+        assert not rejected(node.process([radiograph(ImageLaterality=side)])) & of_ct
+    assert sorted(finding["kind"] for finding in node.studies[0].findings) == ["ct", "radiograph"]
+
+
+def test_results_that_were_discarded_unsent_go_out_when_their_study_comes_again(node):
+    node.receive([radiograph()])
+    node.measure()
+    actions.discard(node.site, 1, "test")
+    assert len(node.process([radiograph()])) == 3
+    assert node.events("finished")[-1].summary == "Made 3 results; 3 in the outbox."
 
 
 def test_a_result_that_changes_back_has_new_uids_and_the_other_modality_stays(node):
