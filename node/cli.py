@@ -5,18 +5,15 @@ import gc
 import typer
 
 from node.commands import (
+    actions,
     analyze,
     audit,
     check,
-    choose,
     cohort,
     demo,
-    discard,
     export,
     password,
     pull,
-    resend,
-    retry,
     review,
     serve,
     show,
@@ -42,10 +39,10 @@ app.command()(check.check)
 app.command()(status.status)
 app.command()(studies.studies)
 app.command()(show.show)
-app.command()(retry.retry)
-app.command()(resend.resend)
-app.command()(discard.discard)
-app.command()(choose.choose)
+app.command()(actions.retry)
+app.command()(actions.resend)
+app.command()(actions.discard)
+app.command()(actions.choose)
 app.command()(review.accept)
 app.command()(review.correct)
 app.command()(review.reject)

@@ -1,7 +1,4 @@
-"""What an administrator does. The commands and the console are thin layers on this.
-
-Changes go through the database, so they work whether or not the node is running.
-"""
+"""What an administrator does. It all goes through the database, so the node need not be running."""
 
 import shutil
 from collections.abc import Sequence
@@ -43,7 +40,9 @@ def result_file(site: Site, study: Study, result: Result) -> Path | None:
 def retry(site: Site, study_id: int, actor: str) -> None:
     """Measure a study again, with the models and settings of today."""
     with site.database.writing() as session:
-        study = _finished_study(session, study_id)
+        study = _study(session, study_id)
+        check_stored(study)
+        _check_finished(study)
         study.state, study.reason, study.cut_short = StudyState.WAITING, "", False
         study.revision += 1
         for result in study.results:
@@ -64,7 +63,8 @@ def resend(
     if destination is not None and destination not in configured:
         raise InputError(f"There is no destination {destination}. The settings name {', '.join(configured)}.")
     with site.database.writing() as session:
-        study = _stored_study(session, study_id)
+        study = _study(session, study_id)
+        check_stored(study)
         if study.held_since and not any(each.current or each.is_notice for each in study.results):
             raise InputError(f"The results of study {study_id} are held until a reader has reviewed them.")
         if not study.results:
@@ -76,8 +76,10 @@ def resend(
             lacking = {each.destination for each in result.deliveries if each.state in UNDELIVERED}
             if result.current:
                 names = wanted.keys() - (set() if all_results else has_it)
+            elif result.is_notice:
+                names = wanted.keys() & lacking
             else:
-                names = wanted.keys() & (lacking if result.is_notice else set())
+                continue
             # Images that come after retention reopen a study whose results have no files.
             if result_file(site, study, result):
                 queued += enqueue(result, {name: wanted[name] for name in wanted if name in names})
@@ -91,9 +93,12 @@ def resend(
 
 
 def discard(site: Site, study_id: int, actor: str) -> None:
-    """Delete the files of a study that retention would keep for ever, and give up its deliveries."""
+    """Delete a study's files, also those kept for training, and give up its deliveries."""
     with site.database.writing() as session:
-        study = _finished_study(session, study_id)
+        study = _study(session, study_id)
+        if not training.is_kept(site, study.key):
+            check_stored(study)
+        _check_finished(study)
         for delivery in study.deliveries:
             if delivery.state in UNDELIVERED:
                 delivery.state = DeliveryState.CANCELLED
@@ -129,17 +134,13 @@ def _study(session: Session, study_id: int) -> Study:
     return study
 
 
-def _stored_study(session: Session, study_id: int) -> Study:
-    study = _study(session, study_id)
+def check_stored(study: Study) -> None:
     if study.purged:
-        raise InputError(f"The files of study {study_id} have been deleted. Send or pull it again first.")
-    return study
+        raise InputError(f"The files of study {study.id} have been deleted. Send or pull it again first.")
 
 
-def _finished_study(session: Session, study_id: int) -> Study:
-    study = _stored_study(session, study_id)
+def _check_finished(study: Study) -> None:
     if study.disputed:
-        raise InputError(f"Study {study_id} is in conflict. {study.reason}")
+        raise InputError(f"Study {study.id} is in conflict. {study.reason}")
     if study.state in IN_PROGRESS:
-        raise InputError(f"Study {study_id} is still {study.state}.")
-    return study
+        raise InputError(f"Study {study.id} is still {study.state}.")

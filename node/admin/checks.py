@@ -75,7 +75,7 @@ def _troubles(settings: Settings) -> dict[str, Trouble | None]:
         # The check of the data folder says why.
         return {}
     with closing(site.database):
-        return {each.name: each.trouble for each in status_of(site).destinations}
+        return status_of(site).troubles
 
 
 def _check(subject: str, attempt: Callable[[], str]) -> Check:

@@ -117,6 +117,9 @@ def quality_of(site: Site, months: int | None, scanner: str | None = None) -> Qu
         reviews = select(*place, StoredReview).join_from(StoredReview, Study)
         for month_name, scanner_name, review in session.execute(reviews.where(StoredReview.current, *wanted)):
             automatic = review.automatic
+            # An image of another body part is signed with its study's shoulders.
+            if not review.reviewed.get("shows_shoulder", True):
+                continue
             quality.count(month_name, scanner_name, automatic["status"], review.verdict)
             quality.count_reason(review.kind, automatic["status"], automatic.get("reason"))
             quality.compare(automatic, review.reviewed, review.changes.get("shapes", ()))

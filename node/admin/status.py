@@ -76,6 +76,10 @@ class Status:
         return f"The results of {counted(self.held, 'study')} wait for a reader, the oldest for {oldest}."
 
     @property
+    def troubles(self) -> dict[str, Trouble | None]:
+        return {each.name: each.trouble for each in self.destinations}
+
+    @property
     def concerns(self) -> list[Concern]:
         return list(_concerns(self))
 
@@ -149,12 +153,8 @@ def _concerns(status: Status) -> Iterator[Concern]:
 
 def _destinations(site: Site, session: Session) -> Iterator[DestinationStatus]:
     groups = (Delivery.state, Delivery.destination)
-    counts = Counter(
-        {
-            (state, name): n
-            for state, name, n in session.execute(select(*groups, func.count()).group_by(*groups))
-        }
-    )
+    totals = session.execute(select(*groups, func.count()).group_by(*groups))
+    counts = Counter({(state, name): total for state, name, total in totals})
     addresses: dict[str, str | None] = {
         name: each.address for name, each in site.settings.named_destinations.items()
     }
@@ -164,6 +164,7 @@ def _destinations(site: Site, session: Session) -> Iterator[DestinationStatus]:
     for name, address in addresses.items():
         lacking = [each for each in rows if each.destination == name]
         deliveries = {state.value: counts[state, name] for state in DeliveryState}
+        # A refusal of a result that has since been replaced or deleted is shown as cancelled.
         refused = sum(each.state == DeliveryState.REFUSED for each in lacking)
         deliveries[DeliveryState.CANCELLED] += deliveries[DeliveryState.REFUSED] - refused
         deliveries[DeliveryState.REFUSED] = refused

@@ -23,6 +23,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {'studies' if noun == 'study' else noun + 's'}"
 
 
+def sentences(each: Iterable[str]) -> str:
+    """Joined, without those that are empty or repeated."""
+    return " ".join(dict.fromkeys(filter(None, each)))
+
+
 def number_ranges(numbers: Iterable[int]) -> str:
     """Such as "1-3, 7"."""
     known = set(numbers)

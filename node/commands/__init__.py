@@ -1,1 +1,1 @@
-"""One module for each command."""
+"""The commands' options and output. The work is done in the other packages."""

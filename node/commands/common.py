@@ -21,8 +21,9 @@ Config = Annotated[
     Path,
     typer.Option("--config", "-c", envvar="SHOULDER_NODE_CONFIG", metavar="FILE", help="The settings file."),
 ]
+StudyNumber = Annotated[int, typer.Argument(metavar="NUMBER", help="The study, as `studies` lists it.")]
 StudyNumbers = Annotated[
-    list[int] | None, typer.Argument(metavar="[STUDY]...", help="Numbers, as `studies` lists them.")
+    list[int] | None, typer.Argument(metavar="[NUMBER]...", help="The studies, as `studies` lists them.")
 ]
 
 

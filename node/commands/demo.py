@@ -1,3 +1,4 @@
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +22,7 @@ def demo(
     """Start a small PACS and the node on loopback, send a generated study, and show what comes back."""
     try:
         out.mkdir(parents=True, exist_ok=True)
-        _with_console(out) if console else _demo(out)
+        (_with_console if console else _demo)(out)
     except OSError as error:
         raise InputError(f"{error.filename or out} cannot be written: {error.strerror}.") from error
 
@@ -48,8 +49,6 @@ def _demo(out: Path) -> None:
 
 
 def _with_console(out: Path) -> None:
-    from itertools import count
-
     from node.demo.console import USER, console_demo
 
     numbers = count(1)

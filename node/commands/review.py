@@ -6,13 +6,12 @@ from typing import Annotated
 
 import typer
 
-from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, wait_for_interrupt
+from node.commands.common import DEFAULT_CONFIG, Config, StudyNumber, actor, open_site, wait_for_interrupt
 
-Number = Annotated[int, typer.Argument(metavar="NUMBER", help="The study, as `studies` lists it.")]
 By = Annotated[str, typer.Option(metavar="NAME", help="The reader, as the report should name them.")]
 
 
-def accept(study: Number, by: By, config: Config = DEFAULT_CONFIG) -> None:
+def accept(study: StudyNumber, by: By, config: Config = DEFAULT_CONFIG) -> None:
     """Verify a study's results in a reader's name."""
     from node.review import commands
 
@@ -20,7 +19,7 @@ def accept(study: Number, by: By, config: Config = DEFAULT_CONFIG) -> None:
 
 
 def correct(
-    study: Number,
+    study: StudyNumber,
     file: Annotated[
         Path,
         typer.Argument(
@@ -37,7 +36,7 @@ def correct(
 
 
 def reject(
-    study: Number,
+    study: StudyNumber,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It goes to the PACS.")],
     by: By,
     config: Config = DEFAULT_CONFIG,
@@ -58,7 +57,7 @@ def review(
 ) -> None:
     """Review the findings in an output folder, in a browser."""
     from node.review.exam import reader_name
-    from node.review.folder import reviewing
+    from node.review.standalone import reviewing
 
     with reviewing(folder, reader_name(by or getpass.getuser()), blind, port) as address:
         typer.echo(f"Open {address}\nEach verdict is saved at once. Press Ctrl+C to stop.")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from node.admin.text import printable
-from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
+from node.commands.common import DEFAULT_CONFIG, Config, StudyNumber, actor, open_site, print_table
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def show(
-    study: Annotated[int, typer.Argument(help="Its number, as `studies` lists it.")],
+    study: StudyNumber,
     config: Config = DEFAULT_CONFIG,
     key_images: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save its key images there, as PNG.")
@@ -33,7 +33,7 @@ def show(
 
 
 def _print(study: "Study", standing: "Standing") -> None:
-    from node.console import details
+    from node.admin import details
 
     state = {"State": f"{study.state}. {study.reason}" if study.reason else study.state}
     print_table(("Study", str(study.id)), (state | details.facts(study) | details.timings(study)).items())
@@ -62,9 +62,8 @@ def _print(study: "Study", standing: "Standing") -> None:
 
 
 def _save_key_images(site: "Site", study: "Study", folder: Path) -> None:
-    from node.admin import actions
+    from node.admin import actions, details
     from node.batch.outputs import writing_to
-    from node.console import details
 
     found = details.key_images(site, study)
     if not found:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.admin.text import duration, local_time, number_ranges, person_name
+from node.admin.text import duration, local_time, number_ranges, person_name, sentences
 from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
 from pipelines.errors import InputError
 
@@ -61,7 +61,7 @@ def _cells(study: "Study", standing: "Standing") -> dict[str, object]:
         "Seconds": f"{sum(study.seconds.values()):.1f}" if study.seconds else "",
         "State": study.state,
         "Deliveries": ", ".join(deliveries),
-        "Reason": " ".join(dict.fromkeys([study.reason, *standing.faults(study)])).strip(),
+        "Reason": sentences([study.reason, *standing.faults(study)]),
     }
     if who := study.identity:
         cells |= {

@@ -5,17 +5,19 @@ from collections.abc import Callable
 
 from flask import Flask, g, render_template, request
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import HTTPException, InternalServerError
+from werkzeug.exceptions import Conflict, HTTPException, InternalServerError, PreconditionFailed
 
+from node.admin import details
 from node.admin.deliveries import MEANINGS
 from node.admin.text import cause, counted, duration, local_time, person_name
-from node.console import details
 from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
+from node.review.exam import OvertakenError
 from node.review.pages import review
 from node.service.settings import Console
 from node.service.site import Site
 from pipelines import __version__
+from pipelines.errors import InputError
 
 _LARGEST_FORM_BYTES = 8192
 
@@ -44,19 +46,15 @@ def create_app(site: Site, settings: Console, held_up: Callable[[], str | None])
     app = bare_app(encrypted=settings.certificate is not None)
     app.jinja_env.globals |= {"site": site, "meanings": MEANINGS}
 
-    @app.before_request
-    def share() -> None:
-        g.site, g.held_up = site, held_up
-
     require_login(app, site, settings)
 
     @app.before_request
-    def share_exams() -> None:
+    def share() -> None:
+        g.site, g.held_up = site, held_up
         if request.blueprint == review.name:
             from node.review.studies import NodeExams  # It loads the pipelines' libraries.
 
             g.exams = NodeExams(site, g.login.name, g.login.actor)
-            g.reader, g.form_token = g.login.name, g.login.form_token
 
     app.register_blueprint(pages)
     app.register_blueprint(review)
@@ -64,7 +62,10 @@ def create_app(site: Site, settings: Console, held_up: Callable[[], str | None])
 
 
 def _error_page(error: Exception) -> ResponseReturnValue:
-    if not isinstance(error, HTTPException):
+    # The login page is in no blueprint, so a stranger is told nothing about the node.
+    if isinstance(error, InputError) and request.blueprint:
+        error = (PreconditionFailed if isinstance(error, OvertakenError) else Conflict)(str(error))
+    elif not isinstance(error, HTTPException):
         log.error("A console page failed: %s", cause(error))
         error = InternalServerError("The page could not be made. The node's log says why.")
     if from_script():

@@ -1,25 +1,25 @@
 """The pages, and what their buttons do. A page about patients is logged before it is shown."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import TypeVar
 
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 from werkzeug import Response
 
-from node.admin import actions
+from node.admin import actions, details
 from node.admin.checks import check_destination
 from node.admin.deliveries import Standing
 from node.admin.quality import STATUSES, VERDICTS, quality_of
 from node.admin.search import list_studies, related_studies
 from node.admin.status import status_of
 from node.admin.text import counted, number_ranges
-from node.console import details
 from node.console.plots import SIDE, Plot
 from node.console.roles import Role, open_to
-from node.records import audit as log
+from node.records import audit as audit_log
 from node.records.tables import IN_PROGRESS, LARGEST_ID, Event, Study, StudyState
+from node.review import training
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES
 
@@ -39,18 +39,17 @@ def overview() -> str:
 @open_to(*Role)
 def studies() -> str:
     search = _search()
-    with _refusal_as(400):
-        found = list_studies(
-            g.site,
-            state=search.get("state"),
-            query=search.get("query"),
-            undelivered="undelivered" in search,
-            held="held" in search,
-            limit=PAGE_ROWS + 1,
-            before=_number("before"),
-        )
+    found = list_studies(
+        g.site,
+        state=search.get("state"),
+        query=search.get("query"),
+        undelivered="undelivered" in search,
+        held="held" in search,
+        limit=PAGE_ROWS + 1,
+        before=_number("before"),
+    )
     rows, older = _page(found)
-    _saw(f"Listed studies: {number_ranges(each.id for each in rows)}.")
+    _log(f"Listed studies: {number_ranges(each.id for each in rows)}.")
     return render_template(
         "studies.html",
         studies=rows,
@@ -66,16 +65,17 @@ def studies() -> str:
 @open_to(*Role)
 def study(number: int) -> str:
     found = _study(number)
-    events = log.latest(g.site.database, log.Search(study_id=number, with_views=False), PAGE_ROWS)
-    _saw("Saw the study.", number)
+    events = audit_log.latest(g.site.database, audit_log.Search(study_id=number, with_views=False), PAGE_ROWS)
+    _log("Saw the study.", number)
     if related := related_studies(g.site, found):
-        _saw(f"Listed studies: {number_ranges(each.id for each in related)}.")
+        _log(f"Listed studies: {number_ranges(each.id for each in related)}.")
     return render_template(
         "study.html",
         study=found,
         events=events,
         related=related,
         busy=found.state in IN_PROGRESS,
+        has_files=not found.purged or training.is_kept(g.site, found.key),
         standing=Standing.of(g.site),
     )
 
@@ -85,7 +85,7 @@ def study(number: int) -> str:
 def key_image(number: int, result_id: int) -> Response:
     for result, path in details.key_images(g.site, _study(number)).items():
         if result.id == result_id:
-            _saw(f"Saw the key image {result.sop_instance_uid}.", number)
+            _log(f"Saw the key image {result.sop_instance_uid}.", number)
             return Response(details.png_of(path), mimetype="image/png")
     abort(404, "That key image has been replaced or deleted.")
 
@@ -114,7 +114,7 @@ def quality() -> str:
 @pages.get("/audit")
 def audit() -> str:
     search = _search()
-    wanted = log.Search(
+    wanted = audit_log.Search(
         study=search.get("study"),
         study_id=_number("number"),
         action=search.get("action"),
@@ -124,15 +124,15 @@ def audit() -> str:
         until=_day(search.get("until"), later=1),
         with_views="no_views" not in search,
     )
-    rows, older = _page(log.latest(g.site.database, wanted, PAGE_ROWS + 1, _number("before")))
-    _saw(f"Listed audit rows: {number_ranges(each.id for each in rows)}.", action="viewed_log")
+    rows, older = _page(audit_log.latest(g.site.database, wanted, PAGE_ROWS + 1, _number("before")))
+    _log(f"Listed audit rows: {number_ranges(each.id for each in rows)}.", action="viewed_log")
     return render_template(
         "audit.html",
         events=rows,
         older=older,
         search=search,
         number=wanted.study_id,
-        known_actions=log.actions_in(g.site.database),
+        known_actions=audit_log.actions_in(g.site.database),
     )
 
 
@@ -145,22 +145,19 @@ def search(page: str) -> Response:
 
 @pages.post("/studies/<int:number>/retry")
 def retry(number: int) -> Response:
-    with _refusal_as(409):
-        actions.retry(g.site, number, g.login.actor)
+    actions.retry(g.site, number, g.login.actor)
     return _done("The study will be measured again.", url_for(".study", number=number))
 
 
 @pages.post("/studies/<int:number>/resend")
 def resend(number: int) -> Response:
-    with _refusal_as(409):
-        queued = actions.resend(g.site, number, g.login.actor, request.form.get("destination") or None)
+    queued = actions.resend(g.site, number, g.login.actor, request.form.get("destination") or None)
     return _done(f"Put {counted(queued, 'result')} in the outbox.", url_for(".study", number=number))
 
 
 @pages.post("/studies/<int:number>/discard")
 def discard(number: int) -> Response:
-    with _refusal_as(409):
-        actions.discard(g.site, number, g.login.actor)
+    actions.discard(g.site, number, g.login.actor)
     return _done("The study's files are deleted.", url_for(".study", number=number))
 
 
@@ -169,27 +166,24 @@ def choose(number: int) -> Response:
     right = sorted(set(request.form.getlist("right", type=int)))
     if not right:
         return _done("Tick the study whose patient is right.", url_for(".study", number=number), "bad")
-    with _refusal_as(409):
-        actions.choose(g.site, right, g.login.actor)
+    actions.choose(g.site, right, g.login.actor)
     return _done("The conflict is settled.", url_for(".study", number=right[0]))
 
 
 @pages.post("/retry")
 def retry_failed() -> Response:
     failed = list_studies(g.site, state=StudyState.FAILED, limit=None)
-    with _refusal_as(409):
-        for each in failed:
-            actions.retry(g.site, each.id, g.login.actor)
+    for each in failed:
+        actions.retry(g.site, each.id, g.login.actor)
     return _done(f"{counted(len(failed), 'study')} will be measured again.", url_for(".overview"))
 
 
 @pages.post("/resend")
 def resend_undelivered() -> Response:
-    with _refusal_as(409):
-        queued = sum(
-            actions.resend(g.site, each.id, g.login.actor, all_results=False)
-            for each in list_studies(g.site, undelivered=True, limit=None)
-        )
+    queued = sum(
+        actions.resend(g.site, each.id, g.login.actor, all_results=False)
+        for each in list_studies(g.site, undelivered=True, limit=None)
+    )
     return _done(f"Put {counted(queued, 'result')} in the outbox.", url_for(".overview"))
 
 
@@ -198,14 +192,13 @@ def check() -> Response:
     name = request.form["destination"]
     if name not in g.site.settings.named_destinations:
         abort(404, "The settings name no such destination.")
-    troubles = {each.name: each.trouble for each in status_of(g.site).destinations}
-    outcome = check_destination(g.site.settings, name, troubles[name])
+    outcome = check_destination(g.site.settings, name, status_of(g.site).troubles[name])
     summary = f"{outcome.subject} {'passed' if outcome.passed else 'failed'} the test. {outcome.words}"
-    _saw(summary, action="tested")
+    _log(summary, action="tested")
     return _done(summary, url_for(".overview"), "" if outcome.passed else "bad")
 
 
-def _saw(summary: str, number: int | None = None, action: str = "viewed") -> None:
+def _log(summary: str, number: int | None = None, action: str = "viewed") -> None:
     actions.note(g.site, action, summary, g.login.actor, number)
 
 
@@ -214,17 +207,11 @@ def _done(message: str, address: str, tone: str = "") -> Response:
     return redirect(address, 303)
 
 
-@contextmanager
-def _refusal_as(status: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        abort(status, str(error))
-
-
 def _study(number: int) -> Study:
-    with _refusal_as(404):
+    try:
         return actions.get_study(g.site, number)
+    except InputError as error:
+        abort(404, str(error))
 
 
 def _search() -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What `accept`, `correct` and `reject` do. Each returns its lines of output."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from node.review.proposal import Proposal
 from node.review.studies import NodeExams
 from node.service.site import MEGABYTE, Site
 from pipelines.errors import InputError
-from pipelines.findings import Declined
+from pipelines.findings import Declined, Finding
 
 _LARGEST_FILE_MB = 4
 _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
@@ -24,7 +24,7 @@ def accept(site: Site, number: int, by: str, actor: str) -> list[str]:
     """Corrections stay. So do rejections, unless nothing else is left to accept."""
     exams = NodeExams(site, reader_name(by), actor)
     opened = exams.open_all(number)
-    standing = [exam for exam in opened if _has_something_left(exam)]
+    standing = [exam for exam in opened if not _is_rejected(exam)]
     restore = {} if standing else {"rejected": ""}
     return [
         exams.sign(exam, {each.id: each.marks.model_copy(update=restore) for each in exam.proposals})
@@ -58,9 +58,10 @@ def correct(site: Site, number: int, file: Path, by: str, actor: str) -> list[st
     return [exams.sign(exam, marks), *numbers_in_words(chosen, marks[chosen.id])]
 
 
-def _has_something_left(exam: Exam) -> bool:
+def _is_rejected(exam: Exam) -> bool:
+    """Whether rejections have left it without a number."""
     kept = [each for each in exam.proposals if not each.changes.rejected]
-    return len(kept) == len(exam.proposals) or any(_has_numbers(each) for each in kept)
+    return len(kept) < len(exam.proposals) and not any(map(_has_numbers, kept))
 
 
 def _has_numbers(proposal: Proposal) -> bool:
@@ -88,7 +89,7 @@ def _read_finding(file: Path) -> dict[str, Any]:
 
 
 def _proposal_for(entry: dict[str, Any], proposals: Sequence[Proposal]) -> Proposal:
-    """Points belong to one image, so the choice must be plain from the file."""
+    """Points belong to one image, so the file must leave only one to choose."""
     found = list(proposals)
     source = entry.get("sop_instance_uid") or entry.get("source")
     # In the findings.json of analyze, the source of a finding may be a path instead of a UID.
@@ -96,20 +97,21 @@ def _proposal_for(entry: dict[str, Any], proposals: Sequence[Proposal]) -> Propo
         found = [each for each in found if each.finding.source == source]
         if not found:
             raise InputError(f"The study has no finding whose source is {source}.")
-    same_side = [each for each in found if each.marks.side == entry["side"]]
-    if entry["kind"] == "ct":
-        if not same_side:
-            raise InputError(f"The study's CT has no finding of side {entry['side']}.")
-        found = same_side
-    measured = [each for each in found if _has_numbers(each)]
-    choices = [
-        [each for each in same_side if each in measured and each.finding.status == "measured"],
-        [each for each in same_side if each in measured],
-        same_side if measured else [],
-        measured,
-        found,
+    if entry["kind"] == "ct" and not any(each.marks.side == entry["side"] for each in found):
+        raise InputError(f"The study's CT has no finding of side {entry['side']}.")
+    preferences: list[Callable[[Proposal], bool]] = [
+        lambda each: _has_numbers(each) or not _is_another_view(each.finding),
+        lambda each: each.marks.side == entry["side"],
+        _has_numbers,
+        lambda each: each.finding.status == "measured",
     ]
-    if len(chosen := next(filter(None, choices))) > 1:
-        sources = ", ".join(dict.fromkeys(each.finding.source for each in chosen))
+    for is_preferred in preferences:
+        found = list(filter(is_preferred, found)) or found
+    if len(found) > 1:
+        sources = ", ".join(dict.fromkeys(each.finding.source for each in found))
         raise InputError(f"Several findings could be meant. Give one of these as source: {sources}.")
-    return chosen[0]
+    return found[0]
+
+
+def _is_another_view(finding: Finding) -> bool:
+    return isinstance(finding, Declined) and finding.view not in ("ap", None)

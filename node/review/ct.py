@@ -21,7 +21,7 @@ _OFF_SECTION_MM = 2.0
 
 class CtEditor:
     # The scan's own geometry says which shoulder it is.
-    side_is_free = False
+    can_change_side = False
 
     def tools(self, finding: Finding) -> list[Tool]:
         muscles = Muscle if isinstance(finding, CuffFinding) else ()

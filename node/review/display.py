@@ -37,7 +37,7 @@ def finding_json(proposal: Proposal) -> dict[str, Any]:
         "state": "" if blind else finding.status,
         "must_see": bool(tools) if blind else not is_declined or proposal.changes.touched,
         "blind": blind,
-        "side_is_free": proposal.editor.side_is_free,
+        "can_change_side": proposal.editor.can_change_side,
         "tools": [asdict(tool) | {"needed": tool.needed or (blind and tool.outline)} for tool in tools],
         "automatic": proposal.proposed.model_dump(),
         "marks": proposal.marks.model_dump(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from node.admin.text import sentences
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import Value
 
@@ -11,7 +12,7 @@ WIDEST_INTERVALS = {"csa_deg": 5.0, "degeneration": 0.15}
 
 def doubts(entry: Entry, exam: Sequence[Entry]) -> str:
     """In words; empty if there is none. `exam` has all of the study's findings of this modality."""
-    return " ".join(dict.fromkeys(_doubts(entry, exam))) if entry.get("shows_shoulder", True) else ""
+    return sentences(_doubts(entry, exam)) if entry.get("shows_shoulder", True) else ""
 
 
 def _doubts(entry: Entry, exam: Sequence[Entry]) -> Iterator[str]:

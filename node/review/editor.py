@@ -36,15 +36,16 @@ class Backdrop:
 
 
 class Editor(Protocol):
-    side_is_free: bool
+    can_change_side: bool
 
     def tools(self, finding: Finding) -> list[Tool]:
-        """None where the finding has no image to mark."""
+        """Empty where the finding has no image to mark."""
 
-    def shapes(self, finding: Finding) -> dict[str, Points]: ...
+    def shapes(self, finding: Finding) -> dict[str, Points]:
+        """The finding's own marks, by the keys of their tools."""
 
     def shapes_in(self, entry: Mapping[str, Any], finding: Finding) -> dict[str, Points]:
-        """Those that an entry of findings.json gives for this finding."""
+        """The marks that an entry of findings.json gives for this finding."""
 
     def backdrop(self, proposal: "Proposal") -> Backdrop: ...
 

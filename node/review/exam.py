@@ -3,16 +3,16 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from datetime import datetime
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from node.admin.text import local_time
+from node.admin.text import local_time, person_name
+from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
     from node.review.marks import Marks
     from node.review.proposal import Proposal
-
-WORKLIST_ROWS, REVIEWED_ROWS = 100, 10
 
 
 class OvertakenError(InputError):
@@ -65,6 +65,12 @@ class Exam:
 
 
 class Exams(Protocol):
+    """Where the review pages get their exams from, for one reader."""
+
+    WORKLIST_ROWS: ClassVar[int] = 100
+    REVIEWED_ROWS: ClassVar[int] = 10
+    reader: str
+
     def worklist(self) -> Worklist: ...
 
     def open(self, key: str) -> Exam: ...
@@ -91,5 +97,9 @@ def verdict_of(verdicts: Sequence[str]) -> str:
     return next(each for each in ("rejected", "corrected", "accepted") if each in verdicts)
 
 
-def described(verdict: str, by: str, at: float) -> str:
-    return f"{verdict.capitalize()} by {by} at {local_time(at)}."
+def described(reviews: Sequence[Entry]) -> str:
+    """Who gave these verdicts together, and when. Each is the `review` of an entry of findings.json."""
+    first = reviews[0]
+    verdict = "read blind" if first.get("blind") else verdict_of([each["verdict"] for each in reviews])
+    at = local_time(datetime.fromisoformat(first["at"]).timestamp())
+    return f"{verdict.capitalize()} by {person_name(first['by'])} at {at}."

@@ -5,14 +5,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from node.batch.outputs import write_whole
+from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 
 FORMAT = 1
-
-Entry = dict[str, Any]
 
 
 def review_file(folder: Path, name: str) -> Path:

@@ -1,60 +1,48 @@
 """The review of an output folder of `analyze` or `cohort`."""
 
-import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock
-from flask import abort, g, redirect, request, url_for
-from werkzeug import Response
 
-from node.admin.text import cause, printable
+from node.admin.text import cause, printable, sentences
 from node.analysis.findings_json import entry_of
 from node.batch import folder as outputs
-from node.console.app import bare_app
-from node.console.server import serving
 from node.review.doubts import doubts
-from node.review.exam import (
-    REVIEWED_ROWS,
-    WORKLIST_ROWS,
-    Exam,
-    Heading,
-    Worklist,
-    WorklistItem,
-    described,
-    verdict_of,
-)
-from node.review.files import Entry, add_review, read_reviews, review_file
+from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, described, verdict_of
+from node.review.files import add_review, read_reviews, review_file
 from node.review.marks import Marks
-from node.review.pages import review
-from node.review.proposal import Proposal, reviewed_together
+from node.review.proposal import UNMARKED, Proposal, reviewed_together
+from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError, warn
 from pipelines.findings import KIND_NAMES
 
-_OF_THE_INPUT = ("path", "source", "sop_instance_uid", "study_uid", "patient_id")
+# The keys that say where an entry comes from. A finding does not hold them.
+_ORIGIN = ("path", "source", "sop_instance_uid", "study_uid", "patient_id")
 
 
-class FolderExams:
+class FolderExams(Exams):
     """A `blind` reader sees no proposal and no other reader's verdict, and the list betrays neither."""
 
     def __init__(self, folder: Path, reader: str, blind: bool) -> None:
-        self._folder, self._reader, self._blind = folder, reader, blind
+        self._folder, self.reader, self._blind = folder, reader, blind
         exams = defaultdict(list)
         for entry in outputs.entries(folder):
             if "proposal" in entry:
-                exams[entry.get("study_uid") or entry["path"], entry.get("patient_id"), entry["kind"]].append(
-                    entry
-                )
+                study = entry.get("study_uid") or entry["path"]
+                exams[study, entry.get("patient_id"), entry["kind"]].append(entry)
         if not exams:
             raise InputError(
                 f"{folder} has no finding to review. If an earlier release wrote it, measure again."
             )
         self._exams = {_name(entries[0]): entries for entries in exams.values()}
-        self._doubts = {key: "" if blind else _doubts(entries) for key, entries in self._exams.items()}
+        self._doubts = {
+            key: "" if blind else sentences(doubts(each, entries) for each in entries)
+            for key, entries in self._exams.items()
+        }
         self._verdicts = {key: found for key in self._exams if (found := self._latest(key))}
         self._tables = ThreadPoolExecutor(1)
         self._refreshing: Future[None] | None = None
@@ -62,11 +50,11 @@ class FolderExams:
     def worklist(self) -> Worklist:
         keys = [key for key in self._exams if key not in self._verdicts and self._is_wanted(key)]
         keys.sort(key=lambda key: not self._doubts[key])
-        done = sorted(self._verdicts.items(), key=lambda each: each[1][0]["at"])[::-1][:REVIEWED_ROWS]
+        done = sorted(self._verdicts.items(), key=lambda each: each[1][0]["at"])[::-1][: self.REVIEWED_ROWS]
         return Worklist(
-            [self._item(key, self._doubts[key]) for key in keys[:WORKLIST_ROWS]],
+            [self._item(key, self._doubts[key]) for key in keys[: self.WORKLIST_ROWS]],
             len(keys),
-            [self._item(key, _described(verdicts)) for key, verdicts in done],
+            [self._item(key, described(verdicts)) for key, verdicts in done],
         )
 
     def open(self, key: str) -> Exam:
@@ -86,7 +74,7 @@ class FolderExams:
         notices = ["Blind reading: the node's marks and numbers are hidden."] if self._blind else []
         if verdicts := self._latest(key):
             self._verdicts[key] = verdicts
-            notices.append(_described(verdicts))
+            notices.append(described(verdicts))
         return Exam(key, self._item(key).heading, proposals, str(sum(map(len, histories))), notices)
 
     def note_view(self, summary: str, key: str | None = None) -> None:
@@ -97,15 +85,14 @@ class FolderExams:
         # A blind reader has said nothing about an image that they left unmarked.
         judged = [each for each in exam.proposals if not self._blind or changes[each.id] != Marks()]
         if not judged:
-            raise InputError("Set the marks, or reject the image if it cannot be measured.")
-        entries, reviewed = {_name(entry): entry for entry in self._exams[exam.key]}, {}
-        for each, finding in zip(
-            judged, reviewed_together(judged, marks, self._reader, datetime.now()), strict=True
-        ):
+            raise InputError(UNMARKED)
+        entries = {_name(entry): entry for entry in self._exams[exam.key]}
+        findings, reviewed = reviewed_together(judged, marks, self.reader, datetime.now()), {}
+        for each, finding in zip(judged, findings, strict=True):
             own, change = entry_of(finding), changes[each.id]
             own["review"] |= {"blind": self._blind, "touched": change.touched, "changes": change.model_dump()}
             reviewed[each.id] = own | {
-                key: value for key, value in entries[each.id].items() if key in _OF_THE_INPUT
+                key: value for key, value in entries[each.id].items() if key in _ORIGIN
             }
         with FileLock(self._folder / ".reviews.lock", mode=0o600):
             self.open(exam.key).check_version(exam.version)
@@ -116,10 +103,8 @@ class FolderExams:
         if self._refreshing:
             self._refreshing.cancel()
         self._refreshing = self._tables.submit(self._refresh)
-        verdict = (
-            "saved" if self._blind else verdict_of([each["verdict"] for each in self._verdicts[exam.key]])
-        )
-        return f"{exam.heading.name}: {verdict}."
+        verdict = verdict_of([each["verdict"] for each in self._verdicts[exam.key]])
+        return f"{exam.heading.name}: {'saved' if self._blind else verdict}."
 
     def close(self) -> None:
         self._tables.shutdown()
@@ -139,7 +124,7 @@ class FolderExams:
     def _reviews(self, entry: Entry) -> list[Entry]:
         reviews = [each["review"] for each in read_reviews(review_file(self._folder, _name(entry)))]
         return [
-            each for each in reviews if not self._blind or (each.get("blind") and each["by"] == self._reader)
+            each for each in reviews if not self._blind or (each.get("blind") and each["by"] == self.reader)
         ]
 
     def _latest(self, key: str) -> list[Entry]:
@@ -156,39 +141,3 @@ class FolderExams:
 
 def _name(entry: Entry) -> str:
     return Path(entry["proposal"]).stem
-
-
-def _doubts(entries: Sequence[Entry]) -> str:
-    return " ".join(dict.fromkeys(filter(None, (doubts(entry, entries) for entry in entries))))
-
-
-def _described(verdicts: Sequence[Entry]) -> str:
-    last = verdicts[0]
-    verdict = "read blind" if last.get("blind") else verdict_of([each["verdict"] for each in verdicts])
-    return described(verdict, last["by"], datetime.fromisoformat(last["at"]).timestamp())
-
-
-@contextmanager
-def reviewing(folder: Path, reader: str, blind: bool, port: int) -> Iterator[str]:
-    """Serve the pages on loopback, and yield their address. Its key keeps the machine's other users out."""
-    exams, app = FolderExams(folder, reader, blind), bare_app()
-    key, cookie = secrets.token_urlsafe(), f"shoulder-review-{secrets.token_hex(4)}"
-    app.register_blueprint(review)
-
-    @app.before_request
-    def admit() -> Response | None:
-        given = request.args.get("key") or request.cookies.get(cookie, "")
-        if request.endpoint != "static" and not secrets.compare_digest(given.encode(), key.encode()):
-            abort(403, "Open the whole address that shoulder-node review printed.")
-        g.exams, g.reader, g.form_token = exams, reader, ""
-        if request.path != "/":
-            return None
-        response = redirect(url_for("review.worklist"), 303)
-        response.set_cookie(cookie, key, httponly=True, samesite="Lax")
-        return response
-
-    try:
-        with serving(app, "127.0.0.1", port) as bound:
-            yield f"http://127.0.0.1:{bound}/?key={key}"
-    finally:
-        exams.close()

@@ -14,13 +14,14 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from node.admin.text import sentences
 from node.records import audit
 from node.records.reviews import StoredProposal, StoredReview
-from node.records.tables import InstanceState, StoredInstance, Study
+from node.records.tables import DAMAGED_RESULT, DeliveryState, InstanceState, StoredInstance, Study
 from node.review import training
 from node.review.doubts import doubts
 from node.service.site import Site
-from node.spool import durable, holdings
+from node.spool import durable, holdings, result_files
 from node.work.job import JobOutcome
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Kind
@@ -29,6 +30,7 @@ from sr_templates.withdrawal import REJECTED_ON_REVIEW
 _NEW_IMAGES = "New images have arrived since the review."
 _CORRECTED = "The images or the patient have been corrected since the review."
 _NEW_ORDER = "The accession number has been corrected since the review."
+_RESULT_LOST = "A verified result was damaged or deleted before it was delivered."
 _VERDICT_LOST = "A reader's verdict was sent, but the database has lost it."
 
 
@@ -52,7 +54,8 @@ def take_in(site: Site, session: Session, study: Study, outcome: JobOutcome) -> 
             settled.add(part.kind)
         else:
             part.start_afresh()
-            settled |= {part.kind} if part.keeps_earlier_results() else set()
+            if part.keeps_earlier_results():
+                settled.add(part.kind)
         part.store()
     held = note_holds(study, [each for part in parts for each in part.proposals])
     results = [each for each in outcome.results if each.modality not in held | settled]
@@ -74,11 +77,14 @@ def note_holds(study: Study, proposals: Sequence[StoredProposal]) -> set[str]:
 
 
 def doubts_of(proposals: Sequence[StoredProposal]) -> str:
-    return " ".join(dict.fromkeys(each.doubt for each in proposals if each.doubt))
+    return sentences(each.doubt for each in proposals)
 
 
 class _Intake:
-    """One modality. `images` tells each file's pixels and side from any other's, even after retention."""
+    """One modality's part of a new measurement.
+
+    `images` has each file's pixel checksum and side, which identify the image even after retention.
+    """
 
     def __init__(
         self,
@@ -92,8 +98,9 @@ class _Intake:
         self._site, self._session, self._study, self.kind = site, session, study, kind
         self._images = set(images.values())
         self._results = [each for each in outcome.results if each.modality == kind]
+        self._issued = [each for each in study.results if each.modality == kind]
         self._earlier = [each for each in study.findings if each["kind"] == kind]
-        self._old = session.scalars(select(StoredProposal).filter_by(study_id=study.id, kind=kind)).all()
+        self._stored = session.scalars(select(StoredProposal).filter_by(study_id=study.id, kind=kind)).all()
         self._reviews = session.scalars(select(StoredReview).filter_by(study_id=study.id, kind=kind)).all()
         self._verdicts = [each for each in self._reviews if each.current]
         self._written: dict[StoredProposal, Path] = {}
@@ -101,7 +108,7 @@ class _Intake:
             if each.entry["kind"] == kind:
                 own = [images[name] for name in each.files]
                 # An unchanged finding keeps its name, so that a page that is open stays valid.
-                same = (old.name for old in self._old if (old.automatic, old.images) == (each.entry, own))
+                same = (old.name for old in self._stored if (old.automatic, old.images) == (each.entry, own))
                 name = next(same, uuid.uuid4().hex)
                 row = StoredProposal(
                     study_id=study.id,
@@ -115,6 +122,7 @@ class _Intake:
         self.proposals = list(self._written)
 
     def verdicts_stand(self) -> bool:
+        """They do while the reviewed images are still there, or the new ones give the same numbers."""
         return bool(self._verdicts) and all(
             self._images.issuperset(review.images)
             or not review.reviewed.get("shows_shoulder", True)
@@ -126,9 +134,10 @@ class _Intake:
         """What the reader saw stays on the page. Numbers from images that they did not see wait."""
         new, self.proposals = self.proposals, []
         for source in dict.fromkeys(each.automatic["source"] for each in new):
-            own, seen = _of_source(new, source), _of_source(self._old, source)
+            own, seen = _of_source(new, source), _of_source(self._stored, source)
             unseen = [each for each in own if not any(_covers(review, each) for review in self._verdicts)]
             is_changed = {each.name for each in seen} != {each.name for each in own}
+            # A new model's proposal does not replace the one that was reviewed.
             if seen and is_changed and not unseen and all(self._file(each).exists() for each in seen):
                 self.proposals += seen
                 continue
@@ -137,10 +146,10 @@ class _Intake:
                 each.waiting = each.held = each in unseen and each.automatic["status"] != "declined"
                 each.doubt = _NEW_IMAGES if each.held else ""
             self.proposals += own
-        if self._has_new_order():
+        if why := self._why_to_sign_again():
             for each in self.proposals:
                 each.waiting = each.held = each.automatic.get("shows_shoulder", True)
-                each.doubt = _NEW_ORDER if each.held else ""
+                each.doubt = why if each.held else ""
         if new:
             self._log("kept", f"measured again, and the verdict of {self._verdicts[0].by} stands.")
 
@@ -153,18 +162,19 @@ class _Intake:
         ]
 
     def start_afresh(self) -> None:
+        """End any verdicts, and hold what the settings ask for or what a reader has had a say in."""
         _end(self._site, self._session, self._study, self._verdicts)
         marked = [each for each in self.proposals if self._take_over_marks(each, self.proposals)]
         is_lost = self._has_verified_report() or self._has_rejected_result()
-        why = _CORRECTED if marked or self._reviews else _VERDICT_LOST if is_lost else ""
-        sent = {each.sop_instance_uid for each in self._study.results if each.current}
-        is_news = any(each.sop_instance_uid not in sent for each in self._results)
+        why = _CORRECTED if marked or self._reviews else (_VERDICT_LOST if is_lost else "")
+        sent = {each.sop_instance_uid for each in self._issued if each.current}
+        has_new_results = any(each.sop_instance_uid not in sent for each in self._results)
         entries, hold = [each.automatic for each in self.proposals], self._site.settings.review.hold
         for each in self.proposals:
             each.waiting = each.automatic.get("shows_shoulder", True)
             each.doubt = (why or doubts(each.automatic, entries)) if each.waiting else ""
-            is_wanted = why or hold == "always" or (hold == "doubtful" and each.doubt)
-            each.held = bool(each.waiting and is_news and is_wanted)
+            must_wait = why or hold == "always" or (hold == "doubtful" and each.doubt)
+            each.held = bool(each.waiting and has_new_results and must_wait)
 
     def keeps_earlier_results(self) -> bool:
         """While their successors are held, results that are still true need not be withdrawn."""
@@ -177,7 +187,7 @@ class _Intake:
         )
 
     def store(self) -> None:
-        for each in self._old:
+        for each in self._stored:
             if each not in self.proposals:
                 self._session.delete(each)
                 self._file(each).unlink(missing_ok=True)
@@ -191,24 +201,32 @@ class _Intake:
 
     def _has_verified_report(self) -> bool:
         """Without a verdict, that is so after a backup of the database has been restored."""
-        reports = [each for each in self._study.results if each.report and each.modality == self.kind]
-        return any(each.report and each.report.get("verified") and not each.withdrawn_at for each in reports)
+        return any(
+            each.report and each.report.get("verified") and not each.withdrawn_at for each in self._issued
+        )
 
     def _has_rejected_result(self) -> bool:
-        grounds = (each.grounds for each in self._study.results if each.modality == self.kind)
+        grounds = (each.grounds for each in self._issued)
         return any(each and REJECTED_ON_REVIEW in each["words"] for each in grounds)
 
-    def _has_new_order(self) -> bool:
-        """Whether a report would now be filed under another accession number than the verified one."""
+    def _why_to_sign_again(self) -> str:
+        """Why the verified results need issuing again, which only a reader can do. Usually empty."""
         orders = {each.report.order for each in self._results if each.report}
-        current = [each for each in self._study.results if each.current and each.modality == self.kind]
-        return bool(orders) and any(
-            each.report and each.report.get("order") not in orders for each in current
-        )
+        for result in (each for each in self._issued if each.current):
+            if orders and result.report and result.report.get("order") not in orders:
+                return _NEW_ORDER
+            is_owed = any(
+                each.state == DeliveryState.CANCELLED or each.reason == DAMAGED_RESULT
+                for each in result.deliveries
+            )
+            if is_owed and not result_files.is_intact(self._site, result):
+                return _RESULT_LOST
+        return ""
 
     def _take_over_marks(self, proposal: StoredProposal, siblings: Sequence[StoredProposal]) -> bool:
         """Start from the last reader's marks on these images, perhaps under a patient since corrected."""
         entry, proposal.changes = proposal.automatic, {}
+        # On a radiograph of one shoulder, the marks hold whichever side its tag gives.
         is_alone = self.kind != "ct" and len(_of_source(siblings, entry["source"])) == 1
         earlier = select(StoredReview).filter_by(source=entry["source"]).order_by(StoredReview.id.desc())
         for review in self._session.scalars(earlier).all():
@@ -262,5 +280,6 @@ def _has_same_numbers(review: StoredReview, proposal: StoredProposal) -> bool:
 
 
 def _covers(review: StoredReview, proposal: StoredProposal) -> bool:
+    """Whether the proposal has nothing that this reader has not seen."""
     same_images = review.source == proposal.automatic["source"] and set(review.images) == set(proposal.images)
     return same_images or _has_same_numbers(review, proposal)

@@ -1,9 +1,7 @@
-"""The worklist and the review page. The application provides `g.exams`, `g.reader` and `g.form_token`."""
+"""The worklist and the review page. The application provides `g.exams`."""
 
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
@@ -11,9 +9,9 @@ from pydantic import ValidationError
 from werkzeug import Response
 
 from node.console.roles import Role, open_to
-from node.review.exam import Exam, OvertakenError
+from node.review.exam import OvertakenError
 from node.review.marks import LONGEST_REASON, Marks
-from pipelines.errors import InputError
+from node.spool.folder import key_of
 
 if TYPE_CHECKING:
     from node.review.proposal import Proposal
@@ -25,7 +23,7 @@ REASONS = (
     "The wrong side or the wrong patient",
 )
 _LARGEST_BODY_BYTES = 2**20
-# So long an exam counts as open, and other readers are led past it.
+# For this long an exam counts as open, and "next" leads other readers past it.
 _OPEN_SECONDS = 300
 
 review = open_to(Role.READER)(
@@ -53,26 +51,18 @@ def next_exam() -> Response:
 def exam(key: str) -> str | Response:
     from node.review.display import finding_json
 
-    opened = _exam(key)
+    opened = g.exams.open(key)
     if opened.key != key:
         return redirect(url_for(".exam", key=opened.key), 303)
-    with _refusal_as(409):
-        findings = [
-            finding_json(each)
-            | {
-                name: url_for(f".{name}", key=key, proposal=each.id)
-                for name in ("image", "measure", "key_images")
-            }
-            for each in opened.proposals
-        ]
-    g.exams.note_view("Opened the review page.", key)
+    # First, so that "next" also leads past an exam that fails to open.
     other = _open_elsewhere().get(key)
-    _visits()[key] = (g.reader, time.monotonic())
+    _visits()[key] = (g.exams.reader, time.monotonic())
+    findings = [finding_json(each) | _links(key, each) for each in opened.proposals]
+    g.exams.note_view("Opened the review page.", key)
     script = {
         "findings": sorted(findings, key=lambda each: not each["must_see"]),
         "version": opened.version,
-        "reader": g.reader,
-        "token": g.form_token,
+        "token": g.login.form_token if "login" in g else "",
         "next": url_for(".next_exam", onward=""),
         "worklist": url_for(".worklist"),
     }
@@ -91,10 +81,9 @@ def image(key: str, proposal: str) -> Response:
     from node.review.display import image_bytes
 
     found = _proposal(key, proposal)
-    with _refusal_as(409):
-        if not found.editor.tools(found.finding):
-            abort(404, "That finding has no image.")
-        description, pixels = image_bytes(found)
+    if not found.editor.tools(found.finding):
+        abort(404, "That finding has no image.")
+    description, pixels = image_bytes(found)
     g.exams.note_view("Saw an image for review.", key)
     return Response(pixels, mimetype="application/octet-stream", headers={"X-Image": json.dumps(description)})
 
@@ -112,23 +101,19 @@ def key_images(key: str, proposal: str) -> Response:
 
     if (found := _proposal(key, proposal)).blind:
         abort(403, "A blind reader does not see the key images.")
-    with _refusal_as(409):
-        return Response(key_images_png(found, _marks(_body()), g.reader), mimetype="image/png")
+    png = key_images_png(found, _marks(_body()), g.exams.reader)
+    g.exams.note_view("Saw the key images for review.", key)
+    return Response(png, mimetype="image/png")
 
 
 @review.post("/<key>")
 def sign(key: str) -> dict[str, str]:
-    body, opened = _body(), _exam(key)
-    marks = (
-        {id: _marks(each) for id, each in body["marks"].items()}
-        if isinstance(body.get("marks"), dict)
-        else {}
-    )
-    with _refusal_as(409):
-        opened.check_version(body.get("version", ""))
-        if marks.keys() != {each.id for each in opened.proposals}:
-            abort(400, "The request needs the marks of each of the study's findings.")
-        message = g.exams.sign(opened, marks)
+    body, opened = _body(), g.exams.open(key)
+    opened.check_version(body.get("version", ""))
+    given = body.get("marks")
+    if not isinstance(given, dict) or given.keys() != {each.id for each in opened.proposals}:
+        abort(400, "The request needs the marks of each of the study's findings.")
+    message = g.exams.sign(opened, {id: _marks(each) for id, each in given.items()})
     _visits().pop(key, None)
     return {"message": message}
 
@@ -149,22 +134,19 @@ def _marks(given: object) -> Marks:
         abort(400, f"The marks cannot be read: {error.errors()[0]['msg']}.")
 
 
-@contextmanager
-def _refusal_as(status: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        abort(412 if isinstance(error, OvertakenError) else status, str(error))
-
-
-def _exam(key: str) -> Exam:
-    with _refusal_as(409):
-        return g.exams.open(key)
+def _links(key: str, proposal: "Proposal") -> dict[str, str]:
+    """The finding's addresses, and the name under which the browser keeps unsaved changes to it."""
+    views = ("image", "measure", "key_images")
+    addresses = {view: url_for(f".{view}", key=key, proposal=proposal.id) for view in views}
+    # Two folders can have a proposal of the same name, and be served on the same port in turn.
+    return addresses | {"draft": key_of(g.exams.reader, str(proposal.file.absolute()), str(proposal.blind))}
 
 
 def _proposal(key: str, id: str) -> "Proposal":
-    found = (each for each in _exam(key).proposals if each.id == id)
-    return next(found, None) or abort(412, "The study has been measured again. Look at it once more.")
+    found = (each for each in g.exams.open(key).proposals if each.id == id)
+    if proposal := next(found, None):
+        return proposal
+    raise OvertakenError("The study has been measured again. Look at it once more.")
 
 
 def _visits() -> dict[str, tuple[str, float]]:
@@ -177,4 +159,4 @@ def _visits() -> dict[str, tuple[str, float]]:
 
 
 def _open_elsewhere() -> dict[str, str]:
-    return {key: reader for key, (reader, _) in list(_visits().items()) if reader != g.reader}
+    return {key: reader for key, (reader, _) in list(_visits().items()) if reader != g.exams.reader}

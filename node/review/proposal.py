@@ -12,14 +12,15 @@ from node.review import stored
 from node.review.ct import CtEditor
 from node.review.editor import Editor
 from node.review.marks import Marks
-from node.review.radiograph import RadiographEditor
+from node.review.radiograph import RadiographEditor, with_verified_side
 from pipelines.dicom.instance import looks_like_dicom, read_instance
 from pipelines.dicom.radiograph import read_radiograph
 from pipelines.errors import InputError
 from pipelines.files import read_picture
-from pipelines.findings import AngleFinding, Declined, Finding, Kind, Reason, Review, View
+from pipelines.findings import AngleFinding, Declined, Finding, Kind, Reason, Review
 from pipelines.images import Radiograph
 
+UNMARKED = "Set the marks, or reject the image if it cannot be measured."
 _EDITORS: Mapping[Kind, Editor] = {"ct": CtEditor(), "radiograph": RadiographEditor()}
 
 
@@ -64,9 +65,10 @@ class Proposal:
         self._check_shapes(marks)
         changes = marks.changes_from(self.proposed)
         if self.blind and not marks.shapes:
-            raise InputError("Set the marks, or reject the image if it cannot be measured.")
+            raise InputError(UNMARKED)
         if not changes.touched:
             return self.finding
+        # A blind reader's finding keeps none of the node's marks, and none of the numbers read from them.
         keys = [tool.key for tool in self.editor.tools(self.finding)] if self.blind else changes.shapes
         finding = self.editor.corrected(
             self, marks, {key: np.array(marks.shapes.get(key, [])) for key in keys}
@@ -85,18 +87,27 @@ class Proposal:
             review = Review("rejected", by, at, automatic=automatic.values, reason=marks.rejected)
             if isinstance(automatic, Declined):
                 return replace(automatic, reason=reason, review=review)
-            known = {name: getattr(automatic, name) for name in ("side", "side_assumed", "models")}
-            view: View | None = "ap" if isinstance(automatic, AngleFinding) else None
-            return Declined(automatic.kind, automatic.source, reason, view=view, review=review, **known)
+            return Declined(
+                automatic.kind,
+                automatic.source,
+                reason,
+                side=automatic.side,
+                side_assumed=automatic.side_assumed,
+                view="ap" if isinstance(automatic, AngleFinding) else None,
+                models=automatic.models,
+                review=review,
+            )
         finding = self.measured(marks)
         if finding is automatic:
             review = Review("accepted", by, at)
+            if isinstance(finding, AngleFinding):
+                finding = with_verified_side(finding, automatic, finding.side)
         else:
             replaced = (each for each in automatic.values if not any(each is own for own in finding.values))
             review = Review("corrected", by, at, automatic=tuple(replaced))
         if isinstance(finding, AngleFinding):
-            pixels = self.radiograph.pixels
-            finding = replace(finding, picture=1 - pixels if finding.inverted else pixels, side_assumed=False)
+            pixels = self.radiograph.pixels  # A stored finding has no picture.
+            finding = replace(finding, picture=1 - pixels if finding.inverted else pixels)
         return replace(finding, review=review)
 
     def _check_shapes(self, marks: Marks) -> None:
@@ -104,7 +115,8 @@ class Proposal:
         for key, points in marks.shapes.items():
             if key not in tools:
                 raise InputError(f"This finding has no mark {key!r}.")
-            if len(points) < 3 if tools[key].outline else len(points) != 1:
+            is_whole = len(points) >= 3 if tools[key].outline else len(points) == 1
+            if not is_whole:
                 raise InputError("A landmark is one point, and an outline has three or more.")
 
 
@@ -114,8 +126,8 @@ def reviewed_together(
     """If the reader rejects a shoulder's best view, or gives it the other side, the next one counts."""
     findings = [each.reviewed(marks[each.id], by, at) for each in proposals]
     for number, (proposal, finding) in enumerate(zip(proposals, findings, strict=True)):
-        is_unanswered = not any(each.status == "measured" and each.side == finding.side for each in findings)
-        if is_unanswered and finding.reason and finding.reason.code == "other_view":
+        lacks_true_ap = not any(each.status == "measured" and each.side == finding.side for each in findings)
+        if lacks_true_ap and finding.reason and finding.reason.code == "other_view":
             shapes = {key: np.array(points) for key, points in marks[proposal.id].shapes.items()}
             values = proposal.editor.corrected(proposal, marks[proposal.id], shapes).values
             findings[number] = replace(finding, values=values)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from node.review.marks import Marks
 from pipelines.catalogue.entries import look_up
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE
 from pipelines.errors import InputError
-from pipelines.findings import AngleFinding, Declined, Finding, Points, Value
+from pipelines.findings import AngleFinding, Declined, Finding, Points, Side, Value
 from pipelines.radiograph.correction import with_marks
 from sr_templates import palette
 from sr_templates.wording import SIDES
@@ -31,7 +31,7 @@ _COLOURS = {2: palette.GAP, 3: palette.ANGLE}
 
 
 class RadiographEditor:
-    side_is_free = True
+    can_change_side = True
 
     def tools(self, finding: Finding) -> list[Tool]:
         has_no_scale = isinstance(finding, AngleFinding) and finding.column_mm is None
@@ -75,10 +75,7 @@ class RadiographEditor:
             landmarks = np.array([marks.shapes[key][0] for key in _LANDMARKS])
             finding = with_marks(finding, proposal.radiograph, marks.side, landmarks, np.array(ends))
         assert isinstance(finding, AngleFinding)
-        before, cautions = proposal.finding, finding.cautions
-        if before.side and before.side != marks.side and not before.side_assumed:
-            cautions += (f"The image is tagged {SIDES[before.side]}, and the reader has changed the side.",)
-        return replace(finding, side=marks.side, side_assumed=False, cautions=cautions)
+        return with_verified_side(finding, proposal.finding, marks.side)
 
     def is_read_from_marks(self, value: Value) -> bool:
         return value.graphic_px is not None
@@ -86,6 +83,20 @@ class RadiographEditor:
     def graphics(self, finding: Finding, marked: Sequence[Value]) -> dict[str, Any]:
         lines = [value.graphic_px.tolist() for value in marked if value.graphic_px is not None]
         return {"lines": [{"points": line, "colour": _colour(line)} for line in lines]}
+
+
+def with_verified_side(finding: AngleFinding, automatic: Finding, side: Side) -> AngleFinding:
+    """A dispute between the tag and the anatomy stays open only if the reader leaves the tagged side."""
+    tagged = None if automatic.side_assumed else automatic.side
+    if finding.side_disputed and side != tagged:
+        # The dispute's caution is the first. Its side is assumed only where the node overruled the tag.
+        finding = replace(finding, side_disputed=False, cautions=finding.cautions[1:])
+        tagged = tagged or ("L" if automatic.side == "R" else "R")
+    cautions = finding.cautions
+    if tagged and tagged != side:
+        was, now = SIDES[tagged], SIDES[side]
+        cautions += (f"The image is tagged {was}, but the reader has verified it as a {now} shoulder.",)
+    return replace(finding, side=side, side_assumed=False, cautions=cautions)
 
 
 def _named(keys: Mapping[str, str], points: Points) -> dict[str, Points]:

@@ -18,21 +18,12 @@ from node.records import audit
 from node.records.reviews import StoredProposal, StoredReview
 from node.records.tables import COMPLETED, LARGEST_ID, Study
 from node.review import training
-from node.review.exam import (
-    REVIEWED_ROWS,
-    WORKLIST_ROWS,
-    Exam,
-    Heading,
-    Worklist,
-    WorklistItem,
-    described,
-    verdict_of,
-)
+from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, described, verdict_of
 from node.review.intake import doubts_of, note_holds
 from node.review.marks import Marks
 from node.review.proposal import Proposal, reviewed_together
 from node.service.site import Site
-from node.spool import holdings, slots
+from node.spool import holdings, result_files, slots
 from node.work import publish
 from node.work.job import WrittenResult, reader_for, without_outlines, write_results
 from pipelines.errors import InputError
@@ -41,7 +32,7 @@ from sr_templates.withdrawal import REJECTED_ON_REVIEW, Grounds
 
 
 @dataclass(frozen=True)
-class NodeExams:
+class NodeExams(Exams):
     """`reader` is named in the reports, and `actor` in the audit log."""
 
     site: Site
@@ -54,14 +45,14 @@ class NodeExams:
         order = (func.max(row.doubt != "").desc(), func.max(row.held).desc(), *exam)
         latest = select(StoredReview.study_id, StoredReview.kind).order_by(StoredReview.id.desc())
         with self.site.database.reading() as session:
-            first = session.execute(waiting.order_by(*order).limit(WORKLIST_ROWS)).all()
-            reviewed = dict.fromkeys(session.execute(latest.limit(10 * REVIEWED_ROWS)).all())
+            first = session.execute(waiting.order_by(*order).limit(self.WORKLIST_ROWS)).all()
+            reviewed = dict.fromkeys(session.execute(latest.limit(10 * self.REVIEWED_ROWS)).all())
             return Worklist(
                 [_waiting_item(session, *each) for each in first],
                 session.scalar(select(func.count()).select_from(waiting.subquery())) or 0,
                 [
                     _item(session.get_one(Study, number), kind, _described(verdicts))
-                    for number, kind in list(reviewed)[:REVIEWED_ROWS]
+                    for number, kind in list(reviewed)[: self.REVIEWED_ROWS]
                     if (verdicts := _verdicts(session, number, kind))
                 ],
             )
@@ -93,10 +84,7 @@ class NodeExams:
             # Making the results takes a second, and the listener must not wait for that.
             with self.site.database.reading() as session:
                 study, rows = self._unchanged(session, exam)
-                verdicts = _verdicts(session, study.id, rows[0].kind)
-                if [(each.by, each.changes) for each in verdicts] == [
-                    (self.reader, each.model_dump(mode="json")) for each in changes
-                ] and not any(each.waiting for each in rows):
+                if self._is_repeat(session, study, rows, changes):
                     return f"{subject}: nothing has changed since your verdict."
                 written = self._results(session, study, rows, findings, scratch)
             with self.site.database.writing() as session:
@@ -133,6 +121,18 @@ class NodeExams:
         self._exam(session, study, rows).check_version(exam.version)
         return study, rows
 
+    def _is_repeat(
+        self, session: Session, study: Study, rows: Sequence[StoredProposal], changes: Sequence[Marks]
+    ) -> bool:
+        """Whether this reader has given this very verdict, and the node still has its results."""
+        given = [(each.by, each.changes) for each in _verdicts(session, study.id, rows[0].kind)]
+        results = (each for each in study.results if each.current and each.modality == rows[0].kind)
+        return (
+            given == [(self.reader, each.model_dump(mode="json")) for each in changes]
+            and not any(each.waiting for each in rows)
+            and all(result_files.is_intact(self.site, each) for each in results)
+        )
+
     def _files(self, study: Study, row: StoredProposal) -> list[Path]:
         folder = self.site.folder.images(study.key)
         return [folder / name for name in row.files]
@@ -145,7 +145,7 @@ class NodeExams:
         findings: Sequence[Finding],
         folder: Path,
     ) -> list[WrittenResult]:
-        """None where a rejection leaves no number."""
+        """Empty where a rejection leaves no number."""
         from sr_templates.results import build_results
 
         if all(isinstance(each, Declined) for each in findings) and any(_reasons(findings)):
@@ -172,9 +172,9 @@ class NodeExams:
         for row, finding, change in zip(rows, findings, changes, strict=True):
             assert finding.review
             entry = without_outlines(entry_of(finding))
-            entries.append(
-                entry | {key: row.automatic[key] for key in ["acquisition"] if key in row.automatic}
-            )
+            if "acquisition" in row.automatic:
+                entry["acquisition"] = row.automatic["acquisition"]
+            entries.append(entry)
             row.changes, row.waiting, row.held = change.model_dump(mode="json"), False, False
             session.add(
                 StoredReview(
@@ -190,14 +190,12 @@ class NodeExams:
                     changes=row.changes,
                     images=row.images,
                     automatic=row.automatic,
-                    reviewed=entries[-1],
+                    reviewed=entry,
                 )
             )
             summary = f"{publish.subject_of(entry)}: {finding.review.verdict} by {self.reader}."
-            detail = entries[-1] | {"moved": list(change.shapes)}
-            audit.record(
-                session, finding.review.verdict, summary, study=study, actor=self.actor, detail=detail
-            )
+            action, detail = f"{finding.review.verdict}_on_review", entry | {"moved": list(change.shapes)}
+            audit.record(session, action, summary, study=study, actor=self.actor, detail=detail)
         study.findings = [*(each for each in study.findings if each["kind"] != kind), *entries]
         study.state, study.reason = publish.state_of(study.findings)
         note_holds(study, _proposals(session, study.id))
@@ -208,8 +206,7 @@ def _find(session: Session, key: str) -> tuple[Study, Sequence[StoredProposal]]:
     is_number = re.fullmatch(r"[0-9]{1,19}", number) and int(number) <= LARGEST_ID
     if not (study := session.get(Study, int(number)) if is_number else None):
         raise InputError(f"There is no study {number or key}.")
-    if study.purged:
-        raise InputError(f"The files of study {number} have been deleted. Send or pull it again first.")
+    actions.check_stored(study)
     if study.state not in COMPLETED:
         raise InputError(
             f"Study {number} cannot be reviewed while its state is {study.state}. {study.reason}".strip()
@@ -234,7 +231,7 @@ def _verdicts(session: Session, number: int, kind: str) -> Sequence[StoredReview
 
 
 def _described(verdicts: Sequence[StoredReview]) -> str:
-    return described(verdict_of([each.verdict for each in verdicts]), verdicts[0].by, verdicts[0].at)
+    return described([each.reviewed["review"] for each in verdicts])
 
 
 def _waiting_item(session: Session, number: int, kind: str) -> WorklistItem:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from node.records.reviews import StoredProposal
-from node.review.files import Entry, add_review, review_file
+from node.review.files import add_review, review_file
 from node.service.site import Site
 from node.spool.folder import key_of
+from pipelines.catalogue.entries import Entry
 
 
 def keep(site: Site, study_key: str, proposal: StoredProposal, entry: Entry, images: Sequence[Path]) -> None:
@@ -29,6 +30,10 @@ def keep(site: Site, study_key: str, proposal: StoredProposal, entry: Entry, ima
     place = folder if entry["kind"] == "ct" else folder / images[0].name
     review = entry["review"] | {"changes": proposal.changes}
     add_review(path, entry | {"review": review, "path": str(place.relative_to(site.folder.training))})
+
+
+def is_kept(site: Site, study_key: str) -> bool:
+    return any((site.folder.training / "images").glob(f"{study_key}-*"))
 
 
 def forget(site: Site, study_key: str, kind: str = "") -> None:

@@ -58,8 +58,8 @@ def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) ->
         outlines={muscle: outlines[muscle] for muscle in Muscle if muscle in outlines},
         voxel_labels=finding.voxel_labels and _without(finding.voxel_labels, outlines_px),
     )
-    # A caution that names a muscle was read from its outline.
-    kept = [each for each in finding.cautions if not any(muscle.label in each for muscle in Muscle)]
+    outdated = set(tissue_cautions(finding))
+    kept = [each for each in finding.cautions if each not in outdated]
     return replace(corrected, cautions=(*kept, *tissue_cautions(corrected)))
 
 

@@ -33,7 +33,7 @@ export function showMarks(marks) {
     "select", index, tool.key === marks.selected, html("kbd", {}, String(index + 1)), tool.label,
     !now.shapes[tool.key] && html("small", { title: "Not set" }, "○"),
   )));
-  $("#side").hidden = !finding.side_is_free;
+  $("#side").hidden = !finding.can_change_side;
   for (const side of $("#side").children) side.ariaPressed = side.dataset.argument === now.side;
   $("[data-command=undo]").disabled = !marks.canUndo;
   $("[data-command=pictures]").hidden = finding.blind;

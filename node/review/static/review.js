@@ -13,19 +13,17 @@ const all = exam.findings.map(finding => ({
 let current, sending = false;
 
 // Changes outlast a reload, a lost login and another reader's verdict, in this tab alone.
-const draftKey = ({ finding }) => `${exam.reader} ${finding.id}`;
-
 function restoreDrafts() {
   for (const { marks } of all) {
-    const draft = sessionStorage.getItem(draftKey(marks));
+    const draft = sessionStorage.getItem(marks.finding.draft);
     if (draft) marks.apply(JSON.parse(draft));
   }
   return all.some(({ marks }) => marks.changed) ? "Your unsaved changes are shown." : "";
 }
 
 function keepDraft(marks) {
-  if (marks.changed) sessionStorage.setItem(draftKey(marks), JSON.stringify(marks.changes));
-  else sessionStorage.removeItem(draftKey(marks));
+  if (marks.changed) sessionStorage.setItem(marks.finding.draft, JSON.stringify(marks.changes));
+  else sessionStorage.removeItem(marks.finding.draft);
 }
 
 function leave(address, message = "", kind = "message") {
@@ -118,7 +116,7 @@ async function pass() {
   try {
     const marks = Object.fromEntries(all.map(each => [each.marks.finding.id, each.marks.now]));
     const { message } = await post(location.pathname, { version: exam.version, marks });
-    for (const each of all) sessionStorage.removeItem(draftKey(each.marks));
+    for (const each of all) sessionStorage.removeItem(each.marks.finding.draft);
     leave(exam.next, message);
   } catch (error) {
     sending = false;
@@ -169,7 +167,7 @@ const COMMANDS = {
   },
   side(side) {
     const { marks } = current;
-    if (marks.finding.side_is_free) marks.change({ side: side ?? (marks.now.side === "R" ? "L" : "R") });
+    if (marks.finding.can_change_side) marks.change({ side: side ?? (marks.now.side === "R" ? "L" : "R") });
   },
   draw() {
     if (current.marks.tool?.outline) stage.drawing = !stage.drawing;

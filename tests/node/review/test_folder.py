@@ -1,12 +1,13 @@
 """`shoulder-node review` on the output of `analyze`."""
 
 import csv
+import shutil
 
 import pytest
 import requests
 
 from node.batch import analyze
-from node.review.folder import reviewing
+from node.review.standalone import reviewing
 from pipelines.errors import InputError
 from pipelines.findings import Thresholds
 from tests.builders import write
@@ -55,6 +56,16 @@ def test_a_blind_reader_gets_neither_the_node_s_marks_nor_another_reader_s(out):
         assert not finding["marks"]["shapes"] and not finding["automatic"]["shapes"]
         assert list(finding["measured"]) == ["fault"] and not finding["state"]
         assert (row["review_by"], row["review_blind"].lower()) == (reader, "true")
+
+
+def test_unsaved_changes_are_kept_apart_by_folder_and_from_a_blind_reading(out):
+    shapes = {key: [point] for key, point in zip(LANDMARKS, CORRECTED, strict=True)}
+    copy = shutil.copytree(out, out.with_name("copy"))
+    drafts = {
+        read(folder, "ada", lambda _: {"side": "R", "shapes": shapes}, blind)[0]["draft"]
+        for folder, blind in [(out, False), (out, True), (copy, False)]
+    }
+    assert len(drafts) == 3
 
 
 def test_a_damaged_review_is_named_and_never_overwritten(out):

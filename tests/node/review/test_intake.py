@@ -195,3 +195,38 @@ def test_a_corrected_accession_number_waits_for_a_new_signature(node):
     again = node.accept()
     assert rejected(again) == uids(results(verified)) and reports(again)[0].AccessionNumber == "A2"
     assert not retry(node) and not node.waiting
+
+
+def test_discarding_deletes_the_training_images_that_outlasted_retention(node):
+    node.set(keep_for_training=True).process([view()])
+    node.accept()
+    apply_retention(node.site, NEXT_YEAR)
+    actions.discard(node.site, 1, "test")
+    assert not list(node.site.folder.training.glob("*/*"))
+    with pytest.raises(InputError, match="have been deleted"):
+        actions.discard(node.site, 1, "test")
+
+
+@pytest.mark.parametrize("mishap", ["damaged", "discarded"])
+def test_verified_results_that_were_lost_before_they_left_can_be_signed_again(node, mishap):
+    node.set(hold="always").process([view()])
+    exam = node.exams().open("1")
+    node.exams().sign(exam, {each.id: each.marks for each in exam.proposals})
+    if mishap == "damaged":
+        shutil.rmtree(node.site.folder.results(node.studies[0].key))
+        assert not node.deliver() and not retry(node)
+    else:
+        actions.discard(node.site, 1, "test")
+        assert not node.process([view()])
+    assert node.waiting == ["1-radiograph"] and node.studies[0].held_since
+    assert signed_by(node.accept()) == "ada"
+    assert not retry(node) and not node.waiting
+
+
+def test_the_same_reader_can_issue_results_again_that_retention_has_deleted(node):
+    node.process([view()])
+    node.accept()
+    apply_retention(node.site, NEXT_YEAR)
+    assert not node.process([view()]) and not node.waiting
+    node.accept()
+    assert actions.resend(node.site, 1, "test")

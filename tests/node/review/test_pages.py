@@ -56,7 +56,8 @@ def test_only_readers_review_and_what_they_see_is_logged(app, staffed):
     image = ada.client.get(finding["image"])
     assert json.loads(image.headers["X-Image"])["size"] == [50, 60]
     assert np.corrcoef(np.frombuffer(image.data, "<u2"), view().pixel_array.ravel())[0, 1] > 0.99
-    assert [(each.actor, each.study_id) for each in staffed.events("viewed")] == [("console ada", 1)] * 2
+    assert ada.post(finding["key_images"], finding["marks"]).mimetype == "image/png"
+    assert [(each.actor, each.study_id) for each in staffed.events("viewed")] == [("console ada", 1)] * 3
 
 
 def test_the_numbers_follow_the_marks_and_bad_marks_are_named(app, staffed):
@@ -105,3 +106,12 @@ def test_a_page_outlasts_a_measurement_only_if_that_changes_nothing(app, staffed
     ada.open()
     staffed.process([view(2, "L")])
     assert ada.sign().status_code == 412
+
+
+def test_a_study_that_cannot_be_opened_does_not_block_the_way_to_the_next(app, staffed):
+    staffed.process([view(StudyInstanceUID="1.2.3", number=2)])
+    staffed.exams().open("1").proposals[0].file.unlink()
+    ada = Script(app, "ada")
+    assert ada.client.get("/review/next", follow_redirects=True).status_code == 409
+    ada.open("next?onward")
+    assert ada.path == "/review/2-radiograph"

@@ -1,11 +1,13 @@
 """Accepting, correcting and rejecting, from the command to what the PACS gets."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sqlalchemy import select
 
+from node.admin.quality import quality_of
 from node.records.reviews import StoredReview
 from node.review import commands
 from node.review.exam import OvertakenError
@@ -13,6 +15,7 @@ from node.review.marks import Marks
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.errors import InputError
 from pipelines.findings import Reason, absent
+from pipelines.radiograph.shoulders import Candidate, settle
 from tests.node.review.reading import CORRECTED, SSP, csa_of, reports, signed_by, view
 from tests.node.stepped import rejected, results, uids, withdrawal_reports
 from tests.sr_templates.examples import cuff, declined, numbers, of_kind, texts
@@ -32,7 +35,7 @@ def test_accepting_replaces_the_automatic_results_with_verified_ones(node):
     assert [(each.verdict, each.touched, each.current) for each in reviews(node)] == [
         ("accepted", False, True)
     ]
-    assert "accepted by Müller^Zoë" in node.events("accepted")[0].summary
+    assert "accepted by Müller^Zoë" in node.events("accepted_on_review")[0].summary
     assert not node.waiting and not node.accept(by="Müller^Zoë")
 
 
@@ -82,7 +85,7 @@ def test_the_side_can_be_changed_and_is_then_no_longer_assumed(node):
 
 def test_a_report_says_when_its_side_is_not_the_image_s(node):
     node.set(hold="always").process([view()])
-    assert any("tagged right, and the reader" in each for each in texts(*reports(node.correct(side="L"))))
+    assert any("tagged right, but the reader" in each for each in texts(*reports(node.correct(side="L"))))
 
 
 def test_points_can_be_placed_on_a_declined_view(node, monkeypatch):
@@ -189,3 +192,54 @@ def test_an_outline_from_the_other_shoulder_is_refused(node):
     outline = other.section.to_patient(other.outlines[SSP].points_px)
     with pytest.raises(InputError, match="off this shoulder's section"):
         node.correct(kind="ct", muscles={SSP: {"outline_mm": outline.tolist()}})
+
+
+@pytest.mark.parametrize(
+    ("outvoted", "side", "caution"),
+    [
+        (False, "R", "Check the side: the image is tagged right, but as displayed it looks like a left"),
+        (False, "L", "The image is tagged right, but the reader has verified it as a left shoulder."),
+        (True, "L", "The image is tagged right, but the reader has verified it as a left shoulder."),
+        (True, "R", None),
+    ],
+)
+def test_a_caution_about_the_side_follows_the_reader_s_choice(node, outvoted, side, caution):
+    """The image looks left. If another with its tag outvotes that tag, the node assumes the left."""
+    measure = node.models.measure_radiographs
+    node.models.measure_radiographs = lambda images: settle(map(Candidate, measure(images), "LR"))
+    node.process([view(), view(2)][: 1 + outvoted])
+    exam = node.exams().open("1")
+    [disputed] = [each for each in exam.proposals if each.finding.side_disputed]
+    marks = {each.id: each.marks for each in exam.proposals}
+    node.exams().sign(exam, marks | {disputed.id: disputed.marks.changed(Marks(side=side))})
+    [entry] = [each for each in node.studies[0].findings if each["source"] == disputed.finding.source]
+    assert (entry["side"], entry["side_assumed"]) == (side, False)
+    assert [each[: len(caution or "")] for each in entry["cautions"]] == ([caution] if caution else [])
+    assert entry.get("side_disputed", False) == (side == "R" and not outvoted)
+
+
+def test_an_image_without_a_shoulder_does_not_count_in_the_quality_figures_once_reviewed(node):
+    measure = node.models.measure_radiographs
+
+    def with_a_knee(images):
+        shoulder, other = measure(images)
+        return [shoulder, replace(declined("radiograph", source=other.source), shows_shoulder=False)]
+
+    node.models.measure_radiographs = with_a_knee
+    node.process([view(), view(2)])
+    assert quality_of(node.site, None).total == {"measured": 1}
+    node.accept()
+    assert quality_of(node.site, None).total == {"measured": 1, "accepted": 1}
+
+
+def test_a_correction_that_changes_the_side_is_not_laid_on_that_side_s_y_view(node):
+    measure = node.models.measure_radiographs
+
+    def with_a_y_view(images):
+        frontal, other = measure(images)
+        return [frontal, declined("radiograph", source=other.source, side="L", view="y")]
+
+    node.models.measure_radiographs = with_a_y_view
+    node.process([view(), view(2, "L")])
+    node.correct(side="L")
+    assert [(each.side, each.verdict) for each in reviews(node)] == [("L", "corrected"), ("L", "accepted")]

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from pipelines.catalogue import ct
+from pipelines.ct.cautions import tissue_cautions
 from pipelines.ct.correction import enclosed, with_outlines
 from pipelines.errors import InputError
-from pipelines.findings import STRUCTURES, Muscle, Reason, absent
+from pipelines.findings import STRUCTURES, Muscle, Reason, Value, absent
 from tests.sr_templates.examples import cuff, partly_measured
 
 SSP, SSC, ISP, TM = Muscle
@@ -30,12 +31,13 @@ def test_a_muscle_is_measured_within_the_new_outline_and_has_no_interval():
 
 
 def test_nothing_remains_of_what_the_model_found_for_that_muscle():
-    finding = cuff(cautions=("Dense material in supraspinatus counts as bone.", "The slices are thick."))
+    finding = cuff().with_values([Value(ct.SECONDARY_BONE, 0.2, muscle=SSP)])
+    finding = replace(finding, cautions=("The scan ends near supraspinatus.", *tissue_cautions(finding)))
     corrected = with_outlines(finding, {SSP: box(25, 6, 45, 26)})
     for row in (ct.VOLUME, ct.OCCUPATION_RATIO):
         assert corrected.value(row, SSP).reason.code == "corrected"
     assert set(np.unique(corrected.voxel_labels.values)) == set(range(7)) - {1 + STRUCTURES.index(SSP)}
-    assert corrected.cautions[0] == "The slices are thick." and finding.cautions[0] not in corrected.cautions
+    assert corrected.cautions[0] == finding.cautions[0] and finding.cautions[1] not in corrected.cautions
 
 
 def test_the_outline_of_a_mask_encloses_that_mask():

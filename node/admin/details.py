@@ -1,14 +1,14 @@
 """A study in words and pictures, for its page and for `shoulder-node show`."""
 
 import time
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 from node.admin import actions
 from node.admin.text import duration, local_time, person_name
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study, StudyState
+from node.review.exam import described
 from node.service.site import Site
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Muscle
@@ -30,7 +30,7 @@ class Card:
     title: str
     tables: list[tuple[list[str], list[list[str]]]]
     remarks: list[str]
-    verdict: str = ""
+    verdict: str
 
 
 def words(name: str) -> str:
@@ -58,15 +58,7 @@ def facts(study: Study) -> dict[str, str]:
 
 
 def cards(study: Study) -> list[Card]:
-    return [replace(card_of(entry), verdict=_verdict(entry)) for entry in study.findings]
-
-
-def _verdict(entry: Entry) -> str:
-    """Who has checked a finding, if anybody."""
-    if not (review := entry.get("review")):
-        return "" if entry["status"] == "declined" else wording.NOTICE
-    when = local_time(datetime.fromisoformat(review["at"]).timestamp())
-    return f"{words(review['verdict'])} by {person_name(review['by'])}, {when}."
+    return [_card(entry) for entry in study.findings]
 
 
 def caveat(study: Study) -> str | None:
@@ -86,13 +78,15 @@ def fate(result: Result) -> str:
     return "" if result.current else "Replaced."
 
 
-def card_of(entry: Entry) -> Card:
+def _card(entry: Entry) -> Card:
+    verdict = described([entry["review"]]) if "review" in entry else ""
     title = KIND_NAMES[entry["kind"]]
     if "side" in entry:
         title += f", {wording.SIDES[entry['side']]} shoulder"
         title += " (side assumed)" if entry.get("side_assumed") else ""
     if entry["status"] == "declined":
-        return Card(f"{title}: declined", [], [entry["reason"]])
+        outcome = "rejected" if entry.get("reason_code") == "rejected" else "declined"
+        return Card(f"{title}: {outcome}", [], [entry["reason"]], verdict)
     values = read_values(entry)
     texts = {
         (each.measurement, each.muscle): wording.value_text(each)
@@ -108,7 +102,8 @@ def card_of(entry: Entry) -> Card:
         (["Measure", "Value"], [[row.label, text] for (row, muscle), text in texts.items() if not muscle]),
     ]
     reasons = [f"{what[0].upper()}{what[1:]}: {reason}" for what, reason in wording.absences(values)]
-    return Card(title, [table for table in tables if table[1]], [*entry.get("cautions", ()), *reasons])
+    remarks = [*entry.get("cautions", ()), *reasons]
+    return Card(title, [table for table in tables if table[1]], remarks, verdict or wording.NOTICE)
 
 
 def timings(study: Study) -> dict[str, str]:

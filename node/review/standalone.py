@@ -1,0 +1,37 @@
+"""The review pages without a node, for `shoulder-node review`."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from flask import abort, g, redirect, request, url_for
+from werkzeug import Response
+
+from node.console.app import bare_app
+from node.console.server import serving
+from node.review.folder import FolderExams
+from node.review.pages import review
+
+
+@contextmanager
+def reviewing(folder: Path, reader: str, blind: bool, port: int) -> Iterator[str]:
+    """Serve the pages on loopback, and yield their address. Its key keeps the machine's other users out."""
+    exams, app = FolderExams(folder, reader, blind), bare_app()
+    key, cookie = secrets.token_urlsafe(), f"shoulder-review-{secrets.token_hex(4)}"
+    app.register_blueprint(review)
+
+    @app.before_request
+    def admit() -> Response | None:
+        given = request.args.get("key") or request.cookies.get(cookie, "")
+        if request.endpoint != "static" and not secrets.compare_digest(given.encode(), key.encode()):
+            abort(403, "Open the whole address that shoulder-node review printed.")
+        g.exams = exams
+        if request.path != "/":
+            return None
+        response = redirect(url_for("review.worklist"), 303)
+        response.set_cookie(cookie, key, httponly=True, samesite="Lax")
+        return response
+
+    with closing(exams), serving(app, "127.0.0.1", port) as bound:
+        yield f"http://127.0.0.1:{bound}/?key={key}"
