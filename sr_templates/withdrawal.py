@@ -25,16 +25,19 @@ REJECTION_NOTE = Series(9092, "Rejection note (automatic, research use)")
 _IMAGE_CLASSES = [
     SOP_CLASSES[kind] for kind in (ResultKind.SECTION, ResultKind.SEGMENTATION, ResultKind.KEY_IMAGE)
 ]
-REJECTED_ON_REVIEW = "rejected them on review"
 _NOTE_BEGINS = "Results withdrawn. "
 
 
 @dataclass(frozen=True)
 class Grounds:
-    """`words` is a sentence for a radiologist. It goes in the audit log too, so it names no patient."""
+    """`words` is a sentence for a radiologist. It goes in the audit log too, so it names no patient.
+
+    `reader` is who rejected the results on review, if anybody did.
+    """
 
     words: str
     title: RejectionTitle = RejectionTitle.QUALITY
+    reader: str = ""
 
 
 class SentResult(NamedTuple):
@@ -56,7 +59,7 @@ def withdrawal_report(
         "Any results that take their place come with a report of their own.",
     ]
     content = [
-        *_observer(),
+        *_observers(grounds.reader),
         *(_text(_code("121106", "DCM", "Comment"), statement) for statement in statements),
     ]
     title = _code("WITHDRAWAL", PRIVATE_SCHEME, "Results withdrawn")
@@ -85,7 +88,7 @@ def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Ground
     ]
     description = _text(_code("113012", "DCM", "Key Object Description"), _NOTE_BEGINS + grounds.words)
     title = _code(grounds.title.value, "DCM", grounds.title.meaning)
-    content = [*_observer(), description, *references]
+    content = [*_observers(grounds.reader), description, *references]
     ds = _document(ResultKind.REJECTION_NOTE, REJECTION_NOTE, patient, sent, title, content, now)
     return put(
         ds,
@@ -95,9 +98,14 @@ def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Ground
     )
 
 
-def words_in(note: Dataset) -> str:
-    """The words of the grounds on which `rejection_note` made it."""
-    return "".join(each.get("TextValue", "") for each in note.ContentSequence).removeprefix(_NOTE_BEGINS)
+def grounds_in(note: Dataset) -> Grounds:
+    """Those on which `rejection_note` made it."""
+    words, reader = (
+        "".join(str(each.get(keyword, "")) for each in note.ContentSequence)
+        for keyword in ("TextValue", "PersonName")
+    )
+    title = RejectionTitle(note.ConceptNameCodeSequence[0].CodeValue)
+    return Grounds(words.removeprefix(_NOTE_BEGINS), title, reader)
 
 
 def _document(
@@ -111,7 +119,7 @@ def _document(
 ) -> Dataset:
     ds, filed_under = Dataset(), PatientAndStudy.of(patient)
     ds.ContentSequence = list(content)
-    if not all(each.get("TextValue", "").isascii() for each in content):
+    if not all(str(each.get("TextValue") or each.get("PersonName", "")).isascii() for each in content):
         ds.SpecificCharacterSet = UTF_8
     filed_under.put_in(ds)
     uid = derive_uid(kind, filed_under.texts, title.CodeValue, [each.sop_instance_uid for each in sent])
@@ -153,22 +161,20 @@ def _text(name: Dataset, text: str) -> Dataset:
     )
 
 
-def _observer() -> list[Dataset]:
-    return [
-        item(
-            RelationshipType="HAS OBS CONTEXT",
-            ConceptNameCodeSequence=[_code(value, "DCM", meaning)],
-            **content,
-        )
-        for value, meaning, content in (
-            (
-                "121005",
-                "Observer Type",
-                {"ValueType": "CODE", "ConceptCodeSequence": [_code("121007", "DCM", "Device")]},
-            ),
-            ("121012", "Device Observer UID", {"ValueType": "UIDREF", "UID": derive_uid(SOFTWARE_NAME)}),
-        )
-    ]
+def _observers(reader: str) -> list[Dataset]:
+    """TID 1002: this software, and the reader if there is one."""
+
+    def stated(value: str, meaning: str, **content: object) -> Dataset:
+        name = _code(value, "DCM", meaning)
+        return item(RelationshipType="HAS OBS CONTEXT", ConceptNameCodeSequence=[name], **content)
+
+    def of_type(value: str, meaning: str) -> Dataset:
+        code = _code(value, "DCM", meaning)
+        return stated("121005", "Observer Type", ValueType="CODE", ConceptCodeSequence=[code])
+
+    uid = stated("121012", "Device Observer UID", ValueType="UIDREF", UID=derive_uid(SOFTWARE_NAME))
+    name = stated("121008", "Person Observer Name", ValueType="PNAME", PersonName=reader)
+    return [of_type("121007", "Device"), uid, *([of_type("121006", "Person"), name] if reader else [])]
 
 
 def _reference(result: SentResult) -> Dataset:

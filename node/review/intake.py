@@ -25,7 +25,6 @@ from node.spool import durable, holdings, result_files
 from node.work.job import JobOutcome
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Kind
-from sr_templates.withdrawal import REJECTED_ON_REVIEW
 
 _NEW_IMAGES = "New images have arrived since the review."
 _CORRECTED = "The images or the patient have been corrected since the review."
@@ -165,6 +164,7 @@ class _Intake:
         """End any verdicts, and hold what the settings ask for or what a reader has had a say in."""
         _end(self._site, self._session, self._study, self._verdicts)
         marked = [each for each in self.proposals if self._take_over_marks(each, self.proposals)]
+        # A verdict's results without the verdict are what a restored backup of the database leaves.
         is_lost = self._has_verified_report() or self._has_rejected_result()
         why = _CORRECTED if marked or self._reviews else (_VERDICT_LOST if is_lost else "")
         sent = {each.sop_instance_uid for each in self._issued if each.current}
@@ -200,14 +200,12 @@ class _Intake:
             self._log("held", f"the results wait for a reader. {doubts_of(self.proposals)}")
 
     def _has_verified_report(self) -> bool:
-        """Without a verdict, that is so after a backup of the database has been restored."""
         return any(
             each.report and each.report.get("verified") and not each.withdrawn_at for each in self._issued
         )
 
     def _has_rejected_result(self) -> bool:
-        grounds = (each.grounds for each in self._issued)
-        return any(each and REJECTED_ON_REVIEW in each["words"] for each in grounds)
+        return any(each.grounds and each.grounds.get("reader") for each in self._issued)
 
     def _why_to_sign_again(self) -> str:
         """Why the verified results need issuing again, which only a reader can do. Usually empty."""

@@ -28,7 +28,7 @@ from node.work import publish
 from node.work.job import WrittenResult, reader_for, without_outlines, write_results
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES, Declined, Finding, Kind
-from sr_templates.withdrawal import REJECTED_ON_REVIEW, Grounds
+from sr_templates.withdrawal import Grounds
 
 
 @dataclass(frozen=True)
@@ -270,4 +270,6 @@ def _grounds(findings: Sequence[Finding], is_replaced: bool) -> Grounds:
         return Grounds("Results that a reader has verified take their place.")
     review = findings[0].review
     assert review
-    return Grounds(f"{review.by} {REJECTED_ON_REVIEW}: {'; '.join(_reasons(findings))}")
+    return Grounds(
+        f"{person_name(review.by)} rejected them on review: {'; '.join(_reasons(findings))}", reader=review.by
+    )

@@ -26,7 +26,7 @@ from node.work.withdrawal import withdraw
 from pipelines.dicom.tags import Tags
 from sr_templates.history import issued_report
 from sr_templates.kinds import ResultKind, has_numbers, result_kind
-from sr_templates.withdrawal import WITHDRAWAL_REPORT, Grounds, words_in
+from sr_templates.withdrawal import WITHDRAWAL_REPORT, grounds_in
 
 
 def end_abandoned_transfers(site: Site, *, starting: bool = False) -> None:
@@ -158,5 +158,5 @@ def _recover_results(site: Site, session: Session, study: Study) -> int:
             delivery.offered = True
             delivery.explained = all(header.SeriesNumber != WITHDRAWAL_REPORT.number for header in found)
         # The note may not have left.
-        withdraw(site, session, study, again, Grounds(words_in(note), rejection.title))
+        withdraw(site, session, study, again, grounds_in(note))
     return len(found)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import datetime
 
 from pydicom import Dataset
@@ -36,7 +37,7 @@ def withdraw(
     results = [result for result in results if not result.is_notice and result.withdrawn_at is None]
     for result in results:
         result.current, result.withdrawn_at = False, time.time()
-        result.grounds = {"words": grounds.words, "title": grounds.title}
+        result.grounds = asdict(grounds)
         result.corrected_to_id = corrected_to.id if corrected_to else None
         for delivery in result.deliveries:
             if delivery.state in UNDELIVERED:
@@ -76,7 +77,11 @@ def notify(site: Site, session: Session, study: Study) -> None:
             if owed and kind in destination.kinds:
                 latest = withdrawn[-1]
                 assert latest.grounds
-                grounds = Grounds(latest.grounds["words"], RejectionTitle(latest.grounds["title"]))
+                grounds = Grounds(
+                    latest.grounds["words"],
+                    RejectionTitle(latest.grounds["title"]),
+                    latest.grounds.get("reader", ""),
+                )
                 patient = _header(site, session, session.get_one(Study, latest.corrected_to_id or study.id))
                 notice = build(patient, [_as_sent(each) for each in owed], grounds, datetime.now())
                 enqueue(_keep(site, study, notice), {name: destination})
