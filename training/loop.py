@@ -19,11 +19,7 @@ from torch import Tensor, nn
 
 from pipelines.errors import InputError
 from pipelines.networks.device import best_device, half_precision
-from pipelines.networks.store import (
-    Settings,
-    save_model,
-    training_of,
-)
+from pipelines.networks.store import Settings, save_model, training_of
 from pipelines.reading import reading
 from training.rebuild.provenance import provenance
 
@@ -89,8 +85,7 @@ def fit(
     if first > schedule.steps:
         raise InputError(f"{folder} holds a run of more than {schedule.steps} steps. Name another folder.")
     earlier = training_of(folder) if first else []
-    pairs = zip(average.state_dict().values(), network.state_dict().values(), strict=True)
-    averaged = [(mean, value) for mean, value in pairs if mean.is_floating_point()]
+    averaged = list(zip(_changing(average), _changing(network), strict=True))
     started, recent = time.monotonic(), []
     for step, batch in _drawn_ahead(draw_batch, schedule.seed, range(first, schedule.steps)):
         parts = _mixed(losses, network, batch, device)
@@ -136,6 +131,12 @@ def _drawn_ahead(
         for current, _ in pairwise(chain((thread.submit(draw, step) for step in steps), [None])):
             assert current
             yield current.result()
+
+
+def _changing(network: nn.Module) -> list[Tensor]:
+    """The weights that are not frozen, and the running statistics."""
+    weights = [each.detach() for each in network.parameters() if each.requires_grad]
+    return weights + [each for each in network.buffers() if each.is_floating_point()]
 
 
 def _take_weights(network: nn.Module, folder: Path) -> str:

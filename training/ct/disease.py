@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from pipelines.findings import Mask
-from training.ct.painting import Canvas
+from training.ct.painting import SectionCanvas
 
 
-def degenerate(canvas: Canvas) -> None:
+def degenerate(canvas: SectionCanvas) -> None:
     """Give each muscle, by chance, atrophy, diffuse fat, fatty streaks and osteophytes of any degree."""
     rng = canvas.rng
     share = rng.choice([0.0, 0.4, 0.9], p=[0.35, 0.4, 0.25])
@@ -29,19 +29,18 @@ def degenerate(canvas: Canvas) -> None:
             _grow_osteophyte(canvas, outline)
 
 
-def _mix_in_fat(canvas: Canvas, region: Mask, share: float) -> None:
+def _mix_in_fat(canvas: SectionCanvas, region: Mask, share: float) -> None:
     """Fat finer than a pixel, which darkens the muscle and leaves its noise."""
     tissue = ((canvas.hu - canvas.fat_hu) / (canvas.muscle_hu - canvas.fat_hu)).clip(0, 1)
     weight = cv2.GaussianBlur(region * tissue, (0, 0), canvas.blur_mm / canvas.pixel_mm) * canvas.paintable
     uneven = 1 + canvas.rng.uniform(0, 0.25) * canvas.noise(18)
-    canvas.hu -= np.nan_to_num(weight) * share * uneven * (canvas.muscle_hu - canvas.fat_hu)
+    canvas.hu -= cv2.patchNaNs(weight) * share * uneven * (canvas.muscle_hu - canvas.fat_hu)
 
 
-def _shrink(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
+def _shrink(canvas: SectionCanvas, outline: Mask, fat_hu: float) -> None:
     rng = canvas.rng
     depth = canvas.distance_mm(~outline)
-    rows, columns = np.indices(outline.shape) * canvas.pixel_mm
-    drift = rng.normal(0, 0.25) * rows + rng.normal(0, 0.3) * columns
+    drift = rng.normal(0, 0.25) * canvas.superior_mm + rng.normal(0, 0.3) * canvas.anterior_mm
     keep = depth + drift + rng.uniform(0.3, 2.5) * canvas.noise(rng.uniform(5, 14))
     lost = outline & (keep <= np.quantile(keep[outline], min(1.0, rng.uniform(0.05, 1.1))))
     if rng.random() < 0.25:
@@ -50,7 +49,7 @@ def _shrink(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
     canvas.paint(lost, fat_hu + rng.uniform(0, 15) * np.abs(canvas.noise(3)))
 
 
-def _streak(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
+def _streak(canvas: SectionCanvas, outline: Mask, fat_hu: float) -> None:
     """Lobules or winding septa of fat, drawn out in one direction, and often sparing the muscle's surface."""
     rng = canvas.rng
     rows, columns = outline.shape
@@ -65,7 +64,7 @@ def _streak(canvas: Canvas, outline: Mask, fat_hu: float) -> None:
     canvas.paint(deep & (field < np.quantile(field[outline], rng.uniform(0.03, 0.65))), fat_hu)
 
 
-def _grow_osteophyte(canvas: Canvas, outline: Mask) -> None:
+def _grow_osteophyte(canvas: SectionCanvas, outline: Mask) -> None:
     rng = canvas.rng
     sites = np.argwhere(outline & (canvas.distance_mm(canvas.bone) < rng.choice([3, 7, 15])))
     if len(sites):

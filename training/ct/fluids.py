@@ -1,12 +1,15 @@
 """Joint fluid, contrast and vessels, painted on a section."""
 
+import math
+
+import cv2
 import numpy as np
 
 from pipelines.findings import Mask, Muscle
-from training.ct.painting import Canvas
+from training.ct.painting import SectionCanvas
 
 
-def add_fluids(canvas: Canvas) -> None:
+def add_fluids(canvas: SectionCanvas) -> None:
     rng = canvas.rng
     if not canvas.muscles.get(Muscle.SUBSCAPULARIS, np.zeros(0)).any():
         return
@@ -18,28 +21,29 @@ def add_fluids(canvas: Canvas) -> None:
         _fill_with_effusion(canvas)
 
 
-def _pool(canvas: Canvas, sites: Mask, radius_mm: float) -> Mask:
+def _pool(canvas: SectionCanvas, sites: Mask, radius_mm: float) -> Mask:
     """A rounded pool about one of the sites, often drawn out."""
     if not sites.any():
         return sites
     rng, angle = canvas.rng, canvas.rng.normal(0, 0.7)
-    across, up = np.moveaxis(canvas.points_mm - rng.choice(canvas.points_mm[sites]), -1, 0)
-    stretch = rng.uniform(0.9, 1.5)
-    distance = np.hypot(
-        (across * np.cos(angle) + up * np.sin(angle)) * stretch,
-        (up * np.cos(angle) - across * np.sin(angle)) / stretch,
+    row, column = np.unravel_index(rng.choice(np.flatnonzero(sites)), sites.shape)
+    across, up = (
+        canvas.anterior_mm - canvas.anterior_mm[0, column],
+        canvas.superior_mm - canvas.superior_mm[row],
     )
+    cos, sin, stretch = math.cos(angle), math.sin(angle), rng.uniform(0.9, 1.5)
+    distance = cv2.magnitude((across * cos + up * sin) * stretch, (up * cos - across * sin) / stretch)
     return distance + rng.uniform(0, 0.15) * radius_mm * canvas.noise(8) < radius_mm
 
 
-def _subscapular_recess(canvas: Canvas) -> Mask:
+def _subscapular_recess(canvas: SectionCanvas) -> Mask:
     """Under the coracoid, over the top of subscapularis or between it and the bone."""
-    muscle, height = canvas.muscles[Muscle.SUBSCAPULARIS], canvas.points_mm[..., 1]
-    top = height > height[muscle].max() - canvas.rng.choice([8, 16, 28])
+    muscle = canvas.muscles[Muscle.SUBSCAPULARIS]
+    top = canvas.superior_mm > canvas.superior_mm[muscle.any(axis=1)].max() - canvas.rng.choice([8, 16, 28])
     return _pool(canvas, top & (canvas.distance_mm(muscle) < 3) & ~canvas.bone, canvas.rng.uniform(4, 11))
 
 
-def _fill_with_contrast(canvas: Canvas) -> None:
+def _fill_with_contrast(canvas: SectionCanvas) -> None:
     """The outlines stay, since one section cannot tell contrast from a loose body."""
     rng = canvas.rng
     filled, beside_bone = _subscapular_recess(canvas), canvas.distance_mm(canvas.bone) < 8
@@ -52,14 +56,14 @@ def _fill_with_contrast(canvas: Canvas) -> None:
     canvas.paint(filled, np.exp(rng.uniform(np.log(250), np.log(2500))))
 
 
-def _fill_with_effusion(canvas: Canvas) -> None:
+def _fill_with_effusion(canvas: SectionCanvas) -> None:
     """Fluid would count as muscle, so the outline goes round it."""
     recess = _subscapular_recess(canvas) & canvas.paintable
     canvas.paint(recess, min(canvas.rng.uniform(0, 25), canvas.muscle_hu - 20))
     canvas.muscles[Muscle.SUBSCAPULARIS] &= ~recess
 
 
-def _lay_axillary_vessels(canvas: Canvas) -> None:
+def _lay_axillary_vessels(canvas: SectionCanvas) -> None:
     """Artery, vein and plexus, cut across or along, against the front of subscapularis."""
     rng, muscle = canvas.rng, canvas.muscles[Muscle.SUBSCAPULARIS]
     distance, (anterior, superior) = canvas.distance_mm(muscle), np.moveaxis(canvas.points_mm, -1, 0)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from pipelines.findings import Mask, Muscle, Points
-from training.ct.painting import Canvas
+from training.ct.painting import SectionCanvas
 
 
-def lower_arm(canvas: Canvas) -> None:
+def lower_arm(canvas: SectionCanvas) -> None:
     rng = canvas.rng
     if len(canvas.muscles) < len(Muscle) or not all(mask.any() for mask in canvas.muscles.values()):
         return
@@ -21,14 +21,14 @@ def lower_arm(canvas: Canvas) -> None:
             change(canvas)
 
 
-def _free(canvas: Canvas, margin_mm: float) -> Mask:
+def _free(canvas: SectionCanvas, margin_mm: float) -> Mask:
     """What lies beyond a fat plane of uneven width round the cuff."""
     cuff = np.any(list(canvas.muscles.values()), axis=0)
     return canvas.distance_mm(cuff) > np.maximum(0.1, margin_mm * (1 + 0.6 * canvas.noise(15)))
 
 
 def _ellipse(
-    canvas: Canvas, centre: Points, radii: tuple[float, float], tilt: float, taper: float = 0
+    canvas: SectionCanvas, centre: Points, radii: tuple[float, float], tilt: float, taper: float = 0
 ) -> Mask:
     angle = np.linspace(0, 2 * np.pi, 28, endpoint=False)
     points = np.c_[np.cos(angle) * (1 + taper * np.sin(angle)), np.sin(angle)] * radii
@@ -36,21 +36,21 @@ def _ellipse(
     return canvas.polygon(centre + points @ turn)
 
 
-def _embed_in_fat(canvas: Canvas, muscle: Mask, fat_mm: float) -> None:
+def _embed_in_fat(canvas: SectionCanvas, muscle: Mask, fat_mm: float) -> None:
     canvas.paint((canvas.distance_mm(muscle) < fat_mm) & _free(canvas, 0), canvas.fat_hu)
     plane_mm = canvas.rng.uniform(0.3, 2.0)
     canvas.paint(muscle & _free(canvas, plane_mm), canvas.muscle_hu + canvas.rng.normal(-3, 6))
 
 
-def _clear_roof(canvas: Canvas) -> None:
+def _clear_roof(canvas: SectionCanvas) -> None:
     """Trapezius slides off the fossa and leaves fat there."""
     fossa = canvas.muscles[Muscle.SUPRASPINATUS]
-    above = canvas.points_mm[..., 1] > canvas.points_mm[fossa][:, 1].mean()
+    above = canvas.superior_mm > canvas.points_mm[fossa][:, 1].mean()
     near = canvas.distance_mm(fossa) < canvas.rng.uniform(4, 22)
     canvas.paint(near & above & ~fossa, canvas.fat_hu + 20 * np.abs(canvas.noise(5)))
 
 
-def _fill_supraspinatus(canvas: Canvas) -> None:
+def _fill_supraspinatus(canvas: SectionCanvas) -> None:
     """The belly returns to the section, and bulges from the fossa."""
     fossa = canvas.muscles[Muscle.SUPRASPINATUS]
     points = canvas.points_mm[fossa]
@@ -59,20 +59,18 @@ def _fill_supraspinatus(canvas: Canvas) -> None:
     radii = (width * canvas.rng.uniform(0.6, 0.9), height * canvas.rng.uniform(0.7, 1.0))
     others = [mask for muscle, mask in canvas.muscles.items() if muscle != Muscle.SUPRASPINATUS]
     belly = _ellipse(canvas, centre, radii, canvas.rng.normal(0.2, 0.2)) & ~np.any(others, axis=0)
-    fossa |= belly & (canvas.distance_mm(canvas.bone) > 1) & (canvas.points_mm[..., 1] > centre[1] - 3)
+    fossa |= belly & (canvas.distance_mm(canvas.bone) > 1) & (canvas.superior_mm > centre[1] - 3)
     if canvas.rng.random() < 0.75:
         # A full belly is round, and the fat in the fossa's upper corners is not part of it.
         core = canvas.distance_mm(~fossa) > (radius := min(width, height) * canvas.rng.uniform(0.55, 0.8))
-        corners = (
-            fossa & (canvas.distance_mm(core) > radius + 0.5) & (canvas.points_mm[..., 1] > centre[1] - 4)
-        )
+        corners = fossa & (canvas.distance_mm(core) > radius + 0.5) & (canvas.superior_mm > centre[1] - 4)
         if core.any():
             canvas.paint(corners, canvas.fat_hu)
             fossa &= ~corners
     canvas.paint(fossa, canvas.muscle_hu + canvas.rng.normal(0, 6))
 
 
-def _drape_deltoid(canvas: Canvas) -> None:
+def _drape_deltoid(canvas: SectionCanvas) -> None:
     """Deltoid hangs from the spine down over infraspinatus and teres minor."""
     rng = canvas.rng
     back = canvas.muscles[Muscle.INFRASPINATUS] | canvas.muscles[Muscle.TERES_MINOR]
@@ -88,24 +86,23 @@ def _drape_deltoid(canvas: Canvas) -> None:
     _embed_in_fat(canvas, belly, rng.uniform(4, 20))
 
 
-def _move_teres_major(canvas: Canvas) -> None:
+def _move_teres_major(canvas: SectionCanvas) -> None:
     """Teres major drops away from teres minor, and lies behind the lower edge of subscapularis."""
     rng = canvas.rng
-    positions = canvas.points_mm
-    minor = positions[canvas.muscles[Muscle.TERES_MINOR]]
-    below = positions[..., 1] < minor[:, 1].mean()
+    minor = canvas.points_mm[canvas.muscles[Muscle.TERES_MINOR]]
+    below = canvas.superior_mm < minor[:, 1].mean()
     radii = (rng.uniform(13, 24), rng.uniform(20, 34))
     centre = np.array(
         [minor[:, 0].mean() + rng.normal(5, 5), minor[:, 1].min() - radii[1] - rng.uniform(-3, 10)]
     )
     beside = canvas.distance_mm(canvas.muscles[Muscle.TERES_MINOR]) < rng.uniform(6, 16)
     canvas.paint(
-        below & beside & (positions[..., 0] > minor[:, 0].min() + 3) & _free(canvas, 0), canvas.fat_hu
+        below & beside & (canvas.anterior_mm > minor[:, 0].min() + 3) & _free(canvas, 0), canvas.fat_hu
     )
     _embed_in_fat(canvas, _ellipse(canvas, centre, radii, rng.normal(-0.3, 0.3)), rng.uniform(3, 12))
 
 
-def _lay_clavicle(canvas: Canvas) -> None:
+def _lay_clavicle(canvas: SectionCanvas) -> None:
     rng = canvas.rng
     fossa = canvas.points_mm[canvas.muscles[Muscle.SUPRASPINATUS]]
     radii, tilt = (rng.uniform(18, 50), rng.uniform(4, 7.5)), rng.normal(-0.12, 0.15)

@@ -22,10 +22,11 @@ from training.ct.disease import degenerate
 from training.ct.fluids import add_fluids
 from training.ct.losses import segmentation_loss
 from training.ct.neighbours import lower_arm
-from training.ct.painting import Canvas, Image, outline_mask, smooth_noise
+from training.ct.painting import Image, SectionCanvas, outline_mask, smooth_noise
 from training.loop import Batch, Schedule, fit, random_batch
 
 PIXEL_MM = 1.0
+SHAPE = tuple(section_points(PIXEL_MM).shape[:2])
 SETTINGS = {
     "pixel_mm": PIXEL_MM,
     "unet": {
@@ -41,6 +42,8 @@ LOWERED = 0.7
 CUTS_PER_SHOULDER = 60
 # Painted atrophy teaches outlines a little too wide. Held back in training, the background makes up for it.
 BACKGROUND_HANDICAP = 1.0
+
+_ROWS, _COLUMNS = np.indices(SHAPE, np.float32, sparse=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +81,20 @@ def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
 
 
 def draw_batch(
-    cuts: Sequence[Cut], rng: np.random.Generator, size: int = BATCH, lowered: float = LOWERED
+    cuts: Sequence[Cut],
+    rng: np.random.Generator,
+    size: int = BATCH,
+    lowered: float = LOWERED,
+    patch_px: Sequence[int] = SHAPE,
 ) -> Batch:
-    """`lowered` is the share of the samples that are repainted as if the arm were down."""
-    return random_batch(cuts, partial(_sample, lowered=lowered), size, rng)
+    """`lowered` is the share of the samples that are repainted as if the arm were down. Each sample is a
+    random patch of the section, `patch_px` high and wide."""
+    return random_batch(cuts, partial(_sample, lowered=lowered, patch_px=patch_px), size, rng)
 
 
-def _sample(cut: Cut, rng: np.random.Generator, lowered: float) -> Batch:
+def _sample(cut: Cut, rng: np.random.Generator, lowered: float, patch_px: Sequence[int]) -> Batch:
     muscles = {muscle: mask.copy() for muscle, mask in cut.muscles.items()}
-    canvas = Canvas(cut.hu.copy(), muscles, cut.bone.copy(), PIXEL_MM, rng)
+    canvas = SectionCanvas(cut.hu.copy(), muscles, cut.bone.copy(), PIXEL_MM, rng)
     if rng.random() < lowered:
         lower_arm(canvas)
     degenerate(canvas)
@@ -97,11 +105,13 @@ def _sample(cut: Cut, rng: np.random.Generator, lowered: float) -> Batch:
             classes[muscles[muscle]] = index
         else:
             classes[(classes == 0) & _may_hold(muscle)] = -1
-    columns, rows = _warp(rng, classes.shape)
+    columns, rows = _warp(rng)
     hu = cv2.remap(canvas.hu, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     classes = cv2.remap(classes, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_CONSTANT)
-    hu = _rescan(hu, rng)
-    return {"hu": torch.from_numpy(hu), "classes": torch.from_numpy(classes).long()}
+    [image] = outliner_input(torch.from_numpy(_rescan(hu, rng))[None], PIXEL_MM)
+    top, left = rng.integers(np.subtract(SHAPE, patch_px), endpoint=True)
+    patch = np.s_[..., top : top + patch_px[0], left : left + patch_px[1]]
+    return {"image": image[patch], "classes": torch.from_numpy(classes[patch]).long()}
 
 
 def _may_hold(muscle: Muscle) -> Mask:
@@ -112,18 +122,22 @@ def _may_hold(muscle: Muscle) -> Mask:
     return (superior < 20) & (anterior > -5 if muscle == Muscle.SUBSCAPULARIS else anterior < 12)
 
 
-def _warp(rng: np.random.Generator, shape: tuple[int, ...]) -> tuple[Image, Image]:
+def _warp(rng: np.random.Generator) -> tuple[Image, Image]:
+    """The column and the row from which each pixel is taken."""
     centre = section_pixels(np.array([5.0, -15.0]), PIXEL_MM)
     turn = rng.normal(0, 0.08)
     linear = np.array([[1, rng.normal(turn, 0.04)], [rng.normal(-turn, 0.1), 1]])
     linear *= np.exp(rng.normal(-0.02, 0.07) + rng.normal(0, 0.06, 2))
-    points = (np.indices(shape)[::-1].transpose(1, 2, 0) - centre) @ linear + centre + rng.normal(0, 2, 2)
-    bend = rng.uniform(0.5, 3)
+    shift, bend = centre - centre @ linear + rng.normal(0, 2, 2), rng.uniform(0.5, 3)
     columns, rows = (
-        points[..., axis] + bend * smooth_noise(rng, shape, 35) + 0.6 * smooth_noise(rng, shape, 12)
-        for axis in (0, 1)
+        across * _COLUMNS
+        + offset
+        + down * _ROWS
+        + bend * smooth_noise(rng, SHAPE, 35)
+        + 0.6 * smooth_noise(rng, SHAPE, 12)
+        for across, down, offset in np.c_[linear.T, shift].tolist()
     )
-    return columns.astype(np.float32), rows.astype(np.float32)
+    return columns, rows
 
 
 def _rescan(hu: Image, rng: np.random.Generator) -> Image:
@@ -134,7 +148,7 @@ def _rescan(hu: Image, rng: np.random.Generator) -> Image:
     hu += min(50, rng.exponential(10)) * smooth_noise(rng, hu.shape, rng.uniform(1, 2.2))
     hu += rng.uniform(0, 8) * smooth_noise(rng, hu.shape, 25)
     if rng.random() < 0.1:
-        hu += _streaks(hu.shape, rng)
+        hu += _streaks(rng)
     if rng.random() < 0.3:
         thick = cv2.resize(
             hu, (hu.shape[1], round(len(hu) / rng.uniform(2, 4.5))), interpolation=cv2.INTER_AREA
@@ -142,21 +156,20 @@ def _rescan(hu: Image, rng: np.random.Generator) -> Image:
         hu = cv2.resize(thick, hu.shape[::-1], interpolation=cv2.INTER_LINEAR)
     if rng.random() < 0.3:
         angle = rng.uniform(0, 2 * np.pi)
-        rows, columns = np.indices(hu.shape) - np.array(hu.shape)[:, None, None] * 0.47
+        rows, columns = _ROWS - 0.47 * SHAPE[0], _COLUMNS - 0.47 * SHAPE[1]
         hu[rows * np.cos(angle) / 1.4 + columns * np.sin(angle) > rng.uniform(22, 55)] = np.nan
-    return hu.astype(np.float32)
+    return hu
 
 
-def _streaks(shape: tuple[int, ...], rng: np.random.Generator) -> Image:
+def _streaks(rng: np.random.Generator) -> Image:
     """Bright and dark streaks in the few slices that hold metal or a vein full of contrast."""
-    rows, columns = np.indices(shape, np.float32)
-    level = rows - rng.uniform(30, 110) + rng.normal(0, 0.2) * (columns - shape[1] / 2)
+    level = _ROWS - rng.uniform(30, 110) + rng.normal(0, 0.2) * (_COLUMNS - SHAPE[1] / 2)
     slices = np.exp(-((level / rng.uniform(2, 10)) ** 2))
-    return rng.uniform(15, 70) * slices * smooth_noise(rng, shape, rng.uniform(3, 8))
+    return rng.uniform(15, 70) * slices * smooth_noise(rng, SHAPE, rng.uniform(3, 8))
 
 
 def outliner_losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    logits = network(outliner_input(batch["hu"], PIXEL_MM))
+    logits = network(batch["image"])
     return segmentation_loss(
         logits - logits.new_tensor([BACKGROUND_HANDICAP] + [0] * BONE)[:, None, None], batch["classes"]
     )

@@ -1,5 +1,6 @@
 """A labelled section that simulations can paint tissue on."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -30,8 +31,12 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], cell_px: floa
 
 
 @dataclass(eq=False)
-class Canvas:
-    """`hu` is NaN outside the scan. `bone` is normal bone, which nothing is painted over."""
+class SectionCanvas:
+    """`hu` is NaN outside the scan. `bone` is normal bone, which nothing is painted over.
+
+    `points_mm` holds each pixel's (anterior, superior) position. `anterior_mm` is one row of it, and
+    `superior_mm` one column.
+    """
 
     hu: Image
     muscles: dict[Muscle, Mask]
@@ -47,11 +52,8 @@ class Canvas:
         self.fat_hu = float(np.median(fat)) if fat.size else -95.0
         self.blur_mm = self.rng.uniform(0.45, 1.0)
         self.paintable = ~self.bone & ~(self.hu > 166)
-
-    @property
-    def points_mm(self) -> Points:
-        """Each pixel's (anterior, superior) position."""
-        return section_points(self.pixel_mm)[..., 1:].numpy()
+        self.points_mm = section_points(self.pixel_mm).numpy()[..., 1:]
+        self.anterior_mm, self.superior_mm = self.points_mm[:1, :, 0], self.points_mm[:, :1, 1]
 
     def noise(self, cell_mm: float) -> Image:
         return smooth_noise(self.rng, self.hu.shape, cell_mm / self.pixel_mm)
@@ -65,6 +67,11 @@ class Canvas:
 
     def paint(self, mask: Mask, hu: float | NDArray[np.floating]) -> None:
         """Blend in tissue with the scan's own noise and a scanner's soft edges."""
-        weight = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), self.blur_mm / self.pixel_mm)
-        tissue = hu + self.noise_hu * self.noise(self.rng.uniform(1.2, 2.2))
-        self.hu += weight * self.paintable * (tissue - self.hu)
+        blur_px = self.blur_mm / self.pixel_mm
+        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+        reach = math.ceil(4 * blur_px)
+        box = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
+        weight = cv2.GaussianBlur(mask[box].astype(np.float32), (0, 0), blur_px) * self.paintable[box]
+        grain = smooth_noise(self.rng, weight.shape, self.rng.uniform(1.2, 2.2) / self.pixel_mm)
+        tissue = hu[box] if isinstance(hu, np.ndarray) else float(hu)
+        self.hu[box] += weight * (tissue + self.noise_hu * grain - self.hu[box])
