@@ -37,6 +37,7 @@ def ask(site: Site, name: str, destination: DicomDestination) -> None:
         deliveries = session.scalars(due).all()
     if not deliveries:
         return
+    # An answer of "not yet" may come while we ask, and must stay on record.
     reason: object = case((Delivery.reason.startswith(_NOT_YET), Delivery.reason), else_="")
     try:
         _request(site, name, destination, deliveries)

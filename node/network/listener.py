@@ -25,10 +25,11 @@ from node.service.site import Site
 from node.spool.receiver import Receiver
 
 GREETING_SECONDS = 10
-CONNECTIONS = 512
-STRANGERS = 8
+# At once, from listed addresses and from others.
+CONNECTIONS, STRANGERS = 512, 8
 _REJECTIONS_A_MINUTE = 20
 
+# The result, source and reason of an A-ASSOCIATE-RJ, PS3.8 table 9-21.
 _UNKNOWN_CALLER = (1, 1, 3)
 _UNKNOWN_CALLED = (1, 1, 7)
 _TOO_MANY = (2, 3, 2)
@@ -47,14 +48,14 @@ class Listener(Port):
         # We count associations ourselves.
         self._entity.maximum_associations = sys.maxsize
         self._changed = threading.Condition()
-        self._places: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
         self._open: set[socket.socket] = set()
         self._rejected: tuple[int, set[str]] = (0, set())
         super().__init__(settings.host, settings.port, None)
 
     @property
     def associations(self) -> int:
-        return self._places["association"]
+        return self._counts["association"]
 
     def drain(self, seconds: float) -> None:
         """Stop listening, give the open associations time to end, and then end them."""
@@ -69,21 +70,23 @@ class Listener(Port):
     def finish_request(self, request: Any, client_address: Any) -> None:
         address = client_address[0]
         rights = Rights.of(address, self._site.settings)
-        with self._place(*(("connection", CONNECTIONS) if rights else ("stranger", STRANGERS))) as free:
+        kind, limit = ("connection", CONNECTIONS) if rights else ("stranger", STRANGERS)
+        with self._counted(kind, limit) as free:
             if free and (connection := self._greet(request, address)):
                 with connection:
                     self._serve(connection, address, rights)
 
     @contextmanager
-    def _place(self, kind: str, limit: int) -> Iterator[bool]:
+    def _counted(self, kind: str, limit: int) -> Iterator[bool]:
+        """Count one more of this kind while the block lasts, or give False at the limit."""
         with self._changed:
-            free = self._places[kind] < limit
-            self._places[kind] += free
+            free = self._counts[kind] < limit
+            self._counts[kind] += free
         try:
             yield free
         finally:
             with self._changed:
-                self._places[kind] -= free
+                self._counts[kind] -= free
 
     def _greet(self, connection: socket.socket, address: str) -> socket.socket | None:
         try:
@@ -99,6 +102,8 @@ class Listener(Port):
         return None
 
     def _serve(self, connection: socket.socket, address: str, rights: Rights) -> None:
+        limit = self._site.settings.limits.associations
+
         def on_requested(event: evt.Event) -> None:
             request = assoc.requestor.primitive
             assert request
@@ -111,7 +116,7 @@ class Listener(Port):
                 )
             elif (called := _title(request.called_ae_title)) != self._settings.ae_title:
                 self._reject(assoc, caller, _UNKNOWN_CALLED, f"It called {called}.")
-            elif not held.enter_context(self._place("association", self._site.settings.limits.associations)):
+            elif not stack.enter_context(self._counted("association", limit)):
                 self._reject(assoc, caller, _TOO_MANY, "The limit of associations is reached.")
             else:
                 connection.settimeout(self._settings.idle_seconds)
@@ -123,7 +128,7 @@ class Listener(Port):
                 if title in rights.storing:
                     receiver = Receiver(self._site, caller, self._on_received)
                     messages_of(assoc).receiver = receiver
-                    held.callback(lambda: receiver.close(cut_short=self._was_cut_short(assoc, receiver)))
+                    stack.callback(lambda: receiver.close(cut_short=self._was_cut_short(assoc, receiver)))
                 if destinations:
                     assoc.bind(evt.EVT_N_EVENT_REPORT, answer_report, [self._site, destinations])
 
@@ -134,8 +139,8 @@ class Listener(Port):
             except Exception:
                 assoc.abort()
 
-        with ExitStack() as held:
-            held.enter_context(self._opened(connection))
+        with ExitStack() as stack:
+            stack.enter_context(self._opened(connection))
             assoc = transport.accept(self._entity, connection, fail_closed)
             transport.run(assoc)
             messages_of(assoc).discard_unfinished()

@@ -48,11 +48,7 @@ class _Node(Collector):
             ("longest_hold_seconds", "How long the oldest of them has waited.", status.longest_hold_seconds),
             ("disk_free_bytes", "Free space for the data folder.", status.free_bytes),
             ("longest_wait_seconds", "The wait of the oldest unfinished study.", status.longest_wait_seconds),
-            (
-                "concerns",
-                "Matters that need the administrator, as `status` lists them.",
-                len(status.concerns),
-            ),
+            ("concerns", "Matters for the administrator, which `status` lists.", len(status.concerns)),
         ):
             yield GaugeMetricFamily(f"shoulder_{name}", meaning, value=float(value))
 

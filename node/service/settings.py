@@ -1,86 +1,33 @@
 """The settings file."""
 
 import ipaddress
-import re
 import tomllib
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    Tag,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
+from node.service.setting_values import (
+    AeTitle,
+    Count,
+    Device,
+    Host,
+    HostOrNetwork,
+    Hounsfield,
+    Location,
+    Megabytes,
+    NotNegative,
+    Port,
+    Positive,
+    Url,
+)
 from pipelines.errors import InputError
-from pipelines.networks.device_request import DEVICE_NAMES
 from sr_templates.kinds import ResultKind
 
 if TYPE_CHECKING:
     from pipelines.findings import Thresholds
-
-
-def _ae_title(value: str) -> str:
-    if not re.fullmatch(r"[ -\[\]-~]{1,16}", value):
-        raise ValueError("an AE title has 1 to 16 ASCII characters, and no backslash")
-    return value
-
-
-def _host(value: str) -> str:
-    if re.fullmatch(r"(?=.*[A-Za-z])([\w-]{1,63}\.)*[\w-]{1,63}\.?", value, re.ASCII):
-        return value
-    try:
-        return str(ipaddress.ip_address(value))
-    except ValueError:
-        raise ValueError("expected a host name or an IP address, without a port") from None
-
-
-def _host_or_network(value: str) -> str:
-    return str(ipaddress.ip_network(value)) if "/" in value else _host(value)
-
-
-def _device(value: str) -> str:
-    if not re.fullmatch(DEVICE_NAMES, value.lower()):
-        raise ValueError("expected auto, cpu, cuda, or a GPU such as cuda:1")
-    return value.lower()
-
-
-def _not_a_switch(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("expected a number")
-    return value
-
-
-def _url(value: str) -> str:
-    parts = urlsplit(value)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.port == 0:
-        raise ValueError("expected an address such as https://pacs.example/dicom-web")
-    if parts.username is not None:
-        raise ValueError("put the password in authorization_file, not in the address")
-    return value.rstrip("/")
-
-
-def _beside_settings(value: Path, info: ValidationInfo) -> Path:
-    if value == Path() or not str(value).isprintable() or "\N{REPLACEMENT CHARACTER}" in str(value):
-        raise ValueError("expected a path, in a file saved as UTF-8")
-    return ((info.context or Path()) / value.expanduser()).absolute()
-
-
-AeTitle = Annotated[str, AfterValidator(_ae_title)]
-Host = Annotated[str, AfterValidator(_host)]
-Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_not_a_switch)]
-Positive = Annotated[float, Field(gt=0, le=1e6), BeforeValidator(_not_a_switch)]
-NotNegative = Annotated[float, Field(ge=0, le=1e6), BeforeValidator(_not_a_switch)]
-Location = Annotated[Path, AfterValidator(_beside_settings)]
 
 
 class SettingsTable(BaseModel):
@@ -89,18 +36,21 @@ class SettingsTable(BaseModel):
     )
 
 
-class Tls(SettingsTable):
-    """PEM files: our certificate and key, and the certificates that we trust."""
+class _KeyPair(SettingsTable):
+    """Our certificate and its key, as PEM files."""
 
     certificate: Location | None = None
     key: Location | None = None
-    trusted: Location
 
     @model_validator(mode="after")
     def _paired(self) -> Self:
         if (self.certificate is None) != (self.key is None):
             raise ValueError("certificate and key go together")
         return self
+
+
+class Tls(_KeyPair):
+    trusted: Location
 
 
 class ListenerSettings(SettingsTable):
@@ -122,7 +72,7 @@ class ListenerSettings(SettingsTable):
 
 class Caller(SettingsTable):
     ae_title: AeTitle
-    host: Annotated[str, AfterValidator(_host_or_network)]
+    host: HostOrNetwork
 
 
 class Peer(SettingsTable):
@@ -157,7 +107,7 @@ class DicomDestination(_Destination, Peer):
 
 
 class WebDestination(_Destination):
-    url: Annotated[str, AfterValidator(_url)]
+    url: Url
     authorization_file: Location | None = None
     tls: Tls | None = None
     timeout_seconds: Positive = 30
@@ -196,10 +146,10 @@ Destination = Annotated[
 
 class MeasurementSettings(SettingsTable):
     models_dir: Location | None = None
-    fat_below_hu: Annotated[float, Field(ge=-1000, le=3000)] | None = None
-    bone_above_hu: Annotated[float, Field(ge=-1000, le=3000)] | None = None
+    fat_below_hu: Hounsfield | None = None
+    bone_above_hu: Hounsfield | None = None
     timeout_seconds: Positive = 600
-    device: Annotated[str, AfterValidator(_device)] = "auto"
+    device: Device = "auto"
 
     @property
     def thresholds(self) -> "Thresholds":
@@ -218,9 +168,9 @@ class MeasurementSettings(SettingsTable):
 class LimitSettings(SettingsTable):
     instance_mb: Positive = 2048
     decoded_mb: Positive = 2048
-    instances_per_study: Annotated[int, Field(ge=1)] = 20_000
-    associations: Annotated[int, Field(ge=1, le=200)] = 32
-    free_disk_mb: Annotated[float, Field(ge=0)] = 1024
+    instances_per_study: Count = 20_000
+    associations: Annotated[Count, Field(le=200)] = 32
+    free_disk_mb: Megabytes = 1024
 
 
 class Retention(SettingsTable):
@@ -245,17 +195,13 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Console(SettingsTable):
+class Console(_KeyPair):
     host: Host = "127.0.0.1"
     port: Port
-    certificate: Location | None = None
-    key: Location | None = None
     idle_minutes: Positive = 15
 
     @model_validator(mode="after")
     def _private(self) -> Self:
-        if (self.certificate is None) != (self.key is None):
-            raise ValueError("certificate and key go together")
         if not self.certificate and not is_loopback(self.host):
             raise ValueError("beyond loopback it needs a certificate and a key")
         return self
@@ -278,13 +224,11 @@ class Settings(SettingsTable):
     def named_destinations(self) -> dict[str, Destination]:
         """The outbox knows a destination by this name. An AE title outlasts a corrected host or port."""
         titles = Counter(each.ae_title for each in self.destinations if isinstance(each, Peer))
-        return {
-            each.name
-            or (
-                each.ae_title if isinstance(each, Peer) and titles[each.ae_title] == 1 else each.address
-            ): each
-            for each in self.destinations
-        }
+
+        def default_name(each: Destination) -> str:
+            return each.ae_title if isinstance(each, Peer) and titles[each.ae_title] == 1 else each.address
+
+        return {each.name or default_name(each): each for each in self.destinations}
 
     @model_validator(mode="after")
     def _distinct_destinations(self) -> Self:

@@ -14,7 +14,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from node.records.identity import text_of
 from node.service.site import MEGABYTE
-from node.spool.slots import PREAMBLE_BYTES, checksum_in_label
+from node.spool.slots import PREAMBLE_BYTES, labelled_checksum
 from pipelines.dicom.kinds import kind_of
 from pipelines.dicom.tags import Tags
 from sr_templates.kinds import SOP_CLASSES, RejectionTitle, ResultKind
@@ -62,11 +62,10 @@ class FileMeta(NamedTuple):
 
 def read_arrival(path: Path) -> tuple[Arrival, Dataset]:
     with path.open("rb") as file:
-        checksum = checksum_in_label(file.read(PREAMBLE_BYTES))
-        file.read(len(b"DICM"))
+        file.seek(PREAMBLE_BYTES + len(b"DICM"))
         tags = Tags(read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2))
         uids = tags.text("MediaStorageSOPClassUID"), tags.text("MediaStorageSOPInstanceUID")
-        meta = FileMeta(*uids, UID(tags.text("TransferSyntaxUID")), checksum, file.tell())
+        meta = FileMeta(*uids, UID(tags.text("TransferSyntaxUID")), labelled_checksum(path), file.tell())
         return parse_arrival(path, meta, BytesIO(file.read(HEADER_BYTES)))
 
 

@@ -53,9 +53,9 @@ class DataFolder:
         try:
             self.root.mkdir(0o700, parents=True, exist_ok=True)
             # A folder that also serves something else keeps its mode; all that is ours is private anyway.
-            if self._is_ours(self.root) and {path.name for path in self.root.iterdir()} <= _OWN_NAMES:
+            if _is_ours(self.root) and {path.name for path in self.root.iterdir()} <= _OWN_NAMES:
                 self.root.chmod(0o700)
-            if not self._is_ours(self.database):
+            if not _is_ours(self.database):
                 raise InputError(f"The data folder {self.root} is another user's: run this as that user.")
             for folder in (self._studies.parent, self._studies, self._scratch, self.slots.folder):
                 folder.mkdir(0o700, exist_ok=True)
@@ -128,9 +128,9 @@ class DataFolder:
         except FileNotFoundError:
             return False
 
-    @staticmethod
-    def _is_ours(path: Path) -> bool:
-        return not path.exists() or path.stat().st_uid == os.geteuid()
+
+def _is_ours(path: Path) -> bool:
+    return not path.exists() or path.stat().st_uid == os.geteuid()
 
 
 def _try_lock(descriptor: int, kind: int) -> bool:

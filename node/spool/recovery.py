@@ -21,7 +21,7 @@ from node.spool.corrections import take_in
 from node.spool.folder import dicom_files
 from node.spool.overlaps import UNKNOWN_CALLER
 from node.spool.receiver import is_open
-from node.spool.slots import PREAMBLE_BYTES, checksum_in_label
+from node.spool.slots import labelled_checksum
 from node.work.withdrawal import withdraw
 from pipelines.dicom.tags import Tags
 from sr_templates.history import issued_report
@@ -74,7 +74,9 @@ def _recover_images(site: Site, session: Session, study: Study, caller: str) -> 
     arrivals = []
     for path in sorted(site.folder.image_files(study.key), key=os.path.getmtime):
         row = recorded.get(path)
-        if row and (path.stat().st_mtime <= row.received_at or _checksum(path) in (None, row.checksum)):
+        if row and (
+            path.stat().st_mtime <= row.received_at or labelled_checksum(path) in (None, row.checksum)
+        ):
             continue
         with suppress(Exception):  # A file that cannot be read stays until retention deletes the study.
             arrival, header = read_arrival(path)
@@ -83,11 +85,6 @@ def _recover_images(site: Site, session: Session, study: Study, caller: str) -> 
     if arrivals:
         take_in(site, session, study, arrivals, caller)
     return len(arrivals)
-
-
-def _checksum(path: Path) -> int | None:
-    with path.open("rb") as file:
-        return checksum_in_label(file.read(PREAMBLE_BYTES))
 
 
 def _header(path: Path) -> Dataset | None:

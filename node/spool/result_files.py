@@ -18,12 +18,7 @@ def write(result: Dataset, path: Path) -> int:
     path.touch(0o600)
     result.save_as(path, enforce_file_format=True)
     durable.sync(path)
-    return _checksum(path)
-
-
-def _checksum(path: Path) -> int:
-    with path.open("rb") as file:
-        return slots.checksum_of_rest(file)
+    return slots.checksum_of(path)
 
 
 def keep(site: "Site", result: "Result", written: Path, checksum: int) -> None:
@@ -36,7 +31,7 @@ def keep(site: "Site", result: "Result", written: Path, checksum: int) -> None:
 def is_intact(site: "Site", result: "Result") -> bool:
     path = site.folder.result(result.study.key, result.sop_instance_uid)
     try:
-        return _looks_whole(path) if result.checksum is None else _checksum(path) == result.checksum
+        return _looks_whole(path) if result.checksum is None else slots.checksum_of(path) == result.checksum
     except Exception:  # pydicom fails on a damaged file in many ways
         return False
 

@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from node.spool import durable
 
@@ -57,34 +56,36 @@ class Slots:
     def recover(self) -> None:
         """Put back the whole images whose names were lost, and delete the rest."""
         for slot in list(self.folder.iterdir()):
-            if (target := self._target(slot)) and target.parent.is_dir():
+            if is_intact(slot) and (target := self._studies / _label(slot)[1].decode()).parent.is_dir():
                 with suppress(FileExistsError):
                     os.link(slot, target)
                 durable.sync(target.parent)
             slot.unlink()
 
-    def _target(self, slot: Path) -> Path | None:
-        with slot.open("rb") as file:
-            label = file.read(PREAMBLE_BYTES).split()
-        return self._studies / label[1].decode() if is_intact(slot) else None
+
+def _label(image: Path) -> list[bytes]:
+    with image.open("rb") as file:
+        return file.read(PREAMBLE_BYTES).split()
 
 
-def checksum_in_label(preamble: bytes) -> int | None:
-    label = preamble.split()
+def labelled_checksum(image: Path) -> int | None:
+    """The one that `commit` wrote into the preamble."""
+    label = _label(image)
     return int(label[0]) if len(label) == 3 and label[0].isdigit() else None
 
 
 def is_intact(image: Path) -> bool:
     """Whether an image's file is there, and still as it was received."""
     try:
-        with image.open("rb") as file:
-            return checksum_in_label(file.read(PREAMBLE_BYTES)) == checksum_of_rest(file)
+        return labelled_checksum(image) == checksum_of(image, PREAMBLE_BYTES)
     except OSError:
         return False
 
 
-def checksum_of_rest(file: BinaryIO) -> int:
+def checksum_of(path: Path, start: int = 0) -> int:
     checksum = 0
-    while block := file.read(2**20):
-        checksum = zlib.crc32(block, checksum)
+    with path.open("rb") as file:
+        file.seek(start)
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
     return checksum

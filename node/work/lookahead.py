@@ -13,11 +13,11 @@ from node.work.job import Arriving
 from node.work.worker import Worker
 
 _STUDIES = 4
-_PAUSE_SECONDS, _SPELL_SECONDS = 0.03, 1.0
+_PAUSE_SECONDS, _TURN_SECONDS = 0.03, 1.0
 
 
 class Lookahead:
-    """Works in spells, on the thread that waits for the worker. Its pauses grow while it finds nothing."""
+    """Works in turns, on the thread that waits for the worker. Its pauses grow while it finds nothing."""
 
     def __init__(self, site: Site, worker: Worker, thread: Executor, on_done: Callable[[], None]) -> None:
         self._site = site
@@ -36,13 +36,13 @@ class Lookahead:
         if keys:
             self.busy = True
             self._wanted_elsewhere.clear()
-            self._thread.submit(self._spell, Arriving([self._site.folder.images(key) for key in keys]))
+            self._thread.submit(self._read_ahead, Arriving([self._site.folder.images(key) for key in keys]))
 
     def give_way(self) -> None:
         self._wanted_elsewhere.set()
 
-    def _spell(self, arriving: Arriving) -> None:
-        ends_at, pause = time.monotonic() + _SPELL_SECONDS, _PAUSE_SECONDS
+    def _read_ahead(self, arriving: Arriving) -> None:
+        ends_at, pause = time.monotonic() + _TURN_SECONDS, _PAUSE_SECONDS
         try:
             while (started := time.monotonic()) < ends_at:
                 pause = _PAUSE_SECONDS if self._worker.read_ahead(arriving) else 2 * pause

@@ -1,7 +1,7 @@
 """Taking results back: what has not left is cancelled, and a destination that has the rest is told."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from node.admin.text import counted
 from node.delivery.queue import enqueue
 from node.records import audit
-from node.records.tables import UNDELIVERED, UNSENT, Delivery, DeliveryState, Result, Study
+from node.records.tables import UNDELIVERED, Delivery, DeliveryState, Result, Study
 from node.service.site import Site
 from node.spool import holdings, result_files
 from node.spool.arrival import read_arrival
@@ -59,38 +59,26 @@ def notify(site: Site, session: Session, study: Study) -> None:
     )
     reports = [each for each in study.results if each.current and each.kind == ResultKind.REPORT]
     for name, destination in site.settings.named_destinations.items():
+        offered = [each for result in withdrawn for each in result.deliveries if each.offered]
+        sent = [each for each in offered if each.destination == name]
+        # A new report says itself what it replaces.
         succeeded = {each.modality for each in reports if destination.takes(each.kind, each.has_numbers)}
-        sent = [
-            each
-            for result in withdrawn
-            for each in result.deliveries
-            if each.destination == name and each.offered
-        ]
-        for kind, build, owed in (
-            (
-                ResultKind.REPORT,
-                withdrawal_report,
-                [each for each in sent if not each.explained and each.result.modality not in succeeded],
-            ),
-            (ResultKind.REJECTION_NOTE, rejection_note, [each for each in sent if not each.noted]),
-        ):
-            if owed and kind in destination.kinds:
-                latest = withdrawn[-1]
-                assert latest.grounds
-                grounds = Grounds(
-                    latest.grounds["words"],
-                    RejectionTitle(latest.grounds["title"]),
-                    latest.grounds.get("reader", ""),
-                )
-                patient = _header(site, session, session.get_one(Study, latest.corrected_to_id or study.id))
-                notice = build(patient, [_as_sent(each) for each in owed], grounds, datetime.now())
-                enqueue(_keep(site, study, notice), {name: destination})
-                for each in owed:
-                    setattr(each, "explained" if kind == ResultKind.REPORT else "noted", True)
+        unexplained = [each for each in sent if not each.explained and each.result.modality not in succeeded]
+        if unexplained and ResultKind.REPORT in destination.kinds:
+            enqueue(
+                _notice(site, session, withdrawal_report, unexplained, withdrawn[-1]), {name: destination}
+            )
+            for each in unexplained:
+                each.explained = True
+        unnoted = [each for each in sent if not each.noted]
+        if unnoted and ResultKind.REJECTION_NOTE in destination.kinds:
+            enqueue(_notice(site, session, rejection_note, unnoted, withdrawn[-1]), {name: destination})
+            for each in unnoted:
+                each.noted = True
 
 
 def readdress(site: Site, session: Session, wrong: Study, right: Study) -> None:
-    """Make the notices afresh that are still in the outbox and bear a patient that has been corrected."""
+    """Make the notices afresh that are undelivered and bear a patient that has been corrected."""
     for study in session.scalars(select(Study).where(Study.study_uid == wrong.study_uid)).all():
         stale = [
             result
@@ -99,18 +87,25 @@ def readdress(site: Site, session: Session, wrong: Study, right: Study) -> None:
         ]
         for result in stale:
             result.corrected_to_id = right.id
-        unsent = [each for each in study.deliveries if each.result.is_notice and each.state in UNSENT]
+        unsent = [each for each in study.deliveries if each.result.is_notice and each.state in UNDELIVERED]
         if stale and unsent:
-            _take_back(study, unsent)
+            for delivery in study.deliveries:
+                if delivery in unsent:
+                    delivery.state, delivery.reason = DeliveryState.CANCELLED, ""
+                elif any(delivery.destination == each.destination for each in unsent):
+                    delivery.noted = delivery.explained = False
             notify(site, session, study)
 
 
-def _take_back(study: Study, notices: Sequence[Delivery]) -> None:
-    for delivery in notices:
-        delivery.state, delivery.reason = DeliveryState.CANCELLED, ""
-    for delivery in study.deliveries:
-        if any(delivery.destination == notice.destination for notice in notices):
-            delivery.noted = delivery.explained = False
+def _notice(
+    site: Site, session: Session, build: Callable[..., Dataset], sent: Sequence[Delivery], latest: Result
+) -> Result:
+    """On the grounds, and under the patient, of the study's `latest` withdrawal."""
+    assert latest.grounds
+    words, title, reader = (latest.grounds.get(key, "") for key in ("words", "title", "reader"))
+    patient = _header(site, session, session.get_one(Study, latest.corrected_to_id or latest.study.id))
+    grounds = Grounds(words, RejectionTitle(title), reader)
+    return _keep(site, latest.study, build(patient, list(map(_as_sent, sent)), grounds, datetime.now()))
 
 
 def _as_sent(delivery: Delivery) -> SentResult:
@@ -134,10 +129,8 @@ def _header(site: Site, session: Session, study: Study) -> Dataset:
     header.SpecificCharacterSet, header.StudyInstanceUID = "ISO_IR 192", study.study_uid
     if who := study.identity:
         header.PatientName, header.PatientID, header.PatientSex = who.patient_name, who.patient_id, who.sex
-        header.PatientBirthDate, header.AccessionNumber = (
-            who.birth_date.replace("-", ""),
-            who.accession_number,
-        )
+        header.PatientBirthDate = who.birth_date.replace("-", "")
+        header.AccessionNumber = who.accession_number
         header.StudyDate = who.scanned_at[:10].replace("-", "")
     return header
 

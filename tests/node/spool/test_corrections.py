@@ -8,6 +8,7 @@ from pydicom.uid import KeyObjectSelectionDocumentStorage, RLELossless
 
 from node.admin import actions
 from node.admin.search import list_studies
+from node.records.tables import Delivery
 from node.spool.arrival import read_arrival
 from node.spool.retention import apply_retention
 from pipelines.errors import InputError
@@ -145,9 +146,12 @@ def test_different_pixels_under_the_same_uids_stay_apart(node):
     assert node.states == ["measured", "measured"] and not notes(sent)
 
 
-def test_notices_in_the_outbox_follow_a_second_correction(node):
+@pytest.mark.parametrize("state", ["pending", "refused"])
+def test_undelivered_notices_follow_a_second_correction(node, state):
     first = node.process([radiograph()])
     node.receive([radiograph(**OTHER)])
+    with node.site.database.writing() as session:
+        session.query(Delivery).filter_by(state="pending").update({"state": state})
     node.measure()
     sent = node.process([radiograph(PatientID="P3")])
     assert patients(sent) == {"P3"} and rejected(sent) == uids(first) and len(withdrawal_reports(sent)) == 1

@@ -17,7 +17,7 @@ from pydicom import Dataset, dcmread
 from node.records.identity import identity_columns, scanner_of
 from node.records.search_key import search_key
 from node.spool.folder import DataFolder
-from node.spool.slots import PREAMBLE_BYTES, checksum_in_label
+from node.spool.slots import labelled_checksum
 from pipelines.dicom.kinds import kind_of
 from pipelines.dicom.tags import Tags
 from sr_templates.uids import derive_uid
@@ -136,9 +136,9 @@ def _instances(database: sa.Connection, folder: DataFolder, study: Any) -> Itera
         kind, checksum = kinds.get(series_uid) or kinds.get(uid), None
         if row["state"] == "deleted" and uid and not kind:
             continue
-        with suppress(Exception), folder.image(study.key, series_uid, uid).open("rb") as file:
-            checksum = checksum_in_label(file.read(PREAMBLE_BYTES))
-            file.seek(0)
+        file = folder.image(study.key, series_uid, uid)
+        with suppress(Exception):
+            checksum = labelled_checksum(file)
             # One header stands for its series: reading them all would take hours on a large spool.
             if series_uid not in headers:
                 headers[series_uid] = dcmread(file, stop_before_pixels=True)
