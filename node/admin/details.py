@@ -1,14 +1,14 @@
 """A study in words and pictures, for its page and for `shoulder-node show`."""
 
-import time
+from collections import defaultdict
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 from node.admin import actions
-from node.admin.text import duration, local_time, person_name
+from node.admin.text import age, local_time, person_name
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study, StudyState
-from node.review.exam import described
+from node.review.exam import described, verdict_of
 from node.service.site import Site
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Muscle
@@ -61,6 +61,14 @@ def cards(study: Study) -> list[Card]:
     return [_card(entry) for entry in study.findings]
 
 
+def verdict(study: Study) -> str | None:
+    """For the whole study, if a reader has given one."""
+    shoulders = [entry for entry in study.findings if entry.get("shows_shoulder", True)]
+    if not (verdicts := [entry["review"]["verdict"] for entry in shoulders if "review" in entry]):
+        return None
+    return verdict_of(verdicts) if len(verdicts) == len(shoulders) else "reviewed in part"
+
+
 def caveat(study: Study) -> str | None:
     """Why the stored numbers may not be the last word."""
     if not study.findings or study.state in COMPLETED:
@@ -88,19 +96,15 @@ def _card(entry: Entry) -> Card:
         outcome = "rejected" if entry.get("reason_code") == "rejected" else "declined"
         return Card(f"{title}: {outcome}", [], [entry["reason"]], verdict)
     values = read_values(entry)
-    texts = {
-        (each.measurement, each.muscle): wording.value_text(each)
-        for each in values
-        if each.number is not None
-    }
-    of_muscles = dict.fromkeys(row for row, muscle in texts if muscle)
-    tables = [
-        (
-            ["Measure", *map(words, Muscle)],
-            [[row.label, *(texts.get((row, m), "–") for m in Muscle)] for row in of_muscles],
-        ),
-        (["Measure", "Value"], [[row.label, text] for (row, muscle), text in texts.items() if not muscle]),
-    ]
+    by_muscle: dict[str, dict[Muscle | None, str]] = defaultdict(dict)
+    single = []
+    for value in (each for each in values if each.number is not None):
+        if len(value.measurement.group.muscles) > 1:
+            by_muscle[value.measurement.label][value.muscle] = wording.value_text(value)
+        else:
+            single.append([value.measurement.label, wording.value_text(value)])
+    grid = [[label, *(texts.get(muscle, "–") for muscle in Muscle)] for label, texts in by_muscle.items()]
+    tables = [(["Measure", *map(words, Muscle)], grid), (["Measure", "Value"], single)]
     reasons = [f"{what[0].upper()}{what[1:]}: {reason}" for what, reason in wording.absences(values)]
     remarks = [*entry.get("cautions", ()), *reasons]
     return Card(title, [table for table in tables if table[1]], remarks, verdict or wording.NOTICE)
@@ -111,7 +115,7 @@ def timings(study: Study) -> dict[str, str]:
     if study.finished_at and study.state not in IN_PROGRESS:
         rows["Finished"] = local_time(study.finished_at)
     if study.held_since:
-        rows["Held for a reader"] = f"for {duration(time.time() - study.held_since)}"
+        rows["Held for a reader"] = f"for {age(study.held_since)}"
     for stage, seconds in study.seconds.items():
         rows[_STAGES.get(stage, words(stage))] = f"{seconds:.1f} s"
     return rows

@@ -185,7 +185,7 @@ def _trouble(lacking: Sequence[Row[Any]]) -> Trouble | None:
         return Trouble(
             len(faulty),
             " ".join(list(dict.fromkeys(each.reason for each in refused))[:3]),
-            "Look in the destination's own log for the cause. Mend it there and resend, or leave that kind "
+            "Look in the destination's own log for the cause. Fix it there and resend, or leave that kind "
             "of result out of the destination's kinds and restart the node.",
             objects=True,
         )
@@ -193,7 +193,7 @@ def _trouble(lacking: Sequence[Row[Any]]) -> Trouble | None:
         return Trouble(
             len(faulty),
             faulty[0].reason,
-            "The node keeps trying, so they go out once that is mended.",
+            "The node keeps trying, so they go out once that is fixed.",
             objects=faulty[0].reason.startswith("It answered"),
         )
     if late := [

@@ -1,5 +1,6 @@
 """Words for logs and the terminal."""
 
+import time
 import traceback
 import unicodedata
 from collections.abc import Iterable
@@ -42,6 +43,10 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return counted(int(seconds // length), unit)
     return counted(int(seconds // 60), "minute") if seconds >= 60 else "under a minute"
+
+
+def age(since: float) -> str:
+    return duration(time.time() - since)
 
 
 def person_name(name: str) -> str:

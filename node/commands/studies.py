@@ -1,9 +1,8 @@
-import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.admin.text import duration, local_time, number_ranges, person_name, sentences
+from node.admin.text import age, local_time, number_ranges, person_name, sentences
 from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
 from pipelines.errors import InputError
 
@@ -51,7 +50,7 @@ def studies(
 def _cells(study: "Study", standing: "Standing") -> dict[str, object]:
     deliveries = [f"{number} {state}" for state, number in standing.counts(study).items()]
     if study.held_since:
-        deliveries.append(f"held for {duration(time.time() - study.held_since)}")
+        deliveries.append(f"held for {age(study.held_since)}")
     cells: dict[str, object] = {
         "Study": study.id,
         "Received": local_time(study.received_at),

@@ -9,7 +9,7 @@ from werkzeug.exceptions import Conflict, HTTPException, InternalServerError, Pr
 
 from node.admin import details
 from node.admin.deliveries import MEANINGS
-from node.admin.text import cause, counted, duration, local_time, person_name
+from node.admin.text import age, cause, counted, local_time, person_name
 from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
 from node.review.exam import OvertakenError
@@ -33,7 +33,7 @@ def bare_app(*, encrypted: bool = False) -> Flask:
         "time": local_time,
         "words": details.words,
         "name": person_name,
-        "duration": duration,
+        "age": age,
         "counted": counted,
     }
     app.jinja_env.globals |= {"details": details, "version": __version__}

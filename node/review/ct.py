@@ -1,6 +1,7 @@
 """Reviewing a shoulder on CT: each muscle's premorbid outline on the section."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from node.review.proposal import Proposal
 
 _OFF_SECTION_MM = 2.0
+_NOTABLE_BONE_SHARE = 0.01
 
 
 class CtEditor:
@@ -54,7 +56,7 @@ class CtEditor:
     def backdrop(self, proposal: "Proposal") -> Backdrop:
         assert isinstance(proposal.finding, CuffFinding)
         low, high = SOFT_TISSUE_WINDOW_HU
-        caption = "Anterior is to the left. Orange: atrophy. Yellow: fat. Pink: bone."
+        caption = "Anterior is to the left. Orange: atrophy. Yellow: fat. Pink: secondary bone."
         return Backdrop(proposal.finding.section.hu, ((low + high) / 2, high - low), caption=caption)
 
     def corrected(self, proposal: "Proposal", marks: Marks, moved: Mapping[str, Points]) -> Finding:
@@ -65,7 +67,9 @@ class CtEditor:
         if not marks.shapes:
             raise InputError("Draw at least one outline, or reject the finding.")
         assert isinstance(proposal.finding, CuffFinding)
-        return with_outlines(proposal.finding, {Muscle(name): points for name, points in moved.items()})
+        outlines = {Muscle(name): points for name, points in moved.items()}
+        finding = with_outlines(proposal.finding, outlines)
+        return replace(finding, cautions=(*finding.cautions, *_bone_cautions(finding, outlines)))
 
     def is_read_from_marks(self, value: Value) -> bool:
         return value.measurement.group is SECTION
@@ -84,3 +88,13 @@ class CtEditor:
         return {
             "tissues": np.column_stack([labels.flat[starts], np.diff(starts, append=labels.size)]).tolist()
         }
+
+
+def _bone_cautions(finding: CuffFinding, muscles: Iterable[Muscle]) -> Iterator[str]:
+    """An outline that is pulled across the fat onto the scapula would pass for more atrophy."""
+    is_dense = finding.section.hu > finding.thresholds.bone_above_hu
+    for muscle in (each for each in muscles if finding.number(DEGENERATION, each) is not None):
+        tissues = finding.outlines[muscle].tissues
+        share = (is_dense & ~tissues.remaining)[tissues.counted].mean()
+        if share >= _NOTABLE_BONE_SHARE:
+            yield f"{share:.0%} of the outline of {muscle.label} lies on bone, and counts as atrophy."

@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from node.admin import actions
-from node.admin.text import counted, person_name
+from node.admin.text import counted, person_name, sentences
 from node.analysis.findings_json import entry_of
 from node.records import audit
 from node.records.reviews import StoredProposal, StoredReview
@@ -111,8 +111,10 @@ class NodeExams(Exams):
             for row in rows
         ]
         notices = [_described(verdicts)] if verdicts else []
-        if any(row.held for row in rows):
-            notices.append(f"These results wait for a verdict. {doubts_of(rows)}")
+        # The panel gives a finding's own reason already.
+        doubts = doubts_of([row for row in rows if row.waiting and row.doubt != row.automatic.get("reason")])
+        hold = "These results are held until you give a verdict." if any(row.held for row in rows) else ""
+        notices += filter(None, [sentences([hold, doubts])])
         version = " ".join([*(str(each.id) for each in verdicts), *(row.name for row in rows)])
         return Exam(f"{study.id}-{kind}", _heading(study), proposals, version, notices)
 

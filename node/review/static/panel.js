@@ -30,8 +30,7 @@ export function showTabs(all, current) {
 export function showMarks(marks) {
   const { now, finding } = marks;
   $("#tools").replaceChildren(...finding.tools.map((tool, index) => button(
-    "select", index, tool.key === marks.selected, html("kbd", {}, String(index + 1)), tool.label,
-    !now.shapes[tool.key] && html("small", { title: "Not set" }, "○"),
+    "select", index, tool.key === marks.selected, html("kbd", {}, String(index + 1)), html("span", { className: now.shapes[tool.key] ? "" : "unset" }, tool.label),
   )));
   $("#side").hidden = !finding.can_change_side;
   for (const side of $("#side").children) side.ariaPressed = side.dataset.argument === now.side;
@@ -44,7 +43,10 @@ export function showMarks(marks) {
 }
 
 function table({ heads, rows }) {
-  const cell = ({ text, was }) => html("td", {}, html("b", {}, text), was && html("small", {}, `was ${was}`));
+  const cell = ({ text, was }) => {
+    const [number, margin] = heads.length ? text.split(/(?=\s±)/) : [text];
+    return html("td", {}, html("b", {}, number), margin && html("span", {}, margin), was && html("small", {}, `was ${was}`));
+  };
   return html(
     "table", { className: heads.length ? "grid" : "" },
     heads.length && html("tr", {}, ...heads.map(head => html("th", { scope: "col" }, head))),
@@ -55,5 +57,6 @@ function table({ heads, rows }) {
 export function showNumbers({ tables = [], further = [], remarks = [], notes = [], fault }) {
   $("#numbers").replaceChildren(...(fault ? [html("p", { className: "fault" }, fault)] : tables.map(table)));
   $("#remarks").replaceChildren(...remarks.map(remark => html("li", {}, remark)));
-  $("#further").replaceChildren(...further.map(table), ...notes.map(note => html("small", {}, note)));
+  const heading = further.length ? [html("h3", {}, "Not read from these marks")] : [];
+  $("#further").replaceChildren(...heading, ...further.map(table), ...notes.map(note => html("small", {}, note)));
 }

@@ -66,7 +66,8 @@ function refresh() {
   showMarks(marks);
   $("#numbers").ariaBusy = current.measuredFor !== marks.now;
   $("[data-command=draw]").ariaPressed = stage.drawing;
-  $("#accept span").textContent = !isLast ? "Next finding" : isNew ? "Save" : "Accept";
+  const accept = all.some(each => each.marks.finding.must_see) ? "Accept" : "Accept as declined";
+  $("#accept span").textContent = !isLast ? "Next finding" : isNew ? "Save" : accept;
   $("#hint").textContent = stage.viewport ? hint(marks) : "";
   stage.draw();
 }

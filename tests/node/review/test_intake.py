@@ -63,6 +63,11 @@ def test_only_the_doubtful_modality_is_held_and_it_comes_first(node):
     assert node.exams().worklist().waiting[0].remark == "The side is assumed."
 
 
+def test_the_page_names_a_doubt_even_if_nothing_is_held(node):
+    node.process([view(side=None)])
+    assert node.exams().open("1").notices == ["The side is assumed."]
+
+
 def test_a_doubtful_late_view_leaves_the_results_that_are_still_true(node):
     automatic = node.set(hold="doubtful").process([view(side="L")])
     assert not node.process([view(2, side=None)]) and node.studies[0].held_since

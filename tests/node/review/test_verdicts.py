@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sqlalchemy import select
 
+from node.admin import details
 from node.admin.quality import quality_of
 from node.records.reviews import StoredReview
 from node.review import commands
@@ -64,6 +65,7 @@ def test_a_corrected_outline_is_in_the_segmentation_and_the_other_shoulder_is_ac
     assert np.array_equal(np.argwhere(tissues.pixel_array[0])[[0, -1]], [[6, 26], [25, 45]])
     assert [(each.side, each.verdict) for each in reviews(node)] == [("R", "accepted"), ("L", "corrected")]
     # The radiograph has a report of its own, which this reader has not seen.
+    assert details.verdict(node.studies[0]) == "reviewed in part"
     assert rejected(verified) == uids(each for each in automatic if each.SeriesNumber < 9050)
     assert node.waiting == ["1-radiograph"]
 
@@ -243,3 +245,15 @@ def test_a_correction_that_changes_the_side_is_not_laid_on_that_side_s_y_view(no
     node.process([view(), view(2, "L")])
     node.correct(side="L")
     assert [(each.side, each.verdict) for each in reviews(node)] == [("L", "corrected"), ("L", "accepted")]
+
+
+def test_bone_that_an_outline_takes_in_beside_the_muscle_is_not_silently_counted_as_atrophy(node):
+    series = node.scan("R")
+    [finding] = node.models.answers[series[0].SeriesInstanceUID]
+    finding.section.hu[60:80, 5:25], finding.section.hu[60:80, 5:20] = -100, 50
+    finding.section.hu[60:80, 23:25] = 900
+    node.process(series)
+    square = np.array([[4.5, 59.5], [24.5, 59.5], [24.5, 79.5], [4.5, 79.5]])
+    muscles = {SSP: {"outline_mm": finding.section.to_patient(square).tolist()}}
+    said = " ".join(texts(*reports(node.correct(kind="ct", muscles=muscles))))
+    assert "10% of the outline of supraspinatus lies on bone, and counts as atrophy." in said
