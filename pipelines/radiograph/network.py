@@ -73,11 +73,16 @@ class MapNetwork(_Decoder):
         self.extra_context = _context() if extra_scores else None
         self.extra_scores = nn.Linear(2 * 128, extra_scores) if extra_scores else None
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def encode(self, images: Tensor) -> list[Tensor]:
+        """The features of each level, from the coarsest to the finest."""
         stem = self.bn1(self.conv1(images.contiguous(memory_format=torch.channels_last)))
         levels = [functional.max_pool2d(stem, 3, 2, 1).relu()]
         for stage in (self.layer1, self.layer2, self.layer3, self.context):
             levels.insert(0, stage(levels[0]))
+        return levels
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        levels = self.encode(images)
         maps = torch.cat([decoder.decode(levels) for decoder in (self, self.extra) if decoder], dim=1)
         scores = [_score(self.scores, levels[0])]
         if self.extra_context and self.extra_scores:

@@ -63,6 +63,7 @@ SHARES = {
     "real negative": 4,
 }
 _HEATMAP_SIGMA_CELLS = 0.7
+_PIXELS = np.dstack(np.indices((SIZE, SIZE), np.float32)[::-1])
 
 
 def fit_landmarker(source: ExampleSource, schedule: Schedule, folder: Path) -> None:
@@ -155,10 +156,9 @@ def _distort(picture: Picture, points: Points, rng: np.random.Generator) -> tupl
     shift = cv2.resize(coarse, (SIZE, SIZE), interpolation=cv2.INTER_CUBIC)
     moved = points
     for _ in range(4):
-        columns, rows = np.rint(np.nan_to_num(moved)).clip(0, SIZE - 1).astype(int).T
+        columns, rows = np.fmax(np.rint(moved), 0).clip(max=SIZE - 1).astype(int).T
         moved = points - shift[rows, columns]
-    grid = np.indices((SIZE, SIZE), np.float32)[::-1].transpose(1, 2, 0)
-    return cv2.remap(picture, grid + shift, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), moved
+    return cv2.remap(picture, _PIXELS + shift, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), moved
 
 
 def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
@@ -176,8 +176,9 @@ def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
 
 def point_losses(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     """Of the heatmaps, of which the first two are the glenoid's."""
-    known = ((batch["points"] > 0) & (batch["points"] < maps.shape[-1] - 1)).all(dim=2)
-    weights, points = batch["weights"] * known, batch["points"].nan_to_num()
+    points, weights = (batch[name][:, : maps.shape[1]] for name in ("points", "weights"))
+    known = ((points > 0) & (points < maps.shape[-1] - 1)).all(dim=2)
+    weights, points = weights * known, points.nan_to_num()
     squares = (cell_positions(maps) - points[:, :, None]).square().sum(dim=3)
     wanted = (squares / (-2 * _HEATMAP_SIGMA_CELLS**2)).softmax(dim=2)
     surprise = functional.kl_div(maps.flatten(2).log_softmax(dim=2), wanted, reduction="none").sum(dim=2)

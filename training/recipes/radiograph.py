@@ -25,12 +25,13 @@ from pipelines.radiograph.crops import Picture, apply, inverse, similarity
 from pipelines.radiograph.finder import survey
 from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, TUBEROSITY
 from pipelines.radiograph.landmarks import fit_joint
-from pipelines.radiograph.network import build_network
+from pipelines.radiograph.network import MapNetwork, build_network
 from pipelines.radiograph.networks import FINDER, LANDMARKS
 from training.loop import Batch, random_batch
 from training.radiograph import landmarker
 from training.radiograph.batches import collate
 from training.radiograph.examples import placed
+from training.radiograph.frozen import frozen_copy
 from training.recipes.course import Course, posed, random_pose
 from training.recipes.settings import HeatmapsRecipe, LandmarksRecipe, ViewsRecipe
 from training.sets.cases import Case
@@ -63,7 +64,7 @@ class LandmarksCourse(_RadiographCourse):
 
     def __init__(self, recipe: LandmarksRecipe) -> None:
         super().__init__()
-        self._recipe = recipe
+        self._recipe, self._frozen = recipe, frozen_copy(self._shipped)
 
     def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
         picture, labels = self._as_served(case)
@@ -86,8 +87,9 @@ class LandmarksCourse(_RadiographCourse):
         return collate([landmarker.sample(samples[index], rng) for index in drawn])
 
     def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
-        # In training mode, batch normalisation would change the frozen layers too.
-        maps, _ = network.eval()(batch["image"])
+        assert isinstance(network, MapNetwork)
+        # Batch normalisation keeps the shipped statistics, which come from far more images.
+        maps = network.eval().decode(self._frozen.encode(batch["image"]))
         with torch.autocast(maps.device.type, enabled=False):
             return landmarker.point_losses(maps, batch)
 
