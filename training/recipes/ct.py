@@ -46,12 +46,16 @@ class OutlinerCourse(_CtCourse):
         return {"network": [outliner.cut_near(scan, shoulder, rng) for shoulder in shoulders * count]}
 
     def network(self) -> nn.Module:
-        fresh = self._recipe.start == "random"
-        network = build_unet(self.settings) if fresh else load_model(SHIPPED / self.model, build_unet).network
+        network = build_unet(self.settings)
+        if self._recipe.start == "shipped":
+            network.load_state_dict(load_model(SHIPPED / self.model, build_unet).network.state_dict())
+            network.down[: self._recipe.frozen_levels].requires_grad_(False)
         return network.to(memory_format=torch.channels_last)
 
     def batch(self, samples: Sequence[Any], rng: np.random.Generator) -> Batch:
-        return outliner.draw_batch(samples, rng, self._recipe.batch_size, self._recipe.lowered_share)
+        recipe = self._recipe
+        patch_px = (recipe.patch_height_mm, recipe.patch_width_mm)
+        return outliner.draw_batch(samples, rng, recipe.batch_size, recipe.lowered_share, patch_px)
 
     def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
         return outliner.outliner_losses(network, batch)

@@ -29,6 +29,9 @@ class OutlinerRecipe(_Recipe):
     network: Literal["outliner"]
     start: Literal["shipped", "random"] = "shipped"
     lowered_share: float = Field(0.5, ge=0, le=1)
+    frozen_levels: int = Field(0, ge=0, le=5)
+    patch_height_mm: int = Field(160, ge=64, le=160, multiple_of=16)
+    patch_width_mm: int = Field(128, ge=64, le=128, multiple_of=16)
 
 
 class LandmarksRecipe(_Recipe):
