@@ -14,7 +14,7 @@ from training.ct.cases import Shoulder, image_path, read_shoulders
 from training.demo import generate_study
 from training.loop import Batch, Schedule, fit
 from training.radiograph.examples import row_landmarks, training_rows
-from training.recipes.run import course_for
+from training.recipes.run import task_for
 from training.recipes.settings import load_recipe
 from training.sets.cases import Case
 from training.sets.images import open_image
@@ -46,17 +46,17 @@ def one_of_each(data: Path | None, folder: Path) -> list[Case]:
 def samples_per_second(name: str, cases: list[Case], folder: Path) -> float:
     """From the start of one step to that of a later one, which leaves out reading and saving."""
     recipe = load_recipe(name)
-    course, starts = course_for(recipe), []
-    [case] = course.choose(cases)
-    [samples] = course.samples(case, np.random.default_rng(0)).values()
+    task, starts = task_for(recipe), []
+    [case] = task.choose(cases)
+    [samples] = task.samples(case, np.random.default_rng(0)).values()
 
     def draw_batch(rng: np.random.Generator) -> Batch:
         starts.append(time.perf_counter())
-        return course.batch(samples, rng)
+        return task.batch(samples, rng)
 
     schedule = Schedule(WARM_UP_STEPS + TIMED_STEPS + 1, recipe.learning_rate)
     with redirect_stdout(None):
-        fit(course.network(), {}, draw_batch, course.losses, schedule, folder)
+        fit(task.network(), {}, draw_batch, task.losses, schedule, folder)
     return TIMED_STEPS * recipe.batch_size / (starts[-1] - starts[WARM_UP_STEPS])
 
 

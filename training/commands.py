@@ -118,9 +118,9 @@ def evaluate(
     from training.report.evaluate import evaluate_set, table_path
     from training.sets.cases import load_set
 
-    for grid in evaluate_set(load_set(cases), models, cross_validate, out):
-        table = Table(*grid.header, title=grid.caption, box=None, title_justify="left", pad_edge=False)
-        for row in grid.rows:
+    for scores in evaluate_set(load_set(cases), models, cross_validate, out):
+        table = Table(*scores.header, title=scores.caption, box=None, title_justify="left", pad_edge=False)
+        for row in scores.rows:
             table.add_row(*map(str, row))
         Console(width=130).print(table, "")
     typer.echo(f"The report is {out}, and each case is a row of {table_path(out)}.")

@@ -13,7 +13,7 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Agreement:
+class AgreementStatistics:
     """Differences are the first series less the second. Intervals are 95%, and what is undefined is NaN.
 
     `icc` is ICC(2,1): two-way, absolute agreement, single measurements. The line predicts the first series.
@@ -47,14 +47,18 @@ def bootstrap(statistic: Callable[[NDArray[np.intp]], ArrayLike], groups: Sequen
     )
 
 
-def agreement(first: ArrayLike, second: ArrayLike, patients: Sequence[object] | None = None) -> Agreement:
+def agreement(
+    first: ArrayLike, second: ArrayLike, patients: Sequence[object] | None = None
+) -> AgreementStatistics:
     y, x = np.asarray(first, float), np.asarray(second, float)
     differences = y - x
     mae, rmse, bias = _errors(differences)
     low, high = bootstrap(lambda rows: _errors(differences[rows]), patients or range(len(x))).tolist()
     mae_ci, rmse_ci, bias_ci = zip(low, high, strict=True)
     limits = limits_of_agreement(differences)
-    return Agreement(len(x), mae, mae_ci, rmse, rmse_ci, bias, bias_ci, limits, icc(y, x), *regression(x, y))
+    return AgreementStatistics(
+        len(x), mae, mae_ci, rmse, rmse_ci, bias, bias_ci, limits, icc(y, x), *regression(x, y)
+    )
 
 
 def _errors(differences: Values) -> tuple[float, float, float]:

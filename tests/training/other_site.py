@@ -17,7 +17,8 @@ from pipelines.ct.section import PIXEL_MM
 from pipelines.findings import Muscle, Plane
 from pipelines.tables import table_text
 from training.ct.cases import image_path, read_shoulders
-from training.ct.painting import outline_mask, smooth_noise
+from training.ct.painting import outline_mask
+from training.fields import smooth_noise
 from training.sets.drawings import SECTION_MM
 from training.sets.masks import write_segmentation
 

@@ -60,8 +60,8 @@ class Phantom:
         self.radiograph = open_image(self.truth.files[-1]).image
         self.models = Models.load()
         self.plane = cut_section(self.volume, self.frame)
-        (belief,) = read_sections([self.plane.hu], self.models.ct.outliner)
-        self.masks = premorbid_outlines(self.plane.hu, belief, Thresholds())
+        (probabilities,) = read_sections([self.plane.hu], self.models.ct.outliner)
+        self.masks = premorbid_outlines(self.plane.hu, probabilities, Thresholds())
         self.shoulder = Shoulder(
             "", "R", self.frame, {name: polygon(mask) for name, mask in self.masks.items()}
         )

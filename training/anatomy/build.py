@@ -7,7 +7,7 @@ import numpy as np
 from pipelines.findings import Muscle, Points
 from training.anatomy.atlas import Atlas
 from training.anatomy.fields import depth, positions, solid
-from training.anatomy.means import Bone, Correspondence, mean_humerus, mean_outline, mean_scapula
+from training.anatomy.means import BoneVolume, Correspondence, mean_humerus, mean_outline, mean_scapula
 from training.anatomy.soft_tissue import soft_tissues
 from training.anatomy.subjects import read_subjects
 from training.demo.mean_shoulder import MeanShoulder
@@ -41,7 +41,7 @@ def _outwards(poles_mm: Points) -> Points:
     return np.array([superior, 0, -lateral]) / np.hypot(lateral, superior)
 
 
-def _seat_head(scapula: Bone, poles_mm: Points, radius_mm: float) -> Points:
+def _seat_head(scapula: BoneVolume, poles_mm: Points, radius_mm: float) -> Points:
     """The head's centre, opposite the middle of the glenoid and a joint space from it."""
     surface = positions(abs(scapula.depth_mm - 0.25) < 0.25)
     centres = poles_mm.mean(axis=0) + np.arange(15, 30, 0.25)[:, None] * _outwards(poles_mm)
@@ -49,14 +49,14 @@ def _seat_head(scapula: Bone, poles_mm: Points, radius_mm: float) -> Points:
     return centres[np.argmax(clearances > radius_mm + _JOINT_SPACE_MM)]
 
 
-def _atlas_bone(atlas: Atlas, word: str, cortex_mm: float) -> Bone:
+def _atlas_bone(atlas: Atlas, word: str, cortex_mm: float) -> BoneVolume:
     # Filling a sampled surface adds half a voxel all round.
     depth_mm = depth(solid(atlas.points(word)), 0.9) - 0.5
     hu = np.interp(depth_mm, [cortex_mm - 0.5, cortex_mm + 1], [800, 120])
-    return Bone(depth_mm, hu.astype(np.float32))
+    return BoneVolume(depth_mm, hu.astype(np.float32))
 
 
-def _outermost(bone: Bone, poles_mm: Points) -> Points:
+def _outermost(bone: BoneVolume, poles_mm: Points) -> Points:
     """Where a line parallel to the glenoid touches the bone above the inferior rim: (lateral, superior)."""
     skin = abs(bone.depth_mm) < 0.5
     points, outwards = positions(skin), _outwards(poles_mm)

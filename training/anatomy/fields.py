@@ -5,7 +5,8 @@ from scipy import ndimage
 
 from pipelines.ct.anatomy import bounding_box
 from pipelines.findings import Mask, Points
-from training.demo.mean_shoulder import GRID, Floats
+from training.demo.mean_shoulder import GRID
+from training.fields import Floats, signed_depth
 
 FAR_MM = 24
 
@@ -14,10 +15,8 @@ def depth(mask: Mask, smoothing_mm: float = 0.6) -> Floats:
     """For a mask with 1 mm cells. Depths are exact as far as `FAR_MM` outside it."""
     tight = bounding_box(mask)
     box = tuple(slice(max(0, side.start - FAR_MM), side.stop + FAR_MM) for side in tight)
-    part = mask[box]
-    inside, outside = ndimage.distance_transform_edt(part), ndimage.distance_transform_edt(~part)
     result = np.full(mask.shape, -FAR_MM, np.float32)
-    result[box] = ndimage.gaussian_filter(np.where(part, inside - 0.5, 0.5 - outside), smoothing_mm)
+    result[box] = signed_depth(mask[box], smoothing_mm)
     return result.clip(min=-FAR_MM)
 
 

@@ -14,14 +14,15 @@ from training.anatomy.fields import depth, positions, solid
 from training.anatomy.subjects import Subject
 from training.anatomy.warp import Warp, drape
 from training.ct.cases import HUMERUS, SCAPULA
-from training.demo.mean_shoulder import GRID, SECTION, Floats
+from training.demo.mean_shoulder import GRID, SECTION
+from training.fields import Floats
 
 _SURFACE_POINTS = 4000
 # Few scans reach further down the arm; below this the shaft is drawn out.
 _SHAFT_MM = 68
 
 
-class Bone(NamedTuple):
+class BoneVolume(NamedTuple):
     depth_mm: Floats
     hu: Floats
 
@@ -58,7 +59,7 @@ class Correspondence:
         return np.average(points, axis=0, weights=[subject.weight for subject, _ in pairs])
 
 
-def mean_scapula(found: Correspondence) -> Bone:
+def mean_scapula(found: Correspondence) -> BoneVolume:
     region = depth(solid(found.atlas.points("scapula"))) > -7
     points = positions(region)
     share, hu = _average(found.subjects, SCAPULA, region, [warp(points) for warp in found.to_subjects])
@@ -66,7 +67,7 @@ def mean_scapula(found: Correspondence) -> Bone:
     return _bone(share, hu, np.minimum(0.5, np.maximum(0.2, 0.7 * ndimage.maximum_filter(share, 5))))
 
 
-def mean_humerus(subjects: Sequence[Subject], centre_mm: Points, radius_mm: float) -> Bone:
+def mean_humerus(subjects: Sequence[Subject], centre_mm: Points, radius_mm: float) -> BoneVolume:
     """With the shaft straight down and the greater tuberosity lateral."""
     subjects = [subject for subject in subjects if "shaft_direction" in subject.landmarks]
     region = np.zeros(GRID.shape, bool)
@@ -119,7 +120,7 @@ def _average(
     return share, hu
 
 
-def _bone(share: Floats, hu: Floats, level: Floats | float) -> Bone:
+def _bone(share: Floats, hu: Floats, level: Floats | float) -> BoneVolume:
     """Near the surface the share places it more finely than a mask can."""
     coarse = depth(share > level)
-    return Bone(np.where(abs(coarse) < 1.2, (coarse + 3 * (share - level)) / 2, coarse), hu)
+    return BoneVolume(np.where(abs(coarse) < 1.2, (coarse + 3 * (share - level)) / 2, coarse), hu)

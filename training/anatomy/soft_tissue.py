@@ -10,7 +10,8 @@ from scipy.spatial import ConvexHull
 from pipelines.findings import Muscle
 from training.anatomy.atlas import Atlas
 from training.anatomy.fields import FAR_MM, depth, solid
-from training.demo.mean_shoulder import GRID, SECTION, Floats, Tissue
+from training.demo.mean_shoulder import GRID, SECTION, Tissue
+from training.fields import Floats
 
 _CUFF_GROWTH_MM = {
     Muscle.SUPRASPINATUS: 1.5,

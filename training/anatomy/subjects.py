@@ -21,7 +21,7 @@ from training.ct.cases import (
     read_shoulders,
     with_volumes,
 )
-from training.demo.mean_shoulder import Floats
+from training.fields import Floats
 
 _THICKEST_SLICE_MM = 3.3
 _BOX = Grid((-130.0, -45.0, -160.0), (280, 125, 225), 1.0)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
 
 from pipelines.ct.sampling import Scan
 from training.ct.faces import GRID, LabelledFace
+from training.fields import signed_depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,8 @@ class Joint:
     def of(scan: Scan, bones: Scan, face: LabelledFace) -> "Joint":
         """On `GRID`. The mask's steps and its excess over the traced face are taken out."""
         share = bones.on_grid(GRID, face.frame).numpy()
-        scapula, humerus = _depth(share > 0.5) - 0.4, _depth(share < -0.5)
+        scapula, humerus = (torch.from_numpy(signed_depth(mask, 0.9)) for mask in (share > 0.5, share < -0.5))
+        scapula -= 0.4
         under, rim = face.height_mm - GRID.points()[..., 0], face.inside_mm.expand(GRID.shape)
         on_face = _step(rim / 3) * _step((5 - under.abs()) / 3)
         scapula = scapula.lerp(under.minimum(scapula + 3), on_face)
@@ -40,13 +41,6 @@ class Joint:
         unit = (2 * (points_mm - first) / (size * GRID.voxel_mm) - 1).flip(-1)[None]
         fields = torch.stack(list(vars(self).values()))[None]
         return Joint(*functional.grid_sample(fields, unit, padding_mode="border", align_corners=True)[0])
-
-
-def _depth(mask: np.ndarray) -> Tensor:
-    signed = np.where(
-        mask, ndimage.distance_transform_edt(mask) - 0.5, 0.5 - ndimage.distance_transform_edt(~mask)
-    )
-    return torch.tensor(ndimage.gaussian_filter(signed, 0.9)).float()
 
 
 def _step(depth_mm: Tensor) -> Tensor:

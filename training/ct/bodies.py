@@ -8,6 +8,7 @@ import numpy as np
 
 from pipelines.ct.sampling import Scan
 from pipelines.files import read_ct
+from pipelines.images import Volume
 from training.ct.cases import HUMERUS, SCAPULA, Shoulder, read_bones, with_volumes
 
 
@@ -23,12 +24,16 @@ class Body:
         return self.shoulders[int(rng.integers(len(self.shoulders)))]
 
 
+def bone_signs(volume: Volume, case: str) -> Volume:
+    """1 in the scapulae and −1 in the humeri."""
+    labels = read_bones(case)
+    return replace(volume, hu=(labels == SCAPULA).astype(np.int16) - (labels == HUMERUS))
+
+
 def read_bodies(shoulders: Sequence[Shoulder], images: Path, voxel_mm: float) -> list[Body]:
     bodies = []
     for volume, group in with_volumes(shoulders, images):
-        labels = read_bones(group[0].case)
-        signs = (labels == SCAPULA).astype(np.int16) - (labels == HUMERUS)
-        bones = Scan.of(replace(volume, hu=signs), voxel_mm=voxel_mm)
+        bones = Scan.of(bone_signs(volume, group[0].case), voxel_mm=voxel_mm)
         bones.values.nan_to_num_(0)
         bodies.append(Body(Scan.of(volume, voxel_mm=voxel_mm), bones, group))
     return bodies

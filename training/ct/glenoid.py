@@ -1,7 +1,6 @@
 """Training of the network that finds the glenoid's face."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,8 @@ from pipelines.errors import InputError
 from pipelines.networks.unet import build_unet
 from training.ct.arthritis import Joint, blur, grow_osteophytes, wear
 from training.ct.augmentation import bend, random_build, random_turn, rescan
-from training.ct.cases import HUMERUS, SCAPULA, Shoulder, read_bones, read_landmarks, with_volumes
+from training.ct.bodies import bone_signs
+from training.ct.cases import Shoulder, read_landmarks, with_volumes
 from training.ct.faces import trace_face
 from training.ct.unet3d import unet_settings
 from training.loop import Batch, Schedule, fit, random_batch
@@ -44,8 +44,7 @@ def fit_glenoid(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule,
 def _joints(shoulders: Sequence[Shoulder], images: Path) -> Iterator[Joint]:
     """Those with a labelled rim, on slices that the node accepts. Thin slices, which are few, count more."""
     for volume, group in with_volumes(shoulders, images):
-        labels = read_bones(group[0].case)
-        signs = replace(volume, hu=(labels == SCAPULA).astype(np.int16) - (labels == HUMERUS))
+        signs = bone_signs(volume, group[0].case)
         for shoulder in group:
             marks = read_landmarks(shoulder)
             if volume.slice_mm > THICKEST_MM or any(f"{name}_mm" not in marks for name in RIM):

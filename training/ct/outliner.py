@@ -12,7 +12,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
-from pipelines.ct.outlines import BONE, outliner_input
+from pipelines.ct.outlines import BONE, Image, outliner_input
 from pipelines.ct.sampling import Scan, in_patient
 from pipelines.ct.section import section_pixels, section_points
 from pipelines.findings import Mask, Muscle, Thresholds
@@ -22,7 +22,8 @@ from training.ct.disease import degenerate
 from training.ct.fluids import add_fluids
 from training.ct.losses import segmentation_loss
 from training.ct.neighbours import lower_arm
-from training.ct.painting import Image, SectionCanvas, outline_mask, smooth_noise
+from training.ct.painting import SectionCanvas, outline_mask
+from training.fields import smooth_noise
 from training.loop import Batch, Schedule, fit, random_batch
 
 PIXEL_MM = 1.0

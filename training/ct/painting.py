@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.ct.correction import enclosed
+from pipelines.ct.outlines import Image
 from pipelines.ct.section import PIXEL_MM, section_pixels, section_points
 from pipelines.findings import Mask, Muscle, Points
-
-Image = NDArray[np.float32]
+from training.fields import smooth_noise
 
 
 def rasterise(polygon_as_mm: Points, shape: tuple[int, ...], pixel_mm: float) -> Mask:
@@ -22,12 +22,6 @@ def rasterise(polygon_as_mm: Points, shape: tuple[int, ...], pixel_mm: float) ->
 def outline_mask(outline_as_mm: Points, pixel_mm: float = PIXEL_MM) -> Mask:
     """An outline on the section's grid."""
     return rasterise(outline_as_mm, section_points(pixel_mm).shape, pixel_mm)
-
-
-def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], cell_px: float) -> Image:
-    """Noise of about unit variance that changes over `cell_px` pixels."""
-    cells = rng.standard_normal([int(size / cell_px) + 2 for size in shape], dtype=np.float32)
-    return cv2.resize(cells, shape[::-1], interpolation=cv2.INTER_CUBIC) * 1.15
 
 
 @dataclass(eq=False)

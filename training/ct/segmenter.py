@@ -30,7 +30,7 @@ from training.ct.bodies import Body
 from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
 from training.ct.posing import drape_deltoid
-from training.ct.stacks import Stack, read_sections
+from training.ct.stacks import SparseLabels, read_sections
 from training.ct.unet3d import training_bodies, unet_settings
 from training.loop import Batch, Schedule, fit, random_batch
 
@@ -47,8 +47,8 @@ _PLACES_MM = (((28, 3, 0), (12, 8, 14)), ((-45, 5, -45), (28, 10, 38)), ((0, 5, 
 
 def fit_segmenter(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
     bodies = training_bodies(shoulders, images, GRID.voxel_mm, schedule.seed, posed_copies=2)
-    stacks = {shoulder: Stack.of(read_sections(shoulder)) for shoulder in shoulders}
-    draw_batch = partial(random_batch, bodies, partial(_sample, stacks), BATCH)
+    labels = {shoulder: SparseLabels.of(read_sections(shoulder)) for shoulder in shoulders}
+    draw_batch = partial(random_batch, bodies, partial(_sample, labels), BATCH)
     network = build_unet(SETTINGS)
     # Bones are rare; starting from that saves the first few hundred steps.
     network.get_parameter("head.bias").data[HEADS[0] :] = -4
@@ -62,7 +62,7 @@ def _patch(rng: np.random.Generator) -> Tensor:
     return Grid(tuple(GRID.first_mm + first * GRID.voxel_mm), PATCH, GRID.voxel_mm).points()
 
 
-def _sample(stacks: Mapping[Shoulder, Stack], body: Body, rng: np.random.Generator) -> Batch:
+def _sample(labels: Mapping[Shoulder, SparseLabels], body: Body, rng: np.random.Generator) -> Batch:
     shoulder, grid = body.any_shoulder(rng), _patch(rng)
     linear = random_turn(rng, 3.5) @ random_build(rng)
     source = bend(
@@ -74,7 +74,7 @@ def _sample(stacks: Mapping[Shoulder, Stack], body: Body, rng: np.random.Generat
     hu, share = body.scan.sample(points), body.bones.sample(points)
     fatty_marrow = rng.uniform(0, 130) * (2 * share.abs() - 1).clamp(0, 1) * ((400 - hu) / 250).clamp(0, 1)
     hu = (hu - fatty_marrow).maximum(hu.clamp(max=-90))
-    nearest, muscles = stacks[shoulder].look_up(source)
+    nearest, muscles = labels[shoulder].look_up(source)
     if rng.random() < 0.55:
         hu, deltoid = drape_deltoid(hu, source, (nearest > 0) | (share.abs() > 0.1), rng)
         muscles = muscles.masked_fill(deltoid, 0)

@@ -53,7 +53,7 @@ def _cores(classes: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class SparseLabels:
     """Indexed [lateral, row, column] in millimetres. `nearest` holds the closest section's classes, and
     `known` those that can be trusted there, with −1 elsewhere."""
 
@@ -61,7 +61,7 @@ class Stack:
     known: Tensor
 
     @staticmethod
-    def of(sections: Sections) -> "Stack":
+    def of(sections: Sections) -> "SparseLabels":
         planes = {offset: section_classes(outlines) for offset, outlines in sections.items()}
         if len(planes) > 1:
             planes[MEDIAL_END_MM] = np.zeros(SHAPE, np.int8)
@@ -77,7 +77,7 @@ class Stack:
                 trusted |= (planes[before] == planes[after]) & cores[before] & cores[after]
             nearest.append(planes[closest])
             known.append(np.where(trusted, planes[closest], -1))
-        return Stack(torch.from_numpy(np.stack(nearest)), torch.from_numpy(np.stack(known)))
+        return SparseLabels(torch.from_numpy(np.stack(nearest)), torch.from_numpy(np.stack(known)))
 
     def look_up(self, points_las_mm: Tensor) -> tuple[Tensor, Tensor]:
         lateral, anterior, superior = points_las_mm.unbind(dim=-1)

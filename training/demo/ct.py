@@ -11,8 +11,9 @@ from pipelines.ct.sampling import Scan, frame_affine
 from pipelines.ct.section import cut_section
 from pipelines.findings import Frame, Muscle, Ratios, Thresholds
 from pipelines.images import NO_DATA, Volume
-from training.demo.mean_shoulder import GRID, Floats, MeanShoulder, Tissue
+from training.demo.mean_shoulder import GRID, MeanShoulder, Tissue
 from training.demo.phantom import blurred_noise, bone_hu, bone_share
+from training.fields import Floats
 
 PIXEL_MM, SLICE_MM = 0.8, 1.25
 _SLICES, _PIXELS = 160, 256

@@ -19,7 +19,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from pipelines.findings import SOFTWARE_NAME
 from pipelines.images import NO_DATA, Volume
-from training.demo.mean_shoulder import Floats
+from training.fields import Floats
 
 _CT_PADDING = -2000
 _DX_BITS = 12

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pipelines.ct.sampling import Grid
 from pipelines.errors import InputError
 from pipelines.findings import Points
+from training.fields import Floats
 
 SHIPPED = Path(__file__).with_name("mean_shoulder.npz")
 FORMAT = 1
@@ -18,8 +19,6 @@ GRID = Grid((-140.0, -100.0, -170.0), (260, 240, 260), 1.0)
 SECTION = round(-GRID.first_mm[0])
 DEPTH_RANGE_MM = (-2.0, 2.0)
 _DEPTH_STEP_MM, _HU_STEP = 0.125, 16.0
-
-Floats = NDArray[np.float32]
 
 
 class Tissue(IntEnum):

@@ -4,7 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from pipelines.findings import Mask
-from training.demo.mean_shoulder import SECTION, Floats, MeanShoulder, Tissue
+from training.demo.mean_shoulder import SECTION, MeanShoulder, Tissue
+from training.fields import Floats
 
 AIR_HU, FAT_HU, MUSCLE_HU = -1000.0, -102.0, 52.0
 _OTHER_HU = {Tissue.AIR: AIR_HU, Tissue.LUNG: -830.0, Tissue.FAT: FAT_HU, Tissue.SKIN: 25.0}

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from pipelines.findings import Points
-from training.demo.mean_shoulder import GRID, Floats, MeanShoulder
+from training.demo.mean_shoulder import GRID, MeanShoulder
 from training.demo.phantom import AIR_HU, blurred_noise, bone_hu, bone_share
+from training.fields import Floats
 
 _ZOOM = 3
 PIXEL_MM = 1 / _ZOOM

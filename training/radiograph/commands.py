@@ -14,18 +14,18 @@ app = typer.Typer(help="Fit and evaluate the radiograph models.", no_args_is_hel
 Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help="Holds radiographs/, ct/ and atlas/.")]
 
 
-class Name(StrEnum):
+class RadiographNetwork(StrEnum):
     FINDER = "finder"
     LANDMARKS = "landmarks"
     RIM = "rim"
 
 
-_STEPS = {Name.FINDER: 8000, Name.LANDMARKS: 16000, Name.RIM: 8000}
+_STEPS = {RadiographNetwork.FINDER: 8000, RadiographNetwork.LANDMARKS: 16000, RadiographNetwork.RIM: 8000}
 
 
 @app.command()
 def fit(
-    name: Name,
+    name: RadiographNetwork,
     data: Data,
     out: Annotated[Path, typer.Option(file_okay=False, help="Gets the model's folder and the bones' DRRs.")],
     steps: Annotated[
@@ -49,9 +49,13 @@ def fit(
     source = ExampleSource(training_library(data, out / "radiograph_library.npz"), real)
     if start:
         # The rim network is the landmark network, taught to look closer.
-        start /= "radiograph_landmarks" if name == Name.RIM else model
-    rate = 6e-4 if start and name != Name.RIM else 1.5e-3
-    fitter = {Name.FINDER: fit_finder, Name.LANDMARKS: fit_landmarker, Name.RIM: fit_rim}[name]
+        start /= "radiograph_landmarks" if name == RadiographNetwork.RIM else model
+    rate = 6e-4 if start and name != RadiographNetwork.RIM else 1.5e-3
+    fitter = {
+        RadiographNetwork.FINDER: fit_finder,
+        RadiographNetwork.LANDMARKS: fit_landmarker,
+        RadiographNetwork.RIM: fit_rim,
+    }[name]
     fitter(source, Schedule(steps or _STEPS[name], rate, seed=seed, start=start), out / model)
 
 

@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture
 from pipelines.radiograph.geometry import critical_shoulder_angle
-from training.radiograph.bones import Bone, Floats
+from training.fields import Floats
+from training.radiograph.bones import BoneCloud
 from training.radiograph.glenoid import resurface
 from training.radiograph.projection import Film, beam, dome, landmarks_on, lateral_edge, roof
 from training.radiograph.specimens import HEAD_RADIUS_MM, Scapula, Segmented
@@ -102,7 +103,7 @@ def bend_scapula(scapula: Scapula, rng: np.random.Generator) -> Bend:
     return Bend(linear, bumps)
 
 
-def _cortex(bone: Bone, thickness_mm: float | Floats) -> Floats:
+def _cortex(bone: BoneCloud, thickness_mm: float | Floats) -> Floats:
     return np.clip((thickness_mm - bone.depth_mm) / 0.6 + 0.5, 0, 1)
 
 
@@ -130,7 +131,7 @@ def _underside(points_mm: Floats) -> Floats:
 
 def project_scapula(
     scapula: Scapula,
-    clavicle: Bone,
+    clavicle: BoneCloud,
     views: list[tuple[float, float]],
     rng: np.random.Generator,
     resurfaced: bool = False,
@@ -168,7 +169,7 @@ def _csa(poles: Floats, acromion: Floats, view: Floats) -> float:
     return critical_shoulder_angle(landmarks_on((poles @ view).astype(float), edge, edge))
 
 
-def project_humerus(bone: Bone, rng: np.random.Generator, prosthesis: bool, child: bool) -> HumerusDrr:
+def project_humerus(bone: BoneCloud, rng: np.random.Generator, prosthesis: bool, child: bool) -> HumerusDrr:
     bumps = [(np.array([26, 0, 6]), 9.0, rng.normal([0.5, 0, 1], [1.6, 1, 2.2]))]
     bumps += [(np.array([19, 0, 18]), 5.0, rng.normal(0, 1.3, 3))]
     bumps += [(np.array([-14, 0, -21]), 5.0, rng.normal([-0.5, 0, 0], 1.5))]

@@ -5,7 +5,7 @@ import numpy as np
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture
-from training.ct.painting import smooth_noise
+from training.fields import smooth_noise
 
 _WORDS = ("L", "R", "D", "E", "LT", "RT", "AP", "EXT", "L 27", "ERECT", "GRASHEY")
 

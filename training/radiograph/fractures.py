@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, inverse, scale_of, similarity
-from training.ct.painting import smooth_noise
+from training.fields import smooth_noise
 
 
 def fractured(bone: Picture, to_humerus: Points, rng: np.random.Generator, alone: bool) -> Picture:

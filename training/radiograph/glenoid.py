@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipelines.findings import Points
-from training.radiograph.bones import POINT_MM, Floats
+from training.fields import Floats
+from training.radiograph.bones import POINT_MM
 
 _FIRST_MM, _LAST_MM = (-17, -21, -24), (6, 21, 24)
 

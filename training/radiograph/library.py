@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from training.ct.cases import LABELS, Shoulder, read_bones, read_landmarks, read_shoulders, with_volumes
-from training.radiograph.bones import Bone
+from training.radiograph.bones import BoneCloud
 from training.radiograph.drr import (
     HumerusDrr,
     ScapulaDrr,
@@ -17,7 +17,7 @@ from training.radiograph.drr import (
     project_humerus,
     project_scapula,
 )
-from training.radiograph.specimens import Atlas, Scapula, Segmented, cut_humerus, cut_scapula
+from training.radiograph.specimens import AtlasBones, Scapula, Segmented, cut_humerus, cut_scapula
 
 THICKEST_SLICE_MM = 4.5
 CHEST_YAWS_DEG = (-68, -60, -52, -44, -35, -20, -8, 0, 8, 18, 26, 33, 40, 48, 85, 95)
@@ -30,8 +30,8 @@ _GROUPS |= dict.fromkeys(["humeri", "prostheses", "children"], HumerusDrr)
 @dataclass(frozen=True, eq=False)
 class Specimens:
     scapulae: list[Scapula]
-    humeri: list[Bone]
-    clavicle: Bone
+    humeri: list[BoneCloud]
+    clavicle: BoneCloud
     chests: list[list[Stored]]
 
 
@@ -52,7 +52,7 @@ class Library:
     chests: Stored
 
 
-def collect(shoulders: Sequence[Shoulder], images: Path, labels: Path, atlas: Atlas) -> Specimens:
+def collect(shoulders: Sequence[Shoulder], images: Path, labels: Path, atlas: AtlasBones) -> Specimens:
     """The bones that are whole and sharp enough. Those from thin slices are listed twice."""
     specimens = Specimens([], [], atlas.clavicle(), [])
     for volume, group in with_volumes(shoulders, images):
@@ -110,7 +110,7 @@ def project_library(specimens: Specimens, shapes: int, rng: np.random.Generator)
 
 def training_specimens(data: Path) -> Specimens:
     """From the training CTs and the atlas."""
-    atlas = Atlas(data / "atlas")
+    atlas = AtlasBones(data / "atlas")
     specimens = collect(read_shoulders(), data / "ct" / "train", LABELS, atlas)
     specimens.scapulae.extend([atlas.scapula()] * 2)
     specimens.humeri.extend([atlas.humerus()] * 3)

@@ -7,7 +7,8 @@ import numpy as np
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, inverse, similarity
-from training.radiograph.bones import POINT_MM, Floats
+from training.fields import Floats
+from training.radiograph.bones import POINT_MM
 
 ROOF_POINTS = 11
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from pipelines.findings import Points, View
 from pipelines.radiograph.crops import Picture, apply, cut, inverse, scale_of, similarity
-from training.ct.painting import smooth_noise
+from training.fields import smooth_noise
 from training.radiograph.drr import (
     CHEST_FILM,
     CHEST_OFFSET_MM,

@@ -1,6 +1,5 @@
 """Scapulae and humeri taken from the CTs and the atlas, as (lateral, anterior, superior) millimetres."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,9 +12,12 @@ from scipy import ndimage
 from pipelines.ct.sampling import Grid, Scan, in_patient
 from pipelines.findings import Frame, Mask, Points
 from pipelines.images import Volume
-from training.radiograph.bones import Bone, Floats, fill, signed_depth
+from training.ct.cases import HUMERUS, SCAPULA
+from training.fields import Floats, signed_depth
+from training.radiograph.bones import BoneCloud, fill
 
 HEAD_RADIUS_MM = 24.0
+# A voxel of each grid is a millimetre, which the code relies on.
 _SCAPULA = Grid((-135, -60, -150), (210, 125, 220), 1.0)
 _HUMERUS = Grid((-34, -34, -230), (74, 68, 262), 1.0)
 _CLAVICLE = Grid((-75, -5, 18), (110, 150, 38), 1.0)
@@ -37,7 +39,7 @@ class Scapula:
     """
 
     name: str
-    bone: Bone
+    bone: BoneCloud
     plate: Floats
     poles_mm: Points
     acromion_mm: Points
@@ -72,30 +74,27 @@ class Segmented:
         return share > 0.45, hu
 
 
-class Atlas:
+class AtlasBones:
     def __init__(self, folder: Path) -> None:
-        label = json.loads((folder / "landmarks.json").read_bytes())
-        keys = ("spinoglenoid_notch", "lateral", "anterior", "superior")
-        self._folder, self._frame = folder, Frame(*(np.array(label[key]) for key in keys))
+        from training.anatomy.atlas import Atlas  # It imports trimesh, which the recipes do not need.
+
+        self._atlas = Atlas.read(folder)
         frame = _humeral_frame(_ATLAS_HEAD, _ATLAS_SHAFT, _ATLAS_TUBEROSITY, 1)
         surface = frame.from_patient(self._surface("humerus")) * HEAD_RADIUS_MM / _ATLAS_HEAD_RADIUS
         self.humerus_depth = _solid(surface, _HUMERUS)
 
     def _surface(self, bone: str) -> Points:
-        import trimesh
-
-        mesh = trimesh.load(self._folder / f"{bone}.ply")
-        return self._frame.from_patient(trimesh.sample.sample_surface(mesh, 600_000, seed=0)[0])
+        return self._atlas.surface(bone, 600_000).points_mm
 
     def scapula(self) -> Scapula:
         depth = _solid(self._surface("scapula"), _SCAPULA)
         bone = _filled(depth, 650 - 90 * depth.clip(0, 5), _SCAPULA)
         return _facing_glenoid("atlas", bone, _ATLAS_RIMS, _ATLAS_ACROMION)
 
-    def humerus(self) -> Bone:
+    def humerus(self) -> BoneCloud:
         return _filled(self.humerus_depth, _marrow_hu(), _HUMERUS)
 
-    def clavicle(self) -> Bone:
+    def clavicle(self) -> BoneCloud:
         """Its lateral end is the origin."""
         depth = _solid(self._surface("clavicle"), _CLAVICLE)
         bone = _filled(depth, np.full_like(depth, 200), _CLAVICLE)
@@ -104,10 +103,10 @@ class Atlas:
 
 
 def cut_scapula(name: str, ct: Segmented, frame: Frame, landmarks: Mapping[str, Points]) -> Scapula:
-    mask, hu = ct.sample(1, frame, _SCAPULA)
+    mask, hu = ct.sample(SCAPULA, frame, _SCAPULA)
     # Thick slices leave steps. Smoothing them away would also erase the thin blade, so it fades medially.
     near_joint = np.clip((_SCAPULA.points()[..., 0].numpy() + 25) / 25, 0, 1)
-    depth = signed_depth(mask, 1.0, 0.6)
+    depth = signed_depth(mask, 0.6)
     depth += near_joint * (ndimage.gaussian_filter(depth, 0.3 + 0.33 * ct.volume.slice_mm) + 0.15 - depth)
     rims = frame.from_patient(np.array([landmarks[key] for key in _RIMS]))
     rims[0, 2] -= 0.8  # On a radiograph the inferior corner is the rim's outer edge, not its crest.
@@ -115,7 +114,7 @@ def cut_scapula(name: str, ct: Segmented, frame: Frame, landmarks: Mapping[str, 
     return _facing_glenoid(name, _filled(depth, np.nan_to_num(hu, nan=300), _SCAPULA), rims, acromion)
 
 
-def cut_humerus(ct: Segmented, frame: Frame, landmarks: Mapping[str, Points], atlas: Atlas) -> Bone:
+def cut_humerus(ct: Segmented, frame: Frame, landmarks: Mapping[str, Points], atlas: AtlasBones) -> BoneCloud:
     """The head scaled to `HEAD_RADIUS_MM` round the origin, shaft down and tuberosity lateral.
 
     Wherever the scan ends, the bone passes smoothly into the atlas's.
@@ -123,12 +122,12 @@ def cut_humerus(ct: Segmented, frame: Frame, landmarks: Mapping[str, Points], at
     keys = ("head_centre_mm", "shaft_direction", "tuberosity_direction")
     centre, shaft, tuberosity = (landmarks[key] for key in keys)
     humeral = _humeral_frame(centre, shaft, tuberosity, np.linalg.det(frame.axes))
-    mask, hu = ct.sample(2, humeral, _HUMERUS, float(landmarks["head_radius_mm"]) / HEAD_RADIUS_MM)
+    mask, hu = ct.sample(HUMERUS, humeral, _HUMERUS, float(landmarks["head_radius_mm"]) / HEAD_RADIUS_MM)
     height = _HUMERUS.points()[..., 2].numpy()
     length = min(float(landmarks["humerus_length_mm"]) - 30, 65)
     own = np.clip(ndimage.distance_transform_edt(np.isfinite(hu)) / 5 - 0.4, 0, 1)
     own = (own * np.clip((height + length) / 25, 0, 1)).astype(np.float32)
-    depth = signed_depth(mask, 1.0, 0.9 + 0.3 * ct.volume.slice_mm)
+    depth = signed_depth(mask, 0.9 + 0.3 * ct.volume.slice_mm)
     hu = own * np.nan_to_num(hu) + (1 - own) * _marrow_hu()
     offset = humeral.from_patient(landmarks["shaft_point_mm"]) - _ATLAS_SHAFT_OFFSET
     aligned = ndimage.shift(atlas.humerus_depth, offset * [1, 1, 0], order=1, mode="nearest")
@@ -151,14 +150,14 @@ def _solid(surface_mm: Points, grid: Grid) -> Floats:
     indices = np.clip(np.rint(surface_mm - grid.first_mm).astype(int), 1, np.array(grid.shape) - 2)
     mask = np.zeros(grid.shape, bool)
     mask[tuple(indices.T)] = True
-    return signed_depth(ndimage.binary_fill_holes(mask), grid.voxel_mm, 0.9) - 0.4
+    return signed_depth(ndimage.binary_fill_holes(mask), 0.9) - 0.4
 
 
-def _filled(depth: Floats, hu: Floats, grid: Grid) -> Bone:
+def _filled(depth: Floats, hu: Floats, grid: Grid) -> BoneCloud:
     return fill(depth, hu, np.array(grid.first_mm), grid.voxel_mm)
 
 
-def _facing_glenoid(name: str, bone: Bone, rims: Points, acromion: Points) -> Scapula:
+def _facing_glenoid(name: str, bone: BoneCloud, rims: Points, acromion: Points) -> Scapula:
     inferior, superior, front, back = rims
     lateral = np.cross(front - back, superior - inferior)
     lateral /= np.linalg.norm(lateral)
@@ -169,7 +168,7 @@ def _facing_glenoid(name: str, bone: Bone, rims: Points, acromion: Points) -> Sc
     return Scapula(name, bone, _plate(bone, poles), poles, frame.from_patient(acromion))
 
 
-def _plate(bone: Bone, poles: Points) -> Floats:
+def _plate(bone: BoneCloud, poles: Points) -> Floats:
     x, y, z = bone.points_mm.T
     reach = np.hypot((y - z * poles[1, 1] / poles[1, 2]) / 0.75, z) / poles[1, 2]
     behind_face = np.flatnonzero((reach < 1.05) & (np.abs(x + 3) < 7))

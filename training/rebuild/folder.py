@@ -10,7 +10,7 @@ from typing import Literal
 from pipelines.errors import InputError
 from pipelines.reading import reading
 from pipelines.tables import table_text
-from training.rebuild.manifest import Entry
+from training.rebuild.manifest import DataFile
 from training.rebuild.sources import Meshes, Originals, Pictures, Scans
 
 State = Literal["identical", "alike", "different", "missing"]
@@ -18,8 +18,8 @@ _OUR_OWN = "shoulder-node"
 
 
 def build_folder(
-    data: Path, downloads: Path | None, entries: Sequence[Entry]
-) -> Iterator[tuple[Entry, State]]:
+    data: Path, downloads: Path | None, entries: Sequence[DataFile]
+) -> Iterator[tuple[DataFile, State]]:
     """Make what `data` lacks, and compare each file with the manifest. A file that is there is left alone."""
     paths = downloads.rglob("*") if downloads else ()
     files = sorted((path for path in paths if path.is_file()), key=lambda path: (path.parent, path.name))
@@ -37,7 +37,7 @@ def build_folder(
         yield entry, _state(entry, originals, data)
 
 
-def _make(entry: Entry, originals: Originals, target: Path) -> None:
+def _make(entry: DataFile, originals: Originals, target: Path) -> None:
     """From the closest download, since a patient has several series and an article many figures."""
     with TemporaryDirectory(dir=target.parent) as scratch:
         made = []
@@ -50,7 +50,7 @@ def _make(entry: Entry, originals: Originals, target: Path) -> None:
             min(made)[1].replace(target)
 
 
-def _state(entry: Entry, originals: Originals, data: Path) -> State:
+def _state(entry: DataFile, originals: Originals, data: Path) -> State:
     if not (data / entry.file).exists():
         return "missing"
     if entry.is_identical(data):
@@ -61,7 +61,7 @@ def _state(entry: Entry, originals: Originals, data: Path) -> State:
     return "different"
 
 
-def _write_index(path: Path, entries: Sequence[Entry]) -> None:
+def _write_index(path: Path, entries: Sequence[DataFile]) -> None:
     """What training reads of each radiograph, besides its labels."""
     rows = [
         {"file": str(Path(*parts[1:])), "kind": parts[-2], "collection": entry.collection}

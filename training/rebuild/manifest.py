@@ -13,7 +13,7 @@ MANIFEST = Path(__file__).with_name("manifest.csv")
 
 
 @dataclass(frozen=True)
-class Entry:
+class DataFile:
     """One file of the data folder. docs/training.md explains the columns. Numbers are parted by spaces."""
 
     file: str
@@ -32,12 +32,12 @@ class Entry:
         return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == self.sha256
 
 
-def read_manifest(path: Path = MANIFEST) -> list[Entry]:
+def read_manifest(path: Path = MANIFEST) -> list[DataFile]:
     with path.open(newline="", encoding="utf-8") as file:
-        return [Entry(**row) for row in csv.DictReader(file)]
+        return [DataFile(**row) for row in csv.DictReader(file)]
 
 
-def digest(entries: Sequence[Entry]) -> str:
+def digest(entries: Sequence[DataFile]) -> str:
     """Of the files' names and checksums alone, so that a better description of a file leaves it as it is."""
     return hashlib.sha256("".join(f"{each.sha256}  {each.file}\n" for each in entries).encode()).hexdigest()
 

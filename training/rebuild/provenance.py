@@ -4,6 +4,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +37,14 @@ def _portable(word: str) -> str:
 
 
 def _commit() -> dict[str, Any]:
-    if not (_CHECKOUT / ".git").exists():
-        return {"commit": None}
+    """None outside a checkout, without git, or where git distrusts the checkout's owner."""
 
     def git(*arguments: str) -> str:
-        return subprocess.check_output(["git", "-C", _CHECKOUT, *arguments], text=True).strip()
+        command = ["git", "--no-optional-locks", "-C", str(_CHECKOUT), *arguments]
+        return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
 
-    changes = git("--no-optional-locks", "status", "--porcelain", "pipelines", "training")
-    return {"commit": git("rev-parse", "HEAD"), "uncommitted_changes": bool(changes)}
+    if (_CHECKOUT / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            changes = git("status", "--porcelain", "pipelines", "training")
+            return {"commit": git("rev-parse", "HEAD"), "uncommitted_changes": bool(changes)}
+    return {"commit": None}

@@ -24,7 +24,7 @@ from pipelines.dicom.volume import read_volume
 from pipelines.errors import InputError
 from pipelines.files import itk_image, kind_of_file
 from pipelines.study import read_studies
-from training.rebuild.manifest import Entry, block_means, numbers
+from training.rebuild.manifest import DataFile, block_means, numbers
 
 _AIR_HU, _LUNG_BELOW_HU = -1024, -500
 _TABLE_MM = 8
@@ -39,15 +39,15 @@ class Originals(ABC):
         self.downloads = downloads
 
     @abstractmethod
-    def candidates(self, entry: Entry) -> Iterator[Any]: ...
+    def candidates(self, entry: DataFile) -> Iterator[Any]: ...
 
     @abstractmethod
-    def make(self, original: Any, entry: Entry, target: Path) -> None: ...
+    def make(self, original: Any, entry: DataFile, target: Path) -> None: ...
 
     @abstractmethod
     def fingerprint(self, path: Path) -> NDArray: ...
 
-    def distance(self, entry: Entry, path: Path) -> float:
+    def distance(self, entry: DataFile, path: Path) -> float:
         return float(np.abs(self.fingerprint(path) - numbers(entry.fingerprint)).max())
 
 
@@ -64,11 +64,11 @@ class Pictures(Originals):
                     named[_picture_key(name)].append(path)
         return named
 
-    def candidates(self, entry: Entry) -> Iterator[Path]:
+    def candidates(self, entry: DataFile) -> Iterator[Path]:
         for name in entry.identifier.split():
             yield from self._by_name.get(_picture_key(name), ())
 
-    def make(self, original: Path, entry: Entry, target: Path) -> None:
+    def make(self, original: Path, entry: DataFile, target: Path) -> None:
         size, resized_to, crop = (
             tuple(map(int, cell.split())) for cell in (entry.size, entry.resized_to, entry.crop)
         )
@@ -103,14 +103,14 @@ class Scans(Originals):
                 folders[read_instance(files[0]).tags.text("PatientID")].append(files)
         return folders
 
-    def candidates(self, entry: Entry) -> Iterator[Stack]:
+    def candidates(self, entry: DataFile) -> Iterator[Stack]:
         for files in self._by_patient.get(entry.identifier, ()):
             for study in read_studies(files)[0]:
                 for stack in stacks_of(study):
                     if np.isclose(stack.grid.step_mm, numbers(entry.spacing_mm)[2], rtol=0.02):
                         yield stack
 
-    def make(self, original: Stack, entry: Entry, target: Path) -> None:
+    def make(self, original: Stack, entry: DataFile, target: Path) -> None:
         volume = read_volume(original)
         cropped = sitk.Resample(
             itk_image(np.maximum(volume.hu, _AIR_HU), volume.to_patient),
@@ -156,11 +156,11 @@ class Meshes(Originals):
         meshes = (path for path in self.downloads if path.suffix.lower() in (".obj", ".stl", ".ply"))
         return {path: self.fingerprint(path) for path in meshes}
 
-    def candidates(self, entry: Entry) -> Iterator[Path]:
+    def candidates(self, entry: DataFile) -> Iterator[Path]:
         wanted = numbers(entry.fingerprint)
         return (path for path, box in self._bounds.items() if np.allclose(box, wanted, 0, self.tolerance))
 
-    def make(self, original: Path, entry: Entry, target: Path) -> None:
+    def make(self, original: Path, entry: DataFile, target: Path) -> None:
         if original.suffix == target.suffix:
             shutil.copyfile(original, target)
         else:

@@ -1,4 +1,4 @@
-"""The courses for CT: our outliner, and the paper's network for each muscle."""
+"""The tasks for CT: our outliner, and the paper's network for each muscle."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,21 +14,24 @@ from pipelines.ct.channels import windows
 from pipelines.ct.section import PIXEL_MM, cut_section
 from pipelines.findings import Muscle
 from pipelines.networks.muscle_unets import MuscleUNet, MuscleUNets
-from pipelines.networks.store import SHIPPED, load_model
+from pipelines.networks.store import LIMITS, SHIPPED, load_model
 from pipelines.networks.unet import build_unet
 from training.ct import outliner
 from training.ct.painting import outline_mask
 from training.loop import Batch, random_batch
-from training.recipes.course import Course, posed, random_pose
 from training.recipes.settings import MuscleUNetsRecipe, OutlinerRecipe
+from training.recipes.task import Task, posed, random_pose
 from training.sets.cases import Case
 from training.sets.sections import scan_near
 
 _CUTS_IN_ALL, _CUTS_PER_CASE = 6000, 24
 
 
-class _CtCourse(Course):
+class _CtTask(Task):
     model = "ct_outliner"
+
+    def __init__(self) -> None:
+        self._shipped = load_model(SHIPPED / self.model, build_unet)
 
     def choose(self, cases: Sequence[Case]) -> list[Case]:
         chosen = [case for case in cases if case.shoulders]
@@ -36,9 +39,10 @@ class _CtCourse(Course):
         return chosen
 
 
-class OutlinerCourse(_CtCourse):
+class OutlinerTask(_CtTask):
     def __init__(self, recipe: OutlinerRecipe) -> None:
-        self._recipe, self.settings = recipe, outliner.SETTINGS
+        super().__init__()
+        self._recipe, self.settings = recipe, self._shipped.settings
 
     def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
         scan, shoulders = scan_near(case.read_volume(), case.frame), list(case.shoulders.values())
@@ -48,7 +52,7 @@ class OutlinerCourse(_CtCourse):
     def network(self) -> nn.Module:
         network = build_unet(self.settings)
         if self._recipe.start == "shipped":
-            network.load_state_dict(load_model(SHIPPED / self.model, build_unet).network.state_dict())
+            network.load_state_dict(self._shipped.network.state_dict())
             network.down[: self._recipe.frozen_levels].requires_grad_(False)
         return network.to(memory_format=torch.channels_last)
 
@@ -61,12 +65,13 @@ class OutlinerCourse(_CtCourse):
         return outliner.outliner_losses(network, batch)
 
 
-class MuscleUNetsCourse(_CtCourse):
+class MuscleUNetsTask(_CtTask):
     parts = tuple(Muscle)
 
     def __init__(self, recipe: MuscleUNetsRecipe) -> None:
-        self._recipe = recipe
-        self.settings = {"pixel_mm": PIXEL_MM, "muscle_unet": {"size": recipe.size, "widths": recipe.widths}}
+        super().__init__()
+        self._recipe, unet = recipe, {"size": recipe.size, "widths": recipe.widths}
+        self.settings = {"pixel_mm": PIXEL_MM, "muscle_unet": unet, LIMITS: self._shipped.settings[LIMITS]}
 
     def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
         """Each rater's outline, once as it is and then in other poses."""
@@ -97,10 +102,10 @@ class MuscleUNetsCourse(_CtCourse):
 
     def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
         logits, mask = network(windows(batch["hu"]))[:, 0], batch["mask"]
-        belief = logits.sigmoid()
+        probability = logits.sigmoid()
         return {
             "entropy": functional.binary_cross_entropy_with_logits(logits, mask),
-            "dice": 1 - (2 * (belief * mask).sum() + 1) / (belief.sum() + mask.sum() + 1),
+            "dice": 1 - (2 * (probability * mask).sum() + 1) / (probability.sum() + mask.sum() + 1),
         }
 
     def member(self, parts: Sequence[nn.Module]) -> nn.Module:

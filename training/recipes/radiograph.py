@@ -1,4 +1,4 @@
-"""The courses for radiographs: our landmarks, and the paper's heatmaps and views."""
+"""The tasks for radiographs: our landmarks, and the paper's heatmaps and views."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -32,12 +32,12 @@ from training.radiograph import landmarker
 from training.radiograph.batches import collate
 from training.radiograph.examples import placed
 from training.radiograph.frozen import frozen_copy
-from training.recipes.course import Course, posed, random_pose
 from training.recipes.settings import HeatmapsRecipe, LandmarksRecipe, ViewsRecipe
+from training.recipes.task import Task, posed, random_pose
 from training.sets.cases import Case
 
 
-class _RadiographCourse(Course):
+class _RadiographTask(Task):
     def __init__(self) -> None:
         self._finder = load_model(SHIPPED / FINDER, build_network)
         self._shipped = load_model(SHIPPED / self.model, build_network)
@@ -56,7 +56,7 @@ class _RadiographCourse(Course):
         return (seen.picture, [apply(to_picture, points) for points in case.landmarks_px.values()])
 
 
-class LandmarksCourse(_RadiographCourse):
+class LandmarksTask(_RadiographTask):
     """Only the layers that draw the heatmaps learn. A hospital's clean AP views would make the others forget
     prostheses, dislocations and oblique views."""
 
@@ -94,7 +94,7 @@ class LandmarksCourse(_RadiographCourse):
             return landmarker.point_losses(maps, batch)
 
 
-class _PaperCourse(_RadiographCourse):
+class _PaperTask(_RadiographTask):
     def __init__(self, recipe: HeatmapsRecipe | ViewsRecipe) -> None:
         super().__init__()
         self._recipe = recipe
@@ -125,7 +125,7 @@ class _PaperCourse(_RadiographCourse):
         return network, {**self.settings, "paper": {**self._paper, "members": len(folds)}}
 
 
-class HeatmapsCourse(_PaperCourse):
+class HeatmapsTask(_PaperTask):
     model = LANDMARKS
     _recipe: HeatmapsRecipe
 
@@ -147,7 +147,7 @@ class HeatmapsCourse(_PaperCourse):
         return {"weighted_mse": 100 * (weights * (network(batch["image"]) - batch["target"]).square()).mean()}
 
 
-class ViewsCourse(_PaperCourse):
+class ViewsTask(_PaperTask):
     model = FINDER
 
     def choose(self, cases: Sequence[Case]) -> list[Case]:

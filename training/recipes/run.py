@@ -19,57 +19,57 @@ from training.ct.cases import label_of
 from training.loop import Schedule, fit
 from training.rebuild.provenance import provenance
 from training.recipes import card
-from training.recipes.course import Course
-from training.recipes.ct import MuscleUNetsCourse, OutlinerCourse
-from training.recipes.radiograph import HeatmapsCourse, LandmarksCourse, ViewsCourse
+from training.recipes.ct import MuscleUNetsTask, OutlinerTask
+from training.recipes.radiograph import HeatmapsTask, LandmarksTask, ViewsTask
 from training.recipes.settings import Recipe
+from training.recipes.task import Task
 from training.sets.cases import Case
 from training.sets.splits import folds, set_aside
 
 FOLDS, WORK, TRAINED_ON = "folds", "work", "trained_on.json"
 
-_COURSES: dict[str, Callable[[Any], Course]] = {
-    "outliner": OutlinerCourse,
-    "muscle_unets": MuscleUNetsCourse,
-    "landmarks": LandmarksCourse,
-    "heatmaps": HeatmapsCourse,
-    "views": ViewsCourse,
+_TASKS: dict[str, Callable[[Any], Task]] = {
+    "outliner": OutlinerTask,
+    "muscle_unets": MuscleUNetsTask,
+    "landmarks": LandmarksTask,
+    "heatmaps": HeatmapsTask,
+    "views": ViewsTask,
 }
 _VALIDATION_BATCHES = 4
 
 
-def course_for(recipe: Recipe) -> Course:
-    return _COURSES[recipe.network](recipe)
+def task_for(recipe: Recipe) -> Task:
+    return _TASKS[recipe.network](recipe)
 
 
 def run_recipe(recipe: Recipe, cases: Sequence[Case], out: Path) -> Path:
     """Train on the cases that are not held out, or go on with that. Returns the model's folder."""
-    course = course_for(recipe)
-    cases = course.choose([case for case in cases if not case.held_out])
+    task = task_for(recipe)
+    cases = task.choose([case for case in cases if not case.held_out])
     if not cases:
         raise InputError(f"The set has no case to train the {recipe.network} network on.")
     left_out = folds(cases, recipe.folds, recipe.seed)
-    course.network()  # A download that fails should do so before the images are read.
-    work = _claim(out, course.model, recipe, cases)
+    task.network()  # A download that fails should do so before the images are read.
+    work = _claim(out, task.model, recipe, cases)
     print(f"Reading {len(cases)} cases", flush=True)
     samples = {
-        case: course.samples(case, np.random.default_rng([recipe.seed, index]))
+        case: task.samples(case, np.random.default_rng([recipe.seed, index]))
         for index, case in enumerate(cases)
     }
     fitted = []
     for fold, patients in enumerate(left_out):
         training = [case for case in cases if case.patient not in patients]
         fitted.append(
-            _fit_fold(course, recipe, samples, training, work / f"fold{fold + 1}", recipe.folds - fold - 1)
+            _fit_fold(task, recipe, samples, training, work / f"fold{fold + 1}", recipe.folds - fold - 1)
         )
         if patients:
-            _store(out / FOLDS / str(fold + 1) / course.model, course, recipe, fitted[-1:], training)
+            _store(out / FOLDS / str(fold + 1) / task.model, task, recipe, fitted[-1:], training)
     # The node must never find half a model.
-    staged = work / course.model
-    _store(staged, course, recipe, fitted, cases)
+    staged = work / task.model
+    _store(staged, task, recipe, fitted, cases)
     card.write_card(staged, recipe, cases, sorted(work.glob("fold*")))
-    shutil.rmtree(out / course.model, ignore_errors=True)
-    return staged.rename(out / course.model)
+    shutil.rmtree(out / task.model, ignore_errors=True)
+    return staged.rename(out / task.model)
 
 
 def _claim(out: Path, model: str, recipe: Recipe, cases: Sequence[Case]) -> Path:
@@ -98,7 +98,7 @@ def _claim(out: Path, model: str, recipe: Recipe, cases: Sequence[Case]) -> Path
 
 
 def _fit_fold(
-    course: Course,
+    task: Task,
     recipe: Recipe,
     samples: Mapping[Case, Mapping[str, Sequence[Any]]],
     training: Sequence[Case],
@@ -109,13 +109,13 @@ def _fit_fold(
     learnt = [case for case in training if case.patient not in aside]
     watched = [case for case in samples if (case.patient in aside if aside else case not in training)]
     networks = []
-    for index, part in enumerate(course.parts):
+    for index, part in enumerate(task.parts):
         own, other = (
             [each for case in group for each in samples[case].get(part, ())] for group in (learnt, watched)
         )
         if not own:
             raise InputError(f"No training case of {stem.name} has a label for {part}.")
-        later = (later_folds + 1) * len(course.parts) - index - 1
+        later = (later_folds + 1) * len(task.parts) - index - 1
         seed = int(np.random.default_rng([recipe.seed, later]).integers(2**31))
         schedule = Schedule(
             recipe.steps,
@@ -126,18 +126,18 @@ def _fit_fold(
             later_steps=later * recipe.steps,
         )
         torch.manual_seed(seed)
-        network, rng = course.network(), np.random.default_rng(seed)
-        validation = [course.batch(other, rng) for _ in range(min(_VALIDATION_BATCHES, len(other)))]
-        folder = stem.with_name(f"{stem.name}_{part}") if len(course.parts) > 1 else stem
-        fit(network, {}, partial(course.batch, own), course.losses, schedule, folder, validation)
+        network, rng = task.network(), np.random.default_rng(seed)
+        validation = [task.batch(other, rng) for _ in range(min(_VALIDATION_BATCHES, len(other)))]
+        folder = stem.with_name(f"{stem.name}_{part}") if len(task.parts) > 1 else stem
+        fit(network, {}, partial(task.batch, own), task.losses, schedule, folder, validation)
         networks.append(load_model(folder, lambda _: network).network.cpu())  # noqa: B023 (called at once)
     return networks
 
 
 def _store(
-    folder: Path, course: Course, recipe: Recipe, fitted: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
+    folder: Path, task: Task, recipe: Recipe, fitted: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
 ) -> None:
-    save_model(folder, *course.assemble(fitted), [provenance(recipe.seed)])
+    save_model(folder, *task.assemble(fitted), [provenance(recipe.seed)])
     images = sorted({case.fingerprint for case in cases})
     (folder / TRAINED_ON).write_text(json.dumps({"format": 1, "images": images}) + "\n")
 

@@ -91,27 +91,31 @@ def _within(section: CuffFinding, outline: Mask) -> dict[Quantity, float]:
     return numbers_of(Value(row, number) for row, number in numbers.items())
 
 
-def score_scan(cases: Sequence[Case], arms: Mapping[str, Models], scores: Scores) -> dict[str, list[Finding]]:
-    """The shoulders of one CT. Returns each arm's findings."""
+def score_scan(
+    cases: Sequence[Case], candidates: Mapping[str, Models], scores: Scores
+) -> dict[str, list[Finding]]:
+    """The shoulders of one CT. Returns each candidate's findings."""
     volume = cases[0].read_volume()
-    findings = {arm: models.measure_ct(volume, THRESHOLDS) for arm, models in arms.items()}
+    findings = {candidate: models.measure_ct(volume, THRESHOLDS) for candidate, models in candidates.items()}
     for case in cases:
         if case.shoulders:
-            _score_shoulder(case, _labelled_section(case, volume, findings[SHIPPED]), arms, findings, scores)
+            _score_shoulder(
+                case, _labelled_section(case, volume, findings[SHIPPED]), candidates, findings, scores
+            )
     return findings
 
 
 def _score_shoulder(
     case: Case,
     section: CuffFinding,
-    arms: Mapping[str, Models],
+    candidates: Mapping[str, Models],
     findings: Mapping[str, list[Finding]],
     scores: Scores,
 ) -> None:
     hu = section.section.hu
     drawn = {
-        arm: premorbid_outlines(hu, read_sections([hu], models.ct.outliner)[0], THRESHOLDS)
-        for arm, models in arms.items()
+        candidate: premorbid_outlines(hu, read_sections([hu], models.ct.outliner)[0], THRESHOLDS)
+        for candidate, models in candidates.items()
     }
     references = {}
     for muscle in Muscle:
@@ -129,11 +133,11 @@ def _score_shoulder(
             scores.rows.append(Score(case, muscle, RATERS, values, other))
         for mask in masks if len(masks) > 1 else []:
             scores.rows.append(Score(case, muscle, "Raters against STAPLE", overlap(mask, reference)))
-        for arm, outlines in drawn.items():
+        for candidate, outlines in drawn.items():
             values = overlap(outlines[muscle], reference) | paired(_within(section, outlines[muscle]), true)
-            scores.rows.append(Score(case, muscle, arm, values, true))
-            values, reason = _served(case, muscle, reference, true, findings[arm])
-            scores.rows.append(Score(case, muscle, as_served(arm), values, true, reason))
+            scores.rows.append(Score(case, muscle, candidate, values, true))
+            values, reason = _served(case, muscle, reference, true, findings[candidate])
+            scores.rows.append(Score(case, muscle, as_served(candidate), values, true, reason))
     if references:
         scores.show(_overlay(case, hu, references, drawn))
 
@@ -157,9 +161,9 @@ def _served(
 def _overlay(
     case: Case, hu: Image, references: Mapping[Muscle, Mask], drawn: Mapping[str, Mapping[Muscle, Mask]]
 ) -> Overlay:
-    """Judged by the last arm's worst muscle."""
-    arm = list(drawn)[-1]
-    least, muscle = min((dice(drawn[arm][muscle], mask), muscle) for muscle, mask in references.items())
+    """Judged by the last candidate's worst muscle."""
+    candidate = list(drawn)[-1]
+    least, muscle = min((dice(drawn[candidate][muscle], mask), muscle) for muscle, mask in references.items())
     lines = {
         reader: [np.vstack([ring := trace(mask), ring[:1]]) for mask in outlines.values() if mask.any()]
         for reader, outlines in {REFERENCE: references, **drawn}.items()

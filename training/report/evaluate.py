@@ -43,18 +43,18 @@ def _score(cases: Sequence[Case], shipped: Models, trained: Models, scores: Mapp
     for group in track(scans, "Measuring", transient=True):
         kind = group[0].kind
         changed = getattr(trained, kind).ids != getattr(shipped, kind).ids
-        arms = {SHIPPED: shipped} | ({TRAINED: trained} if changed else {})
+        candidates = {SHIPPED: shipped} | ({TRAINED: trained} if changed else {})
         if kind == "ct":
-            findings = score_scan(group, arms, scores[kind])
+            findings = score_scan(group, candidates, scores[kind])
         else:
-            findings = score_radiograph(group[0], arms, scores[kind])
+            findings = score_radiograph(group[0], candidates, scores[kind])
         for case in group:
             score_stated(case, findings, scores["stated"])
 
 
 def evaluate_set(
     cases: Sequence[Case], folder: Path | None, cross_validate: bool, out: Path
-) -> list[tables.Table]:
+) -> list[tables.ReportTable]:
     """Write the report, and return its main tables. No model is judged on a patient that it learnt from."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: The report’s name must end in .html.")
@@ -96,9 +96,9 @@ def evaluate_set(
     write_private(out, page.render(facts, chapters))
     write_private(table_path(out), "\ufeff" + case_table(judged, filled))
     return [
-        grid
+        table
         for each in filled
-        for grid in page.gains(each)
+        for table in page.gains(each)
         or [tables.error_table(each, first) for first in each.scored(each.errors)[:1]]
     ]
 

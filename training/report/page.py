@@ -9,7 +9,7 @@ from jinja2 import Template
 
 from training.report import figures, tables
 from training.report.scores import RATERS, SHIPPED, TRAINED, Scores, as_served
-from training.report.tables import Table
+from training.report.tables import ReportTable
 
 
 @dataclass(frozen=True)
@@ -18,25 +18,25 @@ class Part:
 
     title: str
     text: str = ""
-    grids: Sequence[Table] = ()
+    tables: Sequence[ReportTable] = ()
     figures: Sequence[tuple[str, bytes]] = ()
     overlays: Sequence[tuple[str, bytes]] = ()
     legend: Mapping[str, str] = field(default_factory=dict)
 
 
-def gains(scores: Scores) -> list[Table]:
+def gains(scores: Scores) -> list[ReportTable]:
     pairs = [(TRAINED, SHIPPED), (as_served(TRAINED), as_served(SHIPPED))]
-    return [grid for pair in pairs if (grid := tables.differences(scores, *pair)).rows]
+    return [table for pair in pairs if (table := tables.differences(scores, *pair)).rows]
 
 
 def parts_of(scores: Scores) -> Iterator[Part]:
-    if grids := gains(scores):
-        yield Part("The gain from training", grids=grids)
+    if gained := gains(scores):
+        yield Part("The gain from training", tables=gained)
     if scores.rows:
-        tests = [tables.differences(scores, arm, RATERS) for arm in (SHIPPED, TRAINED)]
+        tests = [tables.differences(scores, candidate, RATERS) for candidate in (SHIPPED, TRAINED)]
         errors = [tables.error_table(scores, quantity) for quantity in scores.scored(scores.errors)]
-        yield Part("Against the reference", grids=[*errors, *tests])
-        yield Part("Declined", grids=list(tables.declined_tables(scores)))
+        yield Part("Against the reference", tables=[*errors, *tests])
+        yield Part("Declined", tables=list(tables.declined_tables(scores)))
         yield Part(
             "Measurements",
             "Intervals are from a bootstrap over patients. Bias is the reader less the reference. The ICC is "
@@ -60,7 +60,7 @@ def parts_of(scores: Scores) -> Iterator[Part]:
         else:
             yield Part("Against BMI", "The list of labels gave no bmi column for these cases.")
     if scores.views:
-        yield Part("Views", grids=list(tables.view_tables(scores)))
+        yield Part("Views", tables=list(tables.view_tables(scores)))
     if scores.worst:
         legend = {reader: figures.COLOURS[reader] for shown in scores.worst for reader in shown.lines}
         yield Part(

@@ -71,38 +71,42 @@ def _served(case: Case, reader: str, finding: AngleFinding, true_px: Points) -> 
     return Score(case, None, reader, values, true, finding.reason)
 
 
-def score_radiograph(case: Case, arms: Mapping[str, Models], scores: Scores) -> dict[str, list[Finding]]:
-    """Returns each arm's findings."""
+def score_radiograph(
+    case: Case, candidates: Mapping[str, Models], scores: Scores
+) -> dict[str, list[Finding]]:
+    """Returns each candidate's findings."""
     image = case.read_radiograph()
-    findings = {arm: models.measure_radiographs([image]) for arm, models in arms.items()}
-    scores.views += [(case, arm, getattr(own[0], "view", "ap")) for arm, own in findings.items()]
+    findings = {candidate: models.measure_radiographs([image]) for candidate, models in candidates.items()}
+    scores.views += [(case, candidate, getattr(own[0], "view", "ap")) for candidate, own in findings.items()]
     if not case.landmarks_px:
         return findings
     labels, aspect = list(case.landmarks_px.values()), image.pixel_aspect
     true = np.mean(labels, axis=0)
     scores.rows += [_score(case, RATERS, *pair, aspect) for pair in itertools.combinations(labels, 2)]
     shown = {REFERENCE: true}
-    for arm, models in arms.items():
+    for candidate, models in candidates.items():
         found = nearest_landmarks(image, true, models.radiograph)
-        scores.rows.append(_score(case, arm, found, true, aspect))
+        scores.rows.append(_score(case, candidate, found, true, aspect))
         same = []
         if found is not None:
-            shown[arm] = found
-            measured = [each for each in findings[arm] if isinstance(each, AngleFinding)]
+            shown[candidate] = found
+            measured = [each for each in findings[candidate] if isinstance(each, AngleFinding)]
             same = [each for each in measured if np.allclose(each.landmarks_px, found, atol=0.1)]
         if same:
-            scores.rows.append(_served(case, as_served(arm), same[0], true))
+            scores.rows.append(_served(case, as_served(candidate), same[0], true))
         else:
-            reason = next((each.reason for each in findings[arm] if isinstance(each, Declined)), NOT_FOUND)
-            scores.rows.append(Score(case, None, as_served(arm), reason=reason))
-    if (last := list(arms)[-1]) in shown:
+            reason = next(
+                (each.reason for each in findings[candidate] if isinstance(each, Declined)), NOT_FOUND
+            )
+            scores.rows.append(Score(case, None, as_served(candidate), reason=reason))
+    if (last := list(candidates)[-1]) in shown:
         scores.show(_overlay(case, image, shown, last))
     return findings
 
 
-def _overlay(case: Case, image: Radiograph, shown: Mapping[str, Points], arm: str) -> Overlay:
+def _overlay(case: Case, image: Radiograph, shown: Mapping[str, Points], candidate: str) -> Overlay:
     found, true = (
-        measures(shown[reader], image.pixel_aspect).get(CSA, np.nan) for reader in (arm, REFERENCE)
+        measures(shown[reader], image.pixel_aspect).get(CSA, np.nan) for reader in (candidate, REFERENCE)
     )
     lines = {reader: [points[stroke] for stroke in _STROKES] for reader, points in shown.items()}
     caption = f"{case.name}: CSA {found:.1f}°, reference {true:.1f}°"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from pipelines.tables import column_key, table_text
-from training.report.scores import ARMS, STATED, Score, Scores, as_served
+from training.report.scores import CANDIDATES, STATED, Score, Scores, as_served
 from training.sets.cases import Case
 
 
@@ -15,10 +15,10 @@ def case_table(cases: Sequence[Case], chapters: Iterable[Scores]) -> str:
         for case in cases
     }
     for scores in chapters:
-        for score in (each for each in scores.rows if each.reader in ARMS):
+        for score in (each for each in scores.rows if each.reader in CANDIDATES):
             rows[score.case] |= _cells(score, scores.reference)
-        for case, arm, view in scores.views:
-            rows[case][f"{column_key(arm)}_view"] = view
+        for case, candidate, view in scores.views:
+            rows[case][f"{column_key(candidate)}_view"] = view
     return table_text(list(dict.fromkeys(name for row in rows.values() for name in row)), rows.values())
 
 

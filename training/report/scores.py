@@ -1,4 +1,7 @@
-"""What the report is made from: each reader's answers beside the reference."""
+"""What the report is made from: each reader's answers beside the reference.
+
+A reader is a rater or a candidate. The candidates are the shipped and the trained models.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,11 +18,11 @@ REFERENCE, STATED = "Reference", "Stated"
 WORST = 8
 
 
-def as_served(arm: str) -> str:
-    return f"{arm} as served"
+def as_served(candidate: str) -> str:
+    return f"{candidate} as served"
 
 
-ARMS = (SHIPPED, TRAINED, as_served(SHIPPED), as_served(TRAINED))
+CANDIDATES = (SHIPPED, TRAINED, as_served(SHIPPED), as_served(TRAINED))
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ class Scores:
     views: list[tuple[Case, str, View | None]] = field(default_factory=list)
 
     def scored(
-        self, quantities: Sequence[Quantity], readers: Sequence[str] = (*ARMS, RATERS)
+        self, quantities: Sequence[Quantity], readers: Sequence[str] = (*CANDIDATES, RATERS)
     ) -> list[Quantity]:
         """Those for which one of these readers has a number."""
         found = {quantity for row in self.rows if row.reader in readers for quantity in row.values}
@@ -109,7 +112,7 @@ class Scores:
         self.worst = sorted([*self.worst, overlay], key=lambda each: -each.badness)[:WORST]
 
     def readers(self, wanted: Callable[[str], bool] = bool) -> list[str]:
-        names = dict.fromkeys([*ARMS, RATERS, *(row.reader for row in self.rows)])
+        names = dict.fromkeys([*CANDIDATES, RATERS, *(row.reader for row in self.rows)])
         return [name for name in names if wanted(name) and any(row.reader == name for row in self.rows)]
 
     def of(self, reader: str, quantity: Quantity) -> list[Score]:

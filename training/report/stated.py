@@ -32,11 +32,11 @@ def score_stated(case: Case, findings: Mapping[str, Sequence[Finding]], scores: 
             first, second = ({quantity_of(row): number} for number in pair)
             scores.rows.append(Score(case, muscle, RATERS, compared(first, second), second))
         true = {quantity_of(row): float(np.mean(numbers))}
-        for arm, own in findings.items():
+        for candidate, own in findings.items():
             finding = _shoulder(case, own)
             value = Value(row, reason=finding) if isinstance(finding, Reason) else finding.value(row, muscle)
             found = {} if value.number is None else {quantity_of(row): float(value.number)}
-            scores.rows.append(Score(case, muscle, arm, compared(found, true), true, value.reason))
+            scores.rows.append(Score(case, muscle, candidate, compared(found, true), true, value.reason))
 
 
 def _shoulder(case: Case, findings: Sequence[Finding]) -> Measured | Reason:

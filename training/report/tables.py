@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from training.report.scores import ARMS, RATERS, SHIPPED, TRAINED, Quantity, Scores, as_served
+from training.report.scores import CANDIDATES, RATERS, SHIPPED, TRAINED, Quantity, Scores, as_served
 from training.statistics import Interval, agreement, deviation, f1, paired_t_test, regression
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -33,7 +33,7 @@ def _spread(values: Sequence[float], decimals: int) -> str:
     return f"{mean} ± {spread} ({len(values)})"
 
 
-def differences(scores: Scores, reader: str, other: str) -> Table:
+def differences(scores: Scores, reader: str, other: str) -> ReportTable:
     rows = []
     for quantity in scores.errors:
         ours, theirs = scores.by_item(reader, quantity), scores.by_item(other, quantity)
@@ -55,10 +55,10 @@ def differences(scores: Scores, reader: str, other: str) -> Table:
             )
     header = ["", "n", "Patients", other, reader, "Difference", "95% CI", "p"]
     note = "Paired t-test. In the difference and the test each patient counts once, by their mean."
-    return Table(f"{reader} − {other}", header, rows, note)
+    return ReportTable(f"{reader} − {other}", header, rows, note)
 
 
-def error_table(scores: Scores, quantity: Quantity) -> Table:
+def error_table(scores: Scores, quantity: Quantity) -> ReportTable:
     parts = list(dict.fromkeys(row.part for row in scores.rows))
     groups = {part.capitalize(): [part] for part in parts if len(parts) > 1} | {"All": parts}
     rows = [
@@ -70,10 +70,10 @@ def error_table(scores: Scores, quantity: Quantity) -> Table:
         for reader in scores.readers()
         if (values := scores.by_item(reader, quantity))
     ]
-    return Table(f"{quantity.label}: mean ± SD (n)", ["", *groups], rows)
+    return ReportTable(f"{quantity.label}: mean ± SD (n)", ["", *groups], rows)
 
 
-def agreement_table(scores: Scores, quantity: Quantity) -> Table:
+def agreement_table(scores: Scores, quantity: Quantity) -> ReportTable:
     rows, decimals = [], quantity.decimals
     for reader in scores.readers(lambda reader: bool(scores.of(reader, quantity))):
         result = agreement(*scores.pairs(reader, quantity))
@@ -89,12 +89,12 @@ def agreement_table(scores: Scores, quantity: Quantity) -> Table:
             ]
         )
     header = ["", "n", "MAE (95% CI)", "RMSE (95% CI)", "Bias", "Limits of agreement", "ICC", "Slope", "R²"]
-    return Table(quantity.label, header, rows)
+    return ReportTable(quantity.label, header, rows)
 
 
-def declined_tables(scores: Scores) -> Iterator[Table]:
+def declined_tables(scores: Scores) -> Iterator[ReportTable]:
     served = scores.readers(lambda reader: reader in map(as_served, (SHIPPED, TRAINED)))
-    readers = served or scores.readers(lambda reader: reader in ARMS)
+    readers = served or scores.readers(lambda reader: reader in CANDIDATES)
     totals = Counter(row.reader for row in scores.rows)
     counts = Counter((row.reason.code, row.reader) for row in scores.rows if row.reason)
     examples = {row.reason.code: row.reason for row in reversed(scores.rows) if row.reason}
@@ -109,7 +109,7 @@ def declined_tables(scores: Scores) -> Iterator[Table]:
         for code in codes
     ]
     if readers:
-        yield Table("Labelled, but given no number", ["", *readers], [["In all", *shares], *rows])
+        yield ReportTable("Labelled, but given no number", ["", *readers], [["In all", *shares], *rows])
 
 
 def against_bmi(scores: Scores, reader: str, quantity: Quantity) -> np.ndarray:
@@ -120,7 +120,7 @@ def against_bmi(scores: Scores, reader: str, quantity: Quantity) -> np.ndarray:
     return np.array([(case.bmi, np.mean(own)) for case, own in by_case.items() if case.bmi]).reshape(-1, 2).T
 
 
-def bmi_table(scores: Scores) -> Table:
+def bmi_table(scores: Scores) -> ReportTable:
     rows = []
     for quantity in scores.scored(scores.errors, (SHIPPED, TRAINED, RATERS)):
         for reader in scores.readers(lambda reader: reader in (SHIPPED, TRAINED, RATERS)):
@@ -129,20 +129,20 @@ def bmi_table(scores: Scores) -> Table:
             rows.append(
                 [quantity.label, reader, len(bmi), _number(slope, quantity.decimals + 1), _number(r2, 2)]
             )
-    return Table("Regression on BMI", ["", "Reader", "Cases", "Slope", "R²"], rows)
+    return ReportTable("Regression on BMI", ["", "Reader", "Cases", "Slope", "R²"], rows)
 
 
-def view_tables(scores: Scores) -> Iterator[Table]:
-    for arm in dict.fromkeys(arm for _, arm, _ in scores.views):
-        pairs = [(case.view, found) for case, reader, found in scores.views if reader == arm]
+def view_tables(scores: Scores) -> Iterator[ReportTable]:
+    for candidate in dict.fromkeys(candidate for _, candidate, _ in scores.views):
+        pairs = [(case.view, found) for case, reader, found in scores.views if reader == candidate]
         counts, views = Counter(pairs), sorted({view for pair in pairs for view in pair}, key=str)
         rows = [
             [view, *(counts[view, other] for other in views), _number(f1(pairs, view), 2)]
             for view in views
             if any(true == view for true, _ in pairs)
         ]
-        yield Table(
-            f"{arm}: labelled views (rows) and the node’s",
+        yield ReportTable(
+            f"{candidate}: labelled views (rows) and the node’s",
             ["", *(view or "none" for view in views), "F1"],
             rows,
         )

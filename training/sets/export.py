@@ -4,30 +4,28 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from pipelines.catalogue.entries import Entry
 from pipelines.ct.section import cut_section
 from pipelines.errors import InputError
-from pipelines.findings import Frame, Muscle, Points
+from pipelines.findings import Points
 from pipelines.images import Radiograph, Volume
 from pipelines.networks.store import SHIPPED
 from pipelines.radiograph.networks import RadiographModels, found_landmarks
 from pipelines.tables import table_text
 from training.ct.cases import Shoulder, label_of
 from training.ct.painting import outline_mask
-from training.sets.entries import COLUMNS
 from training.sets.images import open_image
+from training.sets.lists import COLUMNS
 from training.sets.masks import write_section, write_segmentation
-from training.sets.outputs import read_findings
+from training.sets.outputs import outlines_of, read_findings, section_of
 from training.sets.via import write_project
 
 LIST, PROJECT = "labels.csv", "radiographs/via_project.json"
 _ORDER = ("measured", "partial", "declined")
-
-Finding = dict[str, Any]
 
 
 def export_findings(path: Path, out: Path, models: Path | None, report: Callable[[str], None]) -> int:
@@ -60,7 +58,7 @@ class _Export:
     rows: list[dict[str, str]] = field(default_factory=list)
     landmarks: dict[str, Points | None] = field(default_factory=dict)
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: Entry) -> None:
         if "section" not in finding and "view" not in finding:
             raise InputError(finding["reason"])
         path, number = finding["path"], f"{len(self.rows) + 1:04}"
@@ -68,8 +66,7 @@ class _Export:
         opened = open_image(Path(path), series)
         row = {"image": path, "patient": opened.patient, "series": opened.series}
         if isinstance(opened.image, Volume):
-            folder = f"ct/{number}_{_frame(finding).side}"
-            self.rows.append(row | _export_section(finding, opened.image, self.out, folder))
+            self.rows.append(row | _export_section(finding, opened.image, self.out, number))
             return
         if any(other["image"] == path for other in self.rows):
             raise InputError("It is the image’s second shoulder, and a radiograph has one set of points.")
@@ -78,7 +75,7 @@ class _Export:
         self.landmarks[name] = self._proposed(finding, opened.image)
         self.rows.append(row | {"labels": PROJECT, "via_name": name, "view": finding["view"]})
 
-    def _proposed(self, finding: Finding, image: Radiograph) -> Points | None:
+    def _proposed(self, finding: Entry, image: Radiograph) -> Points | None:
         """A declined AP view gets the networks' best guess, which is still quicker to mend than to draw."""
         if "landmarks_px" in finding:
             return np.array(finding["landmarks_px"])
@@ -87,17 +84,10 @@ class _Export:
         return next((points.clip(0, last_pixel) for points in found if np.isfinite(points).all()), None)
 
 
-def _frame(finding: Finding) -> Frame:
-    return Frame(**{key: np.array(value) for key, value in finding["section"].items()})
-
-
-def _export_section(finding: Finding, volume: Volume, out: Path, folder: str) -> dict[str, str]:
-    frame = _frame(finding)
-    outlines = {
-        Muscle(name): frame.from_patient(np.array(muscle["outline_mm"]))[:, 1:]
-        for name, muscle in finding["muscles"].items()
-        if "outline_mm" in muscle
-    }
+def _export_section(finding: Entry, volume: Volume, out: Path, number: str) -> dict[str, str]:
+    frame = section_of(finding)
+    outlines = {muscle: frame.from_patient(line)[:, 1:] for muscle, line in outlines_of(finding).items()}
+    folder = f"ct/{number}_{frame.side}"
     row = {"side": frame.side, "labels": f"{folder}/outlines.seg.nrrd", "section": f"{folder}/section.json"}
     plane = cut_section(volume, frame)
     (out / folder).mkdir(parents=True)

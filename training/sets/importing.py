@@ -16,11 +16,11 @@ from pipelines.images import Radiograph, Volume
 from pipelines.models import Models
 from training.sets.cases import Case
 from training.sets.drawings import Drawing
-from training.sets.entries import Entry, read_entries, same_patient
 from training.sets.images import open_image
+from training.sets.lists import LabelRow, read_list, same_patient
 from training.sets.markups import read_frame
 from training.sets.radiographs import check_points, check_upright
-from training.sets.reviews import ReviewedEntry, read_reviews
+from training.sets.reviews import ReviewRow, read_reviews
 from training.sets.sections import label_shoulder, lies_at, read_drawings
 from training.sets.splits import set_aside
 from training.sets.stated import stated_values
@@ -34,11 +34,11 @@ def _agreed(column: str, values: Iterable[Any]) -> Any:
     return given[0] if given else None
 
 
-def _entries(path: Path, images: Path | None) -> Iterator[Entry]:
-    return read_reviews(path, images) if path.is_dir() else read_entries(path, images)
+def _entries(path: Path, images: Path | None) -> Iterator[LabelRow]:
+    return read_reviews(path, images) if path.is_dir() else read_list(path, images)
 
 
-def _by_rater(rows: Sequence[tuple[Entry, list[Drawing]]], frame: Frame) -> dict[str, list[Drawing]]:
+def _by_rater(rows: Sequence[tuple[LabelRow, list[Drawing]]], frame: Frame) -> dict[str, list[Drawing]]:
     raters: dict[str, list[Drawing]] = defaultdict(list)
     for entry, drawings in rows:
         near = [each for each in drawings if lies_at([each], frame)]
@@ -48,7 +48,7 @@ def _by_rater(rows: Sequence[tuple[Entry, list[Drawing]]], frame: Frame) -> dict
     return raters
 
 
-def _with_stated(scan: Case, outlined: Sequence[Case], entries: Sequence[Entry]) -> list[Case]:
+def _with_stated(scan: Case, outlined: Sequence[Case], entries: Sequence[LabelRow]) -> list[Case]:
     if not all(entry.word("side") for entry in entries):
         raise InputError("A row of the CT states a value, and no side.")
     by_side = {case.frame.side: case for case in outlined}
@@ -75,7 +75,7 @@ class Importer:
         return Models.load()
 
     @contextmanager
-    def _checking(self, entry: Entry) -> Iterator[None]:
+    def _checking(self, entry: LabelRow) -> Iterator[None]:
         try:
             yield
         except (InputError, OSError) as error:
@@ -101,7 +101,7 @@ class Importer:
             held_out = set_aside(fair, held_out_share, "held out") if fair else set()
         return [replace(case, held_out=case.patient in held_out) for case in cases]
 
-    def _read_image(self, path: Path, series: str, entries: Sequence[Entry]) -> list[Case]:
+    def _read_image(self, path: Path, series: str, entries: Sequence[LabelRow]) -> list[Case]:
         opened = open_image(path, series)
         owner, owners_series = self._owners.setdefault(opened.fingerprint, (path, series))
         if owner != path:
@@ -114,7 +114,7 @@ class Importer:
                 "The patient is not known. Fill in the patient column, or add --one-per-patient."
             )
         patient = patient or opened.fingerprint
-        if any(isinstance(entry, ReviewedEntry) and not entry.touched for entry in entries):
+        if any(isinstance(entry, ReviewRow) and not entry.touched for entry in entries):
             self._untouched.add(patient)
         split = _agreed("split", (entry.word("split") for entry in entries))
         if split and self._splits.setdefault(patient, split) != split:
@@ -127,7 +127,7 @@ class Importer:
         drawn = [entry for entry in entries if entry not in stating or entry.text("labels")]
         return _with_stated(case, self._shoulders(case, opened.image, drawn), stating)
 
-    def _radiograph(self, case: Case, image: Radiograph, entries: Sequence[Entry]) -> Case:
+    def _radiograph(self, case: Case, image: Radiograph, entries: Sequence[LabelRow]) -> Case:
         landmarks: dict[str, Points] = {}
         for entry in entries:
             if (points := self._landmarks(entry, case.image)) is not None:
@@ -145,8 +145,8 @@ class Importer:
             case, kind="radiograph", view=view or "ap", landmarks_px=landmarks, side=side, stated=stated
         )
 
-    def _landmarks(self, entry: Entry, image: Path) -> Points | None:
-        if isinstance(entry, ReviewedEntry):
+    def _landmarks(self, entry: LabelRow, image: Path) -> Points | None:
+        if isinstance(entry, ReviewRow):
             return entry.landmarks_px
         if not (labels := entry.path("labels")):
             return None
@@ -162,10 +162,10 @@ class Importer:
             check_upright(image)
         return points
 
-    def _shoulders(self, case: Case, volume: Volume, entries: Sequence[Entry]) -> list[Case]:
+    def _shoulders(self, case: Case, volume: Volume, entries: Sequence[LabelRow]) -> list[Case]:
         rows = [(entry, entry.word("side"), self._drawings(entry)) for entry in entries]
         frames, reasons = self._frames(volume, entries)
-        by_frame: dict[Frame, list[tuple[Entry, list[Drawing]]]] = defaultdict(list)
+        by_frame: dict[Frame, list[tuple[LabelRow, list[Drawing]]]] = defaultdict(list)
         astray = []
         for entry, side, drawings in rows:
             own = [frame for frame in frames if side in (None, frame.side) and lies_at(drawings, frame)]
@@ -187,18 +187,18 @@ class Importer:
                 cases.append(replace(case, name=f"{case.name} {frame.side}", shoulders=shoulders))
         return cases
 
-    def _frames(self, volume: Volume, entries: Sequence[Entry]) -> tuple[list[Frame], str]:
+    def _frames(self, volume: Volume, entries: Sequence[LabelRow]) -> tuple[list[Frame], str]:
         """For each side the first that a row gives, or else the node's own; and why the node has none."""
         given = [read_frame(path) for entry in entries if (path := entry.path("section"))]
-        given += [entry.frame for entry in entries if isinstance(entry, ReviewedEntry) and entry.frame]
+        given += [entry.frame for entry in entries if isinstance(entry, ReviewRow) and entry.frame]
         findings = self._models.measure_ct(volume, Thresholds()) if len(given) < len(entries) else []
         found = [each.frame for each in findings if isinstance(each, CuffFinding)]
         reasons = dict.fromkeys(each.reason for each in findings if isinstance(each, Declined))
         return list({frame.side: frame for frame in [*found, *reversed(given)]}.values()), " ".join(reasons)
 
     @staticmethod
-    def _drawings(entry: Entry) -> list[Drawing]:
-        if isinstance(entry, ReviewedEntry):
+    def _drawings(entry: LabelRow) -> list[Drawing]:
+        if isinstance(entry, ReviewRow):
             return entry.drawings
         if not (labels := entry.path("labels")):
             raise InputError("A row of the CT names no labels.")

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
+from pipelines.findings import Frame, Muscle, Points
 from pipelines.tables import read_json, read_table
 
 
@@ -28,6 +31,19 @@ def read_findings(path: Path) -> list[Entry]:
         return [each | {"path": str((root / each["path"]).resolve())} for each in findings]
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is not the output of shoulder-node analyze or cohort.") from error
+
+
+def section_of(finding: Entry) -> Frame:
+    return Frame(**{key: np.array(value, float) for key, value in finding["section"].items()})
+
+
+def outlines_of(finding: Entry) -> dict[Muscle, Points]:
+    """In patient space."""
+    return {
+        Muscle(name): np.array(muscle["outline_mm"], float).reshape(-1, 3)
+        for name, muscle in finding.get("muscles", {}).items()
+        if "outline_mm" in muscle
+    }
 
 
 def _in_table(table: Path) -> Iterator[Entry]:

@@ -3,24 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
-from pipelines.findings import Frame, Muscle, Points
+from pipelines.findings import Frame, Points
 from pipelines.tables import Row, read_json
 from training.sets.drawings import Curve, Drawing
-from training.sets.entries import Entry
 from training.sets.images import ImageFolder
+from training.sets.lists import LabelRow
+from training.sets.outputs import outlines_of, section_of
 
 FORMAT = 1
 
-Finding = dict[str, Any]
 
-
-@dataclass(frozen=True)
-class ReviewedEntry(Entry):
+@dataclass(frozen=True, kw_only=True)
+class ReviewRow(LabelRow):
     """It holds its labels itself. Unless they are `touched`, they are the node's own marks."""
 
     touched: bool
@@ -29,7 +28,7 @@ class ReviewedEntry(Entry):
     drawings: list[Drawing]
 
 
-def read_reviews(folder: Path, images: Path | None) -> Iterator[ReviewedEntry]:
+def read_reviews(folder: Path, images: Path | None) -> Iterator[ReviewRow]:
     paths = sorted((folder / "reviews").glob("*.json"))
     if not paths:
         raise InputError(
@@ -54,7 +53,7 @@ def read_reviews(folder: Path, images: Path | None) -> Iterator[ReviewedEntry]:
         radiographs |= own
 
 
-def _labels(reviews: Sequence[Finding]) -> list[Finding]:
+def _labels(reviews: Sequence[Entry]) -> list[Entry]:
     """Each blind reader's last verdict. Of readers who saw the marks, the last overrules the others."""
     blind = {each["review"]["by"]: each for each in reviews if each["review"].get("blind")}
     sighted = [each for each in reviews if not each["review"].get("blind")][-1:]
@@ -62,7 +61,7 @@ def _labels(reviews: Sequence[Finding]) -> list[Finding]:
     return [each for each in latest.values() if each["status"] != "declined"]
 
 
-def _entry(finding: Finding, path: Path, images: ImageFolder) -> ReviewedEntry:
+def _entry(finding: Entry, path: Path, images: ImageFolder) -> ReviewRow:
     review, is_ct = finding["review"], finding["kind"] == "ct"
     cells = {
         "image": finding["path"],
@@ -71,19 +70,13 @@ def _entry(finding: Finding, path: Path, images: ImageFolder) -> ReviewedEntry:
         "patient": finding.get("patient_id", ""),
         "series": finding["source"] if is_ct and finding["source"].replace(".", "").isdecimal() else "",
     }
-    return ReviewedEntry(
+    return ReviewRow(
         f"{path.name} ({finding['path']})",
         Row(0, cells),
         path.parent,
         images,
         touched=bool(review["changes"]["shapes"]),
         landmarks_px=None if is_ct else np.array(finding["landmarks_px"], float).reshape(4, 2),
-        frame=Frame(**{key: np.array(each, float) for key, each in finding["section"].items()})
-        if is_ct
-        else None,
-        drawings=[
-            Curve(Muscle(name), np.array(muscle["outline_mm"], float).reshape(-1, 3))
-            for name, muscle in finding.get("muscles", {}).items()
-            if "outline_mm" in muscle
-        ],
+        frame=section_of(finding) if is_ct else None,
+        drawings=[Curve(muscle, line) for muscle, line in outlines_of(finding).items()],
     )

@@ -7,13 +7,12 @@ from pipelines.catalogue import possible_values
 from pipelines.catalogue.measurement import PERCENT, SIGN, Measurement
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES, Kind
-from pipelines.tables import Table
-from training.sets.entries import Entry
+from training.sets.lists import LabelRow
 
 _SIGNS = {"true": 1.0, "positive": 1.0, "1": 1.0, "false": 0.0, "negative": 0.0, "0": 0.0}
 
 
-def stated_values(entries: Sequence[Entry], kind: Kind) -> dict[str, dict[str, float]]:
+def stated_values(entries: Sequence[LabelRow], kind: Kind) -> dict[str, dict[str, float]]:
     """By rater and column."""
     values: dict[str, dict[str, float]] = defaultdict(dict)
     for entry in entries:
@@ -23,7 +22,7 @@ def stated_values(entries: Sequence[Entry], kind: Kind) -> dict[str, dict[str, f
     return dict(values)
 
 
-def _numbers(entry: Entry, kind: Kind) -> Iterator[tuple[str, float]]:
+def _numbers(entry: LabelRow, kind: Kind) -> Iterator[tuple[str, float]]:
     own = {row.column(muscle) for row, muscle in possible_values(kind)}
     for row, muscle in possible_values():
         column = row.column(muscle)
@@ -33,14 +32,11 @@ def _numbers(entry: Entry, kind: Kind) -> Iterator[tuple[str, float]]:
             yield column, number
 
 
-def _number(entry: Entry, row: Measurement, column: str) -> float | None:
+def _number(entry: LabelRow, row: Measurement, column: str) -> float | None:
     text = entry.text(column)
     if row.unit == SIGN and text.casefold() in _SIGNS:
         return _SIGNS[text.casefold()]
-    try:
-        (number,) = Table(entry.folder, [], [entry.row], "").numbers(column)
-    except InputError as error:
-        raise InputError(f"{column} = {text!r} is not a plain number, or is ambiguous.") from error
+    number = entry.number(column)
     if number is not None and row.unit == SIGN:
         raise InputError(f"{column} = {text!r} is neither positive nor negative.")
     if number is not None and row.unit == PERCENT and not 0 <= number <= 1:

@@ -4,9 +4,10 @@ import torch
 
 from pipelines.radiograph.crops import apply, centred
 from pipelines.radiograph.network import build_network
+from training.fields import signed_depth
 from training.radiograph import finder, landmarker
 from training.radiograph.batches import collate
-from training.radiograph.bones import fill, signed_depth
+from training.radiograph.bones import fill
 from training.radiograph.drr import CHEST_FILM, CHEST_OFFSET_MM, stored
 from training.radiograph.examples import ExampleSource, training_rows
 from training.radiograph.library import CHEST_YAWS_DEG, Specimens, load, project_library, save
@@ -18,7 +19,7 @@ from training.radiograph.specimens import Scapula
 def balls(*centres_and_radii):
     grid = np.moveaxis(np.indices((100, 100, 100)), 0, -1) - 50
     mask = np.any([np.linalg.norm(grid - centre, axis=-1) < r for centre, r in centres_and_radii], axis=0)
-    return fill(signed_depth(mask, 1, 0.5), np.full(mask.shape, 300, np.float32), np.full(3, -50), 1)
+    return fill(signed_depth(mask, 0.5), np.full(mask.shape, 300, np.float32), np.full(3, -50), 1)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from PIL import Image
 
 from tests.builders import ct_series, phantom, write
 from training.rebuild.folder import build_folder
-from training.rebuild.manifest import Entry, block_means, read_manifest
+from training.rebuild.manifest import DataFile, block_means, read_manifest
 
 DATA = os.environ.get("SHOULDER_DATA")
 
@@ -18,7 +18,7 @@ def entry(file, identifier, fingerprint, **cells):
     blank = dict.fromkeys(
         ["collection", "resized_to", "crop", "size", "spacing_mm", "rounding", "sha256"], ""
     )
-    return Entry(file, identifier=identifier, fingerprint=" ".join(map(str, fingerprint)), **blank | cells)
+    return DataFile(file, identifier=identifier, fingerprint=" ".join(map(str, fingerprint)), **blank | cells)
 
 
 def states(data, downloads, entries):

@@ -16,6 +16,11 @@ def test_a_run_on_other_data_claims_no_manifest():
     assert "manifest" not in provenance(0, ["shoulder-train", "fit", "ct", "labelled"])
 
 
+def test_a_run_without_git_records_no_commit(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert provenance(0, ["shoulder-train"])["commit"] is None
+
+
 def test_every_shipped_model_says_how_it_was_made():
     for path in SHIPPED.glob("*/model.json"):
         runs = training_of(path.parent)

@@ -8,8 +8,8 @@ from pipelines.errors import InputError
 from pipelines.findings import AngleFinding, Declined, Thresholds
 from pipelines.models import Models
 from pipelines.radiograph.networks import examine
-from training.recipes.radiograph import HeatmapsCourse
-from training.recipes.run import run_recipe, unseen_by
+from training.recipes.radiograph import HeatmapsTask
+from training.recipes.run import run_recipe, task_for, unseen_by
 from training.recipes.settings import load_recipe
 
 BRIEF = {"steps": 1, "batch_size": 2}
@@ -44,6 +44,29 @@ def test_a_run_is_seeded_resumes_and_keeps_its_folder(phantom, tmp_path):
             run_recipe(recipe_now, cases_now, tmp_path / "a")
 
 
+@pytest.mark.parametrize(
+    ("lines", "shape", "unchanged"),
+    [("", (160, 128), []), ("frozen_levels = 1\npatch_width_mm = 96", (160, 96), ["down.0"])],
+)
+def test_the_outliner_learns_from_patches_and_keeps_levels_only_if_told(
+    phantom, tmp_path, lines, shape, unchanged
+):
+    (path := tmp_path / "mine.toml").write_text(f'network = "outliner"\nlearning_rate = 0.01\n{lines}')
+    recipe = load_recipe(str(path), **BRIEF)
+    task, rng = task_for(recipe), np.random.default_rng(0)
+    batch = task.batch(task.samples(*task.choose(phantom.scans[:1]), rng)["network"], rng)
+    assert batch["image"].shape[2:] == batch["classes"].shape[1:] == shape
+    run_recipe(recipe, phantom.scans[:1], tmp_path)
+    tuned, shipped = Models.load(tmp_path).ct.outliner, phantom.models.ct.outliner
+    same = [
+        name[:6]
+        for name, weight in tuned.network.named_parameters()
+        if weight.ndim == 4 and torch.equal(weight, shipped.network.get_parameter(name))
+    ]
+    assert same == unchanged
+    assert tuned.settings == shipped.settings, "The shipped limits and interval scales must stay."
+
+
 def test_fine_tuning_moves_a_landmark_and_changes_no_judgement(phantom, tmp_path):
     run_recipe(
         load_recipe("radiograph", steps=20, batch_size=4, validation_share=0), phantom.radiographs, tmp_path
@@ -74,12 +97,12 @@ def test_the_radiograph_papers_recipes_are_served(phantom, tmp_path):
     assert isinstance(finding, Declined), "One step from random weights must not give a number."
 
     # Members that answer with the training targets must give back the labels.
-    course = HeatmapsCourse(load_recipe("radiograph-paper", size=256))
-    ((_, label), _) = course.samples(cases[0], np.random.default_rng(0))["network"]
+    task = HeatmapsTask(load_recipe("radiograph-paper", size=256))
+    ((_, label), _) = task.samples(cases[0], np.random.default_rng(0))["network"]
     landmarks = models.radiograph.landmarks
     landmarks.settings["paper"]["size"] = 256
     for member in landmarks.network.paper:
-        member.forward = lambda _: course.target(label, np.eye(3))[None]
+        member.forward = lambda _: task.target(label, np.eye(3))[None]
     taught = replace(phantom.models, radiograph=replace(phantom.models.radiograph, landmarks=landmarks))
     (finding,) = taught.measure_radiographs([cases[0].read_radiograph()])
     assert isinstance(finding, AngleFinding)

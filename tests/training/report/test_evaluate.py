@@ -129,3 +129,12 @@ def test_a_stated_value_that_cannot_be_right_is_refused(phantom, tmp_path, cells
     cases, [line] = read_lists(write_list(tmp_path / "list.csv", [{"image": phantom.study} | cells]))
     assert not cases
     assert fault in line
+
+
+def test_a_point_that_may_group_thousands_is_refused_in_a_list_with_semicolons(phantom, tmp_path):
+    (path := tmp_path / "list.csv").write_text(
+        f"image;side;subscapularis_premorbid_area_mm2\n{phantom.study};R;1.850"
+    )
+    cases, [line] = read_lists(path)
+    assert not cases
+    assert "ambiguous" in line

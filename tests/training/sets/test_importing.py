@@ -9,6 +9,7 @@ from pipelines.errors import InputError
 from tests.training.phantom_site import read_lists, write_list, write_via
 from training.sets.cases import Case, load_set, save_set
 from training.sets.images import ImageFolder, open_image
+from training.sets.lists import same_patient
 from training.sets.splits import folds, set_aside
 
 
@@ -49,6 +50,11 @@ def test_each_bad_case_is_named_and_stops_the_import(phantom, train, tmp_path):
     assert "not a set" in train("import", path, "--out", tmp_path / "via.json", "--skip-bad").err
     assert train("import", path, "--out", tmp_path / "set.json", "--skip-bad").status == 0
     assert [case.name for case in load_set(tmp_path / "set.json")] == ["good.png"]
+
+
+@pytest.mark.parametrize("spellings", [("007", "7", "７"), ("Zoë 1", "ZOE\u0308  1", "Ｚｏë\xa01")])  # noqa: RUF001
+def test_a_patient_is_one_however_the_id_is_typed(spellings):
+    assert len(set(map(same_patient, spellings))) == 1
 
 
 def test_a_mura_folder_gives_images_and_patients(phantom, tmp_path):

@@ -15,7 +15,7 @@ from pipelines.ct.sampling import Scan, in_frame
 from pipelines.findings import Muscle, Points, Thresholds
 from pipelines.images import Volume
 from training.ct.cases import LABELS, Shoulder
-from training.ct.stacks import Stack, read_sections
+from training.ct.stacks import SparseLabels, read_sections
 
 MUSCLES_END_MM = 22
 SECTION_MM = 2.0
@@ -38,7 +38,7 @@ class LabelledVoxels:
             (np.abs(hu) < Thresholds().bone_above_hu) & (points[:, 0] < MUSCLES_END_MM).numpy()
         )
         points = points[torch.from_numpy(soft)]
-        classes = Stack.of(read_sections(shoulder, LABELS / "test_muscles")).look_up(points)[0].numpy()
+        classes = SparseLabels.of(read_sections(shoulder, LABELS / "test_muscles")).look_up(points)[0].numpy()
         inside = {muscle: classes == index for index, muscle in enumerate(Muscle, 1)}
         return LabelledVoxels(
             volume,

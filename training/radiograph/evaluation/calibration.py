@@ -13,7 +13,7 @@ from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.networks import RadiographModels
 from pipelines.radiograph.validity import half_width
 from training.radiograph.evaluation.projections import measures, projections
-from training.radiograph.evaluation.simulated import Results, tried
+from training.radiograph.evaluation.simulated import Results, examined
 from training.radiograph.library import Specimens
 
 # A little over 90%, because a few hundred cases leave the quantile itself uncertain.
@@ -28,11 +28,11 @@ def calibrate(
     """The estimate's factors come from the training scapulae, and all intervals from the held-out ones."""
 
     def ordinary(specimens: Specimens) -> list[tuple[JointPrediction, float]]:
-        results = tried(projections(specimens, rng.uniform(17, 48, count), rng, typical=True), models)
+        results = examined(projections(specimens, rng.uniform(17, 48, count), rng, typical=True), models)
         return [
-            (trial.joint, measures(case.true_ap_landmarks_mm)[0])
-            for case, trial in results
-            if trial.joint and trial.given(PROJECTED_CSA)
+            (exam.joint, measures(case.true_ap_landmarks_mm)[0])
+            for case, exam in results
+            if exam.joint and exam.given(PROJECTED_CSA)
         ]
 
     joints, true = zip(*ordinary(trained_on), strict=True)
@@ -40,11 +40,11 @@ def calibrate(
     estimates = [(joint, estimate.terms(joint) @ factors - csa) for joint, csa in ordinary(held_out)]
 
     yaws = np.concatenate([rng.uniform(-5, 5, count), rng.uniform(-10, 20, count // 2)])
-    near = tried(projections(held_out, yaws, rng), models)
+    near = examined(projections(held_out, yaws, rng), models)
     gaps = [
         abs(value.number - case.gap_mm) / value.uncertainty
-        for case, trial in near
-        if (value := trial.given(ACROMIOHUMERAL_DISTANCE)) and value.number and value.uncertainty
+        for case, exam in near
+        if (value := exam.given(ACROMIOHUMERAL_DISTANCE)) and value.number and value.uncertainty
     ]
     limits = models.limits
     return replace(
@@ -60,9 +60,9 @@ def calibrate(
 def _errors(results: Results, measure: int) -> Errors:
     """Of the CSA or the acromion index, against the same shoulder's true AP."""
     return [
-        (trial.joint, value.number - measures(case.true_ap_landmarks_mm)[measure])
-        for case, trial in results
-        if trial.joint and (value := trial.given((CSA, ACROMION_INDEX)[measure])) and value.number
+        (exam.joint, value.number - measures(case.true_ap_landmarks_mm)[measure])
+        for case, exam in results
+        if exam.joint and (value := exam.given((CSA, ACROMION_INDEX)[measure])) and value.number
     ]
 
 

@@ -27,7 +27,7 @@ from training.statistics import bootstrap
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Examination:
     """The clearest joint of one image. `landmarks_px` are from before any declining, or NaN."""
 
     finding: Finding
@@ -35,12 +35,12 @@ class Trial:
     landmarks_px: Points
 
     @staticmethod
-    def on(image: Radiograph, models: RadiographModels) -> "Trial":
+    def on(image: Radiograph, models: RadiographModels) -> "Examination":
         seen, joints = examine(image, models)
         finding = next(judge(image, seen, joints, models)).finding
         if not joints:
-            return Trial(finding, None, np.full((4, 2), np.nan))
-        return Trial(finding, joints[0], apply(seen.to_stored, joints[0].landmarks_px))
+            return Examination(finding, None, np.full((4, 2), np.nan))
+        return Examination(finding, joints[0], apply(seen.to_stored, joints[0].landmarks_px))
 
     def given(self, row: Measurement) -> Value | None:
         return next((v for v in self.finding.values if v.measurement == row and v.number is not None), None)
@@ -54,8 +54,8 @@ def figure(values: ArrayLike, statistic: Callable = np.mean, digits: int = 2) ->
     return f"{statistic(rows):.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
 
 
-def landmark_errors(name: str, trials: Sequence[Trial], true: Sequence[Points]) -> str:
-    pairs = [(trial.landmarks_px, points) for trial, points in zip(trials, true, strict=True)]
+def landmark_errors(name: str, exams: Sequence[Examination], true: Sequence[Points]) -> str:
+    pairs = [(exam.landmarks_px, points) for exam, points in zip(exams, true, strict=True)]
     distances = np.array([100 * np.linalg.norm(a - b, axis=1) / glenoid_height(b) for a, b in pairs])
     errors = np.abs([measures(a) - measures(b) for a, b in pairs if np.isfinite(a).all()]).reshape(-1, 2)
     return (
@@ -65,23 +65,23 @@ def landmark_errors(name: str, trials: Sequence[Trial], true: Sequence[Points]) 
     )
 
 
-def value_errors(row: Measurement, trials: Sequence[Trial], true: Sequence[float]) -> str:
+def value_errors(row: Measurement, exams: Sequence[Examination], true: Sequence[float]) -> str:
     """Of the values that are given, with their intervals."""
-    values = [(trial.given(row), number) for trial, number in zip(trials, true, strict=True)]
+    values = [(exam.given(row), number) for exam, number in zip(exams, true, strict=True)]
     errors, margins = np.reshape(
         [(v.number - t, v.uncertainty) for v, t in values if v and v.number], (-1, 2)
     ).T
     digits = max(2, row.decimals + 1)
     return (
-        f"{row.label} given for {len(errors)} of {len(trials)}: MAE {figure(np.abs(errors), digits=digits)}, "
+        f"{row.label} given for {len(errors)} of {len(exams)}: MAE {figure(np.abs(errors), digits=digits)}, "
         f"bias {figure(errors, digits=digits)}, within its interval in {np.sum(np.abs(errors) <= margins)}, "
         f"median half-width {figure(margins, np.median, digits)}"
     )
 
 
-def shares(name: str, trials: Sequence[Trial]) -> str:
+def shares(name: str, exams: Sequence[Examination]) -> str:
     """How many images get each number, and why the others are declined."""
     rows = (CSA, ESTIMATED_CSA, PROJECTED_CSA, PROJECTED_ACROMION_INDEX, ACROMIOHUMERAL_DISTANCE)
-    counts = ", ".join(f"{row.key} {sum(bool(trial.given(row)) for trial in trials)}" for row in rows)
-    declined = Counter(t.finding.reason.code for t in trials if t.finding.reason and not t.finding.values)
-    return f"{name}, n = {len(trials)}: {counts}; declined {dict(declined)}"
+    counts = ", ".join(f"{row.key} {sum(bool(exam.given(row)) for exam in exams)}" for row in rows)
+    declined = Counter(t.finding.reason.code for t in exams if t.finding.reason and not t.finding.values)
+    return f"{name}, n = {len(exams)}: {counts}; declined {dict(declined)}"

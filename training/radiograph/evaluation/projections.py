@@ -18,7 +18,7 @@ from training.radiograph.exposure import mark, process
 from training.radiograph.library import Library, Specimens, collect
 from training.radiograph.projection import beam
 from training.radiograph.scene import Scene, arrange, pick
-from training.radiograph.specimens import Atlas
+from training.radiograph.specimens import AtlasBones
 
 _SIZE = 512
 # The mean and standard deviation on one hospital's true APs.
@@ -41,7 +41,7 @@ def held_out_specimens(data: Path) -> Specimens:
     labels = LABELS / "test"
     shoulders = read_shoulders(data / "ct" / "test" / "labels")
     labelled = [one for one in shoulders if (labels / "landmarks" / f"{one.name}.json").exists()]
-    return collect(labelled, data / "ct" / "test", labels, Atlas(data / "atlas"))
+    return collect(labelled, data / "ct" / "test", labels, AtlasBones(data / "atlas"))
 
 
 def _scenes(

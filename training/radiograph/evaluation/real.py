@@ -18,7 +18,7 @@ from pipelines.files import read_picture
 from pipelines.images import Radiograph
 from pipelines.radiograph.geometry import glenoid_height
 from pipelines.radiograph.networks import RadiographModels
-from training.radiograph.evaluation.figures import Trial, figure, landmark_errors, shares, value_errors
+from training.radiograph.evaluation.figures import Examination, figure, landmark_errors, shares, value_errors
 from training.radiograph.evaluation.projections import measures
 from training.radiograph.evaluation.variants import VARIANTS, fluoroscopic_close_up
 from training.radiograph.examples import LABELS, Row, read_rows, row_gap, row_landmarks
@@ -32,23 +32,23 @@ _USUAL_GLENOID_MM = 38.0
 def evaluate_real(folder: Path, models: RadiographModels) -> Iterator[str]:
     rows = [row for row in read_rows(folder / "index.csv") if row["file"].startswith("test/")]
     images = {row["file"]: _scaled(read_picture(folder / row["file"]), row) for row in rows}
-    trials = {file: Trial.on(image, models) for file, image in images.items()}
+    exams = {file: Examination.on(image, models) for file, image in images.items()}
 
-    def of(some: Sequence[Row]) -> list[Trial]:
-        return [trials[row["file"]] for row in some]
+    def of(some: Sequence[Row]) -> list[Examination]:
+        return [exams[row["file"]] for row in some]
 
     yield "Real test images"
     for group in sorted({(row["kind"], row["true_ap"]) for row in rows}):
         yield shares(" ".join(group).strip(), of([r for r in rows if (r["kind"], r["true_ap"]) == group]))
     pairs = [
-        (_VIEWS[row["kind"]], getattr(trials[row["file"]].finding, "view", "ap"))
+        (_VIEWS[row["kind"]], getattr(exams[row["file"]].finding, "view", "ap"))
         for row in rows
         if row["kind"] in _VIEWS
     ]
     yield f"View F1, n = {len(pairs)}: " + ", ".join(f"{v} {f1(pairs, v):.2f}" for v in _VIEWS.values())
     others = [images[row["file"]] for row in rows if row["kind"] == "negative"]
     yield shares(
-        "Close-ups of other body parts", [Trial.on(fluoroscopic_close_up(i), models) for i in others]
+        "Close-ups of other body parts", [Examination.on(fluoroscopic_close_up(i), models) for i in others]
     )
 
     labelled = [row for row in rows if row["kind"] == "ap" and row["x0"]]
@@ -66,10 +66,10 @@ def evaluate_real(folder: Path, models: RadiographModels) -> Iterator[str]:
         yield f"{name}: {value_errors(ACROMIOHUMERAL_DISTANCE, of(some), true_mm)}"
     ordinary = of([row for row in rows if row["true_ap"] == "no" and row["kind"] == "ap"])
     for row in (PROJECTED_CSA, ESTIMATED_CSA):
-        angles = [value.number for trial in ordinary if (value := trial.given(row)) and value.number]
+        angles = [value.number for exam in ordinary if (value := exam.given(row)) and value.number]
         yield f"{row.label} on {len(angles)} ordinary APs: {figure(angles)}°, SD {deviation(angles):.2f}°"
     near = [row["file"] for row in labelled if row["true_ap"] != "no"]
-    yield from _invariance({trials[file]: images[file] for file in near}, models)
+    yield from _invariance({exams[file]: images[file] for file in near}, models)
 
 
 def _scaled(image: Radiograph, row: Row) -> Radiograph:
@@ -78,13 +78,13 @@ def _scaled(image: Radiograph, row: Row) -> Radiograph:
     return replace(image, column_mm=_USUAL_GLENOID_MM / glenoid_height(row_landmarks(row)))
 
 
-def _invariance(images: Mapping[Trial, Radiograph], models: RadiographModels) -> Iterator[str]:
+def _invariance(images: Mapping[Examination, Radiograph], models: RadiographModels) -> Iterator[str]:
     for name, vary in VARIANTS.items():
         changes = []
-        for trial, image in images.items():
+        for exam, image in images.items():
             varied = vary(image)
-            again = Trial.on(varied, models).landmarks_px * [1, varied.pixel_aspect]
-            changes.append(abs(measures(again) - measures(trial.landmarks_px))[0])
+            again = Examination.on(varied, models).landmarks_px * [1, varied.pixel_aspect]
+            changes.append(abs(measures(again) - measures(exam.landmarks_px))[0])
         yield (
             f"{name}: CSA changes by {np.mean(changes):.2f}° on average "
             f"and {np.max(changes):.2f}° at most, n = {len(changes)}"

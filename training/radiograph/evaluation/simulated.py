@@ -10,7 +10,7 @@ from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_IND
 from pipelines.radiograph.crops import similarity
 from pipelines.radiograph.networks import RadiographModels
 from training.radiograph import implants
-from training.radiograph.evaluation.figures import Trial, figure, landmark_errors, shares, value_errors
+from training.radiograph.evaluation.figures import Examination, figure, landmark_errors, shares, value_errors
 from training.radiograph.evaluation.projections import Projection, measures, projections, shifts
 from training.radiograph.examples import Example, from_scene
 from training.radiograph.library import Specimens
@@ -18,11 +18,11 @@ from training.radiograph.scene import Scene
 
 _TURNS_DEG = [(yaw, 0) for yaw in (-15, -5, 5, 10, 15, 20, 30, 40)] + [(0, -20), (0, 20)]
 
-Results = Sequence[tuple[Projection, Trial]]
+Results = Sequence[tuple[Projection, Examination]]
 
 
-def tried(cases: Iterable[Projection], models: RadiographModels) -> list[tuple[Projection, Trial]]:
-    return [(case, Trial.on(case.image, models)) for case in cases]
+def examined(cases: Iterable[Projection], models: RadiographModels) -> list[tuple[Projection, Examination]]:
+    return [(case, Examination.on(case.image, models)) for case in cases]
 
 
 def evaluate_projections(specimens: Specimens, models: RadiographModels, count: int) -> Iterator[str]:
@@ -35,46 +35,46 @@ def evaluate_projections(specimens: Specimens, models: RadiographModels, count: 
 
     true_aps = []
     for name, resurfaced in (("Generated glenoid", 1), ("The CT’s own glenoid", 0)):
-        results = tried(projections(specimens, rng.uniform(-5, 5, count), rng, resurfaced), models)
-        cases, trials = zip(*results, strict=True)
-        yield landmark_errors(f"{name}, within 5°", trials, [case.landmarks_px for case in cases])
+        results = examined(projections(specimens, rng.uniform(-5, 5, count), rng, resurfaced), models)
+        cases, exams = zip(*results, strict=True)
+        yield landmark_errors(f"{name}, within 5°", exams, [case.landmarks_px for case in cases])
         true_aps += results
     yield from _against_true_ap("Within 5°", true_aps)
-    between = tried(projections(specimens, rng.uniform(5, 20, count // 2), rng), models)
+    between = examined(projections(specimens, rng.uniform(5, 20, count // 2), rng), models)
     yield from _against_true_ap("5° to 20°", between)
-    ordinary = tried(projections(specimens, rng.uniform(20, 45, count), rng, typical=True), models)
+    ordinary = examined(projections(specimens, rng.uniform(20, 45, count), rng, typical=True), models)
     yield from _estimates("20° to 45°, CSA as among patients", ordinary)
-    even = tried(projections(specimens, rng.uniform(20, 45, count), rng), models)
+    even = examined(projections(specimens, rng.uniform(20, 45, count), rng), models)
     yield from _estimates("20° to 45°, CSA even from 20° to 50°", even)
 
     everything = [*true_aps, *between, *ordinary, *even]
     for low, high in pairwise((0, 5, 10, 17, 20, 25, 45)):
         yield shares(f"{low}° to {high}°", [t for case, t in everything if low <= abs(case.yaw_deg) < high])
-    cases, trials = zip(*everything, strict=True)
-    yield value_errors(ACROMIOHUMERAL_DISTANCE, trials, [case.gap_mm for case in cases])
+    cases, exams = zip(*everything, strict=True)
+    yield value_errors(ACROMIOHUMERAL_DISTANCE, exams, [case.gap_mm for case in cases])
     beams = [
-        (trial.joint.obliquity_deg - abs(case.yaw_deg), trial.joint.tube_deg - case.pitch_deg)
-        for case, trial in everything
-        if trial.joint
+        (exam.joint.obliquity_deg - abs(case.yaw_deg), exam.joint.tube_deg - case.pitch_deg)
+        for case, exam in everything
+        if exam.joint
     ]
     yield "MAE of the obliquity {}°, of the tube's height {}°".format(*map(figure, np.abs(beams).T))
     yield from _guards(specimens, models, count // 5, rng)
 
 
 def _against_true_ap(name: str, results: Results) -> Iterator[str]:
-    cases, trials = zip(*results, strict=True)
+    cases, exams = zip(*results, strict=True)
     true = np.array([measures(case.true_ap_landmarks_mm) for case in cases])
     for row, numbers in zip((CSA, ACROMION_INDEX), true.T, strict=True):
-        yield f"{name}, against the true AP: {value_errors(row, trials, numbers)}"
+        yield f"{name}, against the true AP: {value_errors(row, exams, numbers)}"
 
 
 def _estimates(name: str, results: Results) -> Iterator[str]:
     """Each alternative gets the constant that is best for these very cases."""
-    cases, trials = zip(*results, strict=True)
+    cases, exams = zip(*results, strict=True)
     true = np.array([measures(case.true_ap_landmarks_mm)[0] for case in cases])
-    yield f"{name}: {value_errors(ESTIMATED_CSA, trials, true.tolist())}"
-    given = np.array([bool(trial.given(ESTIMATED_CSA)) for trial in trials])
-    projected = np.array([measures(trial.landmarks_px)[0] for trial in trials])
+    yield f"{name}: {value_errors(ESTIMATED_CSA, exams, true.tolist())}"
+    given = np.array([bool(exam.given(ESTIMATED_CSA)) for exam in exams])
+    projected = np.array([measures(exam.landmarks_px)[0] for exam in exams])
     for rival, errors in {"Subtracting a constant": projected - true, "One angle for all": true}.items():
         yield f"{rival}: MAE {figure(np.abs(errors[given] - np.median(errors[given])))}"
 
@@ -96,7 +96,7 @@ def _guards(
     }
     for name, alter in alterations.items():
         cases = projections(specimens, rng.uniform(-5, 35, count) * (name != "abducted"), rng, alter=alter)
-        yield shares(f"With {name}", [trial for _, trial in tried(cases, models)])
+        yield shares(f"With {name}", [exam for _, exam in examined(cases, models)])
     steep = 10 + rng.uniform(35, 55, count) * rng.choice([-1, 1], count)
     cases = projections(specimens, rng.uniform(-5, 35, count), rng, pitches_deg=steep)
-    yield shares("Tube 35° to 55° too high or low", [trial for _, trial in tried(cases, models)])
+    yield shares("Tube 35° to 55° too high or low", [exam for _, exam in examined(cases, models)])

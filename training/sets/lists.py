@@ -1,6 +1,7 @@
 """The rows of a list of labels. A VIA file is such a list, with a row for each image."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,13 +36,14 @@ _BMI = (10, 100)
 
 
 @dataclass(frozen=True)
-class Entry:
+class LabelRow:
     """One row. `place` says where it stands, for messages. A cell is checked when it is asked for."""
 
     place: str
     row: Row
     folder: Path
     images: ImageFolder
+    separator: str = ""
 
     def text(self, column: str) -> str:
         return self.row[column] or self.row[_OTHER_NAMES.get(column, column)]
@@ -51,6 +53,14 @@ class Entry:
         if text and column_key(text) not in words:
             raise InputError(f"{column} = {text!r} is none of {', '.join(dict.fromkeys(words.values()))}.")
         return words.get(column_key(text))
+
+    def number(self, column: str) -> float | None:
+        try:
+            return Table(self.folder, [], [self.row], self.separator).numbers(column)[0]
+        except InputError as error:
+            raise InputError(
+                f"{column} = {self.text(column)!r} is not a plain number, or is ambiguous."
+            ) from error
 
     def path(self, column: str) -> Path | None:
         return located(text, self.folder) if (text := self.text(column)) else None
@@ -63,7 +73,7 @@ class Entry:
 
     @property
     def rater(self) -> str:
-        return " ".join(self.text("rater").casefold().split()) or "the rater"
+        return _one_spelling(self.text("rater")) or "the rater"
 
     @property
     def patient(self) -> str:
@@ -75,28 +85,31 @@ class Entry:
 
     @property
     def bmi(self) -> float | None:
-        try:
-            (bmi,) = Table(self.folder, [], [self.row], "").numbers("bmi")
-        except InputError:
-            bmi = 0
+        bmi = self.number("bmi")
         if bmi is not None and not _BMI[0] <= bmi <= _BMI[1]:
             raise InputError(f"bmi = {self.text('bmi')!r} is not a number from {_BMI[0]} to {_BMI[1]}.")
         return bmi
 
 
+def _one_spelling(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def same_patient(text: str) -> str:
     """One spelling, whatever the case, and whether or not a spreadsheet has dropped leading zeros."""
-    text = " ".join(text.casefold().split())
+    text = _one_spelling(text)
     return (text.lstrip("0") or "0") if text.isdecimal() else text
 
 
-def read_entries(path: Path, images: Path | None) -> Iterator[Entry]:
+def read_list(path: Path, images: Path | None) -> Iterator[LabelRow]:
     folder = ImageFolder(images or path.parent)
     table = None if path.suffix.lower() == ".json" else read_table(path, ["image"], via.COLUMNS)
     if table and via.COLUMNS[1] not in table.columns:
         for row in table.rows:
-            yield Entry(f"{path.name}, row {row.number} ({row['image']})", row, path.parent, folder)
+            yield LabelRow(
+                f"{path.name}, row {row.number} ({row['image']})", row, path.parent, folder, table.separator
+            )
     else:
         for name, annotation in via.read_via(path).items():
             cells = {"rater": path.stem, **annotation.attributes, "image": name, "labels": path.name}
-            yield Entry(f"{path.name} ({name})", Row(0, cells), path.parent, folder)
+            yield LabelRow(f"{path.name} ({name})", Row(0, cells), path.parent, folder)

@@ -17,7 +17,7 @@ from training.recipes.settings import PaperRecipe
 from training.sets.cases import Case
 
 
-class Course(ABC):
+class Task(ABC):
     """The result replaces the shipped `model`. Each fold trains a network for each of `parts`."""
 
     model: str
