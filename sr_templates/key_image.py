@@ -1,29 +1,37 @@
 """A finding's picture as a secondary capture, which every PACS can show."""
 
-import highdicom as hd
-import numpy as np
 from PIL.Image import Image
 from pydicom import Dataset
 
 from pipelines.catalogue import has_reported_numbers
 from pipelines.findings import Finding
 from sr_templates import wording
-from sr_templates.common import Header
-from sr_templates.kinds import NO_NUMBERS, SOP_CLASSES, ResultKind
+from sr_templates.datasets import put
+from sr_templates.header import Header
+from sr_templates.kinds import NO_NUMBERS, ResultKind
 
 
 def key_image(finding: Finding, picture: Image, header: Header, replaces: str | None) -> Dataset:
-    ds = hd.SOPClass(
-        study_instance_uid=header.source.study_uid,
-        sop_class_uid=SOP_CLASSES[ResultKind.KEY_IMAGE],
-        modality="SC",  # For OT, OHIF lays its cine controls over the cautions.
-        **header.arguments,
+    ds = header.new_object(
+        ResultKind.KEY_IMAGE, "SC"
+    )  # For OT, OHIF lays its cine controls over the cautions.
+    put(
+        ds,
+        ImageType=["DERIVED", "SECONDARY", *([] if has_reported_numbers(finding.values) else [NO_NUMBERS])],
+        ConversionType="WSD",
+        ImageComments=" ".join(filter(None, [wording.ascii_notice(finding), replaces])),
+        PatientOrientation=None,
+        SamplesPerPixel=3,
+        PhotometricInterpretation="RGB",
+        PlanarConfiguration=0,
+        Rows=picture.height,
+        Columns=picture.width,
+        BitsAllocated=8,
+        BitsStored=8,
+        HighBit=7,
+        PixelRepresentation=0,
     )
-    ds.set_pixel_data(np.asarray(picture), "RGB", 8, generate_instance_uid=False)
-    ds.ImageType = ["DERIVED", "SECONDARY", *([] if has_reported_numbers(finding.values) else [NO_NUMBERS])]
-    ds.ConversionType = "WSD"
-    ds.ImageComments = " ".join(filter(None, [wording.ascii_notice(finding), replaces]))
-    ds.PatientOrientation = None
+    ds.add_new("PixelData", "OB", picture.tobytes())
     if side := wording.known_side(finding):
         ds.ImageLaterality = side
     else:

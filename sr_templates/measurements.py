@@ -11,7 +11,7 @@ from pipelines.catalogue import reported
 from pipelines.catalogue.measurement import RATIO, SIGN, Unit
 from pipelines.findings import Finding, Value
 from sr_templates import codes, wording
-from sr_templates.common import put
+from sr_templates.datasets import put
 from sr_templates.source import Reference
 
 

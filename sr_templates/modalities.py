@@ -12,26 +12,38 @@ from sr_templates.pictures.canvas import Canvas
 from sr_templates.pictures.cuff import draw_cuff
 from sr_templates.pictures.glenoid import glenoid_page
 from sr_templates.radiograph import wording as radiograph
-from sr_templates.radiograph.answers import answers
+from sr_templates.radiograph.best_views import best_views
 
 Draw = Callable[[Canvas, Any], None]
 
 
 @dataclass(frozen=True)
 class Modality:
-    """`topic` heads a picture, and `draw` fills it from the modality's own class of finding. `answers` gives
-    the findings that go to the PACS, each with a line that names those it stands for. `further` gives
-    a finding's other pictures, by their subject."""
+    """`for_pacs` chooses the findings to report, each with a sentence that names those left out."""
 
-    topic: str
+    topic: str  # the heading of the main picture
     draw: Draw
     summary: Callable[[Measured], list[str]]
     comments: Callable[[Sequence[Finding], Thresholds | None], Iterable[str]]
-    answers: Callable[[Sequence[Finding]], list[tuple[Finding, str]]] = lambda found: [(f, "") for f in found]
-    further: Callable[[Any], Mapping[str, Draw]] = lambda _: {}
+    for_pacs: Callable[[Sequence[Finding]], list[tuple[Finding, str]]]
+    more_pictures: Callable[[Any], Mapping[str, Draw]]
 
 
 MODALITIES: Mapping[Kind, Modality] = {
-    "ct": Modality("Rotator cuff on CT", draw_cuff, summary, ct.comments, further=glenoid_page),
-    "radiograph": Modality("Radiograph", draw_angle, radiograph.summary, radiograph.comments, answers),
+    "ct": Modality(
+        topic="Rotator cuff on CT",
+        draw=draw_cuff,
+        summary=summary,
+        comments=ct.comments,
+        for_pacs=lambda findings: [(finding, "") for finding in findings],
+        more_pictures=glenoid_page,
+    ),
+    "radiograph": Modality(
+        topic="Radiograph",
+        draw=draw_angle,
+        summary=radiograph.summary,
+        comments=radiograph.comments,
+        for_pacs=best_views,
+        more_pictures=lambda finding: {},
+    ),
 }

@@ -22,6 +22,7 @@ ANGLE: Colour = (250, 240, 80)
 INDEX: Colour = (86, 180, 233)
 GAP: Colour = (240, 140, 200)
 
+SHADOW: Colour = (0, 0, 0)
 BACKGROUND: Colour = (14, 16, 20)
 RULE: Colour = (62, 67, 76)
 TEXT: Colour = (242, 243, 245)

@@ -2,30 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 
-import highdicom as hd
 from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from pipelines.findings import (
-    SOFTWARE_NAME,
-    SOFTWARE_VERSION,
-    Review,
-    Thresholds,
-)
+from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, Review, Thresholds
 from sr_templates import codes, wording
-from sr_templates.common import Header, item
+from sr_templates.datasets import item
 from sr_templates.encoding import element, encoded, raw_sequence, reference, sequence
+from sr_templates.header import Header
 from sr_templates.history import IssuedReport
-from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.kinds import ResultKind
 from sr_templates.measurements import Content, container
 from sr_templates.modalities import MODALITIES
 from sr_templates.patient import UTF_8
 from sr_templates.source import Reference
 from sr_templates.summary import summarize
 from sr_templates.uids import derive_uid
-
-_REPORT_CLASS = SOP_CLASSES[ResultKind.REPORT]
 
 
 def measurement_report(
@@ -58,13 +51,7 @@ def measurement_report(
         *([container(codes.IMAGING_MEASUREMENTS, [*algorithm, *groups])] if groups else []),
         *content.containers,
     ]
-    ds = hd.SOPClass(
-        study_instance_uid=study_uid,
-        sop_class_uid=_REPORT_CLASS,
-        modality="SR",
-        coding_schemes=[codes.private_scheme()],
-        **header.arguments,
-    )
+    ds = header.new_object(ResultKind.REPORT, "SR", coding_schemes=[codes.private_scheme()])
     ds.update(root)
     if all(each.TextValue.isascii() for each in statements):
         ds.update(raw_sequence("ContentSequence", map(encoded, children)))
@@ -77,7 +64,7 @@ def measurement_report(
     ds.ReferencedPerformedProcedureStepSequence = []
     ds.update(raw_sequence("CurrentRequestedProcedureEvidenceSequence", [_by_series(study_uid, evidence)]))
     if replaces:
-        predecessor = Reference(_REPORT_CLASS, replaces.sop_instance_uid, replaces.series_uid)
+        predecessor = Reference(ds.SOPClassUID, replaces.sop_instance_uid, replaces.series_uid)
         ds.update(raw_sequence("PredecessorDocumentsSequence", [_by_series(study_uid, [predecessor])]))
     return header.stamp(ds)
 
@@ -106,10 +93,7 @@ def _statements(
             yield codes.CAUTION, f"{wording.shoulder_name(finding)}: {caution}"
     if replaces:
         why = "which a reader has reviewed" if wording.review_of(findings) else "whose result has changed"
-        yield (
-            codes.REPLACES,
-            f"The report of {wording.moment(replaces.created_at)}, {why}.",
-        )
+        yield codes.REPLACES, f"The report of {wording.moment(replaces.created_at)}, {why}."
     yield codes.SUMMARY, summarize(findings)
     for finding in findings:
         for what, reason in wording.omissions(finding):

@@ -9,15 +9,15 @@ from pydicom import Dataset, config
 from pipelines.dicom.instance import Instance
 from pipelines.findings import SOFTWARE_VERSION, AngleFinding, CuffFinding, Declined, Finding, Thresholds
 from sr_templates import series, wording
-from sr_templates.common import Header, reference_to
 from sr_templates.ct.content import ct_content
+from sr_templates.header import Header
 from sr_templates.history import IssuedReport, next_revision, unused_uid
 from sr_templates.key_image import key_image
 from sr_templates.modalities import MODALITIES
 from sr_templates.pictures.figure import render_all
 from sr_templates.radiograph.content import radiograph_content
 from sr_templates.report import measurement_report
-from sr_templates.source import Source
+from sr_templates.source import Source, reference_to
 from sr_templates.uids import derive_uid
 
 # Apart from `MODALITIES`, because these load highdicom, which drawing a picture does not need.
@@ -58,30 +58,30 @@ def _result_set(
     """For one patient, study and kind of image."""
     sources = {finding.source: source for finding, source in pairs}
     found = [finding for finding, _ in pairs]
-    chosen = sorted(MODALITIES[found[0].kind].answers(found), key=lambda pair: _reading_order(pair[0]))
+    chosen = sorted(MODALITIES[found[0].kind].for_pacs(found), key=lambda pair: _reading_order(pair[0]))
     findings, other_views = zip(*chosen, strict=True)
     first = sources[findings[0].source]
     thresholds = thresholds if first.kind == "ct" else None
     # Even a birth date that is not valid, and so is not written, tells two patients' results apart.
     born = first.tags.text("PatientBirthDate")
-    contents = [
+    digests = [
         derive_uid(SOFTWARE_VERSION, sources[f.source].patient_and_study.texts, born, _as_shown(f))
         for f in findings
     ]
-    revision = next_revision(first.subject, (contents, thresholds, other_views), predecessors, now)
+    revision = next_revision(first.subject, (digests, thresholds, other_views), predecessors, now)
 
     def header(shown: Sequence[Finding], place: series.Series) -> Header:
-        """Of an object that depends on these findings alone, and so outlives a change to the others."""
-        uid = derive_uid(place.number, [c for f, c in zip(findings, contents, strict=True) if f in shown])
-        uid, source = unused_uid(uid, predecessors), sources[shown[0].source]
+        """The UID depends on the `shown` findings alone, so a change to the other shoulder leaves it."""
+        own = [digest for finding, digest in zip(findings, digests, strict=True) if finding in shown]
+        uid, source = unused_uid(derive_uid(place.number, own), predecessors), sources[shown[0].source]
         return Header(source, tuple(shown), place, derive_uid(uid, "series"), uid, revision.created_at)
 
     content = _CONTENT[first.kind](findings, header)
     evidence = [
-        *(i for source in sources.values() for i in source.references),
+        *(image for source in sources.values() for image in source.references),
         *map(reference_to, content.objects),
     ]
-    # Only now, so that one more view does not replace the objects that are drawn on the best.
+    # The other views are named only in the report and key images, so a new view replaces nothing else.
     findings = tuple(f if isinstance(f, CuffFinding) else replace(f, other_views=line) for f, line in chosen)
     report = Header(
         first, findings, series.REPORTS[first.kind], revision.series_uid, revision.uid, revision.created_at

@@ -14,9 +14,10 @@ from pydicom.tag import Tag
 
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, CuffFinding, Mask, Points
 from sr_templates import codes, palette, wording
-from sr_templates.common import Header, decimals, item, put
+from sr_templates.datasets import decimals, item, put
 from sr_templates.encoding import element, raw_sequence, reference, sequence
-from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.header import Header
+from sr_templates.kinds import ResultKind
 from sr_templates.slices import SourceFrame
 from sr_templates.uids import derive_uid
 
@@ -62,12 +63,7 @@ def segmentation(
     """A binary segmentation without empty frames. Its frames are written here and not by highdicom, which
     takes a millisecond for each."""
     source, first = header.source, stack.slices[0]
-    ds = hd.SOPClass(
-        study_instance_uid=source.study_uid,
-        sop_class_uid=SOP_CLASSES[ResultKind.SEGMENTATION],
-        modality="SEG",
-        **header.arguments,
-    )
+    ds = header.new_object(ResultKind.SEGMENTATION, "SEG")
     put(
         ds,
         ImageType=["DERIVED", "PRIMARY"],

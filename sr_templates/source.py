@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from pydicom import Dataset
 from pydicom.uid import ComputedRadiographyImageStorage, CTImageStorage
 
 from pipelines.dicom.identity import is_usable_uid
@@ -23,6 +24,10 @@ class Reference(NamedTuple):
     sop_class_uid: str
     sop_instance_uid: str
     series_uid: str
+
+
+def reference_to(ds: Dataset) -> Reference:
+    return Reference(ds.SOPClassUID, ds.SOPInstanceUID, ds.SeriesInstanceUID)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian
 
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION
 from sr_templates import wording
-from sr_templates.common import item, put
+from sr_templates.datasets import item, put
 from sr_templates.kinds import PRIVATE_SCHEME, SOP_CLASSES, RejectionTitle, ResultKind
 from sr_templates.patient import UTF_8, PatientAndStudy
 from sr_templates.series import Series

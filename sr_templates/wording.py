@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from itertools import groupby
 
@@ -11,6 +11,7 @@ from pipelines.findings import (
     KIND_NAMES,
     SOFTWARE_NAME,
     SOFTWARE_VERSION,
+    AngleFinding,
     Declined,
     Finding,
     Measured,
@@ -28,7 +29,7 @@ SIDE_ASSUMED = "No tag gives the side. It is assumed from how the image is displ
 SCALES = {True: "calibrated", False: "not calibrated"}
 SIDES = {"R": "right", "L": "left"}
 SHORT_NAMES = dict(zip(Muscle, ["SSP", "SSC", "ISP", "TM"], strict=True))
-VIEWS = {"ap": "AP view", "axillary": "axillary view", "y": "Y view"}
+VIEWS: Mapping[str | None, str] = {"ap": "AP view", "axillary": "axillary view", "y": "Y view"}
 
 _SPELT_OUT = str.maketrans(
     {
@@ -100,14 +101,15 @@ def shoulder_name(finding: Measured | Declined) -> str:
 def cautions(finding: Finding) -> tuple[str, ...]:
     if isinstance(finding, Declined):
         return ()
-    said = any("assumed" in caution for caution in finding.cautions)
-    return (SIDE_ASSUMED, *finding.cautions) if side_is_assumed(finding) and not said else finding.cautions
+    # A disputed side has a tag, and a caution of its own.
+    is_untagged = isinstance(finding, AngleFinding) and finding.side_assumed and not finding.side_disputed
+    return (SIDE_ASSUMED, *finding.cautions) if is_untagged else finding.cautions
 
 
 def omissions(finding: Finding) -> list[tuple[str, str]]:
     """What was not measured, and why."""
     if isinstance(finding, Declined):
-        return [(VIEWS.get(finding.view or "", phrase(KIND_NAMES[finding.kind])), finding.reason)]
+        return [(VIEWS.get(finding.view, phrase(KIND_NAMES[finding.kind])), finding.reason)]
     return absences(finding.values)
 
 

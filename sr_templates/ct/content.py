@@ -15,12 +15,13 @@ from pydicom import Dataset
 
 from pipelines.findings import CuffFinding, Finding, Muscle, Points, Value
 from sr_templates import codes, series
-from sr_templates.common import HeaderFor, reference_to
 from sr_templates.ct.section import section_image
 from sr_templates.ct.segmentation import section_segmentation, volume_segmentation
+from sr_templates.header import HeaderFor
 from sr_templates.lines import closed, to_graphic
 from sr_templates.measurements import Content, container, finding_site, numbers, numeric, signs, source_image
 from sr_templates.segments import tracking
+from sr_templates.source import reference_to
 
 FOOT_PX = 12
 

@@ -6,9 +6,10 @@ from pydicom import Dataset
 
 from pipelines.findings import CuffFinding
 from sr_templates import codes, wording
-from sr_templates.common import Header, decimals, put
+from sr_templates.datasets import decimals, put
 from sr_templates.encoding import raw_sequence, reference
-from sr_templates.kinds import SOP_CLASSES, ResultKind
+from sr_templates.header import Header
+from sr_templates.kinds import ResultKind
 from sr_templates.palette import SOFT_TISSUE_WINDOW_HU
 
 PADDING_HU = -2000
@@ -21,12 +22,7 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
     pixels = np.pad(hu, [(0, 0), (0, -hu.shape[1] % 8)], constant_values=PADDING_HU).astype("<i2")
     low, high = SOFT_TISSUE_WINDOW_HU
     kvp = source.tags.number("KVP")
-    ds = hd.SOPClass(
-        study_instance_uid=source.study_uid,
-        sop_class_uid=SOP_CLASSES[ResultKind.SECTION],
-        modality="CT",
-        **header.arguments,
-    )
+    ds = header.new_object(ResultKind.SECTION, "CT")
     put(
         ds,
         ImageType=["DERIVED", "SECONDARY", "AXIAL"],

@@ -6,9 +6,10 @@ from pydicom import Dataset
 from pipelines.catalogue.ct import DEGENERATION
 from pipelines.findings import STRUCTURES, CuffFinding
 from sr_templates import codes, palette
-from sr_templates.common import Header, reference_to
+from sr_templates.header import Header
 from sr_templates.segments import Band, FrameStack, Segment, segmentation
 from sr_templates.slices import SourceFrame, slices_through
+from sr_templates.source import reference_to
 
 
 def section_segmentation(finding: CuffFinding, section: Dataset, header: Header) -> Dataset | None:
@@ -48,10 +49,12 @@ def volume_segmentation(finding: CuffFinding, header: Header) -> Dataset | None:
     ]
     for index, each in enumerate(slices):
         plane = labels.values[each.first_voxel[0]]
-        in_rows = np.bitwise_or.reduce(1 << plane, axis=1)
+        # A search of the bytes finds a label's first and last row sooner than numpy does.
+        voxels, width = plane.tobytes(), plane.shape[1]
         for value, segment in enumerate(segments, start=1):
-            if len(rows := np.flatnonzero(in_rows & 1 << value)):
-                segment.masks[index] = Band(int(rows[0]), plane[rows[0] : rows[-1] + 1] == value)
+            if (first := voxels.find(value)) >= 0:
+                top, bottom = first // width, voxels.rfind(value) // width
+                segment.masks[index] = Band(top, plane[top : bottom + 1] == value)
     segments = [segment for segment in segments if segment.masks]
     step, down, right = labels.to_patient[:3, :3].T
     normal = np.cross(right, down)

@@ -31,8 +31,8 @@ def comments(findings: Sequence[Finding], limits: Thresholds | None) -> Iterator
     for finding in measured:
         for words in y_view_sentences(finding):
             yield f"{shoulder_name(finding)}: {words}"
-    rows = dict.fromkeys(value.measurement for finding in measured for value in _bone_values(finding))
-    if rows:
+    values = (value for finding in measured for value in bone_values(finding))
+    if rows := dict.fromkeys(value.measurement for value in values if not value.reason):
         yield " ".join(f"{row.label}: {phrase(row.definition)}" for row in rows)
 
 
@@ -51,27 +51,23 @@ def y_view_sentences(finding: Measured) -> Iterator[str]:
 
 
 def bone_sentences(finding: Measured) -> Iterator[str]:
-    if values := _bone_values(finding):
-        yield f"{sentence(', '.join(map(bone_value, values)))}."
+    if values := [value for value in bone_values(finding) if not value.reason]:
+        yield f"{sentence(', '.join(map(bone_phrase, values)))}."
     elif finding.value(GLENOID_VERSION).reason:
         yield "Glenoid not measured."
 
 
-def _bone_values(finding: Measured) -> list[Value]:
-    return [
-        each
-        for each in reported(finding.values)
-        if each.measurement.group.read_on == "bone" and not each.reason
-    ]
+def bone_values(finding: Measured) -> list[Value]:
+    return [value for value in reported(finding.values) if value.measurement.group.read_on == "bone"]
 
 
-def bone_value(value: Value) -> str:
+def bone_phrase(value: Value) -> str:
     """A direction is put in words, since authors differ over its sign."""
     row, number = value.measurement, value.number or 0
     degrees, size = round(number), row.text(abs(number), value.uncertainty)
-    if row is GLENOID_VERSION:
+    if row == GLENOID_VERSION:
         return f"glenoid {'ante' if degrees > 0 else 'retro' if degrees < 0 else ''}version {size}"
-    if row is GLENOID_INCLINATION:
+    if row == GLENOID_INCLINATION:
         return f"{'superior ' if degrees > 0 else 'inferior ' if degrees < 0 else ''}inclination {size}"
     return f"{phrase(row.label)} {value.text}"
 

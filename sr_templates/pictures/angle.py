@@ -15,14 +15,13 @@ from pipelines.catalogue.radiograph import (
 )
 from pipelines.findings import AngleFinding, Points, Value
 from sr_templates import palette, wording
-from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas, grey
+from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
 from sr_templates.pictures.viewport import Viewport
 from sr_templates.radiograph.wording import GROUP_MEANS_DEG, GROUP_MEANS_NOTE, MAGNIFIED, NARROW
 
 _PANEL = 740
 _LEFT = MARGIN + _PANEL + 36
 _SCALE_DEG = (20, 45)
-_SHADOW = (0, 0, 0)
 _ANGLES, _INDICES = (CSA, PROJECTED_CSA), (ACROMION_INDEX, PROJECTED_ACROMION_INDEX)
 _COLOURS = dict.fromkeys([*_ANGLES, ESTIMATED_CSA], palette.ANGLE) | dict.fromkeys(_INDICES, palette.INDEX)
 _ON_OTHER_VIEWS = (ESTIMATED_CSA, PROJECTED_CSA, PROJECTED_ACROMION_INDEX)
@@ -76,7 +75,7 @@ def _radiograph(finding: AngleFinding, values: list[Value]) -> Image.Image:
     part = picture[low[1] : high[1], low[0] : high[0]]
     step = 1 + max(part.shape) // 128
     dark, bright = np.percentile(part[::step, ::step], [0.5, 99.8]).tolist()
-    panel = Canvas(view.show(grey(part, dark, max(bright, dark + 1e-3)), low).convert("RGB"))
+    panel = Canvas(view.show(part, (dark, max(bright, dark + 1e-3)), low))
 
     for value in reversed(values):
         if value.graphic_px is not None:
@@ -99,7 +98,7 @@ def _graphic(panel: Canvas, value: Value, line: Points) -> None:
             panel.text(at, name, 28, colour, bold=True, anchor="mm", halo=True)
         _dots(panel, line[-1:], colour)
         return
-    panel.line(line, _SHADOW, 5)
+    panel.line(line, palette.SHADOW, 5)
     panel.line(line, colour, 3)
     if value.measurement in _ANGLES:
         panel.line(_arc(line, 90), colour, 2.5)
@@ -110,7 +109,7 @@ def _graphic(panel: Canvas, value: Value, line: Points) -> None:
 
 def _dots(panel: Canvas, points: Points, colour: palette.Colour) -> None:
     for point in points:
-        panel.line(point, _SHADOW, 13)
+        panel.line(point, palette.SHADOW, 13)
         panel.line(point, colour, 9)
 
 
@@ -144,15 +143,9 @@ def _scale(page: Canvas, csa_deg: float, margin: float) -> None:
     for (group, mean), shift in zip(GROUP_MEANS_DEG.items(), (-108, 0, 92), strict=True):
         page.box(x(mean) - 1, y, 2, 26, palette.QUIET_TEXT)
         page.text((x(mean), y + 48), f"{mean}°", 19, palette.QUIET_TEXT, anchor="ms")
-        page.text(
-            (x(GROUP_MEANS_DEG["healthy"]) + shift, y + 70),
-            group,
-            19,
-            palette.QUIET_TEXT,
-            anchor="ms",
-        )
+        page.text((x(GROUP_MEANS_DEG["healthy"]) + shift, y + 70), group, 19, palette.QUIET_TEXT, anchor="ms")
     page.text(((left + right) / 2, y + 100), "Means of three groups (Moor et al.)", 20, anchor="ms")
     page.line([(x(csa_deg - margin), y), (x(csa_deg + margin), y)], palette.ANGLE, 7)
-    page.line((x(csa_deg), y), _SHADOW, 26)
+    page.line((x(csa_deg), y), palette.SHADOW, 26)
     page.line((x(csa_deg), y), palette.ANGLE, 20)
     page.y = y + 118

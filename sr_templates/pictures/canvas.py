@@ -4,10 +4,9 @@ import itertools
 import re
 from functools import cache, lru_cache
 
-import cv2
 import font_roboto
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from pipelines.findings import Points
@@ -17,7 +16,6 @@ from sr_templates.palette import Colour
 WIDTH, MARGIN = 1280, 32
 _USUAL_HEIGHT = 1400
 _OVERSAMPLING = 3
-_BLACK = (0, 0, 0)
 
 
 @cache
@@ -52,12 +50,6 @@ def text_width(words: str, size: int, bold: bool = False) -> float:
     return _font(size, bold).getlength(words)
 
 
-def grey(values: NDArray[np.floating], low: float, high: float) -> Image.Image:
-    """Black where there is no data."""
-    gain, values = 255 / (high - low), np.fmax(values, low)
-    return Image.fromarray(cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=cv2.CV_8U))
-
-
 class Canvas:
     """Points count from the corner of the first pixel. `y` is where the next paragraph starts."""
 
@@ -87,7 +79,7 @@ class Canvas:
     ) -> None:
         """`anchor` is Pillow's. A halo keeps the words legible on an image."""
         x, y = np.rint(at).astype(int).tolist()
-        for ink, spread in [(_BLACK, 2)] * halo + [(colour, 0)]:
+        for ink, spread in [(palette.SHADOW, 2), (colour, 0)] if halo else [(colour, 0)]:
             mask, left, top = _lettering(words, size, bold, anchor, spread)
             self.image.paste(ink, (x + left, y + top), mask)
 
@@ -127,7 +119,7 @@ class Canvas:
     def scale_bar(self, pixels_per_mm: float, length_mm: int = 20) -> None:
         """In the lower left corner."""
         bottom = self.image.height - 16
-        self.box(14, bottom - 6, length_mm * pixels_per_mm + 4, 8, _BLACK)
+        self.box(14, bottom - 6, length_mm * pixels_per_mm + 4, 8, palette.SHADOW)
         self.box(16, bottom - 4, length_mm * pixels_per_mm, 4, palette.TEXT)
         self.text((16, bottom - 14), f"{length_mm} mm", 20, halo=True)
 

@@ -1,6 +1,8 @@
 """The section with its outlines, the same with its tissues, where it lies, and the table."""
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from pipelines.catalogue.ct import DEGENERATION, OCCUPATION_RATIO
@@ -8,7 +10,7 @@ from pipelines.findings import CuffFinding, Muscle, Outline, Plane, Points, Tang
 from sr_templates import palette, wording
 from sr_templates.ct.wording import DEFINITIONS, bone_sentences, sentence, thresholds, y_view_sentences
 from sr_templates.lines import closed
-from sr_templates.pictures.canvas import MARGIN, Canvas, grey, text_width
+from sr_templates.pictures.canvas import MARGIN, Canvas, text_width
 from sr_templates.pictures.table import draw_table
 from sr_templates.pictures.viewport import Viewport
 
@@ -16,6 +18,7 @@ _PANEL, _OVERVIEW, _GAP = (452, 600), (288, 256), 12
 _BONE_WINDOW_HU = (60, 1200)
 _TINT = 0.62
 _LEGEND = {
+    "Premorbid outline": palette.OUTLINE,
     "Muscle": palette.MUSCLE,
     "Atrophy": palette.ATROPHY,
     "Fatty infiltration": palette.FAT,
@@ -25,20 +28,20 @@ _LEGEND = {
 
 def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
     page.make_room(_PANEL[1] + 60)
-    outlines = [result.points_px for result in finding.outlines.values()] or [_corners(finding.section)]
+    outlines = [each.points_px for each in finding.outlines.values()] or [_corners(finding.section)]
     view = Viewport.around(np.concatenate(outlines), _PANEL, fill=0.84)
-    plain = view.show(grey(finding.section.hu, *palette.SOFT_TISSUE_WINDOW_HU)).convert("RGB")
+    plain = view.show(finding.section.hu, palette.SOFT_TISSUE_WINDOW_HU)
     left, right = Canvas(plain), Canvas(plain.copy())
 
-    tint = view.show(_tissue_colours(finding), smooth=False)
+    tint = view.warp(_tissue_colours(finding), cv2.INTER_NEAREST)
     right.image.paste(tint, mask=tint)
-    for result in finding.outlines.values():
-        outline = view.to_panel(_smooth(result.points_px))
-        left.line(outline, palette.OUTLINE, 2)
-        right.line(outline, palette.OUTLINE, 2)
-    for muscle, result in finding.outlines.items():
-        if result.tissues.premorbid.any():
-            at = view.to_panel(_middle(result))
+    for outline in finding.outlines.values():
+        path = view.to_panel(_smooth(outline.points_px))
+        left.line(path, palette.OUTLINE, 2)
+        right.line(path, palette.OUTLINE, 2)
+    for muscle, outline in finding.outlines.items():
+        if outline.tissues.premorbid.any():
+            at = view.to_panel(_middle(outline))
             left.text(at, wording.SHORT_NAMES[muscle], 22, bold=True, anchor="mm", halo=True)
     left.text((_PANEL[0] / 2, 28), "Superior", 20, anchor="ms", halo=True)
     left.text((12, 28), "Anterior", 20, halo=True)
@@ -61,12 +64,8 @@ def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
         page.paragraph(words, 23)
     for what, reason in wording.omissions(finding):
         page.paragraph(f"{sentence(what)}: {reason}", 21, palette.CAUTION)
-    notes = [
-        DEFINITIONS,
-        thresholds(finding.thresholds),
-        wording.MARGINS * wording.has_margins(finding),
-    ]
-    page.paragraph(" ".join(notes), 19, palette.QUIET_TEXT)
+    margins = wording.MARGINS if wording.has_margins(finding) else ""
+    page.paragraph(f"{DEFINITIONS} {thresholds(finding.thresholds)} {margins}", 19, palette.QUIET_TEXT)
     page.y += 8
 
 
@@ -82,28 +81,28 @@ def _smooth(outline_px: Points) -> Points:
     return closed(np.column_stack([np.interp(stops, along, axis).mean(axis=1) for axis in path.T]))
 
 
-def _middle(result: Outline) -> Points:
+def _middle(outline: Outline) -> Points:
     """Within the outline even where that is a crescent: the middle of its median row."""
-    rows, columns = np.nonzero(result.tissues.premorbid)
+    rows, columns = np.nonzero(outline.tissues.premorbid)
     row = rows[len(rows) // 2]
     return np.array([np.median(columns[rows == row]), row])
 
 
-def _tissue_colours(finding: CuffFinding) -> Image.Image:
+def _tissue_colours(finding: CuffFinding) -> NDArray[np.uint8]:
     rgba = np.zeros((*finding.section.hu.shape, 4), np.uint8)
-    for muscle, result in finding.outlines.items():
+    for muscle, outline in finding.outlines.items():
         if finding.number(DEGENERATION, muscle) is not None:
-            rgba[result.tissues.counted] = (*palette.ATROPHY, 235)
-            rgba[result.tissues.remaining] = (*palette.MUSCLE, round(255 * _TINT))
-            rgba[result.tissues.fat] = (*palette.FAT, 255)
-            rgba[result.tissues.bone] = (*palette.BONE, 255)
-    return Image.fromarray(rgba)
+            rgba[outline.tissues.counted] = (*palette.ATROPHY, 235)
+            rgba[outline.tissues.remaining] = (*palette.MUSCLE, round(255 * _TINT))
+            rgba[outline.tissues.fat] = (*palette.FAT, 255)
+            rgba[outline.tissues.bone] = (*palette.BONE, 255)
+    return rgba
 
 
 def _overview(finding: CuffFinding) -> Image.Image:
     plane = finding.overview
     view = Viewport.of_whole(plane.hu.shape, _OVERVIEW)
-    panel = Canvas(view.show(grey(plane.hu, *_BONE_WINDOW_HU)).convert("RGB"))
+    panel = Canvas(view.show(plane.hu, _BONE_WINDOW_HU))
     x, _ = view.to_panel(plane.from_patient(finding.frame.notch_mm))
     panel.line([(x, 0), (x, _OVERVIEW[1])], palette.INDEX, 3)
     names = ["Medial", "Lateral"] if plane.rightward @ finding.frame.lateral > 0 else ["Lateral", "Medial"]
@@ -115,8 +114,8 @@ def _overview(finding: CuffFinding) -> Image.Image:
 def _y_view(tangent: Tangent) -> Image.Image:
     ends_px = tangent.ends_px.mean(axis=0) + 1.3 * (tangent.ends_px - tangent.ends_px.mean(axis=0))
     view = Viewport.around(np.vstack([ends_px, np.argwhere(tangent.muscle)[:, ::-1]]), _OVERVIEW, fill=0.9)
-    panel = Canvas(view.show(grey(tangent.view.hu, *palette.SOFT_TISSUE_WINDOW_HU)).convert("RGB"))
-    tint = view.show(Image.fromarray(tangent.muscle * np.uint8(255 * _TINT)))
+    panel = Canvas(view.show(tangent.view.hu, palette.SOFT_TISSUE_WINDOW_HU))
+    tint = view.warp(tangent.muscle * np.uint8(255 * _TINT))
     panel.image.paste(palette.MUSCLE, mask=tint)
     panel.line(view.to_panel(ends_px), palette.GAP, 3)
     return panel.image
@@ -124,7 +123,7 @@ def _y_view(tangent: Tangent) -> Image.Image:
 
 def _legend(page: Canvas, baseline: int) -> None:
     left = float(MARGIN)
-    for name, colour in {"Premorbid outline": palette.OUTLINE, **_LEGEND}.items():
+    for name, colour in _LEGEND.items():
         page.box(left, baseline - 20, 24, 24, colour)
         if colour == palette.OUTLINE:
             page.box(left + 2, baseline - 18, 20, 20, palette.BACKGROUND)

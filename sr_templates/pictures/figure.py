@@ -2,17 +2,17 @@
 
 from PIL.Image import Image
 
-from pipelines.findings import AngleFinding, Declined, Finding
+from pipelines.findings import CuffFinding, Declined, Finding
 from sr_templates import palette, wording
 from sr_templates.modalities import MODALITIES, Draw
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
 
 
 def render_all(finding: Finding, replaces: str | None = None) -> dict[str, Image]:
-    """By their subject, which is empty for the first."""
-    further = {} if isinstance(finding, Declined) else MODALITIES[finding.kind].further(finding)
+    """All of a finding's pictures by subject, such as "glenoid". The subject of the main one is empty."""
+    more = {} if isinstance(finding, Declined) else MODALITIES[finding.kind].more_pictures(finding)
     return {"": render(finding, replaces)} | {
-        subject: _figure(finding, subject.capitalize(), draw, replaces) for subject, draw in further.items()
+        subject: _figure(finding, subject.capitalize(), draw, replaces) for subject, draw in more.items()
     }
 
 
@@ -52,7 +52,8 @@ def _figure(finding: Finding, topic: str, draw: Draw, replaces: str | None) -> I
 
 
 def _topic(finding: Finding) -> str:
-    view = (
-        finding.view if isinstance(finding, Declined) else "ap" if isinstance(finding, AngleFinding) else None
-    )
-    return ", ".join(filter(None, [MODALITIES[finding.kind].topic, wording.VIEWS.get(view or "")]))
+    topic = MODALITIES[finding.kind].topic
+    if isinstance(finding, CuffFinding):
+        return topic
+    view = finding.view if isinstance(finding, Declined) else "ap"
+    return f"{topic}, {wording.VIEWS[view]}" if view in wording.VIEWS else topic

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pipelines.catalogue import reported
 from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
 from pipelines.findings import CuffFinding, Frame, Glenoid, Plane, Points
 from sr_templates import palette, wording
-from sr_templates.ct.wording import bone_value, sentence
-from sr_templates.pictures.canvas import MARGIN, Canvas, grey
+from sr_templates.ct.wording import bone_phrase, bone_values, sentence
+from sr_templates.pictures.canvas import MARGIN, Canvas
 from sr_templates.pictures.viewport import Viewport
 
 _PANEL, _GAP = (396, 440), 14
@@ -34,7 +33,7 @@ class _Panel(Canvas):
     def __init__(self, plane: Plane, frame: Frame, window: tuple[float, float], title: str, top: str) -> None:
         self.plane, self.frame = plane, frame
         self.view = Viewport.of_whole(plane.hu.shape, _PANEL)
-        super().__init__(self.view.show(grey(plane.hu, *window)).convert("RGB"))
+        super().__init__(self.view.show(plane.hu, window))
         self.text((10, 26), title, 20, bold=True, halo=True)
         self.text((_PANEL[0] - 10, 26), f"{top} up", 20, anchor="rs", halo=True)
         self.scale_bar(self.view.zoom / plane.pixel_mm)
@@ -59,22 +58,23 @@ def _draw_glenoid(page: Canvas, finding: CuffFinding) -> None:
         _Panel(coronal, frame, _BONE_WINDOW_HU, "Coronal", "Superior"),
         _Panel(edge_on, frame, (0, float(np.quantile(edge_on.hu, 0.995)) + 1), "Glenoid edge-on", "Superior"),
     ]
-    drawings: dict[object, Callable[[], None]] = {
-        GLENOID_VERSION: lambda: _tilt(panels[0], glenoid, np.array([0, 1.0, 0])),
-        GLENOID_INCLINATION: lambda: _tilt(panels[1], glenoid, np.array([0, 0, 1.0])),
-        HUMERAL_SUBLUXATION: lambda: _head(panels[0], glenoid),
-        CSA_ON_CT: lambda: _critical_angle(panels[2], glenoid),
-    }
-    values = [value for value in reported(finding.values) if value.measurement.group.read_on == "bone"]
+    values = bone_values(finding)
     measured = [value for value in values if value.number is not None]
-    for value in measured:
-        drawings.get(value.measurement, lambda: None)()
+    rows = [value.measurement for value in measured]
+    if GLENOID_VERSION in rows:
+        _tilt(panels[0], glenoid, np.array([0, 1.0, 0]))
+    if GLENOID_INCLINATION in rows:
+        _tilt(panels[1], glenoid, np.array([0, 0, 1.0]))
+    if HUMERAL_SUBLUXATION in rows:
+        _head(panels[0], glenoid)
+    if CSA_ON_CT in rows:
+        _critical_angle(panels[2], glenoid)
     page.make_room(_PANEL[1])
     for place, panel in enumerate(panels):
         page.image.paste(panel.image, (MARGIN + place * (_PANEL[0] + _GAP), page.y))
     page.y += _PANEL[1] + 16
     for value in measured:
-        page.paragraph(sentence(bone_value(value)), 32, _COLOURS.get(value.measurement, palette.TEXT), True)
+        page.paragraph(sentence(bone_phrase(value)), 32, _COLOURS.get(value.measurement, palette.TEXT), True)
         page.paragraph(value.measurement.definition, 21)
         page.y += 6
     for what, reason in wording.absences(values):

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from pipelines.findings import Points
@@ -42,10 +44,19 @@ class Viewport:
     def to_image(self, points: Points) -> Points:
         return (points - np.array(self.size) / 2) @ np.linalg.inv(self.matrix).T + self.centre_px
 
-    def show(self, image: Image.Image, corner_px: Points | float = 0.0, smooth: bool = True) -> Image.Image:
-        """`corner_px` is where `image` starts, if it is a crop."""
-        shrink = max(1, int(1 / self.zoom))
-        origin = (self.to_image(np.zeros(2)) - corner_px + 0.5) / shrink
-        affine = np.column_stack([np.linalg.inv(self.matrix) / shrink, origin]).ravel().tolist()
-        resample = Image.Resampling.BILINEAR if smooth else Image.Resampling.NEAREST
-        return image.reduce(shrink).transform(self.size, Image.Transform.AFFINE, affine, resample)
+    def show(
+        self, values: NDArray[np.floating], window: tuple[float, float], corner_px: Points | float = 0.0
+    ) -> Image.Image:
+        """Grey in RGB, and black where there is no data. `corner_px` is where `values` start, if cropped."""
+        shrink, (low, high) = max(1, min(int(1 / self.zoom), *values.shape)), window
+        values = cv2.resize(values, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+        values, gain = np.fmax(values, low), 255 / (high - low)
+        grey = cv2.addWeighted(values, gain, values, 0, -low * gain, dtype=cv2.CV_8U)
+        reduced = Viewport(self.size, (self.centre_px - corner_px + 0.5) / shrink - 0.5, shrink * self.matrix)
+        return reduced.warp(grey).convert("RGB")
+
+    def warp(self, pixels: NDArray, interpolation: int = cv2.INTER_LINEAR) -> Image.Image:
+        """`pixels` have eight bits, in one channel or four."""
+        # OpenCV counts from the centre of the first pixel, and the panel from its corner.
+        affine = np.column_stack([self.matrix, self.to_panel(np.zeros(2)) - 0.5])
+        return Image.fromarray(cv2.warpAffine(pixels, affine, self.size, flags=interpolation))

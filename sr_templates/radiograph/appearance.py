@@ -6,7 +6,7 @@ from pydicom import Dataset
 
 from pipelines.dicom.display import is_inverted, shutters_of
 from pipelines.dicom.tags import Tags
-from sr_templates.common import decimals, item
+from sr_templates.datasets import decimals, item
 
 IMAGE_OVERLAYS = "OVERLAYS"
 _OVERLAY_GROUPS = range(0x6000, 0x6020, 2)

@@ -8,7 +8,7 @@ from pydicom import Dataset
 from pipelines.catalogue import drawn
 from pipelines.findings import AngleFinding, Finding
 from sr_templates import codes, series, wording
-from sr_templates.common import HeaderFor
+from sr_templates.header import HeaderFor
 from sr_templates.lines import to_graphic
 from sr_templates.measurements import Content, finding_site, numbers, source_image
 from sr_templates.radiograph.presentation import presentation_state

@@ -9,7 +9,8 @@ from pydicom import Dataset
 from pipelines.catalogue import drawn, reported
 from pipelines.findings import AngleFinding
 from sr_templates import palette, wording
-from sr_templates.common import Header, item
+from sr_templates.datasets import item
+from sr_templates.header import Header
 from sr_templates.lines import to_graphic
 from sr_templates.patient import REQUIRED
 from sr_templates.radiograph.appearance import activate_overlays, grey_scale, shutters

@@ -8,8 +8,9 @@ from skimage.color import deltaE_cie76, rgb2lab
 from pipelines.catalogue import ct
 from pipelines.findings import Muscle, Tangent, absent
 from sr_templates import palette
-from sr_templates.pictures.canvas import Canvas, grey
+from sr_templates.pictures.canvas import Canvas
 from sr_templates.pictures.figure import render
+from sr_templates.pictures.viewport import Viewport
 from tests.sr_templates.examples import CUT, LANDMARKS_PX, angles, cuff, declined, partly_measured, results
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB; and a grey monitor.
@@ -80,7 +81,18 @@ def test_tissues_that_would_mislead_are_not_coloured(words):
 def test_what_lies_outside_the_scan_is_black():
     values = np.full((8, 64), np.nan, np.float32)
     values[0] = 1000
-    assert np.asarray(grey(values, -160, 240)).max(axis=1).tolist() == [255] + [0] * 7
+    shown = Viewport.of_whole(values.shape, (64, 8)).show(values, (-160, 240))
+    assert np.asarray(shown).max(axis=(1, 2)).tolist() == [255] + [0] * 7
+
+
+@pytest.mark.parametrize("zoom", [3, 0.7, 0.3])
+def test_a_line_s_point_lies_on_the_pixels_that_it_marks(zoom):
+    values, corner_px = np.zeros((200, 200), np.float32), np.array([30, 50])
+    values[96:108, 84:96] = 1
+    view = Viewport((120, 120), np.array([125.0, 145.0]), zoom * np.array([[0, -1], [1, 0]]))
+    shown = np.asarray(view.show(values, (0, 1), corner_px), float)[..., 0]
+    centre = [(shown * (place + 0.5)).sum() / shown.sum() for place in np.indices(shown.shape)[::-1]]
+    assert centre == pytest.approx(view.to_panel(corner_px + np.array([89.5, 101.5])), abs=0.05)
 
 
 def test_the_tangent_is_drawn_unless_a_reader_has_overruled_the_y_view():

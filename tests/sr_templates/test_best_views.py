@@ -7,7 +7,7 @@ from pipelines.findings import Reason, Value, absent
 from pipelines.radiograph.validity import NEEDS_TRUE_AP, WRONG_VIEW
 from pipelines.radiograph.values import distance_value
 from sr_templates.kinds import result_kind
-from sr_templates.radiograph.answers import answers
+from sr_templates.radiograph.best_views import best_views
 from tests.sr_templates.examples import LANDMARKS_PX, angles, declined, dx, results
 
 DISTANCE = distance_value(LANDMARKS_PX[2] + [[0, 0], [0, 30]], 1.0, 0.2, True)
@@ -53,7 +53,7 @@ def test_an_ordinary_ap_sends_its_distance_with_the_reference_and_nothing_projec
     assert kinds == ["presentation_state", "key_image", "report"]
     assert "acromiohumeral distance 6.0 mm" in report and "under 7 mm" in report
     assert "47.3" not in report
-    [(answer, _)] = answers([ordinary("a", 35, DISTANCE)])
+    [(answer, _)] = best_views([ordinary("a", 35, DISTANCE)])
     assert answer.number(PROJECTED_CSA) is None
 
 

@@ -1,17 +1,20 @@
 """What every result object has: patient, study, series, equipment and time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import highdicom as hd
 from pydicom import Dataset
 from pydicom.uid import ExplicitVRLittleEndian
 
 from pipelines.findings import SOFTWARE_NAME, Finding
 from sr_templates import wording
+from sr_templates.datasets import put
+from sr_templates.kinds import SOP_CLASSES, ResultKind
 from sr_templates.series import Series
-from sr_templates.source import Reference, Source
+from sr_templates.source import Source
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,16 @@ class Header:
             "transfer_syntax_uid": ExplicitVRLittleEndian,
         }
 
+    def new_object(self, kind: ResultKind, modality: str, **arguments: Any) -> Dataset:
+        """Fill it with the content of its kind, and then `stamp` it."""
+        return hd.SOPClass(
+            study_instance_uid=self.source.study_uid,
+            sop_class_uid=SOP_CLASSES[kind],
+            modality=modality,
+            **self.arguments,
+            **arguments,
+        )
+
     def stamp(self, built: Dataset) -> Dataset:
         """The object under its patient and study, as a plain dataset that any process can unpickle.
 
@@ -65,22 +78,3 @@ class Header:
 
 # Gives the header of an object that shows these findings, in this series.
 HeaderFor = Callable[[Sequence[Finding], Series], Header]
-
-
-def put(ds: Dataset, **attributes: Any) -> Dataset:
-    for keyword, value in attributes.items():
-        setattr(ds, keyword, value)
-    return ds
-
-
-def item(**attributes: Any) -> Dataset:
-    return put(Dataset(), **attributes)
-
-
-def reference_to(ds: Dataset) -> Reference:
-    return Reference(ds.SOPClassUID, ds.SOPInstanceUID, ds.SeriesInstanceUID)
-
-
-def decimals(values: Iterable[float]) -> list[str]:
-    """A decimal string holds 16 characters."""
-    return [f"{round(float(value), 8) + 0.0:.10g}" for value in values]

@@ -11,7 +11,7 @@ from pipelines.findings import Declined, Finding
 from sr_templates import wording
 
 
-def answers(findings: Sequence[Finding]) -> list[tuple[Finding, str]]:
+def best_views(findings: Sequence[Finding]) -> list[tuple[Finding, str]]:
     """Each shoulder's best view without what stays out of the PACS, and the line on its other views."""
     return [(_for_pacs(best), _named(others)) for best, *others in by_shoulder(findings)]
 
@@ -41,6 +41,6 @@ def _named(views: Sequence[Finding]) -> str:
 
 def _name(finding: Finding) -> str:
     if isinstance(finding, Declined):
-        return wording.VIEWS.get(finding.view or "", "image that could not be read")
+        return wording.VIEWS.get(finding.view, "image that could not be read")
     obliquity = finding.number(OBLIQUITY)
     return "AP view" if obliquity is None else f"AP view about {obliquity:.0f}° from a true AP"
