@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from node.analysis.findings_json import entry_of
 from node.analysis.study import analyze_study
-from node.batch.inputs import find_files, group_studies
-from node.batch.labels import labels_of
+from node.batch.grouping import find_studies
+from node.batch.inputs import find_files
 from node.batch.options import thresholds_from
 from node.batch.table import Row, row_of
 from pipelines.catalogue import ct, radiograph
@@ -16,7 +16,7 @@ from pipelines.files import read_itk_image
 from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, Value
 from pipelines.images import Volume
 from pipelines.models import Models
-from pipelines.networks.device_request import using_device
+from pipelines.networks.device_request import using_device, with_cpu_in_reserve
 from pipelines.routing import reason_of
 
 if TYPE_CHECKING:
@@ -68,16 +68,16 @@ class Analyzer:
         except UnsuitableError as error:
             return [Declined("ct", _IN_MEMORY, reason_of(error), shows_shoulder=False)]
         if isinstance(read, Volume):
-            return self._models.measure_ct(read, self._thresholds)
-        return self._models.measure_radiographs([read])
+            return with_cpu_in_reserve(lambda: self._models.measure_ct(read, self._thresholds))
+        return with_cpu_in_reserve(lambda: self._models.measure_radiographs([read]))
 
     def _measure_path(self, path: str) -> list[Finding]:
         files, faults = find_files([path])
-        studies, unlabelled = group_studies(zip(files, labels_of(files), strict=True))
+        studies, unreadable = find_studies(files)
         if len(studies) > 1:
             raise InputError(f"{path} holds {len(studies)} studies. Give one at a time, or use cohort.")
         if not studies:
-            raise InputError(f"{path}: {next(iter((faults | unlabelled).values()))}")
+            raise InputError(f"{path}: {next(iter((faults | unreadable).values()))}")
         analysis = analyze_study(map(Path, studies[0]), self._models, self._thresholds, with_results=False)
         if not analysis.findings or len(analysis.unreadable) == len(studies[0]):
             reasons = [*analysis.unreadable.values(), *(choice.reason for choice in analysis.choices)]

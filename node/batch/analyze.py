@@ -10,10 +10,10 @@ import typer
 from node.admin.text import counted, printable
 from node.analysis.findings_json import FORMAT
 from node.batch.folder import write_findings_table
-from node.batch.inputs import Study, find_files, fingerprint, group_studies, place_of
-from node.batch.labels import labels_of
+from node.batch.grouping import Study, find_studies
+from node.batch.inputs import find_files, fingerprint, place_of
 from node.batch.outputs import FINDINGS, clear, create, output_name, write_whole, writing_to
-from node.batch.report import Report, Wanted, provenance, report_on
+from node.batch.study_output import OutputOptions, StudyOutput, output_of, provenance
 from pipelines.catalogue.entries import Entry
 from pipelines.findings import Thresholds
 from sr_templates.kinds import result_kind
@@ -34,26 +34,27 @@ def analyze_paths(
 ) -> bool:
     """Whether any input could be read."""
     files, faults = find_files(paths)
-    studies, unlabelled = group_studies(zip(files, labels_of(files), strict=True))
-    faults |= unlabelled
+    studies, unreadable = find_studies(files)
+    faults |= unreadable
     _show_faults(faults)
     if not studies:
         return False
     models = load()
     run = {"format": FORMAT, **provenance(models.ids, thresholds), "inputs": fingerprint(files)}
+    options = OutputOptions("png", all_pictures=True, dicom=True, masks=masks)
     entries, choices, read = [], [], False
     with writing_to(out):
         clear(out, run, files, replace)
         for number, study in enumerate(studies, 1):
-            report = report_on(study, models, thresholds, Wanted("PNG", results=True, masks=masks))
-            saved = _save(report, number, out)
-            _show_faults(report.faults)
-            if not report.failed and len(report.faults) < len(study):
+            output = output_of(study, models, thresholds, options)
+            saved = _save(output, number, out)
+            _show_faults(output.faults)
+            if not output.failed and len(output.faults) < len(study):
                 read = True
-                _show_findings(study, report, saved)
+                _show_findings(study, output, saved)
             entries += saved
-            choices += report.choices
-            faults |= report.faults
+            choices += output.choices
+            faults |= output.faults
         errors = [{"path": path, "reason": fault} for path, fault in faults.items()]
         document = {
             **run,
@@ -79,24 +80,22 @@ def _show_faults(faults: Mapping[str, str]) -> None:
             typer.echo(printable(f"{path}: {fault}"), err=True)
 
 
-def _save(report: Report, study: int, out: Path) -> list[Entry]:
+def _save(output: StudyOutput, study: int, out: Path) -> list[Entry]:
     entries = []
-    for number, found in enumerate(report.findings, 1):
-        stem = output_name(
-            study, number, [found.entry[key] for key in ("kind", "side") if key in found.entry]
-        )
-        entries.append(found.write(out, stem, f"{stem}.png"))
-    for number, result in enumerate(report.results, 1):
+    for number, found in enumerate(output.findings, 1):
+        words = [found.entry[key] for key in ("kind", "side") if key in found.entry]
+        entries.append(found.write(out, output_name(study, number, words)))
+    for number, result in enumerate(output.results, 1):
         with create(out / f"{output_name(study, number, [result_kind(result)])}.dcm") as file:
             result.save_as(file, enforce_file_format=True)
     return entries
 
 
-def _show_findings(study: Study, report: Report, entries: Sequence[Entry]) -> None:
+def _show_findings(study: Study, output: StudyOutput, entries: Sequence[Entry]) -> None:
     for entry in entries:
         typer.echo(printable(f"{entry['path']}: {_headline(entry)}"))
     if not entries:
-        typer.echo(printable(f"{place_of(study)}: {report.why_nothing}"))
+        typer.echo(printable(f"{place_of(study)}: {output.why_nothing}"))
 
 
 def _headline(entry: Entry) -> str:

@@ -18,73 +18,75 @@ class Column(NamedTuple):
     description: str
 
 
-def _key(path: str, description: str, type: str = "text", unit: str = "", name: str = "") -> Column:
+def _column(path: str, description: str, type: str = "text", unit: str = "", name: str = "") -> Column:
     return Column(name or path.rpartition(".")[2], path, type, unit, description)
 
 
 _STUDY = (
-    _key(
+    _column(
         "path",
         "The image's file or its series' folder, in the input folder. From a node, the study's number.",
     ),
-    _key("patient_id", "Patient ID."),
-    _key("study_uid", "Study Instance UID."),
-    _key("study_date", "Study Date, as YYYYMMDD."),
-    _key("source", "The Series Instance UID of a DICOM CT, or else the image's file. From a node, its UID."),
-    _key("accession_number", "Accession Number."),
-    _key(
+    _column("patient_id", "Patient ID."),
+    _column("study_uid", "Study Instance UID."),
+    _column("study_date", "Study Date, as YYYYMMDD."),
+    _column(
+        "source", "The Series Instance UID of a DICOM CT, or else the image's file. From a node, its UID."
+    ),
+    _column("accession_number", "Accession Number."),
+    _column(
         "age_years",
         "Patient's Age, or else the age that the dates of birth and study give.",
         "number",
         "years",
     ),
-    _key("sex", "Patient's Sex: F, M or O."),
-    _key("acquisition.manufacturer", "The scanner's manufacturer."),
-    _key("acquisition.scanner_model", "The scanner's model."),
-    _key("acquisition.kvp", "The tube voltage.", "number", "kV"),
-    _key("acquisition.kernel", "CT: the reconstruction kernel."),
-    _key(
+    _column("sex", "Patient's Sex, such as F or M."),
+    _column("acquisition.manufacturer", "The scanner's manufacturer."),
+    _column("acquisition.scanner_model", "The scanner's model."),
+    _column("acquisition.kvp", "The tube voltage.", "number", "kV"),
+    _column("acquisition.kernel", "CT: the reconstruction kernel."),
+    _column(
         "acquisition.slice_mm", "CT: the larger of the slices' thickness and their spacing.", "number", "mm"
     ),
-    _key(
+    _column(
         "acquisition.contrast",
         "CT: whether the tags name a contrast agent. Some scanners omit it.",
         "logical",
     ),
-    _key("acquisition.patient_position", "Patient Position, such as HFS for head first and supine."),
+    _column("acquisition.patient_position", "Patient Position, such as HFS for head first and supine."),
 )
 _OUTCOME = (
-    _key("kind", "ct or radiograph."),
-    _key("side", "L or R."),
-    _key(
+    _column("kind", "ct or radiograph."),
+    _column("side", "L or R."),
+    _column(
         "side_assumed",
         "Radiographs: true if no tag gave the side, so that it was read from the image.",
         "logical",
     ),
-    _key("status", "measured, partial (other numbers than the main ones), declined, skipped or failed."),
-    _key("reason", "Why the status is not measured, or else why the acromion index is absent."),
-    _key("reason_code", "A code for that reason, which stays the same in later releases."),
-    _key("cautions", "Sentences to read with the numbers."),
-    _key("view", "Radiographs: ap, axillary, y or other."),
-    _key(
+    _column("status", "measured, partial (other numbers than the main ones), declined, skipped or failed."),
+    _column("reason", "Why the status is not measured, or else why the acromion index is absent."),
+    _column("reason_code", "A code for that reason, which stays the same in later releases."),
+    _column("cautions", "Sentences to read with the numbers."),
+    _column("view", "Radiographs: ap, axillary, y or other."),
+    _column(
         "best_view",
-        "Radiographs: true for the one view that answers for its shoulder in its study.",
+        "Radiographs: true for the best view of its shoulder in its study.",
         "logical",
     ),
-    _key("arm", "CT: the arm's posture, as down, raised or unknown."),
-    _key(
+    _column("arm", "CT: the arm's posture, as down, raised or unknown."),
+    _column(
         "side_disputed",
         "Radiographs: true if the image looks like the other side than its tag gives.",
         "logical",
     ),
-    _key(
+    _column(
         "fat_references.muscle_hu",
         "CT: the value that the fat fraction takes for pure muscle.",
         "number",
         "HU",
         "reference_muscle_hu",
     ),
-    _key(
+    _column(
         "fat_references.fat_hu",
         "CT: the value that the fat fraction takes for pure fat.",
         "number",
@@ -93,16 +95,16 @@ _OUTCOME = (
     ),
 )
 _LAST = (
-    _key(
+    _column(
         "acromiohumeral.calibrated",
         "True if the distance holds in the patient, and false if it is enlarged as at the detector.",
         "logical",
         name="acromiohumeral_calibrated",
     ),
-    _key("not_measured", "Each absent value of a shoulder that has numbers, as column=reason_code."),
-    _key("picture", "The picture, counted from the output folder."),
-    _key("masks.outlines", "With --masks: the NIfTI file of the outlines.", name="outlines_file"),
-    _key("masks.labels", "With --masks: the NIfTI file of the 3D labels.", name="labels_file"),
+    _column("not_measured", "Each absent value of a shoulder that has numbers, as column=reason_code."),
+    _column("picture", "The picture, counted from the output folder."),
+    _column("masks.outlines", "With --masks: the NIfTI file of the outlines.", name="outlines_file"),
+    _column("masks.labels", "With --masks: the NIfTI file of the 3D labels.", name="labels_file"),
 )
 
 
@@ -121,17 +123,17 @@ def _measurements() -> Iterator[Column]:
         yield from _numbers(row, muscle)
         if row.reason_path and row.reason_path != "reason":
             name, column = row.group.column.format(muscle=muscle, key="reason"), row.column(muscle)
-            yield _key(row.fill(row.reason_path, muscle), f"Why {column} is absent.", name=name)
-            yield _key(f"not_measured.{column}.code", f"A stable code for {name}.", name=f"{name}_code")
+            yield _column(row.fill(row.reason_path, muscle), f"Why {column} is absent.", name=name)
+            yield _column(f"not_measured.{column}.code", f"A stable code for {name}.", name=f"{name}_code")
 
 
 def _reviewed() -> Iterator[Column]:
-    yield _key("review.verdict", "accepted, corrected or rejected.", name="review_verdict")
-    yield _key("review.by", "The reader of the latest review.", name="review_by")
-    yield _key("review.at", "The time of that review.", name="review_at")
-    yield _key("review.reason", "Why the reader rejected the result.", name="review_reason")
-    yield _key("review.blind", "Whether the proposal was hidden.", "logical", name="review_blind")
-    yield _key("review.touched", "Whether the reader set any mark.", "logical", name="review_touched")
+    yield _column("review.verdict", "accepted, corrected or rejected.", name="review_verdict")
+    yield _column("review.by", "The reader of the latest review.", name="review_by")
+    yield _column("review.at", "The time of that review.", name="review_at")
+    yield _column("review.reason", "Why the reader rejected the result.", name="review_reason")
+    yield _column("review.blind", "Whether the proposal was hidden.", "logical", name="review_blind")
+    yield _column("review.touched", "Whether the reader set any mark.", "logical", name="review_touched")
     outcome = [column for column in _OUTCOME if column.name in ("side", "status")]
     values = [next(_numbers(row, muscle)) for row, muscle in possible_values()]
     for name, path, kind, unit, _ in (*outcome, *values):

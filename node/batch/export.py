@@ -10,7 +10,7 @@ from node.admin import actions
 from node.admin.text import counted
 from node.batch.outputs import dictionary_of, writing_to
 from node.batch.pseudonyms import Pseudonyms
-from node.batch.table import row_of, write_table
+from node.batch.table import Row, row_of, write_table
 from node.records.reviews import StoredReview
 from node.records.tables import Study, StudyState
 from node.service.site import Site
@@ -29,19 +29,25 @@ def export_table(site: Site, out: Path, pseudonyms: Pseudonyms | None, actor: st
     rows = []
     with site.database.reading() as session:
         verdicts = defaultdict(list)
-        for verdict in session.scalars(
-            select(StoredReview).filter_by(current=True).order_by(StoredReview.id)
-        ):
+        current = select(StoredReview).filter_by(current=True).order_by(StoredReview.id)
+        for verdict in session.scalars(current):
             verdicts[verdict.study_id].append(verdict)
         for study in session.scalars(select(Study).order_by(Study.id).execution_options(yield_per=500)):
             for automatic, reviewed in _findings(study, verdicts[study.id]):
-                entry = automatic | _identity(study)
-                rows.append(row_of(pseudonyms.hide(entry) if pseudonyms else entry, reviewed))
+                rows.append(_row(automatic | _identity(study), reviewed, pseudonyms))
     kind = "with pseudonyms" if pseudonyms else "with patient IDs"
     actions.note(site, "exported", f"Exported a table of {counted(len(rows), 'row')}, {kind}.", actor)
     with writing_to(out.parent):
         write_table(out, rows)
     return len(rows)
+
+
+def _row(entry: Entry, reviewed: Entry | None, pseudonyms: Pseudonyms | None) -> Row:
+    if not pseudonyms:
+        return row_of(entry, reviewed)
+    if "kind" not in entry:
+        entry = entry | {"reason": ""}  # The reason of a whole study may quote a reader.
+    return row_of(pseudonyms.hide(entry), reviewed and pseudonyms.hide(reviewed))
 
 
 def _findings(study: Study, verdicts: Sequence[StoredReview]) -> Iterator[tuple[Entry, Entry | None]]:

@@ -45,10 +45,8 @@ def write_findings_table(out: Path, found: Iterable[Entry]) -> None:
 def write_cohort_tables(store: Store) -> Counter[str]:
     """The table, the summary and the gallery. Returns the count of rows by status."""
     out, index = store.folder, store.require(INDEX)
-    studies, others = (
-        [_rows(out, store.require(key)) for key in index["studies"]],
-        _rows(out, index["others"]),
-    )
+    studies = [_rows(out, store.require(key)) for key in index["studies"]]
+    others = _rows(out, index["others"])
     rows = [row for group in (*studies, others) for row in group]
     rows.sort(key=lambda row: (row["path"], row.get("study_uid", ""), row.get("patient_id", "")))
     write_table(out / TABLE, rows)

@@ -1,22 +1,16 @@
-"""Finding the studies in files and folders. Paths stay strings, to be reported as they were given."""
+"""Finding the image files. Paths stay strings, to be reported as they were given."""
 
 import hashlib
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from node.batch.labels import Label
 from node.batch.outputs import is_earlier_output
 from pipelines.dicom.instance import looks_like_dicom
 from pipelines.errors import InputError
 from pipelines.files import kind_of_file
 
 _DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-
-
-# The files of one patient's study.
-Study = tuple[str, ...]
 
 
 def place_of(files: Sequence[str]) -> str:
@@ -75,18 +69,6 @@ def _is_image(path: Path, on_disc: bool) -> bool:
     if kind := kind_of_file(path):
         return kind == "ct" or not on_disc or looks_like_dicom(path)
     return path.suffix.lower() in _DICOM_SUFFIXES or looks_like_dicom(path) or not os.access(path, os.R_OK)
-
-
-def group_studies(labelled: Iterable[tuple[str, Label]]) -> tuple[list[Study], dict[str, str]]:
-    """The studies, in the order of their first files, and the fault of each file that belongs to none."""
-    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
-    faults = {}
-    for file, label in labelled:
-        if label.fault:
-            faults[file] = label.fault
-        else:
-            groups[label.study, "" if label.study else file].append(file)
-    return [tuple(group) for group in groups.values()], faults
 
 
 def digest(value: object) -> str:

@@ -15,7 +15,7 @@ FINDINGS = "findings.json"
 FINDINGS_TABLE = "findings.csv"
 PROPOSALS, REVIEWS = "proposals", "reviews"
 _OUTPUT_NAME = re.compile(r"study\d{3,}-\d{2,}-[a-zLR_-]+\.(png|dcm|nii\.gz|zip)")
-_COHORT_MASK = re.compile(r"study-\w{21,24}-\d+-(outlines|labels)\.nii\.gz")
+_COHORT_NAME = re.compile(r"study-\w{21,24}-\d+(\.jpeg|-(outlines|labels)\.nii\.gz)")
 
 
 def output_name(study: int, number: int, words: Sequence[str]) -> str:
@@ -26,7 +26,7 @@ def output_name(study: int, number: int, words: Sequence[str]) -> str:
 def is_earlier_output(path: Path) -> bool:
     """Whether this is a picture or a mask of ours, which must not be taken for a radiograph or a scan."""
     return path.suffix != ".dcm" and bool(
-        _OUTPUT_NAME.fullmatch(path.name) or _COHORT_MASK.fullmatch(path.name)
+        _OUTPUT_NAME.fullmatch(path.name) or _COHORT_NAME.fullmatch(path.name)
     )
 
 

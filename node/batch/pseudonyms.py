@@ -48,4 +48,8 @@ class Pseudonyms:
             shift = timedelta(_SHIFT_DAYS[int.from_bytes(secret) % len(_SHIFT_DAYS)])
             with suppress(ValueError, OverflowError):
                 hidden["study_date"] = f"{datetime.strptime(date, '%Y%m%d') - shift:%Y%m%d}"
+        if review := entry.get("review"):
+            # The time of a review gives away that of the study, and a reader's words may name anyone.
+            kept = {key: review[key] for key in ("verdict", "blind", "touched") if key in review}
+            hidden["review"] = kept | {"by": self.of(review["by"])}
         return hidden

@@ -8,6 +8,7 @@ from node.api import Analyzer, InputError, Muscle, ct, radiograph
 from node.batch.analyze import analyze_paths
 from node.batch.pseudonyms import Pseudonyms
 from pipelines.findings import Thresholds
+from pipelines.networks.device_request import current_request
 from tests.builders import ct_series, write
 from tests.fakes import FakeModels
 from tests.node.harness import REPOSITORY
@@ -61,6 +62,18 @@ def test_what_cannot_be_measured(tmp_path, monkeypatch):
     for name, fault in faults.items():
         with pytest.raises(InputError, match=fault):
             analyzer.measure(tmp_path / name)
+
+
+def test_an_image_in_memory_is_measured_on_the_cpu_if_the_gpu_is_full(monkeypatch):
+    class FullGpu(FakeModels):
+        def measure_radiographs(self, images):
+            if current_request().setting != "cpu":
+                raise RuntimeError("CUDA out of memory")
+            return super().measure_radiographs(images)
+
+    monkeypatch.setattr("node.api.Models.load", lambda _: FullGpu())
+    [finding] = Analyzer().measure(sitk.GetImageFromArray(np.ones((60, 50), np.uint8)))
+    assert finding.number(radiograph.CSA) == pytest.approx(33)
 
 
 def test_the_manuals_examples_of_masks_and_pseudonyms(tmp_path, monkeypatch):

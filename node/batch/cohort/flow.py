@@ -15,7 +15,8 @@ def flow(files: int, studies: Sequence[Sequence[Row]], others: Sequence[Row]) ->
     """`studies` has each study's rows. `others` are those of files and folders that belong to no study."""
     rows = [row for study in studies for row in study]
     yield _step("Image files found", files)
-    yield from _by_reason("Files and folders that could not be read", [*others, *_with(rows, "unreadable")])
+    damaged = [row for row in rows if (row["status"], row.get("reason_code")) == ("failed", "unreadable")]
+    yield from _by_reason("Files and folders that could not be read", [*others, *damaged])
     yield _step("Studies", len(studies))
     yield _step("Patients with an ID", len({row["patient_id"] for row in rows if "patient_id" in row}))
     examined = [study for study in studies if any("kind" in row for row in study)]
@@ -44,10 +45,8 @@ def _findings(kind: Kind, rows: Sequence[Row]) -> Iterator[Row]:
             if column not in row
         ]
         yield from _by_reason(f"{name}: measured without {column}", withheld)
-
-
-def _with(rows: Sequence[Row], code: str) -> list[Row]:
-    return [row for row in rows if row["status"] == "failed" and row["reason_code"] == code]
+    # A shoulder has a finding on each of its radiographs.
+    yield _step(f"{name}: shoulders measured", sum(row.get("best_view", True) for row in measured))
 
 
 def _step(step: str, count: int) -> Row:

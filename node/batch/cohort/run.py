@@ -4,6 +4,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -16,11 +17,12 @@ from node.batch.cohort.runners import Crash, Runner
 from node.batch.cohort.store import INDEX, Store, open_store
 from node.batch.cohort.tasks import MeasureStudy, identify_models
 from node.batch.folder import write_cohort_tables
-from node.batch.inputs import Study, digest, find_files, fingerprint, group_studies, place_of
-from node.batch.labels import Label, identity_in, labels_of
+from node.batch.grouping import Study, StudyKey, group_studies, study_keys
+from node.batch.inputs import digest, find_files, fingerprint, place_of
 from node.batch.pseudonyms import Pseudonyms
-from node.batch.report import Report, Wanted, provenance
+from node.batch.study_output import OutputOptions, StudyOutput, identity_of, provenance
 from pipelines.catalogue.entries import Entry
+from pipelines.dicom.instance import read_instance
 from pipelines.errors import InputError
 from pipelines.findings import ModelId, Reason, Thresholds
 
@@ -70,16 +72,16 @@ def run_cohort(
     files, faults = find_files([str(naming.root)])
     if not files:
         raise InputError(f"{folder}: {next(iter(faults.values()))}")
-    # WebP is small, and a later run does not take it for a radiograph. A proposal names its image.
-    wanted = Wanted("WEBP", masks=masks, proposals=not pseudonyms)
-    task = MeasureStudy(load, _model_ids(load, runner), thresholds, wanted)
+    # A proposal names its image, so it cannot go with pseudonyms.
+    options = OutputOptions("jpeg", masks=masks, proposals=not pseudonyms)
+    task = MeasureStudy(load, _model_ids(load, runner), thresholds, options)
     with open_store(out, naming.settings | provenance(task.model_ids, thresholds)) as store:
-        studies, unlabelled = group_studies(_labelled(files, naming, store, runner))
+        studies, unreadable = group_studies(_keyed(files, naming, store, runner))
         keys = {study: f"study-{naming.key(fingerprint(study))}" for study in studies}
         _measure(keys, task, naming, store, runner)
         others = [
-            naming.entry(_bare(path, "failed", Reason("unreadable", fault)))
-            for path, fault in (faults | unlabelled).items()
+            naming.entry(_without_finding(path, "failed", Reason("unreadable", fault)))
+            for path, fault in (faults | unreadable).items()
         ]
         store.put(INDEX, {"files": len(files), "studies": list(keys.values()), "others": others})
         return write_cohort_tables(store)
@@ -95,64 +97,68 @@ def _model_ids(load: Callable[[], "Models"], runner: Runner) -> tuple[ModelId, .
     return answer
 
 
-def _labelled(
+def _keyed(
     files: Sequence[str], naming: _Naming, store: Store, runner: Runner
-) -> Iterator[tuple[str, Label]]:
-    """Batches end with their folders, so that new studies leave the old batches' records valid."""
+) -> Iterator[tuple[str, StudyKey]]:
+    """Each file with its study. A batch lies in one folder, so new studies leave the old records valid."""
     folders = [tuple(group) for _, group in groupby(files, os.path.dirname)]
     batches = [
         each[at : at + _FILES_PER_BATCH] for each in folders for at in range(0, len(each), _FILES_PER_BATCH)
     ]
-    keys = {batch: f"headers-{naming.key(fingerprint(batch))}" for batch in batches}
-    pending = [batch for batch in batches if store.get(keys[batch]) is None]
-    unsaved = {}
-    for batch, found in _progress(
-        "Reading headers", runner.run(labels_of, pending), len(pending), len(batches)
-    ):
-        found = [Label(fault=found.reason)] * len(batch) if isinstance(found, Crash) else found
-        labels = [Label(label.study and naming.key(label.study), label.fault) for label in found]
-        if any(label.fault for label in labels):
-            unsaved[batch] = labels  # the fault may be a permission or a lost mount, and pass
-        else:
-            store.put(keys[batch], [label.study for label in labels])
+    records = {batch: f"headers-{naming.key(fingerprint(batch))}" for batch in batches}
+    keys = {batch: [*map(StudyKey, store.get(records[batch]) or ())] for batch in batches}
+    pending = [batch for batch in batches if not keys[batch]]
+    results = runner.run(study_keys, pending)
+    for batch, found in _progress("Reading headers", results, len(pending), len(batches)):
+        found = [StudyKey(fault=found.reason)] * len(batch) if isinstance(found, Crash) else found
+        keys[batch] = [StudyKey(text and naming.key(text), fault) for text, fault in found]
+        # A fault may be transient, like a lost mount, so the next run reads such a batch again.
+        if not any(key.fault for key in found):
+            store.put(records[batch], [key.text for key in keys[batch]])
     for batch in batches:
-        yield from zip(batch, unsaved.get(batch) or map(Label, store.get(keys[batch])), strict=True)
+        yield from zip(batch, keys[batch], strict=True)
 
 
 def _measure(
     keys: Mapping[Study, str], task: MeasureStudy, naming: _Naming, store: Store, runner: Runner
 ) -> None:
-    pending = [study for study, key in keys.items() if not _is_done(store.get(key), task.wanted)]
+    pending = [study for study, key in keys.items() if not _is_done(store.get(key), task.options)]
     # The largest go first, so that no worker is left alone with one at the end.
     pending.sort(key=len, reverse=True)
-    for study, report in _progress("Measuring studies", runner.run(task, pending), len(pending), len(keys)):
-        if isinstance(report, Crash):
-            report = Report(faults={place_of(study): Reason("crashed", report.reason)})
-        store.put(keys[study], [naming.entry(entry) for entry in _entries(study, report, keys[study], store)])
+    for study, output in _progress("Measuring studies", runner.run(task, pending), len(pending), len(keys)):
+        if isinstance(output, Crash):
+            output = StudyOutput(faults={place_of(study): Reason("crashed", output.reason)})
+        store.put(keys[study], [naming.entry(entry) for entry in _entries(study, output, keys[study], store)])
 
 
-def _is_done(entries: Sequence[Entry] | None, wanted: Wanted) -> bool:
+def _is_done(entries: Sequence[Entry] | None, options: OutputOptions) -> bool:
     return entries is not None and not any(
-        entry["status"] == "failed" or (wanted.masks and "section" in entry and "masks" not in entry)
+        entry["status"] == "failed" or (options.masks and "section" in entry and "masks" not in entry)
         for entry in entries
     )
 
 
-def _entries(study: Study, report: Report, key: str, store: Store) -> list[Entry]:
+def _entries(study: Study, output: StudyOutput, key: str, store: Store) -> list[Entry]:
     """At least one, so that no study is missing from the table. A damaged file is failed, not declined."""
     entries = [
-        found.write(store.folder, f"{key}-{number}", f"pictures/{key}-{number}.webp", "masks/")
-        for number, found in enumerate(report.findings, 1)
-        if found.entry["path"] not in report.faults
+        found.write(store.folder, f"{key}-{number}", "pictures/", "masks/")
+        for number, found in enumerate(output.findings, 1)
+        if found.entry["path"] not in output.faults
     ]
-    bare = [_bare(path, "failed", fault) for path, fault in report.faults.items()]
+    bare = [_without_finding(path, "failed", fault) for path, fault in output.faults.items()]
     if not entries and not bare:
-        bare = [_bare(place_of(study), "skipped", report.why_nothing)]
-    identity = identity_in(study[0]) if bare else {}
+        bare = [_without_finding(place_of(study), "skipped", output.why_nothing)]
+    identity = _identity_in(study[0]) if bare else {}
     return entries + [entry | identity for entry in bare]
 
 
-def _bare(path: str, status: str, reason: Reason) -> Entry:
+def _identity_in(file: str) -> Entry:
+    with suppress(InputError):
+        return identity_of(read_instance(Path(file)))
+    return {}
+
+
+def _without_finding(path: str, status: str, reason: Reason) -> Entry:
     return {"path": path, "status": status, "reason": str(reason), "reason_code": reason.code}
 
 

@@ -41,9 +41,9 @@ class LocalRunner:
         self._chosen, self._timeout_seconds = workers, timeout_seconds
         self._workers = workers or max(1, min(self._cores, memory // _BYTES_PER_WORKER))
         self._processes: dict[int, ProcessPoolExecutor] = {}
-        self._hire()
+        self._make_slots()
 
-    def _hire(self) -> None:
+    def _make_slots(self) -> None:
         self._drivers = ThreadPoolExecutor(self._workers)
         # A process starts with its first task, so the one that was last at work goes first.
         self._idle: LifoQueue[int] = LifoQueue()
@@ -58,7 +58,7 @@ class LocalRunner:
         if gpus and not self._chosen:
             self._drivers.shutdown()
             self._workers = min(self._workers, _WORKERS_PER_GPU * gpus, max(gpus, self._cores // 2))
-            self._hire()
+            self._make_slots()
         return gpus
 
     def run(self, task: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
@@ -130,7 +130,8 @@ def _crash(error: Exception) -> Crash:
 
 def _prepare(number: int, threads: int) -> None:
     os.environ[WORKER_NUMBER] = str(number)
-    os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+    for limit in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(limit, str(threads))
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker at once, with no traceback
     threading.Thread(target=end_with_parent, daemon=True).start()
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from node.batch.cohort.runners import WORKER_NUMBER
-from node.batch.inputs import Study
+from node.batch.grouping import Study
 from node.batch.models import load_models, quick_imports
-from node.batch.report import Report, Wanted, report_on
+from node.batch.study_output import OutputOptions, StudyOutput, output_of
 from pipelines.errors import InputError
 from pipelines.findings import ModelId, Thresholds
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @cache
 def worker_models(folder: Path | None, device: str, gpus: int, masks: bool) -> "Models":
-    """The local workers take several `gpus` in turn."""
+    """With several `gpus`, the local workers take them in turn. Only masks need the labels of the voxels."""
     own = f"cuda:{int(os.environ[WORKER_NUMBER]) % gpus}" if gpus > 1 else device
     return replace(load_models(folder, own), with_voxel_labels=masks)
 
@@ -38,7 +38,7 @@ def count_gpus(device: str) -> int:
 
 
 def identify_models(load: Callable[[], "Models"]) -> tuple[ModelId, ...] | InputError:
-    """A fault in the models is the user's to mend, and no crash of the worker."""
+    """A fault in the models is returned, because raising it would count as a crash of the worker."""
     try:
         return load().ids
     except InputError as error:
@@ -50,10 +50,10 @@ class MeasureStudy:
     load: Callable[[], "Models"]
     model_ids: tuple[ModelId, ...]
     thresholds: Thresholds
-    wanted: Wanted
+    options: OutputOptions
 
-    def __call__(self, study: Study) -> Report:
+    def __call__(self, study: Study) -> StudyOutput:
         models = self.load()
         if models.ids != self.model_ids:
             raise InputError("it has other models than the first worker")
-        return report_on(study, models, self.thresholds, self.wanted)
+        return output_of(study, models, self.thresholds, self.options)

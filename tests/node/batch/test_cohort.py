@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import date, datetime
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -22,6 +23,7 @@ from pipelines.findings import Declined, Reason, Thresholds
 from tests.builders import ct_series, radiograph, write
 from tests.fakes import CRASHING_ROWS, RAISING_ROWS, FakeModels, cuff
 from tests.node.batch.helpers import InProcess, read_csv, readable_by_others
+from tests.node.review.reading import view
 
 
 @pytest.fixture
@@ -114,9 +116,26 @@ def test_a_row_for_each_shoulder_and_each_bad_study(cohort, tmp_path):
         ("CT: measured", ""): 1,
         ("CT: measured without teres_minor_degeneration", ""): 1,
         ("CT: measured without teres_minor_degeneration", "scan_edge"): 1,
+        ("CT: shoulders measured", ""): 1,
         ("Radiograph: findings", ""): 1,
         ("Radiograph: measured", ""): 1,
+        ("Radiograph: shoulders measured", ""): 1,
     }
+
+
+def test_the_summary_counts_a_shoulder_with_two_views_once(cohort, tmp_path):
+    write([view(1), view(2), view(3, "L")], tmp_path / "in")
+    cohort()
+    counts = {row["step"]: row["count"] for row in read_csv(tmp_path / "out/summary.csv")}
+    assert (counts["Radiograph: measured"], counts["Radiograph: shoulders measured"]) == ("3", "2")
+
+
+@pytest.mark.parametrize("pseudonyms", [None, Pseudonyms(b"key")])
+def test_an_output_within_the_input_is_not_measured(cohort, tmp_path, pseudonyms):
+    write(ct_series(), tmp_path / "in/ct")
+    for _ in range(2):
+        [row] = cohort(out="in/out", masks=True, pseudonyms=pseudonyms)
+    assert row["picture"] and row["outlines_file"]
 
 
 def test_pseudonyms_leave_nothing_that_identifies_in_any_file(cohort, tmp_path):
@@ -253,6 +272,16 @@ def test_a_large_machine_keeps_few_workers_for_each_gpu(monkeypatch):
     for chosen, gpus, workers in [(None, 0, 64), (None, 2, 8), (20, 2, 20)]:
         with closing(LocalRunner(chosen, 1)) as runner:
             assert (runner.share_gpus(int, str(gpus)), runner._idle.qsize()) == (gpus, workers)
+
+
+def opencv_threads(_):
+    return cv2.getNumThreads()
+
+
+def test_workers_share_the_cores_and_do_not_each_take_all(monkeypatch):
+    monkeypatch.delenv("OPENCV_FOR_THREADS_NUM", raising=False)
+    with closing(LocalRunner(os.cpu_count(), 60)) as runner:
+        assert list(runner.run(opencv_threads, [0])) == [(0, 1)]
 
 
 def test_workers_take_the_gpus_in_turn(monkeypatch):

@@ -38,3 +38,16 @@ def test_the_node_exports_its_results_as_a_cohorts_table(tmp_path):
     export_table(node.site, hidden := tmp_path / "hidden.csv", key := Pseudonyms(b"key"), "ada")
     assert {row["patient_id"] for row in read_csv(hidden)} == {key.of("P1")}
     assert not [each for each in ("1.2.", "20240102", ",A1,") if each in hidden.read_text("utf-8")]
+
+
+def test_pseudonyms_hide_the_reader_and_what_they_wrote_and_when(tmp_path):
+    node = ReviewedNode(tmp_path)
+    for number in (1, 2):
+        node.process([view(number, StudyInstanceUID=f"1.2.{number}")])
+        node.reject(number, "This is Mrs Doe’s other side", by="lovelace")
+    actions.discard(node.site, 2, "test")
+    export_table(node.site, out := tmp_path / "table.csv", key := Pseudonyms(b"key"), "ada")
+    rejected, discarded = read_csv(out)
+    review = [rejected[f"review_{name}"] for name in ("verdict", "by", "at")]
+    assert (review, discarded["reason_code"]) == (["rejected", key.of("lovelace"), ""], "discarded")
+    assert "Doe" not in out.read_text("utf-8")

@@ -14,7 +14,7 @@ def test_ten_thousand_rows_are_filtered_and_sorted_with_few_on_the_page(tmp_path
         for number in range(9998)
     ]
     rows += [
-        {"path": "tilted", "status": "declined", "reason_code": "oblique", "picture": "pictures/a.webp"},
+        {"path": "tilted", "status": "declined", "reason_code": "oblique", "picture": "pictures/a.jpeg"},
         {"path": MARKUP, "status": "declined", "reason_code": MARKUP},
     ]
     (tmp_path / "gallery.html").write_text(gallery(rows), "utf-8")
@@ -35,4 +35,4 @@ def test_ten_thousand_rows_are_filtered_and_sorted_with_few_on_the_page(tmp_path
         page.select_option("[name=status]", "declined")
         assert shown() == ["tilted", MARKUP]
         page.select_option("[name=reason_code]", "oblique")
-        assert page.get_attribute("main img", "src") == "pictures/a.webp"
+        assert page.get_attribute("main img", "src") == "pictures/a.jpeg"

@@ -1,4 +1,4 @@
-"""One study's analysis, told in terms of the files that the user gave."""
+"""What `analyze` and `cohort` make of one study, in memory and under the paths that the user gave."""
 
 from dataclasses import asdict, dataclass, field
 from io import BytesIO
@@ -10,13 +10,14 @@ from pydicom import Dataset
 
 from node.admin.text import cause
 from node.analysis.study import analyze_study
-from node.batch.inputs import Study, place_of
-from node.batch.labels import identity_of
+from node.batch.grouping import Study
+from node.batch.inputs import place_of
 from node.batch.masks import masks_of
 from node.batch.observer import Observer
 from node.batch.outputs import PROPOSALS, write_file
 from node.review.stored import dump
 from pipelines.catalogue.entries import Entry
+from pipelines.dicom.identity import age_years
 from pipelines.dicom.instance import Instance, read_instance
 from pipelines.findings import (
     SOFTWARE_NAME,
@@ -31,46 +32,48 @@ from pipelines.findings import (
 from pipelines.outcome import Measurer
 from sr_templates.pictures.figure import render, render_all
 
-_QUICKLY: dict[str, dict[str, Any]] = {"PNG": {"compress_level": 1}, "WEBP": {"quality": 85, "method": 0}}
+_ENCODER_OPTIONS: dict[str, dict[str, int]] = {"png": {"compress_level": 1}, "jpeg": {"quality": 85}}
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """What to make besides the entries. `results` are the DICOM objects, and all of their pictures."""
+class OutputOptions:
+    """What to make besides each finding's entry and main picture."""
 
-    picture_format: Literal["PNG", "WEBP"]
-    results: bool = False
+    picture_format: Literal["png", "jpeg"]
+    all_pictures: bool = False
+    dicom: bool = False
     masks: bool = False
     proposals: bool = True
 
 
 @dataclass(frozen=True)
-class Reported:
-    """A finding. `pictures` are by subject, and the first has none. `proposal` is what `review` opens."""
+class FindingOutput:
+    """`pictures` are by subject, which is empty for the main one. `proposal` is what `review` opens."""
 
     entry: Entry
+    picture_format: str
     pictures: dict[str, bytes]
     masks: dict[str, bytes]
     proposal: bytes | None
 
-    def write(self, out: Path, stem: str, picture: str, masks_folder: str = "") -> Entry:
+    def write(self, out: Path, stem: str, pictures_in: str = "", masks_in: str = "") -> Entry:
         """Returns the entry with the files' names, which are counted from `out`."""
         names: Entry = {}
         for subject, content in self.pictures.items():
-            name = picture.replace(stem, f"{stem}-{subject}") if subject else picture
-            names[f"{subject}_picture".lstrip("_")] = write_file(out, name, content)
+            key, name = (f"{subject}_picture", f"{stem}-{subject}") if subject else ("picture", stem)
+            names[key] = write_file(out, f"{pictures_in}{name}.{self.picture_format}", content)
         for kind, mask in self.masks.items():
-            names.setdefault("masks", {})[kind] = write_file(out, f"{masks_folder}{stem}-{kind}.nii.gz", mask)
+            names.setdefault("masks", {})[kind] = write_file(out, f"{masks_in}{stem}-{kind}.nii.gz", mask)
         if self.proposal:
             names["proposal"] = write_file(out, f"{PROPOSALS}/{stem}.zip", self.proposal)
         return self.entry | names
 
 
 @dataclass(frozen=True)
-class Report:
+class StudyOutput:
     """`faults` are by path, and `failed` means that the analysis broke off."""
 
-    findings: list[Reported] = field(default_factory=list)
+    findings: list[FindingOutput] = field(default_factory=list)
     results: tuple[Dataset, ...] = ()
     choices: list[dict[str, Any]] = field(default_factory=list)
     faults: dict[str, Reason] = field(default_factory=dict)
@@ -82,7 +85,7 @@ class Report:
         return Reason("nothing_to_measure", " ".join(["Nothing to measure.", *reasons]))
 
 
-def report_on(files: Study, models: Measurer, thresholds: Thresholds, wanted: Wanted) -> Report:
+def output_of(files: Study, models: Measurer, thresholds: Thresholds, options: OutputOptions) -> StudyOutput:
     given, observer = {Path(file): file for file in files}, Observer(models)
     instances: dict[Path, Instance] = {}
 
@@ -90,47 +93,65 @@ def report_on(files: Study, models: Measurer, thresholds: Thresholds, wanted: Wa
         instances[path] = read_instance(path)
         return instances[path]
 
+    def with_origin(entry: Entry) -> Entry:
+        """Only a DICOM CT keeps a UID as its source."""
+        paths = list(analysis.files.get(entry["source"], given))
+        path = place_of([given[each] for each in paths])
+        if not (instance := instances.get(paths[0])):
+            return entry | {"path": path, "source": path}
+        entry = entry | {"path": path} | identity_of(instance)
+        return (
+            entry if entry["kind"] == "ct" else entry | {"sop_instance_uid": entry["source"], "source": path}
+        )
+
     try:
-        analysis = analyze_study(given, observer, thresholds, with_results=wanted.results, read=read)
-        reported = [
-            _reported(finding, entry, observer, wanted)
+        analysis = analyze_study(given, observer, thresholds, with_results=options.dicom, read=read)
+        findings = [
+            _finding_output(finding, with_origin(entry), observer, options)
             for finding, entry in zip(analysis.findings, analysis.findings_json(), strict=True)
         ]
     except Exception as error:  # one study must not end a run over many
         fault = Reason("analysis_failed", f"The analysis failed: {cause(error)}.")
-        return Report(faults={place_of(files): fault}, failed=True)
-
-    for entry in (each.entry for each in reported):
-        paths = list(analysis.files.get(entry["source"], given))
-        entry["path"] = place_of([given[path] for path in paths])
-        if instance := instances.get(paths[0]):
-            entry |= identity_of(instance)
-            if entry["kind"] == "radiograph":
-                entry["sop_instance_uid"] = entry["source"]
-        if not instance or entry["kind"] == "radiograph":
-            entry["source"] = entry["path"]
+        return StudyOutput(faults={place_of(files): fault}, failed=True)
     study_uid = next((each.tags.text("StudyInstanceUID") for each in instances.values()), "")
     choices = [{"study_uid": study_uid, **asdict(choice)} for choice in analysis.choices]
     faults = {given[path]: Reason("unreadable", fault) for path, fault in analysis.unreadable.items()}
-    return Report(reported, analysis.results, choices, faults)
+    return StudyOutput(findings, analysis.results, choices, faults)
 
 
-def _reported(finding: Finding, entry: Entry, observer: Observer, wanted: Wanted) -> Reported:
+def _finding_output(
+    finding: Finding, entry: Entry, observer: Observer, options: OutputOptions
+) -> FindingOutput:
     if isinstance(finding, Declined) and finding.source in observer.previews:
         pictures = {"": observer.previews[finding.source]}
     else:
-        pictures = render_all(finding) if wanted.results else {"": render(finding)}
+        pictures = render_all(finding) if options.all_pictures else {"": render(finding)}
     masks = {}
-    if wanted.masks and isinstance(finding, CuffFinding):
+    if options.masks and isinstance(finding, CuffFinding):
         labels = finding.voxel_labels
         masks = masks_of(finding, observer.grids.get(labels) if labels else None)
-    encoded = {subject: _encoded(picture, wanted.picture_format) for subject, picture in pictures.items()}
-    return Reported(entry, encoded, masks, dump(finding) if wanted.proposals else None)
+    encoded = {subject: _encoded(picture, options.picture_format) for subject, picture in pictures.items()}
+    return FindingOutput(
+        entry, options.picture_format, encoded, masks, dump(finding) if options.proposals else None
+    )
 
 
 def _encoded(picture: Image, format: str) -> bytes:
-    picture.save(file := BytesIO(), format, **_QUICKLY[format])
+    picture.save(file := BytesIO(), format, **_ENCODER_OPTIONS[format])
     return file.getvalue()
+
+
+def identity_of(instance: Instance) -> Entry:
+    """As keys of an entry. `patient_id` is there even if it is blank."""
+    tags, age = instance.tags, age_years(instance.tags)
+    stated = {
+        "accession_number": tags.text("AccessionNumber"),
+        "study_date": tags.text("StudyDate"),
+        "age_years": age and round(age, 1),
+        "sex": tags.text("PatientSex").upper(),
+    }
+    always = {"study_uid": tags.text("StudyInstanceUID"), "patient_id": tags.text("PatientID")}
+    return always | {key: value for key, value in stated.items() if value}
 
 
 def provenance(model_ids: tuple[ModelId, ...], thresholds: Thresholds) -> dict[str, Any]:
