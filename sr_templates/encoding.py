@@ -7,7 +7,6 @@ a result set. pydicom writes these bytes as they are, and parses them if anyone 
 import struct
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING
 
 from pydicom import Dataset
 from pydicom.datadict import dictionary_VR
@@ -15,9 +14,6 @@ from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
 from pydicom.tag import BaseTag, Tag
-
-if TYPE_CHECKING:
-    from sr_templates.source import Reference
 
 _ITEM = b"\xfe\xff\x00\xe0"
 
@@ -39,12 +35,6 @@ def element(keyword: str, value: str | bytes) -> bytes:
 def sequence(keyword: str, *items: bytes) -> bytes:
     data = _items(items)
     return _start(keyword)[0] + struct.pack("<HI", 0, len(data)) + data
-
-
-def reference(instance: "Reference") -> bytes:
-    return element("ReferencedSOPClassUID", instance.sop_class_uid) + element(
-        "ReferencedSOPInstanceUID", instance.sop_instance_uid
-    )
 
 
 def encoded(item: Dataset) -> bytes:

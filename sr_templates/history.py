@@ -19,7 +19,7 @@ class IssuedReport:
     """What must be kept of a report for a later one to name it. `created` is YYYYMMDDHHMMSS.
 
     `withdrawn` has the UIDs of the study's results that have been withdrawn, which are never used again.
-    `order` is a digest of the accession number, which outlasts the number itself.
+    `order` is a digest of the accession number, which can be kept after retention has deleted the number.
     """
 
     kind: str

@@ -12,7 +12,7 @@ from pipelines.catalogue.measurement import RATIO, SIGN, Unit
 from pipelines.findings import Finding, Value
 from sr_templates import codes, wording
 from sr_templates.datasets import put
-from sr_templates.source import Reference
+from sr_templates.references import Reference
 
 
 @dataclass

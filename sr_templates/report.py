@@ -9,14 +9,14 @@ from pydicom.sr.coding import Code
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, Review, Thresholds
 from sr_templates import codes, wording
 from sr_templates.datasets import item
-from sr_templates.encoding import element, encoded, raw_sequence, reference, sequence
+from sr_templates.encoding import encoded, raw_sequence
 from sr_templates.header import Header
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import ResultKind
 from sr_templates.measurements import Content, container
 from sr_templates.modalities import MODALITIES
 from sr_templates.patient import UTF_8
-from sr_templates.source import Reference
+from sr_templates.references import Reference, by_series
 from sr_templates.summary import summarize
 from sr_templates.uids import derive_uid
 
@@ -62,10 +62,10 @@ def measurement_report(
         _verify(ds, review, header)
     ds.PerformedProcedureCodeSequence = []
     ds.ReferencedPerformedProcedureStepSequence = []
-    ds.update(raw_sequence("CurrentRequestedProcedureEvidenceSequence", [_by_series(study_uid, evidence)]))
+    ds.update(raw_sequence("CurrentRequestedProcedureEvidenceSequence", [by_series(study_uid, evidence)]))
     if replaces:
         predecessor = Reference(ds.SOPClassUID, replaces.sop_instance_uid, replaces.series_uid)
-        ds.update(raw_sequence("PredecessorDocumentsSequence", [_by_series(study_uid, [predecessor])]))
+        ds.update(raw_sequence("PredecessorDocumentsSequence", [by_series(study_uid, [predecessor])]))
     return header.stamp(ds)
 
 
@@ -103,14 +103,3 @@ def _statements(
     if any(wording.has_margins(finding) for finding in findings):
         yield codes.COMMENT, wording.MARGINS
     yield codes.INTENDED_USE, f"{wording.notice(*findings)} Made by {', '.join(header.versions)}."
-
-
-def _by_series(study_uid: str, instances: Iterable[Reference]) -> bytes:
-    series: dict[str, list[bytes]] = {}
-    for instance in dict.fromkeys(instances):
-        series.setdefault(instance.series_uid, []).append(reference(instance))
-    items = (
-        sequence("ReferencedSOPSequence", *own) + element("SeriesInstanceUID", uid)
-        for uid, own in series.items()
-    )
-    return sequence("ReferencedSeriesSequence", *items) + element("StudyInstanceUID", study_uid)

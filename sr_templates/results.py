@@ -16,8 +16,9 @@ from sr_templates.key_image import key_image
 from sr_templates.modalities import MODALITIES
 from sr_templates.pictures.figure import render_all
 from sr_templates.radiograph.content import radiograph_content
+from sr_templates.references import reference_to
 from sr_templates.report import measurement_report
-from sr_templates.source import Source, reference_to
+from sr_templates.source import Source
 from sr_templates.uids import derive_uid
 
 # Apart from `MODALITIES`, because these load highdicom, which drawing a picture does not need.

@@ -1,4 +1,4 @@
-"""What the two segmentations share: how a segment is described, and the object round its frames."""
+"""What the two segmentations share: how a segment is described, and how its frames are written."""
 
 import struct
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ from pydicom.tag import Tag
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, CuffFinding, Mask, Points
 from sr_templates import codes, palette, wording
 from sr_templates.datasets import decimals, item, put
-from sr_templates.encoding import element, raw_sequence, reference, sequence
+from sr_templates.encoding import element, raw_sequence, sequence
 from sr_templates.header import Header
 from sr_templates.kinds import ResultKind
 from sr_templates.slices import SourceFrame
@@ -89,13 +89,10 @@ def segmentation(
     )
     ds.update(_dimensions(derive_uid(header.uid, "dimensions")))
     ds.update(raw_sequence("PerFrameFunctionalGroupsSequence", _frame_groups(segments, stack.slices)))
-    images = sequence(
-        "ReferencedInstanceSequence", *map(reference, dict.fromkeys(s.reference for s in stack.slices))
-    )
+    images = dict.fromkeys(each.reference.encoded() for each in stack.slices)
+    series = element("SeriesInstanceUID", first.reference.series_uid)
     ds.update(
-        raw_sequence(
-            "ReferencedSeriesSequence", [images + element("SeriesInstanceUID", first.reference.series_uid)]
-        )
+        raw_sequence("ReferencedSeriesSequence", [sequence("ReferencedInstanceSequence", *images) + series])
     )
     ds.add_new("PixelData", "OB", _packed(segments, stack.slices))
     return header.stamp(ds)
@@ -165,7 +162,7 @@ def _frame_groups(segments: Sequence[Segment], slices: Sequence[SourceFrame]) ->
 
 def _derivation(image: SourceFrame) -> bytes:
     frame = element("ReferencedFrameNumber", str(image.frame_number)) if image.frame_number else b""
-    source = reference(image.reference) + frame + element("SpatialLocationsPreserved", "YES") + _PURPOSE
+    source = image.reference.encoded() + frame + element("SpatialLocationsPreserved", "YES") + _PURPOSE
     return sequence("DerivationImageSequence", sequence("SourceImageSequence", source) + _DERIVED_BY)
 
 

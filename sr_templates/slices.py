@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipelines.findings import Points, VoxelLabels
-from sr_templates.source import Reference, Source
+from sr_templates.references import Reference
+from sr_templates.source import Source
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-from pydicom import Dataset
 from pydicom.uid import ComputedRadiographyImageStorage, CTImageStorage
 
 from pipelines.dicom.identity import is_usable_uid
@@ -13,21 +11,10 @@ from pipelines.dicom.instance import Instance
 from pipelines.dicom.tags import Tags
 from pipelines.findings import Kind
 from sr_templates.patient import PatientAndStudy
+from sr_templates.references import Reference
 from sr_templates.uids import derive_uid
 
 _USUAL_CLASSES = {"ct": CTImageStorage, "radiograph": ComputedRadiographyImageStorage}
-
-
-class Reference(NamedTuple):
-    """What one object needs in order to name another."""
-
-    sop_class_uid: str
-    sop_instance_uid: str
-    series_uid: str
-
-
-def reference_to(ds: Dataset) -> Reference:
-    return Reference(ds.SOPClassUID, ds.SOPInstanceUID, ds.SeriesInstanceUID)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,8 +15,10 @@ from pydicom.uid import UID, ExplicitVRLittleEndian
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION
 from sr_templates import wording
 from sr_templates.datasets import item, put
+from sr_templates.encoding import raw_sequence
 from sr_templates.kinds import PRIVATE_SCHEME, SOP_CLASSES, RejectionTitle, ResultKind
 from sr_templates.patient import UTF_8, PatientAndStudy
+from sr_templates.references import Reference, by_series
 from sr_templates.series import Series
 from sr_templates.uids import derive_uid
 
@@ -65,7 +67,7 @@ def withdrawal_report(
     title = _code("WITHDRAWAL", PRIVATE_SCHEME, "Results withdrawn")
     ds = _document(ResultKind.REPORT, WITHDRAWAL_REPORT, patient, sent, title, content, now)
     if reports := [each for each in sent if UID(each.sop_class_uid).name.endswith("SR Storage")]:
-        ds.PredecessorDocumentsSequence = [_by_series(ds.StudyInstanceUID, reports)]
+        _list_in(ds, "PredecessorDocumentsSequence", reports)
     return put(
         ds,
         Modality="SR",
@@ -82,7 +84,9 @@ def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Ground
         item(
             RelationshipType="CONTAINS",
             ValueType="IMAGE" if each.sop_class_uid in _IMAGE_CLASSES else "COMPOSITE",
-            ReferencedSOPSequence=[_reference(each)],
+            ReferencedSOPSequence=[
+                item(ReferencedSOPClassUID=each.sop_class_uid, ReferencedSOPInstanceUID=each.sop_instance_uid)
+            ],
         )
         for each in sent
     ]
@@ -90,16 +94,13 @@ def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Ground
     title = _code(grounds.title.value, "DCM", grounds.title.meaning)
     content = [*_observers(grounds.reader), description, *references]
     ds = _document(ResultKind.REJECTION_NOTE, REJECTION_NOTE, patient, sent, title, content, now)
-    return put(
-        ds,
-        Modality="KO",
-        ContentTemplateSequence=[item(MappingResource="DCMR", TemplateIdentifier="2010")],
-        CurrentRequestedProcedureEvidenceSequence=[_by_series(ds.StudyInstanceUID, sent)],
-    )
+    _list_in(ds, "CurrentRequestedProcedureEvidenceSequence", sent)
+    template = item(MappingResource="DCMR", TemplateIdentifier="2010")
+    return put(ds, Modality="KO", ContentTemplateSequence=[template])
 
 
 def grounds_in(note: Dataset) -> Grounds:
-    """Those on which `rejection_note` made it."""
+    """The grounds that `rejection_note` wrote into a note."""
     words, reader = (
         "".join(str(each.get(keyword, "")) for each in note.ContentSequence)
         for keyword in ("TextValue", "PersonName")
@@ -177,13 +178,6 @@ def _observers(reader: str) -> list[Dataset]:
     return [of_type("121007", "Device"), uid, *([of_type("121006", "Person"), name] if reader else [])]
 
 
-def _reference(result: SentResult) -> Dataset:
-    return item(ReferencedSOPClassUID=result.sop_class_uid, ReferencedSOPInstanceUID=result.sop_instance_uid)
-
-
-def _by_series(study_uid: str, sent: Sequence[SentResult]) -> Dataset:
-    grouped: dict[str, list[Dataset]] = {}
-    for result in sent:
-        grouped.setdefault(result.series_uid, []).append(_reference(result))
-    listed = [item(SeriesInstanceUID=uid, ReferencedSOPSequence=own) for uid, own in grouped.items()]
-    return item(StudyInstanceUID=study_uid, ReferencedSeriesSequence=listed)
+def _list_in(ds: Dataset, keyword: str, sent: Sequence[SentResult]) -> None:
+    references = (Reference(each.sop_class_uid, each.sop_instance_uid, each.series_uid) for each in sent)
+    ds.update(raw_sequence(keyword, [by_series(ds.StudyInstanceUID, references)]))

@@ -20,8 +20,8 @@ from sr_templates.ct.segmentation import section_segmentation, volume_segmentati
 from sr_templates.header import HeaderFor
 from sr_templates.lines import closed, to_graphic
 from sr_templates.measurements import Content, container, finding_site, numbers, numeric, signs, source_image
+from sr_templates.references import reference_to
 from sr_templates.segments import tracking
-from sr_templates.source import reference_to
 
 FOOT_PX = 12
 

@@ -7,7 +7,7 @@ from pydicom import Dataset
 from pipelines.findings import CuffFinding
 from sr_templates import codes, wording
 from sr_templates.datasets import decimals, put
-from sr_templates.encoding import raw_sequence, reference
+from sr_templates.encoding import raw_sequence
 from sr_templates.header import Header
 from sr_templates.kinds import ResultKind
 from sr_templates.palette import SOFT_TISSUE_WINDOW_HU
@@ -54,7 +54,9 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
         HighBit=15,
         PixelRepresentation=1,
     )
-    ds.update(raw_sequence("SourceImageSequence", map(reference, dict.fromkeys(source.references))))
+    ds.update(
+        raw_sequence("SourceImageSequence", (each.encoded() for each in dict.fromkeys(source.references)))
+    )
     if source.is_lossy:
         ds.LossyImageCompression = "01"
     ds.add_new("PixelPaddingValue", "SS", PADDING_HU)

@@ -7,9 +7,9 @@ from pipelines.catalogue.ct import DEGENERATION
 from pipelines.findings import STRUCTURES, CuffFinding
 from sr_templates import codes, palette
 from sr_templates.header import Header
+from sr_templates.references import reference_to
 from sr_templates.segments import Band, FrameStack, Segment, segmentation
 from sr_templates.slices import SourceFrame, slices_through
-from sr_templates.source import reference_to
 
 
 def section_segmentation(finding: CuffFinding, section: Dataset, header: Header) -> Dataset | None:

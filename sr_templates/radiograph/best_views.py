@@ -1,4 +1,4 @@
-"""What the PACS is told of each shoulder: its best view, and the others in one line."""
+"""The PACS gets each shoulder's best view, and one sentence that names its other views."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from sr_templates import wording
 
 
 def best_views(findings: Sequence[Finding]) -> list[tuple[Finding, str]]:
-    """Each shoulder's best view without what stays out of the PACS, and the line on its other views."""
+    """Values for research only are removed. A view that has no others left is reported as declined."""
     return [(_for_pacs(best), _named(others)) for best, *others in by_shoulder(findings)]
 
 

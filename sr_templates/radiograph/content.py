@@ -12,7 +12,7 @@ from sr_templates.header import HeaderFor
 from sr_templates.lines import to_graphic
 from sr_templates.measurements import Content, finding_site, numbers, source_image
 from sr_templates.radiograph.presentation import presentation_state
-from sr_templates.source import Reference
+from sr_templates.references import Reference
 from sr_templates.uids import derive_uid
 
 
