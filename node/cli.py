@@ -8,16 +8,14 @@ from node.commands import (
     actions,
     analyze,
     audit,
-    check,
     cohort,
     demo,
     export,
     password,
     pull,
     review,
-    serve,
+    service,
     show,
-    status,
     studies,
 )
 from pipelines.errors import errors_as_one_line
@@ -32,11 +30,11 @@ app = typer.Typer(
 
 
 app.command()(demo.demo)
-app.command()(serve.serve)
+app.command()(service.serve)
 app.command()(analyze.analyze)
 app.command()(cohort.cohort)
-app.command()(check.check)
-app.command()(status.status)
+app.command()(service.check)
+app.command()(service.status)
 app.command()(studies.studies)
 app.command()(show.show)
 app.command()(actions.retry)

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from node.admin.text import counted
+from node.admin.text import counted, number_ranges
 from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import (
@@ -124,6 +124,10 @@ def note(site: Site, action: str, summary: str, actor: str, study_id: int | None
     with site.database.writing() as session:
         study = None if study_id is None else _study(session, study_id)
         audit.record(session, action, summary, study=study, actor=actor)
+
+
+def note_listed(site: Site, studies: Sequence[Study], actor: str) -> None:
+    note(site, "viewed", f"Listed studies: {number_ranges(each.id for each in studies)}.", actor)
 
 
 def _study(session: Session, study_id: int) -> Study:

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.admin.text import age, local_time, number_ranges, person_name, sentences
+from node.admin.text import age, local_time, person_name, sentences
 from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
 from pipelines.errors import InputError
 
@@ -41,7 +41,7 @@ def studies(
     site, query = open_site(config), " ".join(words or ())
     found = list_studies(site, state=state, query=query, undelivered=undelivered, held=held, limit=limit)
     if query and found:
-        actions.note(site, "viewed", f"Listed studies: {number_ranges(each.id for each in found)}.", actor())
+        actions.note_listed(site, found, actor())
     heads, standing = [head for head in _HEADS if query or head not in _PATIENT], Standing.of(site)
     rows = (_cells(study, standing) for study in found)
     print_table(heads, ([row.get(head, "") for head in heads] for row in rows))

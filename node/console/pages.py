@@ -49,7 +49,7 @@ def studies() -> str:
         before=_number("before"),
     )
     rows, older = _page(found)
-    _log(f"Listed studies: {number_ranges(each.id for each in rows)}.")
+    actions.note_listed(g.site, rows, g.login.actor)
     return render_template(
         "studies.html",
         studies=rows,
@@ -68,7 +68,7 @@ def study(number: int) -> str:
     events = audit_log.latest(g.site.database, audit_log.Search(study_id=number, with_views=False), PAGE_ROWS)
     _log("Saw the study.", number)
     if related := related_studies(g.site, found):
-        _log(f"Listed studies: {number_ranges(each.id for each in related)}.")
+        actions.note_listed(g.site, related, g.login.actor)
     return render_template(
         "study.html",
         study=found,

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sqlalchemy.orm import Session
 from werkzeug.security import generate_password_hash
 
 from node.console.roles import Role
@@ -64,8 +65,7 @@ def set_password(site: Site, name: str, password: str, actor: str, roles: Collec
         users = load(site)
         user = User(hashed, frozenset(roles or (users[name].roles if name in users else Role)))
         summary = f"Set the console password of {name}, who is {user.roles_in_words}."
-        audit.record(session, "user_changed", summary, actor=actor)
-        _save(site, users | {name: user})
+        _save(site, session, users | {name: user}, summary, actor)
     return user
 
 
@@ -73,8 +73,7 @@ def set_roles(site: Site, name: str, roles: Collection[Role], actor: str) -> Use
     with site.database.writing() as session:
         users = load(site)
         user = replace(_take(users, name), roles=frozenset(roles))
-        audit.record(session, "user_changed", f"Made {name} {user.roles_in_words}.", actor=actor)
-        _save(site, users | {name: user})
+        _save(site, session, users | {name: user}, f"Made {name} {user.roles_in_words}.", actor)
     return user
 
 
@@ -82,8 +81,7 @@ def remove_user(site: Site, name: str, actor: str) -> None:
     with site.database.writing() as session:
         users = load(site)
         _take(users, name)
-        audit.record(session, "user_changed", f"Removed {name} from the console's users.", actor=actor)
-        _save(site, users)
+        _save(site, session, users, f"Removed {name} from the console's users.", actor)
 
 
 def _take(users: dict[str, User], name: str) -> User:
@@ -92,8 +90,9 @@ def _take(users: dict[str, User], name: str) -> User:
     return users.pop(name)
 
 
-def _save(site: Site, users: dict[str, User]) -> None:
-    """Called within a writing transaction, which keeps two commands from undoing each other."""
+def _save(site: Site, session: Session, users: dict[str, User], summary: str, actor: str) -> None:
+    """The writing transaction also keeps two commands from undoing each other."""
+    audit.record(session, "user_changed", summary, actor=actor)
     stored = {
         "format": FORMAT,
         "users": {name: user.password_hash for name, user in users.items()},

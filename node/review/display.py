@@ -48,8 +48,9 @@ def finding_json(proposal: Proposal) -> dict[str, Any]:
 def _title(finding: Finding) -> str:
     if finding.kind == "ct":
         return wording.shoulder_name(finding)
-    view = wording.VIEWS.get(finding.view or "") if isinstance(finding, Declined) else wording.VIEWS["ap"]
-    return view[0].upper() + view[1:] if view else "Radiograph"
+    view = finding.view if isinstance(finding, Declined) else "ap"
+    name = wording.VIEWS.get(view or "", "radiograph")
+    return name[0].upper() + name[1:]
 
 
 def image_bytes(proposal: Proposal) -> tuple[dict[str, Any], bytes]:
@@ -100,21 +101,12 @@ def numbers_json(proposal: Proposal, marks: Marks) -> dict[str, Any]:
         each for n, each in enumerate(values) if not any(_is_drawn_alike(each, own) for own in values[:n])
     ]
     marked = [each for each in values if proposal.editor.is_read_from_marks(each)]
-    absent = [each for each in finding.values if each.number is None and not proposal.blind]
-    missed = [
-        each for each in absent if each.measurement.group.read_on == "radiograph" or each.measurement.main
-    ]
+    remarks, notes = ([], []) if proposal.blind else _remarks_and_notes(finding)
     return {
         "tables": _tables(marked, before),
         "further": _tables([each for each in values if each not in marked], before),
-        "remarks": [] if proposal.blind else _remarks(finding, missed),
-        "notes": _absences(
-            [
-                each
-                for each in absent
-                if each not in missed and each.reason not in (own.reason for own in missed)
-            ]
-        ),
+        "remarks": remarks,
+        "notes": notes,
         **proposal.editor.graphics(finding, marked),
     }
 
@@ -157,10 +149,15 @@ def _plain(value: Value | None) -> str:
     return "" if value is None or value.number is None else value.measurement.text(value.number)
 
 
-def _remarks(finding: Finding, missed: Sequence[Value]) -> list[str]:
+def _remarks_and_notes(finding: Finding) -> tuple[list[str], list[str]]:
+    """Remarks are the cautions, and why a value that the reader expects is absent. Notes explain the rest."""
     if isinstance(finding, Declined):
-        return [f"Declined. {finding.reason}"]
-    return [*wording.cautions(finding), *_absences(missed)]
+        return [f"Declined. {finding.reason}"], []
+    absent = [each for each in finding.values if each.number is None]
+    expected = [each for each in absent if each.measurement.main or finding.kind == "radiograph"]
+    given = {each.reason for each in expected}
+    others = [each for each in absent if each.reason not in given]
+    return [*wording.cautions(finding), *_absences(expected)], _absences(others)
 
 
 def _absences(values: Sequence[Value]) -> list[str]:

@@ -1,9 +1,37 @@
+"""The commands that run the node and say how it is doing."""
+
 from typing import Annotated
 
 import typer
 
 from node.admin.text import printable
 from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
+
+
+def serve(config: Config = DEFAULT_CONFIG) -> None:
+    """Run the node: receive studies, measure them and send the results."""
+    from node.service.settings import load_settings
+
+    settings = load_settings(config)
+
+    from node.service import run
+
+    run.serve(settings)
+
+
+def check(config: Config = DEFAULT_CONFIG) -> None:
+    """Check the settings, the disk, every peer and the models, and say what to fix."""
+    from node.admin.checks import run_checks
+    from node.service.settings import load_settings
+
+    settings = load_settings(config)
+    typer.echo(f"ok    Settings: {config}")
+    passed = True
+    for each in run_checks(settings):
+        typer.echo(f"{'ok ' if each.passed else 'FIX'}   {each.subject}: {each.words}")
+        passed &= each.passed
+    if not passed:
+        raise typer.Exit(1)
 
 
 def status(
