@@ -123,7 +123,8 @@ def _actions(session: Session) -> Iterator[str]:
 def _actions_meant(session: Session, word: str) -> list[str]:
     """People give the command's name: "discard" for `discarded`, and "retry" for `retried`."""
     word, known = word.lower().replace(" ", "_"), list(_actions(session))
-    if word in known:
+    # These two are actions of their own, even in a log that so far has only a reader's.
+    if word in (*known, "rejected", "corrected"):
         return [word]
     return [action for action in known if action.startswith(word[:-1] if len(word) > 4 else word)]
 

@@ -125,3 +125,10 @@ def test_an_export_can_be_checked_as_the_manual_says(database):
         previous = hashlib.sha256(json.dumps([previous, *(row[name] for name in names)]).encode()).hexdigest()
         assert row["hash"] == previous
     assert previous == audit.verify(database).head
+
+
+@pytest.mark.parametrize(("word", "rows"), [("rejected", 0), ("reject", 1), ("rejected_on_review", 1)])
+def test_a_reader_s_rejection_is_no_rejected_caller(node, word, rows):
+    with node.site.database.writing() as session:
+        audit.record(session, "rejected_on_review", "Rejected by ada.")
+    assert len(node.events(word)) == rows
