@@ -1,4 +1,4 @@
-"""What the training of the four 3D networks shares."""
+"""What the training of the 3D networks shares."""
 
 from collections.abc import Sequence
 from pathlib import Path

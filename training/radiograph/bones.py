@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
+from pipelines.ct.sampling import Grid
 from pipelines.findings import Mask, Points
 from training.fields import Floats
 
@@ -30,11 +31,12 @@ class BoneCloud:
         return self.points_mm[self.depth_mm < 0.3]
 
 
-def fill(depth_mm: Floats, hu: Floats, first_mm: Points, voxel_mm: float) -> BoneCloud:
+def fill(depth_mm: Floats, hu: Floats, grid: Grid) -> BoneCloud:
     """Scatter points through the bone. They are jittered, because a regular grid projects with moiré."""
-    step = POINT_MM / voxel_mm
+    step = POINT_MM / grid.voxel_mm
     nearest = np.ix_(*(np.rint(np.arange(0, size - 1, step)).astype(int) for size in depth_mm.shape))
-    cells = np.argwhere((depth_mm > -voxel_mm)[nearest])
+    cells = np.argwhere((depth_mm > -grid.voxel_mm)[nearest])
     indices = (cells + np.random.default_rng(0).uniform(-0.5, 0.5, cells.shape)) * step
-    depth, values = (ndimage.map_coordinates(grid, indices.T, order=1) for grid in (depth_mm, hu))
-    return BoneCloud((first_mm + indices * voxel_mm).astype(np.float32), depth, values).where(depth > 0)
+    depth, values = (ndimage.map_coordinates(each, indices.T, order=1) for each in (depth_mm, hu))
+    points_mm = np.add(grid.first_mm, indices * grid.voxel_mm).astype(np.float32)
+    return BoneCloud(points_mm, depth, values).where(depth > 0)

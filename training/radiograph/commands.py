@@ -29,7 +29,7 @@ def fit(
     data: Data,
     out: Annotated[Path, typer.Option(file_okay=False, help="Gets the model's folder and the bones' DRRs.")],
     steps: Annotated[
-        int | None, typer.Option(min=1, help="By default enough to start from ImageNet.")
+        int | None, typer.Option(min=1, help="By default, enough for a start from ImageNet’s weights.")
     ] = None,
     start: Annotated[
         Path | None,

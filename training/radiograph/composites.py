@@ -7,6 +7,7 @@ import numpy as np
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, scale_of, similarity
+from training.fields import pixel_positions
 from training.radiograph.examples import UNKNOWN, Example
 from training.radiograph.exposure import box
 from training.radiograph.fractures import fractured
@@ -35,8 +36,7 @@ def both_sides(first: Example, second: Example, rng: np.random.Generator, chest:
     """Two halves joined at the spine: a chest radiograph, or the short view that compares two shoulders."""
 
     def draw(to_joint: Points, size: int) -> Picture:
-        x = np.tensordot(to_joint[0, 1::-1], np.indices((size, size)), 1) + to_joint[0, 2]
-        share = np.clip(x - MIDLINE + 0.5, 0, 1).astype(np.float32)
+        share = np.clip(pixel_positions(to_joint, size)[0] - MIDLINE + 0.5, 0, 1)
         return share * first.draw(to_joint, size) + (1 - share) * second.draw(TO_OTHER_SIDE @ to_joint, size)
 
     low, high = ([-2, -5, 9], [3, 0, 15]) if chest else ([2, -5, 3], [4, -2.5, 6])

@@ -96,10 +96,10 @@ def real_examples(folder: Path) -> dict[str, list[Example]]:
             # The few close-up views are the only sharp ones, and the few rare signs the only real ones.
             copies = 3 if float(row["head_radius"]) > 45 and row["kind"] == "ap" else 1
             copies *= 2 if example.signs["child"] or example.signs["dislocated"] else 1
-            altered = "fracture" in row["flags"]
-            groups["abducted" if example.signs["abducted"] else "altered" if altered else "ap"] += [
-                example
-            ] * copies
+            group = (
+                "abducted" if example.signs["abducted"] else "altered" if "fracture" in row["flags"] else "ap"
+            )
+            groups[group] += [example] * copies
         elif row["kind"] == "prosthesis":
             example = placed(picture, _metal(picture), "axillary" if row.get("view") else None)
             groups["prosthesis"].append(replace(example, signs={"prosthesis": True}))

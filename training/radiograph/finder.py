@@ -129,6 +129,7 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
 
 
 def _two_halves(source: ExampleSource, rng: np.random.Generator) -> Sample:
+    """A chest radiograph, which counts as no shoulder, or one view of both shoulders."""
     drawn = (source.draw({"real ap": 1}, rng) for _ in itertools.count())
     first, second = itertools.islice(filter(reaches_spine, drawn), 2)
     chest = rng.random() < 0.8
@@ -160,6 +161,7 @@ def _upright(picture: Picture, joints: list[Points]) -> Sample:
 
 
 def _maps(joints: list[Points]) -> np.ndarray:
+    """A heatmap for each side and, near a joint, the offset to its centre and the logarithm of its radius."""
     maps = np.full((MAPS, *_CELLS.shape[1:]), np.nan, np.float32)
     maps[:2] = 0
     for from_joint in joints:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, inverse, scale_of, similarity
-from training.fields import smooth_noise
+from training.fields import pixel_positions, smooth_noise
 
 
 def fractured(bone: Picture, to_humerus: Points, rng: np.random.Generator, alone: bool) -> Picture:
@@ -15,8 +15,7 @@ def fractured(bone: Picture, to_humerus: Points, rng: np.random.Generator, alone
     `to_humerus` maps pixels to millimetres from the head's centre, laterally and down the shaft. The head
     turns only if the humerus is `alone` in the picture.
     """
-    steps = np.arange(len(bone), dtype=np.float32)
-    x, y = (float(a) * steps + float(b) * steps[:, None] + float(c) for a, b, c in to_humerus[:2])
+    x, y = pixel_positions(to_humerus, len(bone))
 
     def beyond(distance_mm: NDArray, softest_mm: float = 5.0) -> NDArray:
         """A ragged break, which is sharp only where the beam runs along it."""

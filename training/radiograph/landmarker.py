@@ -63,7 +63,7 @@ SHARES = {
     "real negative": 4,
 }
 _HEATMAP_SIGMA_CELLS = 0.7
-_PIXELS = np.dstack(np.indices((SIZE, SIZE), np.float32)[::-1])
+_PIXELS = np.dstack(np.meshgrid(*[np.arange(SIZE, dtype=np.float32)] * 2))
 
 
 def fit_landmarker(source: ExampleSource, schedule: Schedule, folder: Path) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pipelines.findings import Points, View
 from pipelines.radiograph.crops import Picture, apply, cut, inverse, scale_of, similarity
-from training.fields import smooth_noise
+from training.fields import pixel_positions, smooth_noise
 from training.radiograph.drr import (
     CHEST_FILM,
     CHEST_OFFSET_MM,
@@ -185,8 +185,7 @@ def _false_coracoid(scene: Scene, to_scene: Points, size: int, rng: np.random.Ge
 
 def _flesh(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
     """Millimetres of soft tissue, as rounded rods: arm, deltoid, trapezius, trunk, neck and skull."""
-    steps = np.arange(size, dtype=np.float32)
-    x, y = (float(a) * steps + float(b) * steps[:, None] + float(c) for a, b, c in to_scene[:2])
+    x, y = pixel_positions(to_scene, size)
     girth, wall = rng.uniform(0, 1) ** 1.5, scene.place_chest[0, 2]
     elbow = apply(scene.place_humerus, np.array([rng.normal(6, 8), 300]))
     top, neck = rng.normal([5, 4], 4), np.array([wall - rng.uniform(80, 130), rng.normal(-35, 12)])

@@ -88,16 +88,16 @@ class AtlasBones:
 
     def scapula(self) -> Scapula:
         depth = _solid(self._surface("scapula"), _SCAPULA)
-        bone = _filled(depth, 650 - 90 * depth.clip(0, 5), _SCAPULA)
+        bone = fill(depth, 650 - 90 * depth.clip(0, 5), _SCAPULA)
         return _facing_glenoid("atlas", bone, _ATLAS_RIMS, _ATLAS_ACROMION)
 
     def humerus(self) -> BoneCloud:
-        return _filled(self.humerus_depth, _marrow_hu(), _HUMERUS)
+        return fill(self.humerus_depth, _marrow_hu(), _HUMERUS)
 
     def clavicle(self) -> BoneCloud:
         """Its lateral end is the origin."""
         depth = _solid(self._surface("clavicle"), _CLAVICLE)
-        bone = _filled(depth, np.full_like(depth, 200), _CLAVICLE)
+        bone = fill(depth, np.full_like(depth, 200), _CLAVICLE)
         lateral = bone.points_mm[:, 0]
         return bone.moved(bone.points_mm - bone.points_mm[lateral > lateral.max() - 2].mean(axis=0))
 
@@ -111,7 +111,7 @@ def cut_scapula(name: str, ct: Segmented, frame: Frame, landmarks: Mapping[str, 
     rims = frame.from_patient(np.array([landmarks[key] for key in _RIMS]))
     rims[0, 2] -= 0.8  # On a radiograph the inferior corner is the rim's outer edge, not its crest.
     acromion = frame.from_patient(landmarks["acromion_lateral_mm"])
-    return _facing_glenoid(name, _filled(depth, np.nan_to_num(hu, nan=300), _SCAPULA), rims, acromion)
+    return _facing_glenoid(name, fill(depth, np.nan_to_num(hu, nan=300), _SCAPULA), rims, acromion)
 
 
 def cut_humerus(ct: Segmented, frame: Frame, landmarks: Mapping[str, Points], atlas: AtlasBones) -> BoneCloud:
@@ -132,7 +132,7 @@ def cut_humerus(ct: Segmented, frame: Frame, landmarks: Mapping[str, Points], at
     offset = humeral.from_patient(landmarks["shaft_point_mm"]) - _ATLAS_SHAFT_OFFSET
     aligned = ndimage.shift(atlas.humerus_depth, offset * [1, 1, 0], order=1, mode="nearest")
     aligned += (atlas.humerus_depth - aligned) * np.clip(height / 30 + 1.4, 0, 1)
-    return _filled(own * depth + (1 - own) * aligned, hu, _HUMERUS)
+    return fill(own * depth + (1 - own) * aligned, hu, _HUMERUS)
 
 
 def _humeral_frame(centre: Points, shaft: Points, tuberosity: Points, handedness: float) -> Frame:
@@ -151,10 +151,6 @@ def _solid(surface_mm: Points, grid: Grid) -> Floats:
     mask = np.zeros(grid.shape, bool)
     mask[tuple(indices.T)] = True
     return signed_depth(ndimage.binary_fill_holes(mask), 0.9) - 0.4
-
-
-def _filled(depth: Floats, hu: Floats, grid: Grid) -> BoneCloud:
-    return fill(depth, hu, np.array(grid.first_mm), grid.voxel_mm)
 
 
 def _facing_glenoid(name: str, bone: BoneCloud, rims: Points, acromion: Points) -> Scapula:

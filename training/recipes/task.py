@@ -1,4 +1,4 @@
-"""What differs between the networks that a recipe can train."""
+"""A task is what differs between the networks that a recipe can train: their samples and losses."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

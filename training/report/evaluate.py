@@ -82,17 +82,11 @@ def evaluate_set(
     }
     filled = [each for each in scores.values() if each.rows or each.views]
     chapters = [(each.title, each.method, list(page.parts_of(each))) for each in filled]
-    if curves := [
-        (path.parent.name, path.read_bytes())
-        for path in (sorted(folder.glob(f"*/{CURVES}")) if folder else [])
-    ]:
-        chapters.append(
-            (
-                "Training",
-                "Both losses are taken on augmented samples.",
-                [page.Part("Learning curves", figures=curves)],
-            )
+    if curves := sorted(folder.glob(f"*/{CURVES}")) if folder else []:
+        part = page.Part(
+            "Learning curves", figures=[(path.parent.name, path.read_bytes()) for path in curves]
         )
+        chapters.append(("Training", "Both losses are taken on augmented samples.", [part]))
     write_private(out, page.render(facts, chapters))
     write_private(table_path(out), "\ufeff" + case_table(judged, filled))
     return [

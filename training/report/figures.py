@@ -93,13 +93,8 @@ def overlay(shown: Overlay) -> bytes:
     axes.imshow(shown.picture, "gray", vmin=0, vmax=1, aspect=shown.pixel_aspect)
     for reader, lines in shown.lines.items():
         for line in lines:
-            axes.plot(
-                *line.T,
-                color=COLOURS[reader],
-                linewidth=1.1,
-                marker="o" if len(line) < 4 else "",
-                markersize=4,
-            )
+            marker = "o" if len(line) < 4 else ""
+            axes.plot(*line.T, color=COLOURS[reader], linewidth=1.1, marker=marker, markersize=4)
     (left, top), (right, bottom) = middle - reach, middle + reach
     axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_axis_off()

@@ -51,12 +51,8 @@ def parts_of(scores: Scores) -> Iterator[Part]:
             ],
         )
         if any(row.case.bmi for row in scores.rows):
-            yield Part(
-                "Against BMI",
-                "",
-                [tables.bmi_table(scores)],
-                [("A dot for each case.", figures.errors_by_bmi(scores))],
-            )
+            plots = [("A dot for each case.", figures.errors_by_bmi(scores))]
+            yield Part("Against BMI", tables=[tables.bmi_table(scores)], figures=plots)
         else:
             yield Part("Against BMI", "The list of labels gave no bmi column for these cases.")
     if scores.views:

@@ -43,16 +43,8 @@ def differences(scores: Scores, reader: str, other: str) -> ReportTable:
             mean, interval, p = paired_t_test(first - second, patients)
             numbers = [_number(value, quantity.decimals) for value in (second.mean(), first.mean(), mean)]
             chance = "< 0.001" if p < 0.001 else _number(p, 3)
-            rows.append(
-                [
-                    quantity.label,
-                    len(items),
-                    len(set(patients)),
-                    *numbers,
-                    _span(interval, quantity.decimals),
-                    chance,
-                ]
-            )
+            span = _span(interval, quantity.decimals)
+            rows.append([quantity.label, len(items), len(set(patients)), *numbers, span, chance])
     header = ["", "n", "Patients", other, reader, "Difference", "95% CI", "p"]
     note = "Paired t-test. In the difference and the test each patient counts once, by their mean."
     return ReportTable(f"{reader} − {other}", header, rows, note)

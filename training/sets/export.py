@@ -19,12 +19,24 @@ from pipelines.tables import table_text
 from training.ct.cases import Shoulder, label_of
 from training.ct.painting import outline_mask
 from training.sets.images import open_image
-from training.sets.lists import COLUMNS
 from training.sets.masks import write_section, write_segmentation
 from training.sets.outputs import outlines_of, read_findings, section_of
 from training.sets.via import write_project
 
 LIST, PROJECT = "labels.csv", "radiographs/via_project.json"
+_COLUMNS = (
+    "image",
+    "labels",
+    "patient",
+    "rater",
+    "side",
+    "view",
+    "bmi",
+    "split",
+    "section",
+    "series",
+    "via_name",
+)
 _ORDER = ("measured", "partial", "declined")
 
 
@@ -47,7 +59,7 @@ def export_findings(path: Path, out: Path, models: Path | None, report: Callable
         raise InputError(f"{path} has nothing to correct.")
     if export.landmarks:
         write_project(out / PROJECT, export.landmarks)
-    (out / LIST).write_text(table_text(COLUMNS, export.rows), "utf-8-sig")
+    (out / LIST).write_text(table_text(_COLUMNS, export.rows), "utf-8-sig")
     return len(export.rows)
 
 

@@ -12,20 +12,6 @@ from pipelines.tables import Row, Table, column_key, read_table
 from training.sets import via
 from training.sets.images import ImageFolder, located
 
-COLUMNS = (
-    "image",
-    "labels",
-    "patient",
-    "rater",
-    "side",
-    "view",
-    "bmi",
-    "split",
-    "section",
-    "series",
-    "via_name",
-)
-
 _WORDS: dict[str, Mapping[str, str]] = {
     "side": {"l": "L", "left": "L", "r": "R", "right": "R"},
     "view": {"ap": "ap", "grashey": "ap", "axillary": "axillary", "y": "y", "other": "other"},

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from pipelines.ct.sampling import Grid
 from pipelines.radiograph.crops import apply, centred
 from pipelines.radiograph.network import build_network
 from training.fields import signed_depth
@@ -19,7 +20,9 @@ from training.radiograph.specimens import Scapula
 def balls(*centres_and_radii):
     grid = np.moveaxis(np.indices((100, 100, 100)), 0, -1) - 50
     mask = np.any([np.linalg.norm(grid - centre, axis=-1) < r for centre, r in centres_and_radii], axis=0)
-    return fill(signed_depth(mask, 0.5), np.full(mask.shape, 300, np.float32), np.full(3, -50), 1)
+    return fill(
+        signed_depth(mask, 0.5), np.full(mask.shape, 300, np.float32), Grid((-50,) * 3, mask.shape, 1)
+    )
 
 
 @pytest.fixture(scope="module")
