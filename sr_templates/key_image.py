@@ -12,9 +12,7 @@ from sr_templates.kinds import NO_NUMBERS, ResultKind
 
 
 def key_image(finding: Finding, picture: Image, header: Header, replaces: str | None) -> Dataset:
-    ds = header.new_object(
-        ResultKind.KEY_IMAGE, "SC"
-    )  # For OT, OHIF lays its cine controls over the cautions.
+    ds = header.new_object(ResultKind.KEY_IMAGE)
     put(
         ds,
         ImageType=["DERIVED", "SECONDARY", *([] if has_reported_numbers(finding.values) else [NO_NUMBERS])],
@@ -39,4 +37,4 @@ def key_image(finding: Finding, picture: Image, header: Header, replaces: str | 
     # We draw no name, but part of a radiograph is shown with whatever was burnt into it.
     if header.source.kind == "ct" or header.source.tags.text("BurnedInAnnotation") == "NO":
         ds.BurnedInAnnotation = "NO"
-    return header.stamp(ds)
+    return header.with_patient(ds)

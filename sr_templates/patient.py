@@ -64,7 +64,7 @@ _CHECKED: dict[str, Callable[[str], str]] = {
     "PatientWeight": _POSITIVE_DECIMAL,
 }
 # Every object has these, if only as empty attributes.
-REQUIRED = (
+_REQUIRED = (
     "PatientName",
     "PatientID",
     "PatientBirthDate",
@@ -93,7 +93,7 @@ class PatientAndStudy:
         # pydicom's complaints about a value quote it, and would put a patient's details in the log.
         with config.disable_value_validation():
             for keyword in (*_FILED_BY, *_CHECKED, "StudyInstanceUID"):
-                if keyword in header or keyword in REQUIRED:
+                if keyword in header or keyword in _REQUIRED:
                     setattr(attributes, keyword, _CHECKED.get(keyword, str)(tags.text(keyword)))
             for keyword in _FILED_BY_SEQUENCES:
                 if items := _intact(tags.items(keyword)):

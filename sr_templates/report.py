@@ -51,7 +51,8 @@ def measurement_report(
         *([container(codes.IMAGING_MEASUREMENTS, [*algorithm, *groups])] if groups else []),
         *content.containers,
     ]
-    ds = header.new_object(ResultKind.REPORT, "SR", coding_schemes=[codes.private_scheme()])
+    ds = header.new_object(ResultKind.REPORT)
+    ds.CodingSchemeIdentificationSequence = [codes.private_scheme()]
     ds.update(root)
     if all(each.TextValue.isascii() for each in statements):
         ds.update(raw_sequence("ContentSequence", map(encoded, children)))
@@ -66,7 +67,7 @@ def measurement_report(
     if replaces:
         predecessor = Reference(ds.SOPClassUID, replaces.sop_instance_uid, replaces.series_uid)
         ds.update(raw_sequence("PredecessorDocumentsSequence", [by_series(study_uid, [predecessor])]))
-    return header.stamp(ds)
+    return header.with_patient(ds)
 
 
 def _verify(ds: Dataset, review: Review, header: Header) -> None:

@@ -63,7 +63,7 @@ def segmentation(
     """A binary segmentation without empty frames. Its frames are written here and not by highdicom, which
     takes a millisecond for each."""
     source, first = header.source, stack.slices[0]
-    ds = header.new_object(ResultKind.SEGMENTATION, "SEG")
+    ds = header.new_object(ResultKind.SEGMENTATION)
     put(
         ds,
         ImageType=["DERIVED", "PRIMARY"],
@@ -95,7 +95,7 @@ def segmentation(
         raw_sequence("ReferencedSeriesSequence", [sequence("ReferencedInstanceSequence", *images) + series])
     )
     ds.add_new("PixelData", "OB", _packed(segments, stack.slices))
-    return header.stamp(ds)
+    return header.with_patient(ds)
 
 
 def _description(finding: CuffFinding, segment: Segment, number: int) -> Dataset:

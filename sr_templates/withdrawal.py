@@ -9,12 +9,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from pydicom import Dataset
-from pydicom.dataset import FileMetaDataset
-from pydicom.uid import UID, ExplicitVRLittleEndian
+from pydicom.uid import UID
 
-from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION
+from pipelines.findings import SOFTWARE_NAME
 from sr_templates import wording
-from sr_templates.datasets import item, put
+from sr_templates.datasets import item, new_object, put
 from sr_templates.encoding import raw_sequence
 from sr_templates.kinds import PRIVATE_SCHEME, SOP_CLASSES, RejectionTitle, ResultKind
 from sr_templates.patient import UTF_8, PatientAndStudy
@@ -70,7 +69,6 @@ def withdrawal_report(
         _list_in(ds, "PredecessorDocumentsSequence", reports)
     return put(
         ds,
-        Modality="SR",
         CompletionFlag="COMPLETE",
         VerificationFlag="UNVERIFIED",
         PerformedProcedureCodeSequence=[],
@@ -96,7 +94,7 @@ def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Ground
     ds = _document(ResultKind.REJECTION_NOTE, REJECTION_NOTE, patient, sent, title, content, now)
     _list_in(ds, "CurrentRequestedProcedureEvidenceSequence", sent)
     template = item(MappingResource="DCMR", TemplateIdentifier="2010")
-    return put(ds, Modality="KO", ContentTemplateSequence=[template])
+    return put(ds, ContentTemplateSequence=[template])
 
 
 def grounds_in(note: Dataset) -> Grounds:
@@ -118,35 +116,20 @@ def _document(
     content: Sequence[Dataset],
     now: datetime,
 ) -> Dataset:
-    ds, filed_under = Dataset(), PatientAndStudy.of(patient)
-    ds.ContentSequence = list(content)
-    if not all(str(each.get("TextValue") or each.get("PersonName", "")).isascii() for each in content):
-        ds.SpecificCharacterSet = UTF_8
-    filed_under.put_in(ds)
+    filed_under = PatientAndStudy.of(patient)
     uid = derive_uid(kind, filed_under.texts, title.CodeValue, [each.sop_instance_uid for each in sent])
-    ds.file_meta = FileMetaDataset()
-    ds.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    day, time = f"{now:%Y%m%d}", f"{now:%H%M%S}"
-    return put(
-        ds,
-        SOPClassUID=SOP_CLASSES[kind],
-        SOPInstanceUID=uid,
-        SeriesInstanceUID=derive_uid(uid, "series"),
-        SeriesNumber=place.number,
-        SeriesDescription=place.description,
-        SeriesDate=day,
-        SeriesTime=time,
-        ContentDate=day,
-        ContentTime=time,
-        InstanceNumber=1,
-        Manufacturer=SOFTWARE_NAME,
-        ManufacturerModelName=SOFTWARE_NAME,
-        SoftwareVersions=SOFTWARE_VERSION,
+    ds = put(
+        new_object(kind, uid, place, derive_uid(uid, "series"), now, wording.versions(models=())),
         ReferencedPerformedProcedureStepSequence=[],
         ValueType="CONTAINER",
         ConceptNameCodeSequence=[title],
         ContinuityOfContent="SEPARATE",
+        ContentSequence=list(content),
     )
+    if not all(str(each.get("TextValue") or each.get("PersonName", "")).isascii() for each in content):
+        ds.SpecificCharacterSet = UTF_8
+    filed_under.put_in(ds)
+    return ds
 
 
 def _code(value: str, scheme: str, meaning: str) -> Dataset:

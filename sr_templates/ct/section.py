@@ -22,7 +22,7 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
     pixels = np.pad(hu, [(0, 0), (0, -hu.shape[1] % 8)], constant_values=PADDING_HU).astype("<i2")
     low, high = SOFT_TISSUE_WINDOW_HU
     kvp = source.tags.number("KVP")
-    ds = header.new_object(ResultKind.SECTION, "CT")
+    ds = header.new_object(ResultKind.SECTION)
     put(
         ds,
         ImageType=["DERIVED", "SECONDARY", "AXIAL"],
@@ -61,4 +61,4 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
         ds.LossyImageCompression = "01"
     ds.add_new("PixelPaddingValue", "SS", PADDING_HU)
     ds.add_new("PixelData", "OW", pixels.tobytes())
-    return header.stamp(ds)
+    return header.with_patient(ds)
