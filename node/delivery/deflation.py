@@ -1,11 +1,11 @@
 """A segmentation of a whole scan is nearly all zeros, and deflates to a small part of its size."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from isal import isal_zlib
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
 from pydicom.filewriter import write_file_meta_info
@@ -27,7 +27,7 @@ def deflated_copy(path: Path) -> Iterator[str]:
     elements, start = split_dataset(path)
     meta = FileMetaDataset(elements)
     meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
-    deflater = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=-zlib.MAX_WBITS)
+    deflater = isal_zlib.compressobj(wbits=-isal_zlib.MAX_WBITS)
     with path.open("rb") as original, NamedTemporaryFile(dir=path.parent, prefix=".") as copy:
         copy.write(bytes(128) + b"DICM")
         write_file_meta_info(copy, meta)  # type: ignore[arg-type]

@@ -1,12 +1,12 @@
 """What the node needs to know of a received file in order to keep track of it."""
 
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from isal import isal_zlib
 from pydicom import Dataset
 from pydicom.filereader import read_dataset
 from pydicom.tag import Tag
@@ -109,13 +109,13 @@ def _pixel_checksum(path: Path, meta: FileMeta, start: BytesIO) -> int:
     length = start.read(8 if meta.syntax.is_implicit_VR else 12)[-4:]
     left = int.from_bytes(length, "little" if meta.syntax.is_little_endian else "big")
     with start.getbuffer() as held:
-        checksum, size = zlib.crc32(held[start.tell() :][:left]), len(held)
+        checksum, size = isal_zlib.crc32(held[start.tell() :][:left]), len(held)
     left -= size - start.tell()
     if left > 0 and size >= HEADER_BYTES:
         with path.open("rb") as file:
             file.seek(meta.data_at + size)
             while block := file.read(min(left, MEGABYTE)):
-                left, checksum = left - len(block), zlib.crc32(block, checksum)
+                left, checksum = left - len(block), isal_zlib.crc32(block, checksum)
     return checksum
 
 

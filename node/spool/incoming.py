@@ -10,6 +10,7 @@ from math import prod
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
+from isal import isal_zlib
 from pydicom import Dataset
 from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian
@@ -101,7 +102,7 @@ class IncomingInstance(BytesIO):
             if self._size > limit_mb * MEGABYTE:
                 raise StoreRefusal(OUT_OF_RESOURCES, f"The instance exceeds the limit of {limit_mb:g} MB.")
             file.write(data)
-            self._checksum = zlib.crc32(data, self._checksum)
+            self._checksum = isal_zlib.crc32(data, self._checksum)
 
     def _begin(self) -> BinaryIO:
         if self._site.database.is_lost:
@@ -115,7 +116,7 @@ class IncomingInstance(BytesIO):
         self._slot = self._site.folder.slots.take()
         self._file = self._slot.open("wb")
         self._file.write(bytes(PREAMBLE_BYTES) + opening)
-        self._checksum, self._data_at = zlib.crc32(opening), PREAMBLE_BYTES + len(opening)
+        self._checksum, self._data_at = isal_zlib.crc32(opening), PREAMBLE_BYTES + len(opening)
         return self._file
 
     def _file_meta(self) -> bytes:

@@ -9,10 +9,11 @@ cut comes first, the next start finds the image in its slot and links it again.
 import os
 import threading
 import uuid
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+
+from isal import isal_zlib
 
 from node.spool import durable
 
@@ -87,5 +88,5 @@ def checksum_of(path: Path, start: int = 0) -> int:
     with path.open("rb") as file:
         file.seek(start)
         while block := file.read(2**20):
-            checksum = zlib.crc32(block, checksum)
+            checksum = isal_zlib.crc32(block, checksum)
     return checksum
