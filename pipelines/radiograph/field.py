@@ -57,9 +57,11 @@ def _unmasked(picture: Picture) -> Mask:
     flat = np.pad(np.abs(picture - blank) < _FLAT, 1, constant_values=True).astype(np.uint8)
     cv2.floodFill(flat, None, (0, 0), 2)
     outside = flat[1:-1, 1:-1] == 2
+    if outside.mean() < 0.02:
+        return everything
     depth = cv2.distanceTransform((~outside).astype(np.uint8), cv2.DIST_C, 3)
     inside, edge = depth > 1, depth == 3
-    if outside.mean() < 0.02 or inside.mean() < 0.02 or not edge.any():
+    if inside.mean() < 0.02 or not edge.any():
         return everything
     is_step = np.percentile(np.abs(picture[edge] - blank), 30) > _STEP * np.ptp(_range(picture[inside]))
     return inside if is_step else everything

@@ -13,7 +13,7 @@ from pipelines.findings import Points, View
 from pipelines.images import Radiograph
 from pipelines.networks.store import Model
 from pipelines.radiograph.crops import Picture, cut, inverse, network_input, similarity, whole
-from pipelines.radiograph.field import field_of
+from pipelines.radiograph.field import Field, field_of
 from pipelines.radiograph.landmarks import VIEWS, cell_positions
 
 SIGNS = ("prosthesis", "turned", "inverted")
@@ -24,6 +24,8 @@ _FAINTEST_JOINT = 0.15
 _CLEAR_JOINT = 0.5
 # Most images arrive upright and with bone bright, so another reading must be clearly better.
 _DOUBT_LOGITS = 2.0
+# Where "turned" and "inverted" are both below this, the other seven readings are not tried.
+_PLAINLY_UPRIGHT_LOGIT = -5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +59,18 @@ def survey(image: Radiograph, model: Model) -> Survey:
     middle = ((size - 1) / 2,) * 2
     centring = inverse(similarity(middle))
     to_picture = whole(field.grey.shape, size)
-    squares = [cut(field.shown(inverted), to_picture, size) for inverted in (False, True)]
 
-    poses = [np.rot90(square, turns) for square in squares for turns in range(4)]
-    _, scores = model.in_half_precision(network_input(poses))
-    _, turned, negative = split_scores(scores.cpu().reshape(2, 4, -1))[1].unbind(dim=2)
-    inverted = bool(negative[0].mean() - negative[1].mean() > _DOUBT_LOGITS)
-    turns = int((turned[int(inverted)] - _DOUBT_LOGITS * torch.eye(4)[0]).argmin())
+    def look(inverted: bool, turns: int) -> tuple[Tensor, ...]:
+        square = np.rot90(cut(field.shown(inverted), to_picture, size), turns)
+        maps, scores = model.in_half_precision(network_input([square, square[:, ::-1]]))
+        return maps.cpu(), *split_scores(scores.cpu().mean(dim=0))
 
-    square = np.rot90(squares[inverted], turns)
-    maps, scores = (part.cpu() for part in model.in_half_precision(network_input([square, square[:, ::-1]])))
-    views, signs = split_scores(scores.mean(dim=0))
+    inverted, turns = False, 0
+    maps, views, signs = look(inverted, turns)
+    if signs[1:].max() > _PLAINLY_UPRIGHT_LOGIT:
+        inverted, turns = _pose(field, to_picture, model)
+        if inverted or turns:
+            maps, views, signs = look(inverted, turns)
     places = [
         to_picture @ similarity(middle, 1, 90 * turns, mirrored) @ centring for mirrored in (False, True)
     ]
@@ -81,6 +84,16 @@ def survey(image: Radiograph, model: Model) -> Survey:
             [vote for one, place in zip(maps, places, strict=True) for vote in _votes(one, place, stride)]
         ),
     )
+
+
+def _pose(field: Field, to_picture: Points, model: Model) -> tuple[bool, int]:
+    """Whether the picture must be inverted, and by how many quarter turns it must be turned."""
+    squares = [cut(field.shown(inverted), to_picture, model.settings["size"]) for inverted in (False, True)]
+    poses = [np.rot90(square, turns) for square in squares for turns in range(4)]
+    _, scores = model.in_half_precision(network_input(poses))
+    _, turned, negative = split_scores(scores.cpu().reshape(2, 4, -1))[1].unbind(dim=2)
+    inverted = bool(negative[0].mean() - negative[1].mean() > _DOUBT_LOGITS)
+    return inverted, int((turned[int(inverted)] - _DOUBT_LOGITS * torch.eye(4)[0]).argmin())
 
 
 def _votes(maps: Tensor, to_picture: Points, stride: int) -> Iterator[Vote]:
