@@ -46,7 +46,7 @@ def read_studies(
         except InputError as error:
             unreadable[path] = str(error)
             continue
-        study = studies[instance.header.StudyInstanceUID, instance.patient]
+        study = studies[instance.tags.text("StudyInstanceUID"), instance.patient]
         if namesake := study.get(instance.uid):
             if filecmp.cmp(namesake.path, path, shallow=False):
                 continue

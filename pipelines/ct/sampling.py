@@ -15,8 +15,6 @@ from torch.nn import functional
 from pipelines.findings import Frame, Plane, Points
 from pipelines.images import NO_DATA, Volume
 
-_SLAB = 2
-
 
 @dataclass(frozen=True)
 class Grid:
@@ -98,18 +96,14 @@ def fill_plane(plane: Plane, volume: Volume) -> None:
     plane.hu[:] = np.where(known, values, np.nan)
 
 
-def _mean_slices(runs: NDArray[np.int16]) -> Tensor:
-    """The mean of each run of slices, and NaN where one has no data. OpenCV adds without converting first."""
-    if runs.shape[1] == 1:
-        single = torch.from_numpy(runs[:, 0].astype(np.float32))
-        return functional.threshold(single, NO_DATA, torch.nan, inplace=True)
-    means = np.empty((len(runs), *runs.shape[2:]), np.float32)
-    for run, mean in zip(runs, means, strict=True):
-        flat = run.reshape(len(run), -1)
-        cv2.reduce(flat, 0, cv2.REDUCE_SUM, mean.reshape(1, -1), cv2.CV_32F)
-        mean /= len(run)
-        np.copyto(mean.reshape(-1), np.nan, where=flat.min(axis=0) == NO_DATA)
-    return torch.from_numpy(means)
+def _block_means(slices: NDArray[np.int16], shape: Sequence[int]) -> NDArray:
+    """The slices' mean, shrunk to `shape`, and NaN where a voxel has no data."""
+    flat = slices.reshape(len(slices), -1)
+    # OpenCV adds without converting first.
+    total = cv2.reduce(flat, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F)
+    np.copyto(total, np.nan, where=flat.min(axis=0) == NO_DATA)
+    shrunk = cv2.resize(total.reshape(slices.shape[1:]), shape[::-1], interpolation=cv2.INTER_AREA)
+    return shrunk / len(slices)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,18 +129,12 @@ class Scan:
             high = np.clip(indices.max(axis=0).astype(int) + 3 * block, low + block, high)
         shape = (high - low) // block
         part = volume.hu[tuple(map(slice, low, low + shape * block))]
-        values = torch.empty((shape + 2).tolist(), device=device)
-        values[[0, -1]] = values[:, [0, -1]] = values[:, :, [0, -1]] = torch.nan
-        for first in range(0, shape[0], _SLAB):
-            runs = part[first * block[0] : (first + _SLAB) * block[0]].reshape(-1, block[0], *part.shape[1:])
-            slab = _mean_slices(runs).to(device)
-            # An axis at a time, the outermost first, is several times faster than pooling.
-            for axis in (1 + np.flatnonzero(block[1:] > 1)).tolist():
-                slab = slab.unflatten(axis, (-1, int(block[axis]))).mean(dim=axis + 1)
-            values[1 + first : 1 + first + len(slab), 1:-1, 1:-1] = slab
+        values = np.full(shape + 2, np.nan, np.float32)
+        for plane, slices in zip(values[1:-1], np.split(part, shape[0]), strict=True):
+            plane[1:-1, 1:-1] = _block_means(slices, shape[1:].tolist())
         to_volume = np.diag([*block, 1.0])
         to_volume[:3, 3] = low + (block - 1) / 2 - block
-        return Scan(values, volume.to_patient @ to_volume)
+        return Scan(torch.from_numpy(values).to(device), volume.to_patient @ to_volume)
 
     def points(self) -> Tensor:
         """Where the voxels lie in the patient."""

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipelines.ct.sampling import Grid, Scan, fill_plane
+from pipelines.ct.anatomy import Anatomy
+from pipelines.ct.sampling import fill_plane, transform
 from pipelines.findings import Frame, Plane, Points
 from pipelines.images import Volume
 
@@ -14,6 +15,7 @@ from pipelines.images import Volume
 PIXEL_MM = 0.4
 ANTERIOR_MM, SUPERIOR_MM = 70.0, 58.0
 WIDTH_MM, HEIGHT_MM = 128.0, 160.0
+_OVERVIEW_MM = np.array([[-111, -29, -105], [69, 29, 55]])
 
 
 @functools.cache
@@ -40,14 +42,15 @@ def cut_section(volume: Volume, frame: Frame, lateral_mm: float = 0.0) -> Plane:
     return plane
 
 
-def project_overview(scan: Scan, frame: Frame) -> Plane:
+def project_overview(anatomy: Anatomy) -> Plane:
     """A maximum-intensity view of the scapula from the front."""
-    grid = Grid((-110.0, -30.0, -105.0), (144, 48, 128), 1.25)
-    values = scan.on_grid(grid, frame).nan_to_num(-torch.inf).amax(dim=1)
-    hu = values.nan_to_num(neginf=torch.nan).T.flip(0).cpu().numpy()
-    top_medial, top_lateral = grid.corners()[[1, 5]] * [1, 0, 1]
+    frame, grid = anatomy.frame, anatomy.grid
+    first, last = transform(np.linalg.inv(grid.to_mm), _OVERVIEW_MM).round().astype(int).clip(0)
+    hu = np.fmax.reduce(anatomy.hu[tuple(map(slice, first, last + 1))], axis=1).T[::-1]
+    medial, lateral = (
+        frame.to_patient(transform(grid.to_mm, np.array([index, 0, first[2] + len(hu) - 1])) * [1, 0, 1])
+        for index in (first[0], first[0] + hu.shape[1] - 1)
+    )
     if frame.side == "R":
-        return Plane(
-            hu[:, ::-1].copy(), grid.voxel_mm, frame.to_patient(top_lateral), -frame.lateral, -frame.superior
-        )
-    return Plane(hu, grid.voxel_mm, frame.to_patient(top_medial), frame.lateral, -frame.superior)
+        return Plane(hu[:, ::-1].copy(), grid.voxel_mm, lateral, -frame.lateral, -frame.superior)
+    return Plane(hu.copy(), grid.voxel_mm, medial, frame.lateral, -frame.superior)

@@ -66,7 +66,7 @@ def _measure(
         models=models.ids,
         frame=anatomy.frame,
         section=section,
-        overview=project_overview(coarse, anatomy.frame),
+        overview=project_overview(anatomy),
         outlines={},
         thresholds=thresholds,
         arm=arm_posture(anatomy, head),

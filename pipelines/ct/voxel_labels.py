@@ -109,7 +109,8 @@ def _choose(labels: Labels, hu: NDArray[np.int16], parts: dict[int, tuple[Box, L
             best, wins = strongest[box], (percent > 2) & (filled[box] >= 50)
         else:
             best, wins = bone[box], percent >= _least_percent(hu[box], detail)
-        np.copyto(labels[box], value, where=wins & (percent > best))
+        # The values come in rising order, and a maximum is many times faster than a masked copy.
+        np.maximum(labels[box], (wins & (percent > best)).view(np.uint8) * value, out=labels[box])
         np.maximum(best, percent, out=best)
 
 

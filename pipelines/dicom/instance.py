@@ -56,11 +56,11 @@ class Instance:
 
     @property
     def uid(self) -> str:
-        return str(self.header.SOPInstanceUID)
+        return self.tags.text("SOPInstanceUID")
 
     @cached_property
     def series_uid(self) -> str:
-        return str(self.header.SeriesInstanceUID)
+        return self.tags.text("SeriesInstanceUID")
 
     @cached_property
     def sop_class(self) -> str:
