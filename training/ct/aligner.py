@@ -1,20 +1,22 @@
 """Training of the network that corrects a rough scapular frame."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
 from pipelines.ct.channels import windows
 from pipelines.ct.sampling import Grid, in_patient
-from pipelines.findings import Points
+from pipelines.findings import Frame, Points
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
 from training.ct.bodies import Body
-from training.ct.cases import Shoulder
+from training.ct.cases import LABELS, Shoulder, read_shoulders
 from training.ct.losses import keypoint_loss
 from training.ct.unet3d import training_bodies, unet_settings
 from training.loop import Batch, Schedule, fit, random_batch
@@ -35,9 +37,17 @@ BATCH = 4
 
 
 def fit_aligner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
+    second = {each.name: each.frame for each in read_shoulders(LABELS / "second")}
+    shoulders = [replace(each, frame=mean_direction(each.frame, second[each.name])) for each in shoulders]
     bodies = training_bodies(shoulders, images, GRID.voxel_mm, schedule.seed, posed_copies=3)
     draw_batch = partial(random_batch, bodies, _sample, BATCH)
     fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
+
+
+def mean_direction(first: Frame, second: Frame) -> Frame:
+    """Halfway between two labellings, at the first one's notch, from which the outlines are measured."""
+    turn = Rotation.from_matrix(second.axes @ first.axes.T) ** 0.5
+    return Frame(first.notch_mm, *turn.as_matrix() @ first.axes)
 
 
 def _frame_preserving(linear: Points) -> Points:

@@ -1,8 +1,10 @@
 import pytest
 
+from pipelines.ct.alignment import frame_difference
 from pipelines.networks.store import LIMITS, SHIPPED, load_model
 from pipelines.networks.unet import build_unet
-from training.ct.cases import read_shoulders
+from training.ct.aligner import mean_direction
+from training.ct.cases import LABELS, read_shoulders
 from training.ct.fitting import NETWORKS, fit_network
 
 
@@ -29,3 +31,12 @@ def test_no_test_patient_is_among_the_training_labels(data_dir):
     tested = {shoulder.case for shoulder in read_shoulders(data_dir / "ct" / "test" / "labels")}
     assert len(tested) == 4
     assert not tested & {shoulder.case for shoulder in read_shoulders()}
+
+
+def test_the_aligner_learns_the_direction_halfway_between_the_two_labellings():
+    for first, second in zip(read_shoulders(), read_shoulders(LABELS / "second"), strict=True):
+        mean = mean_direction(first.frame, second.frame)
+        apart_deg = frame_difference(first.frame, second.frame)[1]
+        assert (second.name, mean.side) == (first.name, first.side)
+        assert frame_difference(first.frame, mean) == pytest.approx((0, apart_deg / 2), abs=0.1)
+        assert frame_difference(second.frame, mean)[1] == pytest.approx(apart_deg / 2, abs=0.1)
