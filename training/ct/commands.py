@@ -94,11 +94,16 @@ def _arms_down(data: Path) -> set[str]:
 
 @app.command()
 def cross_validate(
-    data: Data, out: Out, folds: Annotated[int, typer.Option(min=2)] = 4, steps: Steps = None
+    data: Data,
+    out: Out,
+    folds: Annotated[int, typer.Option(min=2)] = 4,
+    steps: Steps = None,
+    only: Annotated[Name | None, typer.Option(help="Train this one model in their place.")] = None,
 ) -> None:
     """Train the aligner and the outliner without each fold's patients, and score them on those."""
     from training.ct import fitting
     from training.ct.cases import read_shoulders
 
-    for line in fitting.cross_validate(read_shoulders(), data / "ct" / "train", out, folds, steps):
+    names = [only] if only else [Name.ALIGNER, Name.OUTLINER]
+    for line in fitting.cross_validate(names, read_shoulders(), data / "ct" / "train", out, folds, steps):
         typer.echo(line)

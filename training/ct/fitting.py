@@ -53,9 +53,14 @@ def fit_network(
 
 
 def cross_validate(
-    shoulders: Sequence[Shoulder], images: Path, out: Path, folds: int, steps: int | None
+    names: Sequence[str],
+    shoulders: Sequence[Shoulder],
+    images: Path,
+    out: Path,
+    folds: int,
+    steps: int | None,
 ) -> Iterator[str]:
-    """The aligner and the outliner are trained anew for each fold; the others are the shipped ones."""
+    """The named networks are trained anew for each fold; the others are the shipped ones."""
     patients = sorted({shoulder.case for shoulder in shoulders})
     rows = []
     for fold in range(folds):
@@ -63,11 +68,14 @@ def cross_validate(
         if not folder.exists():
             for model in SHIPPED.glob("ct_*"):
                 shutil.copytree(model, folder / model.name)
-        for name in ("aligner", "outliner"):
+        for name in names:
             fit_network(
                 name, [each for each in shoulders if each.case not in held_out], images, folder, steps
             )
         rows += score_sections(
             [each for each in shoulders if each.case in held_out], images, CtModels.load(folder)
         )
-    yield from section_lines(f"Cross-validation in {folds} folds", rows)
+    if "outliner" not in names:
+        # The shipped outliner has learnt these outlines, so its Dice would say nothing.
+        rows = [row | {"dice": {}} for row in rows]
+    yield from section_lines(f"Cross-validation of the {' and the '.join(names)} in {folds} folds", rows)

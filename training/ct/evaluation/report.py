@@ -83,8 +83,11 @@ def section_lines(title: str, rows: Sequence[Row]) -> Iterator[str]:
         yield f"  section, {unit}: median {np.median(errors):.1f}, most {max(errors):.1f}"
     for name, muscles in [("all muscles", list(Muscle)), *((muscle.label, [muscle]) for muscle in Muscle)]:
         scores = [row["dice"][muscle] for row in found for muscle in muscles if muscle in row["dice"]]
-        outlined = [score for score in scores if score is not None]
-        yield f"  Dice, {name}: {np.mean(outlined):.3f} (n = {len(outlined)}, {scores.count(None)} declined)"
+        if outlined := [score for score in scores if score is not None]:
+            counts = f"n = {len(outlined)}, {scores.count(None)} declined"
+            yield f"  Dice, {name}: {np.mean(outlined):.3f} ({counts})"
+        elif scores:
+            yield f"  Dice, {name}: all {len(scores)} declined"
 
 
 def _whole_muscle_lines(rows: Sequence[Row]) -> Iterator[str]:
