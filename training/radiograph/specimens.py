@@ -1,5 +1,6 @@
 """Scapulae and humeri taken from the CTs and the atlas, as (lateral, anterior, superior) millimetres."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -76,15 +77,18 @@ class Segmented:
 
 class AtlasBones:
     def __init__(self, folder: Path) -> None:
-        from training.anatomy.atlas import Atlas  # It imports trimesh, which the recipes do not need.
-
-        self._atlas = Atlas.read(folder)
+        label = json.loads((folder / "landmarks.json").read_bytes())
+        keys = ("spinoglenoid_notch", "lateral", "anterior", "superior")
+        self._folder, self._frame = folder, Frame(*(np.array(label[key]) for key in keys))
         frame = _humeral_frame(_ATLAS_HEAD, _ATLAS_SHAFT, _ATLAS_TUBEROSITY, 1)
         surface = frame.from_patient(self._surface("humerus")) * HEAD_RADIUS_MM / _ATLAS_HEAD_RADIUS
         self.humerus_depth = _solid(surface, _HUMERUS)
 
     def _surface(self, bone: str) -> Points:
-        return self._atlas.surface(bone, 600_000).points_mm
+        import trimesh
+
+        mesh = trimesh.load(self._folder / f"{bone}.ply")
+        return self._frame.from_patient(trimesh.sample.sample_surface(mesh, 600_000, seed=0)[0])
 
     def scapula(self) -> Scapula:
         depth = _solid(self._surface("scapula"), _SCAPULA)
