@@ -17,14 +17,15 @@ def degenerate(canvas: SectionCanvas) -> None:
         if not outline.any() or rng.random() >= share:
             continue
         fat_hu = canvas.fat_hu + rng.uniform(-5, 35)
+        part, box = canvas.around(outline)
         if rng.random() < 0.45:
-            _mix_in_fat(canvas, outline, rng.uniform(0.1, 0.75))
+            _mix_in_fat(part, outline[box], rng.uniform(0.1, 0.75))
             if rng.random() < 0.5:
                 continue
         if rng.random() < 0.7:
-            _streak(canvas, outline, fat_hu)
+            _streak(part, outline[box], fat_hu)
         if rng.random() < 0.7:
-            _shrink(canvas, outline, fat_hu)
+            _shrink(part, outline[box], fat_hu)
         if rng.random() < 0.3:
             _grow_osteophyte(canvas, outline)
 

@@ -23,8 +23,7 @@ def lower_arm(canvas: SectionCanvas) -> None:
 
 def _free(canvas: SectionCanvas, margin_mm: float) -> Mask:
     """What lies beyond a fat plane of uneven width round the cuff."""
-    cuff = np.any(list(canvas.muscles.values()), axis=0)
-    return canvas.distance_mm(cuff) > np.maximum(0.1, margin_mm * (1 + 0.6 * canvas.noise(15)))
+    return canvas.distance_mm(canvas.cuff) > np.maximum(0.1, margin_mm * (1 + 0.6 * canvas.noise(15)))
 
 
 def _ellipse(
@@ -37,7 +36,7 @@ def _ellipse(
 
 
 def _embed_in_fat(canvas: SectionCanvas, muscle: Mask, fat_mm: float) -> None:
-    canvas.paint((canvas.distance_mm(muscle) < fat_mm) & _free(canvas, 0), canvas.fat_hu)
+    canvas.paint((canvas.distance_mm(muscle) < fat_mm) & ~canvas.cuff, canvas.fat_hu)
     plane_mm = canvas.rng.uniform(0.3, 2.0)
     canvas.paint(muscle & _free(canvas, plane_mm), canvas.muscle_hu + canvas.rng.normal(-3, 6))
 
@@ -96,9 +95,7 @@ def _move_teres_major(canvas: SectionCanvas) -> None:
         [minor[:, 0].mean() + rng.normal(5, 5), minor[:, 1].min() - radii[1] - rng.uniform(-3, 10)]
     )
     beside = canvas.distance_mm(canvas.muscles[Muscle.TERES_MINOR]) < rng.uniform(6, 16)
-    canvas.paint(
-        below & beside & (canvas.anterior_mm > minor[:, 0].min() + 3) & _free(canvas, 0), canvas.fat_hu
-    )
+    canvas.paint(below & beside & (canvas.anterior_mm > minor[:, 0].min() + 3) & ~canvas.cuff, canvas.fat_hu)
     _embed_in_fat(canvas, _ellipse(canvas, centre, radii, rng.normal(-0.3, 0.3)), rng.uniform(3, 12))
 
 

@@ -1,5 +1,6 @@
 """A labelled section that simulations can paint tissue on."""
 
+import copy
 import math
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from pipelines.ct.outlines import Image
 from pipelines.ct.section import PIXEL_MM, section_pixels, section_points
 from pipelines.findings import Mask, Muscle, Points
 from training.fields import smooth_noise
+
+Box = tuple[slice, slice]
 
 
 def rasterise(polygon_as_mm: Points, shape: tuple[int, ...], pixel_mm: float) -> Mask:
@@ -39,7 +42,7 @@ class SectionCanvas:
     rng: np.random.Generator
 
     def __post_init__(self) -> None:
-        cuff = self.hu[np.any(list(self.muscles.values()), axis=0)]
+        cuff = self.hu[self.cuff]
         cuff = cuff[(cuff > 0) & (cuff < 130)]
         fat = self.hu[(self.hu > -150) & (self.hu < -50)]
         self.muscle_hu, self.noise_hu = float(np.median(cuff)), 0.8 * float(cuff.std())
@@ -47,7 +50,18 @@ class SectionCanvas:
         self.blur_mm = self.rng.uniform(0.45, 1.0)
         self.paintable = ~self.bone & ~(self.hu > 166)
         self.points_mm = section_points(self.pixel_mm).numpy()[..., 1:]
-        self.anterior_mm, self.superior_mm = self.points_mm[:1, :, 0], self.points_mm[:, :1, 1]
+
+    @property
+    def cuff(self) -> Mask:
+        return np.logical_or.reduce(list(self.muscles.values()))
+
+    @property
+    def anterior_mm(self) -> Image:
+        return self.points_mm[:1, :, 0]
+
+    @property
+    def superior_mm(self) -> Image:
+        return self.points_mm[:, :1, 1]
 
     def noise(self, cell_mm: float) -> Image:
         return smooth_noise(self.rng, self.hu.shape, cell_mm / self.pixel_mm)
@@ -59,13 +73,20 @@ class SectionCanvas:
     def polygon(self, points_as_mm: Points) -> Mask:
         return rasterise(points_as_mm, self.hu.shape, self.pixel_mm)
 
+    def around(self, mask: Mask) -> tuple["SectionCanvas", Box]:
+        """A view of the part that painting on the mask can change, which is quicker to work on."""
+        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+        reach = math.ceil(4 * self.blur_mm / self.pixel_mm)
+        box = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
+        part = copy.copy(self)
+        part.hu, part.bone, part.paintable = self.hu[box], self.bone[box], self.paintable[box]
+        part.points_mm, part.muscles = self.points_mm[box], {}
+        return part, box
+
     def paint(self, mask: Mask, hu: float | NDArray[np.floating]) -> None:
         """Blend in tissue with the scan's own noise and a scanner's soft edges."""
-        blur_px = self.blur_mm / self.pixel_mm
-        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-        reach = math.ceil(4 * blur_px)
-        box = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
-        weight = cv2.GaussianBlur(mask[box].astype(np.float32), (0, 0), blur_px) * self.paintable[box]
-        grain = smooth_noise(self.rng, weight.shape, self.rng.uniform(1.2, 2.2) / self.pixel_mm)
+        part, box = self.around(mask)
+        weight = cv2.GaussianBlur(mask[box].astype(np.float32), (0, 0), self.blur_mm / self.pixel_mm)
         tissue = hu[box] if isinstance(hu, np.ndarray) else float(hu)
-        self.hu[box] += weight * (tissue + self.noise_hu * grain - self.hu[box])
+        grain = self.noise_hu * part.noise(self.rng.uniform(1.2, 2.2))
+        part.hu += weight * part.paintable * (tissue + grain - part.hu)
