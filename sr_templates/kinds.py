@@ -71,6 +71,9 @@ def has_numbers(ds: "Dataset") -> bool:
 
 def is_own_result(ds: "Dataset") -> bool:
     """Either sign is enough, since an anonymiser may replace the UIDs or remove the equipment."""
-    from pipelines.findings import SOFTWARE_NAME  # Loads numpy, which reading the settings does not need.
+    # These load pydicom and numpy, which reading the settings does not need.
+    from pipelines.dicom.tags import Tags
+    from pipelines.findings import SOFTWARE_NAME
 
-    return ds.get("ManufacturerModelName") == SOFTWARE_NAME or is_own_uid(str(ds.get("SOPInstanceUID", "")))
+    tags = Tags(ds)
+    return tags.text("ManufacturerModelName") == SOFTWARE_NAME or is_own_uid(tags.text("SOPInstanceUID"))

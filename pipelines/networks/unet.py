@@ -48,8 +48,10 @@ class UNet(nn.Module):
         for block in self.down:
             features = block(self.pool(features) if skips else features)
             skips.append(features)
-        for narrow, block, skip in zip(self.narrow, self.up, skips[-2::-1], strict=False):
-            features = block(functional.interpolate(narrow(features), size=skip.shape[2:]).add_(skip))
+        skips.pop()
+        for narrow, block in zip(self.narrow, self.up, strict=True):
+            features = functional.interpolate(narrow(features), size=skips[-1].shape[2:])
+            features = block(features.add_(skips.pop()))
         return self.head(features)
 
 
