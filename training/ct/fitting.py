@@ -22,7 +22,7 @@ from training.loop import Schedule
 Fit = Callable[[Sequence[Shoulder], Path, Schedule, Path], None]
 
 NETWORKS: dict[str, tuple[Fit, int]] = {
-    "locator": (fit_locator, 4000),
+    "locator": (fit_locator, 7000),
     "aligner": (fit_aligner, 1200),
     "segmenter": (fit_segmenter, 5500),
     "outliner": (fit_outliner, 7000),
