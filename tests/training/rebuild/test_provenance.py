@@ -25,6 +25,6 @@ def test_every_shipped_model_says_how_it_was_made():
     for path in SHIPPED.glob("*/model.json"):
         runs = training_of(path.parent)
         assert runs, path
-        for run in (run for run in runs if "note" not in run):
+        for run in runs:
             assert run["commit"] and not run["uncommitted_changes"], path
             assert (run["manifest"], run["files_unlike_manifest"]) == (digest(read_manifest()), 0), path
