@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipelines.catalogue.ct import DEGENERATION, SECONDARY_BONE
+from pipelines.ct.composition import detached_share
 from pipelines.ct.fat_fraction import THIN_MM
 from pipelines.findings import Arm, CuffFinding, Muscle
 from pipelines.images import Volume
 
 USUAL_KVP = (110, 140)
-NOTABLE_SHARE = 0.03
+NOTABLE_SHARE, NOTABLE_DETACHED = 0.03, 0.1
 NOTCH_FAT_MM = 14.0
 
 
@@ -41,6 +42,10 @@ def tissue_cautions(finding: CuffFinding) -> Iterator[str]:
     for muscle in Muscle:
         if (finding.number(SECONDARY_BONE, muscle) or 0) >= NOTABLE_SHARE:
             yield f"Dense material in {muscle.label} counts as secondary bone. Check that it is not contrast."
+        if finding.number(DEGENERATION, muscle) is not None:
+            share = detached_share(finding.section.hu, finding.outlines[muscle].tissues, finding.thresholds)
+            if share >= NOTABLE_DETACHED:
+                yield f"Fat parts {share:.0%} of {muscle.label} from the rest, so that it counts as atrophy."
     has_ratios = finding.number(DEGENERATION, Muscle.INFRASPINATUS) is not None
     if has_ratios and (share := _notch_fat_share(finding)) >= NOTABLE_SHARE:
         yield f"Fat at the notch, where some is normal, makes up {share:.0%} of infraspinatus."

@@ -45,6 +45,13 @@ def classify_tissues(
     )
 
 
+def detached_share(hu: NDArray[np.float32], tissues: Tissues, thresholds: Thresholds) -> float:
+    """The share of the outline that is muscle, but counts as atrophy because fat parts it from the rest."""
+    lost = hu[tissues.counted & ~tissues.remaining]
+    is_muscle = (lost >= thresholds.fat_below_hu) & (lost <= thresholds.bone_above_hu)
+    return int(np.count_nonzero(is_muscle)) / int(np.count_nonzero(tissues.counted))
+
+
 def tissue_ratios(tissues: Tissues) -> Ratios:
     total = int(np.count_nonzero(tissues.counted))
     return Ratios(

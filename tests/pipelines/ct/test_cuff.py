@@ -7,6 +7,7 @@ import pytest
 
 from pipelines.catalogue import ct
 from pipelines.ct.artefacts import Artefacts
+from pipelines.ct.cautions import tissue_cautions
 from pipelines.ct.correction import with_outlines
 from pipelines.ct.cuff import measure_cuff
 from pipelines.ct.section import PIXEL_MM, section_points
@@ -58,6 +59,28 @@ def test_thick_slices_cost_the_ratios_of_a_muscle_whose_fat_they_hide(clean, rem
     assert finding.number(ct.FAT_FRACTION, SSC) == pytest.approx(0.35, abs=0.05)
     assert code(with_outlines(finding, {SSC: finding.outlines[SSC].points_px}), SSC) == "hidden_fat"
     assert code(remeasure(slice_mm=3.75), SSC) is None
+
+
+def with_septum(clean, share_below):
+    """A sheet of fat, 1.6 mm thick, right across subscapularis."""
+    level_mm = np.quantile(SUPERIOR[clean.outlines[SSC].tissues.premorbid], share_below)
+    is_sheet = (np.abs(SUPERIOR - level_mm) < 0.9) & (clean.section.hu < 166)
+    return np.where(is_sheet, -100, clean.section.hu)
+
+
+def test_a_muscle_that_a_sheet_of_fat_halves_is_not_called_half_wasted(clean, remeasure):
+    finding = remeasure(with_septum(clean, 0.45))
+    assert code(finding, SSC) == "divided_muscle"
+    assert finding.number(ct.FAT_FRACTION, SSC) < 0.15
+    assert code(with_outlines(finding, {SSC: finding.outlines[SSC].points_px}), SSC) == "divided_muscle"
+
+
+def test_a_smaller_part_beyond_a_sheet_counts_as_atrophy_but_widens_the_interval(clean, remeasure):
+    finding = remeasure(with_septum(clean, 0.2))
+    atrophy = finding.value(ct.ATROPHY, SSC)
+    assert atrophy.number == pytest.approx(0.22, abs=0.05)
+    assert atrophy.number - atrophy.uncertainty < 0.08
+    assert any(each.startswith("Fat parts") and "subscapularis" in each for each in tissue_cautions(finding))
 
 
 @pytest.mark.parametrize("arm", [Arm.RAISED, Arm.UNKNOWN])
