@@ -35,7 +35,7 @@ DEFAULT_LIMITS: Settings = {
     "acromion_apart_mm": 5.0,
     "uncertainty": {
         "glenoid_version": 6.0,
-        "glenoid_inclination": 5.0,
+        "glenoid_inclination": 6.0,
         "humeral_subluxation": 0.1,
         "csa": 3.0,
     },
