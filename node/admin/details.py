@@ -10,6 +10,7 @@ from node.admin.text import age, local_time, person_name
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study, StudyState
 from node.review.exam import described, verdict_of
 from node.service.site import Site
+from node.spool.holdings import of_shoulders
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Muscle
 from sr_templates import wording
@@ -63,7 +64,7 @@ def cards(study: Study) -> list[Card]:
 
 def verdict(study: Study) -> str | None:
     """For the whole study, if a reader has given one."""
-    shoulders = [entry for entry in study.findings if entry.get("shows_shoulder", True)]
+    shoulders = of_shoulders(study.findings)
     if not (verdicts := [entry["review"]["verdict"] for entry in shoulders if "review" in entry]):
         return None
     return verdict_of(verdicts) if len(verdicts) == len(shoulders) else "reviewed in part"

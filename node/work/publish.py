@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from node.admin.text import counted
+from node.admin.text import counted, sentences
 from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import DeliveryState, InstanceState, Result, StoredInstance, Study, StudyState
@@ -152,7 +152,7 @@ def _conclude(site: Site, session: Session, study: Study, outcome: JobOutcome, u
 
 def _record_choices(session: Session, study: Study, choices: Sequence[dict[str, Any]]) -> None:
     used = [choice for choice in choices if choice["used"]]
-    reasons = " ".join(dict.fromkeys(choice["reason"] for choice in used or choices))
+    reasons = sentences(choice["reason"] for choice in used or choices)
     summary = f"Chose {len(used)} of {counted(len(choices), 'input')}. {reasons}".strip()
     audit.record(session, "routed", summary, study=study, detail={"choices": choices})
 
@@ -176,5 +176,5 @@ def state_of(
     shoulders = holdings.of_shoulders(findings)
     if any(finding["status"] != "declined" for finding in shoulders):
         return StudyState.MEASURED, ""
-    reasons = dict.fromkeys(each["reason"] for each in shoulders or findings or choices)
-    return StudyState.DECLINED if shoulders else StudyState.NO_SHOULDER, " ".join(reasons)
+    reasons = sentences(each["reason"] for each in shoulders or findings or choices)
+    return StudyState.DECLINED if shoulders else StudyState.NO_SHOULDER, reasons

@@ -58,8 +58,8 @@ def notify(site: Site, session: Session, study: Study) -> None:
         (result for result in study.results if result.withdrawn_at), key=lambda each: each.withdrawn_at or 0
     )
     reports = [each for each in study.results if each.current and each.kind == ResultKind.REPORT]
+    offered = [each for result in withdrawn for each in result.deliveries if each.offered]
     for name, destination in site.settings.named_destinations.items():
-        offered = [each for result in withdrawn for each in result.deliveries if each.offered]
         sent = [each for each in offered if each.destination == name]
         # A new report says itself what it replaces.
         succeeded = {each.modality for each in reports if destination.takes(each.kind, each.has_numbers)}
