@@ -59,6 +59,32 @@ class Reason(str):
         return type(self), (self.code, str(self))
 
 
+Concern = Muscle | Literal["muscles", "glenoid", "shoulder"]
+
+
+class Caution(str):
+    """A sentence to read with the numbers. Its `code` stays the same from one release to the next, and is
+    empty in a finding that was stored before 0.4.0. It `concerns` one muscle, all the muscles, the glenoid,
+    or the whole shoulder."""
+
+    code: str
+    concerns: Concern
+
+    def __new__(cls, code: str, sentence: str, concerns: Concern = "shoulder") -> Self:
+        caution = super().__new__(cls, sentence)
+        caution.code, caution.concerns = code, concerns
+        return caution
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str, Concern]]:
+        return type(self), (self.code, str(self), self.concerns)
+
+    def applies_to(self, part: Concern) -> bool:
+        """Whether a picture of this part should show it."""
+        if "muscles" in (self.concerns, part):
+            return "glenoid" not in (self.concerns, part)
+        return self.concerns in (part, "shoulder") or part == "shoulder"
+
+
 @dataclass(frozen=True, eq=False)
 class Value:
     """One measurement of one shoulder or muscle: a number, or the reason that there is none.
@@ -276,7 +302,7 @@ class Measured:
     values: tuple[Value, ...]
     models: tuple[ModelId, ...]
     side_assumed: bool = False
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()
     review: Review | None = None
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.findings import Points, Side
+from pipelines.findings import Caution, Points, Side
 
 NO_DATA = -32768
 ADULT_YEARS = 18
@@ -36,7 +36,7 @@ class Volume:
     gaps: tuple[SliceGap, ...] = ()
     age_years: float | None = None
     kvp: float | None = None
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()
 
     @property
     def spacing_mm(self) -> Points:
@@ -60,4 +60,4 @@ class Radiograph:
     side: Side | None = None
     mirrored: bool = False
     age_years: float | None = None
-    cautions: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()

@@ -12,6 +12,8 @@ from pipelines.findings import (
     SOFTWARE_NAME,
     SOFTWARE_VERSION,
     AngleFinding,
+    Caution,
+    Concern,
     Declined,
     Finding,
     Measured,
@@ -25,7 +27,9 @@ NOTICE = "Automatic measurement, not checked by a physician. For research use on
 SHORT_NOTICE = "Automatic analysis, for research use only"
 SEE_CAUTIONS = "Caution: see the key image"
 MARGINS = "Values marked ± give the 90% interval."
-SIDE_ASSUMED = "No tag gives the side. It is assumed from how the image is displayed, and may be wrong."
+SIDE_ASSUMED = Caution(
+    "side_assumed", "No tag gives the side. It is assumed from how the image is displayed, and may be wrong."
+)
 SCALES = {True: "calibrated", False: "not calibrated"}
 SIDES = {"R": "right", "L": "left"}
 SHORT_NAMES = dict(zip(Muscle, ["SSP", "SSC", "ISP", "TM"], strict=True))
@@ -98,12 +102,14 @@ def shoulder_name(finding: Measured | Declined) -> str:
     return f"{name} (side assumed)" if side_is_assumed(finding) else name
 
 
-def cautions(finding: Finding) -> tuple[str, ...]:
+def cautions(finding: Finding, part: Concern = "shoulder") -> tuple[Caution, ...]:
+    """All of them, or those that a picture of one part should show."""
     if isinstance(finding, Declined):
         return ()
     # A disputed side has a tag, and a caution of its own.
     is_untagged = isinstance(finding, AngleFinding) and finding.side_assumed and not finding.side_disputed
-    return (SIDE_ASSUMED, *finding.cautions) if is_untagged else finding.cautions
+    own = tuple(caution for caution in finding.cautions if caution.applies_to(part))
+    return (SIDE_ASSUMED, *own) if is_untagged else own
 
 
 def omissions(finding: Finding) -> list[tuple[str, str]]:

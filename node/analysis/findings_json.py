@@ -25,7 +25,10 @@ def entry_of(finding: Finding) -> Entry:
         entry |= {"view": finding.view, "shows_shoulder": finding.shows_shoulder}
     else:
         entry |= {
-            "cautions": finding.cautions,
+            "cautions": [str(each) for each in finding.cautions],
+            "caution_codes": [
+                {"code": each.code, "concerns": str(each.concerns)} for each in finding.cautions
+            ],
             **(_cuff(finding) if isinstance(finding, CuffFinding) else _angles(finding)),
         }
     if finding.kind == "radiograph" and finding.side:

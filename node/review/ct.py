@@ -11,7 +11,7 @@ from node.review.marks import Marks
 from pipelines.catalogue.ct import DEGENERATION, SECTION
 from pipelines.ct.correction import with_outlines
 from pipelines.errors import InputError
-from pipelines.findings import CuffFinding, Finding, Muscle, Points, Value
+from pipelines.findings import Caution, CuffFinding, Finding, Muscle, Points, Value
 from sr_templates.palette import SOFT_TISSUE_WINDOW_HU
 
 if TYPE_CHECKING:
@@ -90,11 +90,15 @@ class CtEditor:
         }
 
 
-def _bone_cautions(finding: CuffFinding, muscles: Iterable[Muscle]) -> Iterator[str]:
+def _bone_cautions(finding: CuffFinding, muscles: Iterable[Muscle]) -> Iterator[Caution]:
     """An outline that is pulled across the fat onto the scapula would pass for more atrophy."""
     is_dense = finding.section.hu > finding.thresholds.bone_above_hu
     for muscle in (each for each in muscles if finding.number(DEGENERATION, each) is not None):
         tissues = finding.outlines[muscle].tissues
         share = (is_dense & ~tissues.remaining)[tissues.counted].mean()
         if share >= _NOTABLE_BONE_SHARE:
-            yield f"{share:.0%} of the outline of {muscle.label} lies on bone, and counts as atrophy."
+            yield Caution(
+                "outline_on_bone",
+                f"{share:.0%} of the outline of {muscle.label} lies on bone, and counts as atrophy.",
+                muscle,
+            )

@@ -11,7 +11,7 @@ from node.review.marks import Marks
 from pipelines.catalogue.entries import look_up
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE
 from pipelines.errors import InputError
-from pipelines.findings import AngleFinding, Declined, Finding, Points, Side, Value
+from pipelines.findings import AngleFinding, Caution, Declined, Finding, Points, Side, Value
 from pipelines.radiograph.correction import with_marks
 from sr_templates import palette
 from sr_templates.wording import SIDES
@@ -95,7 +95,12 @@ def with_verified_side(finding: AngleFinding, automatic: Finding, side: Side) ->
     cautions = finding.cautions
     if tagged and tagged != side:
         was, now = SIDES[tagged], SIDES[side]
-        cautions += (f"The image is tagged {was}, but the reader has verified it as a {now} shoulder.",)
+        cautions += (
+            Caution(
+                "side_corrected",
+                f"The image is tagged {was}, but the reader has verified it as a {now} shoulder.",
+            ),
+        )
     return replace(finding, side=side, side_assumed=False, cautions=cautions)
 
 

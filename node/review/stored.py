@@ -1,7 +1,10 @@
 """A finding as a file, so that it can be shown and its results made again without the networks.
 
 The file is a ZIP archive: `finding.json` names each class and field, and each array is a member of its own,
-compressed with Zstandard. Nothing in it is executed. A class or field that is renamed needs a new format.
+compressed with Zstandard. Nothing in it is executed.
+
+A field or a measurement that this release no longer has is left out on loading, and a new field must have a
+default. A class or field that is renamed needs a new format.
 """
 
 import json
@@ -20,7 +23,7 @@ from pipelines import findings
 from pipelines.catalogue import possible_values
 from pipelines.catalogue.measurement import Measurement
 from pipelines.errors import InputError
-from pipelines.findings import AngleFinding, Finding, Reason
+from pipelines.findings import AngleFinding, Caution, Finding, Muscle, Reason
 
 FORMAT = 1
 _TREE = "finding.json"
@@ -57,6 +60,8 @@ def _packed(value: Any, archive: ZipFile) -> Any:
         return {"measurement": value.column(value.group.muscles[0])}
     if isinstance(value, Reason):
         return {"reason": str(value), "code": value.code}
+    if isinstance(value, Caution):
+        return {"caution": str(value), "code": value.code, "concerns": _packed(value.concerns, archive)}
     if isinstance(value, Enum):
         return {"enum": type(value).__name__, "value": value.value}
     if is_dataclass(value):
@@ -80,14 +85,35 @@ def _unpacked(tree: Any, archive: ZipFile) -> Any:
             return _MEASUREMENTS[column]
         case {"reason": sentence, "code": code}:
             return Reason(code, sentence)
+        case {"caution": sentence, "code": code, "concerns": concerns}:
+            return Caution(code, sentence, _unpacked(concerns, archive))
         case {"enum": name, "value": value} if issubclass(kind := getattr(findings, name), Enum):
             return kind(value)
         case {"class": name, "fields": own} if is_dataclass(kind := getattr(findings, name)):
-            return kind(**{key: _unpacked(each, archive) for key, each in own.items()})  # type: ignore[operator]
+            known = {
+                each.name: _unpacked(own[each.name], archive) for each in fields(kind) if each.name in own
+            }
+            if "cautions" in known:
+                known["cautions"] = tuple(_coded(each) for each in known["cautions"])
+            return kind(**known)  # type: ignore[operator]
         case {"mapping": pairs}:
             return dict(_unpacked(pairs, archive))
         case list():
-            return tuple(_unpacked(each, archive) for each in tree)
+            return tuple(_unpacked(each, archive) for each in tree if not _is_retired(each))
         case dict():
             raise ValueError("not a part of a finding")
     return tree
+
+
+def _coded(caution: str) -> Caution:
+    """Release 0.3.0 stored the sentence alone."""
+    return caution if isinstance(caution, Caution) else Caution("", caution)
+
+
+def _is_retired(tree: Any) -> bool:
+    """Whether this is a value that the catalogue no longer has, at all or for its muscle."""
+    match tree:
+        case {"class": "Value", "fields": {"measurement": {"measurement": column}, "muscle": muscle}}:
+            row = _MEASUREMENTS.get(column)
+            return row is None or (muscle and Muscle(muscle["value"])) not in row.group.muscles
+    return False

@@ -7,7 +7,7 @@ from pipelines.dicom.identity import age_years
 from pipelines.dicom.instance import Instance
 from pipelines.dicom.pixels import stored_frames
 from pipelines.dicom.tags import Tags
-from pipelines.findings import Side
+from pipelines.findings import Caution, Side
 from pipelines.images import Radiograph
 from pipelines.reading import reading
 
@@ -29,11 +29,20 @@ def read_radiograph(instance: Instance) -> Radiograph:
 
     sides, cautions = tagged_sides(tags), []
     if len(sides) > 1:
-        cautions.append("The image’s tags name both the left and the right side, so neither was used.")
+        cautions.append(
+            Caution(
+                "both_sides_tagged",
+                "The image’s tags name both the left and the right side, so neither was used.",
+            )
+        )
     if is_for_processing(instance):
-        cautions.append("The image is the detector’s unprocessed copy, because the study has no other.")
+        cautions.append(
+            Caution(
+                "unprocessed", "The image is the detector’s unprocessed copy, because the study has no other."
+            )
+        )
     if instance.is_lossy:
-        cautions.append("The image went through lossy compression.")
+        cautions.append(Caution("lossy", "The image went through lossy compression."))
     return Radiograph(
         source=instance.uid,
         pixels=pixels,

@@ -14,7 +14,7 @@ from pipelines.dicom.instance import Instance
 from pipelines.dicom.pixels import padding_of, stored_frames
 from pipelines.dicom.stack import Slice, Stack
 from pipelines.errors import InputError
-from pipelines.findings import Mask
+from pipelines.findings import Caution, Mask
 from pipelines.hounsfield import check_hounsfield, mark_filling, to_hu
 from pipelines.images import NO_DATA, Volume
 from pipelines.limits import check_extent, check_size
@@ -107,16 +107,32 @@ def _fill_between(grid: SliceGrid, decoded: list[NDArray[np.int16]], hu: NDArray
         hu[index] = np.where((first == NO_DATA) | (second == NO_DATA), NO_DATA, blend)
 
 
-def _cautions(stack: Stack) -> Iterator[str]:
+def _cautions(stack: Stack) -> Iterator[Caution]:
     reconstructions = {each.reconstruction for each in stack.slices}
     if any(each.sharp for each in reconstructions):
-        yield "The series was reconstructed with a sharp kernel, whose noise can raise the ratios."
+        yield Caution(
+            "sharp_kernel",
+            "The series was reconstructed with a sharp kernel, whose noise can raise the ratios.",
+            "muscles",
+        )
     if any(each.derived for each in reconstructions):
-        yield "The series is derived from other images, and may be smoother than the original."
+        yield Caution(
+            "derived_series",
+            "The series is derived from other images, and may be smoother than the original.",
+        )
     if any(each.spectral for each in reconstructions):
-        yield "The series is a spectral reconstruction, in which fat and muscle can lie at other thresholds."
+        yield Caution(
+            "spectral",
+            "The series is a spectral reconstruction, in which fat and muscle can lie at other thresholds.",
+            "muscles",
+        )
     if any(instance.is_lossy for instance in stack.instances):
-        yield "The images went through lossy compression, which can shift the ratios."
+        yield Caution(
+            "lossy", "The images went through lossy compression, which can shift the ratios.", "muscles"
+        )
     grid = stack.grid
     if (widest_mm := grid.intervals_mm[grid.bridged].max()) > 1.3 * grid.step_mm:
-        yield f"The slices are unevenly spaced, and were interpolated across up to {widest_mm:.1f} mm."
+        yield Caution(
+            "uneven_slices",
+            f"The slices are unevenly spaced, and were interpolated across up to {widest_mm:.1f} mm.",
+        )

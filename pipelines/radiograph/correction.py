@@ -6,7 +6,7 @@ import numpy as np
 
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ESTIMATED_CSA
 from pipelines.errors import InputError
-from pipelines.findings import AngleFinding, Declined, Finding, Points, Reason, Side, Value
+from pipelines.findings import AngleFinding, Caution, Declined, Finding, Points, Reason, Side, Value
 from pipelines.images import Radiograph
 from pipelines.radiograph.geometry import ACROMION, glenoid_height
 from pipelines.radiograph.values import as_projected, distance_value, landmark_values
@@ -57,7 +57,7 @@ def _from_declined(declined: Declined, image: Radiograph, side: Side, landmarks_
         side=side,
         values=(),
         models=declined.models,
-        cautions=(caution, *image.cautions),
+        cautions=(Caution("declined_view", caution), *image.cautions),
         landmarks_px=landmarks_px,
         picture=image.pixels,
         pixel_aspect=image.pixel_aspect,

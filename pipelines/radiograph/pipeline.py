@@ -11,7 +11,7 @@ from pipelines.catalogue.radiograph import (
     OBLIQUITY,
     TUBE_HEIGHT,
 )
-from pipelines.findings import AngleFinding, Declined, Finding, Reason, Side, Value, View
+from pipelines.findings import AngleFinding, Caution, Declined, Finding, Reason, Side, Value, View
 from pipelines.images import ADULT_YEARS, Radiograph
 from pipelines.radiograph import validity
 from pipelines.radiograph.crops import apply
@@ -119,11 +119,12 @@ def _values(
     return csa, index, distance, estimate, *projected, *beam
 
 
-def _cautions(joint: JointPrediction, limits: LandmarkLimits) -> Iterator[str]:
+def _cautions(joint: JointPrediction, limits: LandmarkLimits) -> Iterator[Caution]:
     if joint.obliquity_deg > validity.SLIGHTLY_OBLIQUE_DEG and not validity.obliquity_objection(
         joint, limits
     ):
-        yield (
+        yield Caution(
+            "slightly_oblique",
             f"The view is about {joint.obliquity_deg:.0f}° from a true AP, "
-            "which can shift the angle by a few degrees."
+            "which can shift the angle by a few degrees.",
         )

@@ -7,7 +7,7 @@ import cv2
 
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.catalogue.views import by_shoulder, rank
-from pipelines.findings import AngleFinding, Finding, Reason, Side
+from pipelines.findings import AngleFinding, Caution, Finding, Reason, Side
 
 _SIDE_WORDS = {"L": "left", "R": "right"}
 _OTHER_VIEW = Reason(
@@ -54,7 +54,9 @@ def _with_side_checked(candidate: Candidate, study: Sequence[Candidate]) -> Find
     if any(o.finding.side == o.seen_side == finding.side and not o.finding.side_assumed for o in study):
         caution += " Another image with that tag shows the other shoulder, so this side is assumed."
         finding = replace(finding, side=seen, side_assumed=True)
-    return replace(finding, side_disputed=True, cautions=(caution, *finding.cautions))
+    return replace(
+        finding, side_disputed=True, cautions=(Caution("side_disputed", caution), *finding.cautions)
+    )
 
 
 def _with_small_pictures(candidates: list[Candidate]) -> list[Candidate]:

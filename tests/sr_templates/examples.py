@@ -106,7 +106,10 @@ def partly_measured():
     ]
     outlines = {muscle: each for muscle, each in whole.outlines.items() if muscle is not f.Muscle.TERES_MINOR}
     return replace(
-        whole.with_values(values), outlines=outlines, arm=f.Arm.RAISED, cautions=("Slices are 3 mm thick.",)
+        whole.with_values(values),
+        outlines=outlines,
+        arm=f.Arm.RAISED,
+        cautions=(f.Caution("thick_slices", "Slices are 3 mm thick."),),
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 from skimage.color import deltaE_cie76, rgb2lab
 
 from pipelines.catalogue import ct
-from pipelines.findings import Muscle, Tangent, absent
+from pipelines.findings import Caution, Muscle, Tangent, absent
 from sr_templates import palette
 from sr_templates.pictures.canvas import Canvas
 from sr_templates.pictures.figure import render
@@ -144,7 +144,11 @@ def test_oblong_pixels_and_a_turned_image_are_shown_upright_and_true():
 
 def test_cautions_come_first_and_any_number_of_them_fits(words):
     picture = render(
-        angles(cautions=("The tags say left.", *["Long words. " * 30] * 12), csa_deg=58.0), "Replaces one."
+        angles(
+            cautions=(Caution("side", "The tags say left."), *[Caution("long", "Long words. " * 30)] * 12),
+            csa_deg=58.0,
+        ),
+        "Replaces one.",
     )
     assert words[2] == "Caution: The tags say left."
     assert words.index("Replaces one.") < words.index("58.0 ± 2.1°")

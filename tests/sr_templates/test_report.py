@@ -9,7 +9,7 @@ from pydicom.sr.coding import Code
 
 from pipelines.catalogue import ct, possible_values
 from pipelines.catalogue.measurement import StandardCode
-from pipelines.findings import Muscle, Thresholds
+from pipelines.findings import Caution, Muscle, Thresholds
 from sr_templates import codes, series
 from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.history import issued_report
@@ -177,7 +177,9 @@ def test_an_assumed_side_is_said_first_and_never_coded():
 
 
 def test_as_plain_text_cautions_come_before_the_summary_and_that_before_the_numbers(tmp_path):
-    [path] = save([report_of(angles(cautions=("The tags say left, at ≥ 5° ± 2°.",)))], tmp_path)
+    [path] = save(
+        [report_of(angles(cautions=(Caution("side", "The tags say left, at ≥ 5° ± 2°."),)))], tmp_path
+    )
     text = run("dsrdump", "+Pl", path).stdout
     caution = "The tags say left, at >= 5 degrees +/- 2 degrees."
     assert (

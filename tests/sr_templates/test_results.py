@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from pipelines.catalogue.ct import SECTION
-from pipelines.findings import SOFTWARE_VERSION, ModelId, Thresholds
+from pipelines.findings import SOFTWARE_VERSION, Caution, ModelId, Thresholds
 from sr_templates.history import issued_report
 from sr_templates.kinds import is_own_result, result_kind
 from sr_templates.results import build_results
@@ -134,7 +134,7 @@ def test_a_resend_has_the_same_uids_at_any_time_order_or_path(everything):
     [
         {"thresholds": Thresholds(-20)},
         {"models": (ModelId("outliner", "ffffffffffff"),)},
-        {"cautions": ("Slices are thick.",)},
+        {"cautions": (Caution("thick_slices", "Slices are thick."),)},
         {"values": tuple(replace(each, number=each.number and each.number * 1.1) for each in cuff().values)},
     ],
     ids=lambda change: next(iter(change)),

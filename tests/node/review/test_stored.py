@@ -11,6 +11,7 @@ from node.review import stored
 from node.review.files import read_reviews
 from node.review.marks import Marks
 from pipelines.errors import InputError
+from pipelines.findings import Caution, Muscle
 from tests.sr_templates.examples import GAP, angles, cuff, declined, partly_measured, results
 from training.sets import reviews as labels
 
@@ -46,6 +47,33 @@ def test_the_reviews_of_each_release_still_open(path):
     [entry], [label] = read_reviews(path), labels.read_reviews(path.parents[1], None)
     changes = Marks.model_validate(entry["review"]["changes"])
     assert np.allclose(changes.shapes["acromion"], label.landmarks_px[2]) and label.rater == "ada"
+
+
+def test_a_caution_keeps_its_code_and_what_it_concerns(tmp_path):
+    cautions = (Caution("notch_fat", "Fat.", Muscle.INFRASPINATUS), Caution("lossy", "Lossy."))
+    first, second = round_trip(replace(cuff(), cautions=cautions), tmp_path).cautions
+    assert (first, first.code, second.concerns) == ("Fat.", "notch_fat", "shoulder")
+    assert first.concerns is Muscle.INFRASPINATUS
+
+
+def test_a_finding_of_0_3_0_opens_without_what_has_been_removed_since(tmp_path):
+    released = RELEASED / "0.3.0/proposals/ct.zip"
+    with ZipFile(released) as old, ZipFile(tmp_path / "finding.zip", "w") as new:
+        document = json.loads(old.read("finding.json"))
+        own = document["finding"]["fields"]
+        own |= {"cautions": ["Thick slices."], "removed_field": {"class": "Removed", "fields": {}}}
+        del own["filter_mm"]
+        removed = own["values"][0]["fields"] | {"measurement": {"measurement": "removed_row"}}
+        of_no_muscle = own["values"][0]["fields"] | {"muscle": None}
+        own["values"] += [{"class": "Value", "fields": each} for each in (removed, of_no_muscle)]
+        for name in set(old.namelist()) - {"finding.json"}:
+            new.writestr(name, old.read(name))
+        new.writestr("finding.json", json.dumps(document))
+    finding = stored.load(tmp_path / "finding.zip")
+    assert [each.column for each in finding.values] == [each.column for each in stored.load(released).values]
+    assert [(each, each.code, each.concerns) for each in finding.cautions] == [
+        ("Thick slices.", "", "shoulder")
+    ]
 
 
 def test_a_radiograph_is_not_stored_twice():

@@ -7,7 +7,7 @@ from pipelines.catalogue import ct
 from pipelines.ct.cautions import tissue_cautions
 from pipelines.ct.correction import enclosed, with_outlines
 from pipelines.errors import InputError
-from pipelines.findings import STRUCTURES, Muscle, Reason, Value, absent
+from pipelines.findings import STRUCTURES, Caution, Muscle, Reason, Value, absent
 from tests.sr_templates.examples import cuff, partly_measured
 
 SSP, SSC, ISP, TM = Muscle
@@ -32,7 +32,10 @@ def test_a_muscle_is_measured_within_the_new_outline_and_has_no_interval():
 
 def test_nothing_remains_of_what_the_model_found_for_that_muscle():
     finding = cuff().with_values([Value(ct.SECONDARY_BONE, 0.2, muscle=SSP)])
-    finding = replace(finding, cautions=("The scan ends near supraspinatus.", *tissue_cautions(finding)))
+    finding = replace(
+        finding,
+        cautions=(Caution("near_end", "The scan ends near supraspinatus."), *tissue_cautions(finding)),
+    )
     corrected = with_outlines(finding, {SSP: box(25, 6, 45, 26)})
     for row in (ct.VOLUME, ct.OCCUPATION_RATIO):
         assert corrected.value(row, SSP).reason.code == "corrected"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipelines.catalogue.radiograph import CSA, OBLIQUITY, PROJECTED_CSA
-from pipelines.findings import Value
+from pipelines.findings import Caution, Value
 from pipelines.radiograph.shoulders import Candidate, settle
 
 
@@ -33,7 +33,7 @@ def test_patient_orientation_undoes_a_mirrored_image(measure, left):
 
 
 def test_the_tag_stands_against_the_picture_and_the_conflict_is_said_first(measure, right):
-    [finding] = measure(replace(right, side="L", cautions=("Lossy.",)))
+    [finding] = measure(replace(right, side="L", cautions=(Caution("lossy", "Lossy."),)))
     assert (finding.side, finding.side_assumed) == ("L", False)
     assert finding.cautions[0].startswith("Check the side")
     assert finding.cautions[-1] == "Lossy."
