@@ -15,7 +15,7 @@ from pydicom import dcmread
 from benchmarks.baselines import Row, best_seconds
 from node.console import users
 from node.console.app import create_app
-from node.service.settings import Console
+from node.settings import Console
 from pipelines.models import Models
 from tests.node.console.desk import PASSWORD
 from tests.node.review.reading import ReviewedNode

@@ -7,7 +7,6 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
-from node.admin.text import counted, number_ranges
 from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import (
@@ -20,9 +19,10 @@ from node.records.tables import (
     StudyState,
 )
 from node.review import training
-from node.service.site import Site
+from node.site import Site
 from node.spool import corrections, result_files
 from node.spool.retention import take_files
+from node.text import counted, number_ranges
 from pipelines.errors import InputError
 
 

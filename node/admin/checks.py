@@ -10,13 +10,12 @@ from functools import partial
 from pynetdicom import build_context
 
 from node.admin.status import Trouble, status_of
-from node.admin.text import counted
 from node.delivery import dicomweb, folder
 from node.network import tls
 from node.network.calling import associate, echo
 from node.network.contexts import COMMITMENT, FIND, GET, MOVE, UNCOMPRESSED
 from node.network.ports import Port
-from node.service.settings import (
+from node.settings import (
     Caller,
     Destination,
     FolderDestination,
@@ -25,8 +24,9 @@ from node.service.settings import (
     SourceSettings,
     WebDestination,
 )
-from node.service.site import Site
-from node.spool.folder import DataFolder
+from node.site import Site
+from node.storage.folder import DataFolder
+from node.text import counted
 from pipelines.errors import InputError
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 
@@ -41,7 +41,7 @@ class Check:
 def run_checks(settings: Settings) -> Iterator[Check]:
     yield from check_connections(settings)
 
-    from node.demo.known_study import check_models
+    from node.work.known_study import check_models
 
     yield _check("Models", partial(check_models, settings.measurement))
 

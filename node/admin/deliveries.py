@@ -9,7 +9,7 @@ from sqlalchemy import CompoundSelect, or_, select, union_all
 
 from node.records.database import broad
 from node.records.tables import OUTSTANDING, Delivery, DeliveryState, Result, Study
-from node.service.site import Site
+from node.site import Site
 
 _WITHDRAWN = "withdrawn"
 MEANINGS: dict[str, str] = {

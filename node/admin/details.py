@@ -6,11 +6,11 @@ from io import BytesIO
 from pathlib import Path
 
 from node.admin import actions
-from node.admin.text import age, local_time, person_name
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study, StudyState
 from node.review.exam import described, verdict_of
-from node.service.site import Site
+from node.site import Site
 from node.spool.holdings import of_shoulders
+from node.text import age, local_time, person_name
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Muscle
 from sr_templates import wording

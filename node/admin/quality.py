@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from node.records.reviews import StoredReview
 from node.records.tables import Study, StudyState
-from node.service.site import Site
+from node.site import Site
 from pipelines.catalogue import CATALOGUE
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.catalogue.measurement import SIGN, Measurement

@@ -9,12 +9,12 @@ from sqlalchemy import ColumnElement, Select, and_, false, func, or_, select
 from sqlalchemy.orm import Session, selectinload
 
 from node.admin import deliveries
-from node.admin.text import printable
 from node.records import audit
 from node.records.database import broad
 from node.records.search_key import spellings
 from node.records.tables import Event, Identity, Result, Study, StudyState
-from node.service.site import Site
+from node.site import Site
+from node.text import printable
 from pipelines.errors import InputError
 
 _LONGEST_QUERY = 300

@@ -11,9 +11,9 @@ from sqlalchemy import Row, func, select
 from sqlalchemy.orm import Session
 
 from node.admin.deliveries import undelivered
-from node.admin.text import counted, duration
 from node.records.tables import DAMAGED_RESULT, IN_PROGRESS, Delivery, DeliveryState, Event, Study, StudyState
-from node.service.site import Site
+from node.site import Site
+from node.text import counted, duration
 
 # Longer than any measurement or commitment takes while all is well.
 _OVERDUE_SECONDS = 3600

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from node.admin.text import counted, printable
 from node.analysis.findings_json import FORMAT
 from node.batch.folder import write_findings_table
 from node.batch.grouping import Study, find_studies
 from node.batch.inputs import find_files, fingerprint, place_of
-from node.batch.outputs import FINDINGS, clear, create, output_name, write_whole, writing_to
+from node.batch.outputs import FINDINGS, clear, output_name, writing_to
 from node.batch.study_output import OutputOptions, StudyOutput, output_of, provenance
+from node.storage.private import create, write_whole
+from node.text import counted, printable
 from pipelines.catalogue.entries import Entry
 from pipelines.findings import Thresholds
 from sr_templates.kinds import result_kind

@@ -7,13 +7,13 @@ from pathlib import Path
 from sqlalchemy import select
 
 from node.admin import actions
-from node.admin.text import counted
 from node.batch.outputs import dictionary_of, writing_to
 from node.batch.pseudonyms import Pseudonyms
 from node.batch.table import Row, row_of, write_table
 from node.records.reviews import StoredReview
 from node.records.tables import Study, StudyState
-from node.service.site import Site
+from node.site import Site
+from node.text import counted
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 

@@ -9,9 +9,10 @@ from typing import Any
 from node.batch.cohort import flow
 from node.batch.cohort.gallery import gallery
 from node.batch.cohort.store import GALLERY, INDEX, MANIFEST, SUMMARY, TABLE, Store
-from node.batch.outputs import FINDINGS, FINDINGS_TABLE, write_whole
+from node.batch.outputs import FINDINGS, FINDINGS_TABLE
 from node.batch.table import Row, row_of, write_csv, write_table
 from node.review.files import latest_review
+from node.storage.private import write_whole
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 from pipelines.reading import reading

@@ -1,14 +1,12 @@
-"""Output files, which hold patient data and so are for their owner alone, and the folder of `analyze`."""
+"""The output folder of `analyze`."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from node.spool.durable import move
 from pipelines.errors import InputError
 
 FINDINGS = "findings.json"
@@ -36,26 +34,6 @@ def writing_to(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{folder}: The output folder cannot be written: {error.strerror}.") from error
-
-
-def create(path: Path) -> BinaryIO:
-    """A new file, whatever the user's umask, and its folder if that is missing."""
-    path.parent.mkdir(0o700, exist_ok=True)
-    path.unlink(missing_ok=True)
-    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))
-
-
-def write_file(folder: Path, name: str, content: bytes) -> str:
-    """Returns the name, for an entry to hold."""
-    with create(folder / name) as file:
-        file.write(content)
-    return name
-
-
-def write_whole(path: Path, text: str) -> None:
-    """An interrupted run leaves the file as it was."""
-    partial = write_file(path.parent, f".{path.name}.partial", text.encode("utf-8", "backslashreplace"))
-    move(path.parent / partial, path)
 
 
 def dictionary_of(table: Path) -> Path:

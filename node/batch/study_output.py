@@ -8,14 +8,15 @@ from typing import Any, Literal
 from PIL.Image import Image
 from pydicom import Dataset
 
-from node.admin.text import cause
 from node.analysis.study import analyze_study
 from node.batch.grouping import Study
 from node.batch.inputs import place_of
 from node.batch.masks import masks_of
 from node.batch.observer import Observer
-from node.batch.outputs import PROPOSALS, write_file
+from node.batch.outputs import PROPOSALS
 from node.review.stored import dump
+from node.storage.private import write_file
+from node.text import cause
 from pipelines.catalogue.entries import Entry
 from pipelines.dicom.identity import age_years
 from pipelines.dicom.instance import Instance, read_instance

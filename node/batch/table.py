@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from node.admin.text import printable
 from node.batch.columns import COLUMNS, REVIEW_COLUMNS
-from node.batch.outputs import dictionary_of, write_whole
+from node.batch.outputs import dictionary_of
+from node.storage.private import write_whole
+from node.text import printable
 from pipelines.catalogue.entries import Entry, look_up
 from pipelines.tables import table_text
 

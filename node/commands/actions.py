@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from node.admin.text import counted
 from node.commands.common import DEFAULT_CONFIG, Config, StudyNumber, StudyNumbers, actor, open_site
+from node.text import counted
 from pipelines.errors import InputError
 
 

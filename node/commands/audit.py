@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from node.admin.text import counted, local_time
 from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
+from node.text import counted, local_time
 
 
 class Task(StrEnum):

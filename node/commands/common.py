@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.admin.text import printable
+from node.text import printable
 
 if TYPE_CHECKING:
-    from node.service.site import Site
+    from node.site import Site
 
 DEFAULT_CONFIG = Path("/etc/shoulder-node/settings.toml")
 Config = Annotated[
@@ -28,8 +28,8 @@ StudyNumbers = Annotated[
 
 
 def open_site(config: Path) -> "Site":
-    from node.service.settings import load_settings
-    from node.service.site import Site
+    from node.settings import load_settings
+    from node.site import Site
 
     return Site.open(load_settings(config))
 

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from node.admin.text import counted
 from node.batch.options import PseudonymKey
 from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site
+from node.text import counted
 
 
 def export(

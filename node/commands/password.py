@@ -20,8 +20,8 @@ def password(
 ) -> None:
     """Add a user of the console, or change one. The password is asked for, or read from a pipe."""
     from node.console import users
-    from node.service.settings import load_settings
-    from node.service.site import Site
+    from node.settings import load_settings
+    from node.site import Site
 
     site = Site.create(load_settings(config))
     if name is None:

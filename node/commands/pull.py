@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from node.admin.text import counted, printable
 from node.commands.common import DEFAULT_CONFIG, Config, actor
+from node.text import counted, printable
 from pipelines.errors import InputError
 
 _DAYS = ["%Y-%m-%d", "%Y%m%d"]
@@ -25,8 +25,8 @@ def pull(
     """Fetch CT and radiograph series from the PACS, for the node to measure."""
     from node.batch.accessions import listed_queries
     from node.network.pull import Query, find, retrieve
-    from node.service.settings import load_settings
-    from node.service.site import Site
+    from node.settings import load_settings
+    from node.site import Site
 
     # pydicom's warnings quote attribute values.
     warnings.simplefilter("ignore")

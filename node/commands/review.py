@@ -13,9 +13,9 @@ By = Annotated[str, typer.Option(metavar="NAME", help="The reader, as the report
 
 def accept(study: StudyNumber, by: By, config: Config = DEFAULT_CONFIG) -> None:
     """Verify a study's results in a reader's name."""
-    from node.review import commands
+    from node.commands import verdicts
 
-    typer.echo("\n".join(commands.accept(open_site(config), study, by, actor())))
+    typer.echo("\n".join(verdicts.accept(open_site(config), study, by, actor())))
 
 
 def correct(
@@ -30,9 +30,9 @@ def correct(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Measure a finding again from a reader's marks, and verify its report."""
-    from node.review import commands
+    from node.commands import verdicts
 
-    typer.echo("\n".join(commands.correct(open_site(config), study, file, by, actor())))
+    typer.echo("\n".join(verdicts.correct(open_site(config), study, file, by, actor())))
 
 
 def reject(
@@ -42,9 +42,9 @@ def reject(
     config: Config = DEFAULT_CONFIG,
 ) -> None:
     """Withdraw a study's results in a reader's name."""
-    from node.review import commands
+    from node.commands import verdicts
 
-    typer.echo("\n".join(commands.reject(open_site(config), study, reason, by, actor())))
+    typer.echo("\n".join(verdicts.reject(open_site(config), study, reason, by, actor())))
 
 
 def review(
@@ -56,8 +56,8 @@ def review(
     port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. By default a free one.")] = 0,
 ) -> None:
     """Review the findings in an output folder, in a browser."""
+    from node.console.review.standalone import reviewing
     from node.review.exam import reader_name
-    from node.review.standalone import reviewing
 
     with reviewing(folder, reader_name(by or getpass.getuser()), blind, port) as address:
         typer.echo(f"Open {address}\nEach verdict is saved at once. Press Ctrl+C to stop.")

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from node.admin.text import printable
 from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
+from node.text import printable
 
 
 def serve(config: Config = DEFAULT_CONFIG) -> None:
     """Run the node: receive studies, measure them and send the results."""
-    from node.service.settings import load_settings
+    from node.settings import load_settings
 
     settings = load_settings(config)
 
@@ -22,7 +22,7 @@ def serve(config: Config = DEFAULT_CONFIG) -> None:
 def check(config: Config = DEFAULT_CONFIG) -> None:
     """Check the settings, the disk, every peer and the models, and say what to fix."""
     from node.admin.checks import run_checks
-    from node.service.settings import load_settings
+    from node.settings import load_settings
 
     settings = load_settings(config)
     typer.echo(f"ok    Settings: {config}")

@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.admin.text import printable
 from node.commands.common import DEFAULT_CONFIG, Config, StudyNumber, actor, open_site, print_table
+from node.text import printable
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
     from node.admin.deliveries import Standing
     from node.records.tables import Study
-    from node.service.site import Site
+    from node.site import Site
 
 
 def show(

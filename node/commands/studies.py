@@ -2,8 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from node.admin.text import age, local_time, person_name, sentences
 from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site, print_table
+from node.text import age, local_time, person_name, sentences
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from werkzeug.exceptions import Conflict, HTTPException, InternalServerError, Pr
 
 from node.admin import details
 from node.admin.deliveries import MEANINGS
-from node.admin.text import age, cause, counted, local_time, person_name
 from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
+from node.console.review.pages import review
 from node.review.exam import OvertakenError
-from node.review.pages import review
-from node.service.settings import Console
-from node.service.site import Site
+from node.settings import Console
+from node.site import Site
+from node.text import age, cause, counted, local_time, person_name
 from pipelines import __version__
 from pipelines.errors import InputError
 
@@ -52,7 +52,7 @@ def create_app(site: Site, settings: Console, held_up: Callable[[], str | None])
     def share() -> None:
         g.site, g.held_up = site, held_up
         if request.blueprint == review.name:
-            from node.review.studies import NodeExams  # It loads the pipelines' libraries.
+            from node.lifecycle.exams import NodeExams  # It loads the pipelines' libraries.
 
             g.exams = NodeExams(site, g.login.name, g.login.actor)
 

@@ -11,8 +11,8 @@ from werkzeug import Response
 from node.console import users
 from node.console.logins import Logins
 from node.console.roles import Role, open_to
-from node.service.settings import Console, is_loopback
-from node.service.site import Site
+from node.settings import Console, is_loopback
+from node.site import Site
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; "

@@ -12,7 +12,7 @@ from werkzeug.security import check_password_hash
 from node.admin import actions
 from node.console import users
 from node.console.roles import Role
-from node.service.site import Site
+from node.site import Site
 
 _LONGEST_SECONDS = 12 * 3600
 _THROTTLE_MINUTES = 5

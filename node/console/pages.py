@@ -14,12 +14,12 @@ from node.admin.deliveries import Standing
 from node.admin.quality import STATUSES, VERDICTS, quality_of
 from node.admin.search import list_studies, related_studies
 from node.admin.status import status_of
-from node.admin.text import counted, number_ranges
 from node.console.plots import SIDE, Plot
 from node.console.roles import Role, open_to
 from node.records import audit as audit_log
 from node.records.tables import IN_PROGRESS, LARGEST_ID, Event, Study, StudyState
 from node.review import training
+from node.text import counted, number_ranges
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES
 

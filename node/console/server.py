@@ -14,8 +14,8 @@ from flask import Flask
 
 from node.console.app import create_app
 from node.network import tls
-from node.service.settings import Console, Tls
-from node.service.site import MEGABYTE, Site
+from node.settings import Console, Tls
+from node.site import MEGABYTE, Site
 from pipelines.errors import InputError
 
 _THREADS = 32

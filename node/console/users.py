@@ -11,8 +11,8 @@ from werkzeug.security import generate_password_hash
 
 from node.console.roles import Role
 from node.records import audit
-from node.service.site import Site
-from node.spool import durable
+from node.site import Site
+from node.storage import durable
 from pipelines.errors import InputError
 
 FORMAT = 1

@@ -8,9 +8,9 @@ from pydicom import Dataset, dcmread
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session, aliased
 
-from node.admin.text import cause
-from node.delivery import commitment, dicom, dicomweb, folder, queue
+from node.delivery import dicom, dicomweb, folder, queue
 from node.delivery.attempt import Attempt, NotNow, Refused, Store, Stored
+from node.network import commitment
 from node.records.database import broad
 from node.records.tables import (
     DAMAGED_RESULT,
@@ -24,9 +24,10 @@ from node.records.tables import (
     Study,
     Transfer,
 )
-from node.service.settings import Destination, DicomDestination, WebDestination
-from node.service.site import MEGABYTE, Site
+from node.settings import Destination, DicomDestination, WebDestination
+from node.site import MEGABYTE, Site
 from node.spool import result_files
+from node.text import cause
 from node.work.withdrawal import notify
 from pipelines.errors import InputError
 from sr_templates.fallback import as_comprehensive_sr

@@ -12,7 +12,7 @@ from pydicom.filewriter import write_file_meta_info
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 from pynetdicom.dsutils import split_dataset
 
-from node.service.site import MEGABYTE
+from node.site import MEGABYTE
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 
 

@@ -13,7 +13,7 @@ from node.delivery.attempt import Attempt, NotNow, Refused, Store, Stored, after
 from node.delivery.deflation import deflated_copy, is_worth_deflating
 from node.network.calling import associate
 from node.network.contexts import UNCOMPRESSED
-from node.service.settings import DicomDestination
+from node.settings import DicomDestination
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 
 

@@ -17,7 +17,7 @@ from node.delivery.attempt import Attempt, NotNow, Refused, Store, Stored, after
 from node.network import tls
 from node.network.calling import Unreachable
 from node.network.link import SENDING_OPTIONS
-from node.service.settings import WebDestination
+from node.settings import WebDestination
 
 _REFERENCED_SOP_SEQUENCE = "00081199"
 _FAILED_SOP_SEQUENCE, _OTHER_FAILURES_SEQUENCE, _FAILURE_REASON = "00081198", "0008119A", "00081197"

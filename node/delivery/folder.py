@@ -8,12 +8,12 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from node.admin.text import cause
 from node.delivery.attempt import Attempt, NotNow, Store, Stored
 from node.network.calling import Unreachable
-from node.service.settings import FolderDestination
-from node.spool import durable
-from node.spool.folder import key_of
+from node.settings import FolderDestination
+from node.storage import durable
+from node.storage.folder import key_of
+from node.text import cause
 
 
 @contextmanager

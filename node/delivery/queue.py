@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 
 from sqlalchemy.orm import Session
 
-from node.admin.text import counted
 from node.delivery.attempt import Attempt, NotNow, Refused, Stored
 from node.records import audit
 from node.records.tables import Delivery, DeliveryState, Result
-from node.service.settings import Destination
+from node.settings import Destination
+from node.text import counted
 
 ATTEMPTS_BEFORE_FAILED = 4
 LONGEST_WAIT_SECONDS = 30

@@ -13,13 +13,13 @@ from pydicom import Dataset, dcmread
 from pynetdicom import build_context, evt
 
 from node.admin.search import list_studies
-from node.demo.known_study import Comparison, compare
 from node.network.calling import application_entity, associate
 from node.network.contexts import UNCOMPRESSED
 from node.records.tables import IN_PROGRESS, OUTSTANDING, Study
 from node.service.run import running
-from node.service.settings import Peer, Settings
-from node.service.site import Site
+from node.settings import Peer, Settings
+from node.site import Site
+from node.work.known_study import Comparison, compare
 from pipelines.errors import InputError
 from sr_templates.kinds import SOP_CLASSES
 from training.demo import generate_study

@@ -12,7 +12,7 @@ from node.network import tls
 from node.network.contexts import UNCOMPRESSED, VERIFICATION
 from node.network.link import PDU_BYTES, SENDING_OPTIONS
 from node.network.transport import Entity
-from node.service.settings import Peer
+from node.settings import Peer
 from pipelines import __version__
 from pipelines.errors import InputError
 

@@ -5,7 +5,7 @@ import socket
 from dataclasses import dataclass
 from typing import Self
 
-from node.service.settings import DicomDestination, Settings
+from node.settings import DicomDestination, Settings
 
 
 @dataclass(frozen=True)

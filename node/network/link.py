@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.transport import AssociationSocket
 
-from node.service.site import MEGABYTE
+from node.site import MEGABYTE
 
 PDU_BYTES = MEGABYTE
 WAIT_SECONDS = 0.004

@@ -12,17 +12,17 @@ from typing import Any
 
 from pynetdicom import Association, evt
 
-from node.admin.text import printable
-from node.delivery.commitment import answer_report
 from node.network import tls, transport
 from node.network.calling import application_entity
+from node.network.commitment import answer_report
 from node.network.contexts import contexts_for
 from node.network.gate import Rights
 from node.network.messages import messages_of
 from node.network.ports import Port
 from node.records import audit
-from node.service.site import Site
+from node.site import Site
 from node.spool.receiver import Receiver
+from node.text import printable
 
 GREETING_SECONDS = 10
 # At once, from listed addresses and from others.

@@ -14,7 +14,7 @@ from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.pdu_primitives import P_DATA
 
 from node.network.link import WAIT_SECONDS, Link
-from node.service.site import MEGABYTE
+from node.site import MEGABYTE
 from node.spool.incoming import IncomingInstance, StoreRefusal
 from node.spool.receiver import Receiver
 from pipelines.dicom.tags import Tags

@@ -7,7 +7,7 @@ import sys
 import threading
 from typing import Any
 
-from node.admin.text import cause
+from node.text import cause
 from pipelines.errors import InputError
 
 log = logging.getLogger(__name__)

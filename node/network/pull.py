@@ -8,14 +8,14 @@ from typing import Any
 from pydicom import Dataset, uid
 from pynetdicom import Association, build_context, build_role
 
-from node.admin.text import counted
 from node.network.calling import Unreachable, associate
 from node.network.contexts import FIND, GET, MOVE, UNCOMPRESSED
 from node.network.messages import messages_of
 from node.records import audit
-from node.service.settings import SourceSettings
-from node.service.site import Site
+from node.settings import SourceSettings
+from node.site import Site
 from node.spool.receiver import Receiver
+from node.text import counted
 from pipelines.dicom.kinds import CT_CLASSES, RADIOGRAPH_CLASSES, SECONDARY_CAPTURE, TRANSFER_SYNTAXES
 from pipelines.errors import InputError
 

@@ -2,7 +2,7 @@
 
 import ssl
 
-from node.service.settings import Tls
+from node.settings import Tls
 from pipelines.errors import InputError
 
 

@@ -13,9 +13,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, CompoundSelect, Select, func, or_, select, text, union
 from sqlalchemy.orm import Session
 
-from node.admin.text import printable
 from node.records.database import Database, broad
 from node.records.tables import Event, Identity, Study
+from node.text import printable
 from pipelines.errors import InputError
 
 _GENESIS = "0" * 64

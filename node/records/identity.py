@@ -4,8 +4,8 @@ import re
 
 from pydicom import Dataset
 
-from node.admin.text import printable
 from node.records.search_key import search_key
+from node.text import printable
 from pipelines.dicom.identity import age_years
 from pipelines.dicom.tags import Tags
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from node.admin.text import sentences
+from node.text import sentences
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import Value
 

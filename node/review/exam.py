@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from node.admin.text import local_time, person_name
+from node.text import local_time, person_name
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 

@@ -6,7 +6,7 @@
 import json
 from pathlib import Path
 
-from node.batch.outputs import write_whole
+from node.storage.private import write_whole
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 

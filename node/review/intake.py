@@ -14,14 +14,15 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from node.admin.text import sentences
 from node.records import audit
 from node.records.reviews import StoredProposal, StoredReview
 from node.records.tables import DAMAGED_RESULT, DeliveryState, InstanceState, StoredInstance, Study
 from node.review import training
 from node.review.doubts import doubts
-from node.service.site import Site
-from node.spool import durable, holdings, result_files
+from node.site import Site
+from node.spool import holdings, result_files
+from node.storage import durable
+from node.text import sentences
 from node.work.job import JobOutcome
 from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Kind

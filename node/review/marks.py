@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from node.admin.text import printable
+from node.text import printable
 
 LONGEST_REASON = 200
 MOST_POINTS = 5000

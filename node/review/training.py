@@ -6,8 +6,8 @@ from pathlib import Path
 
 from node.records.reviews import StoredProposal
 from node.review.files import add_review, review_file
-from node.service.site import Site
-from node.spool.folder import key_of
+from node.site import Site
+from node.storage.folder import key_of
 from pipelines.catalogue.entries import Entry
 
 

@@ -12,11 +12,11 @@ from apscheduler.job import Job
 from apscheduler.jobstores.memory import MemoryJobStore
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from node.admin.text import cause
 from node.delivery.courier import Courier
-from node.service.site import Site
+from node.site import Site
 from node.spool.recovery import end_abandoned_transfers
 from node.spool.retention import apply_retention
+from node.text import cause
 
 _OUTBOX_SECONDS = 1
 _TRANSFERS_SECONDS = 10

@@ -14,8 +14,8 @@ from prometheus_client.registry import Collector
 from node.admin.status import faults, status_of
 from node.network.listener import Listener
 from node.network.ports import Port
-from node.service.site import Site
-from node.work.dispatcher import Dispatcher
+from node.service.dispatcher import Dispatcher
+from node.site import Site
 
 
 class _Node(Collector):

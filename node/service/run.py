@@ -13,10 +13,10 @@ from node.network import tls
 from node.network.listener import Listener
 from node.records import audit
 from node.service.chores import Chores
-from node.service.settings import Settings
-from node.service.site import Site
-from node.spool.folder import DataFolder
-from node.work.dispatcher import Dispatcher
+from node.service.dispatcher import Dispatcher
+from node.settings import Settings
+from node.site import Site
+from node.storage.folder import DataFolder
 from node.work.job import AnalyzerLoader, load_analyzer
 from node.work.worker import Worker
 from pipelines import __version__

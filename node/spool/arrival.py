@@ -13,8 +13,8 @@ from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from node.records.identity import text_of
-from node.service.site import MEGABYTE
-from node.spool.slots import PREAMBLE_BYTES, labelled_checksum
+from node.site import MEGABYTE
+from node.storage.slots import PREAMBLE_BYTES, labelled_checksum
 from pipelines.dicom.kinds import kind_of
 from pipelines.dicom.tags import Tags
 from sr_templates.kinds import SOP_CLASSES, RejectionTitle, ResultKind

@@ -10,14 +10,15 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
-from node.admin.text import counted
 from node.records import audit
 from node.records.tables import IN_FORCE, InstanceState, StoredInstance, Study
-from node.service.site import Site
-from node.spool import durable, holdings
+from node.site import Site
+from node.spool import holdings
 from node.spool.arrival import Arrival, Rejection
 from node.spool.overlaps import Overlap, overlaps
 from node.spool.pixel_comparison import copy_of, same_pixels
+from node.storage import durable
+from node.text import counted
 from node.work.withdrawal import readdress, withdraw
 from sr_templates.kinds import RejectionTitle
 from sr_templates.withdrawal import Grounds

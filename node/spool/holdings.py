@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from node.records.identity import identity_columns, scanner_of
 from node.records.tables import IN_FORCE, Identity, InstanceState, StoredInstance, Study, StudyState, Transfer
-from node.service.site import Site
+from node.site import Site
 from node.spool.arrival import Arrival
 
 _IS_HELD = StoredInstance.state == InstanceState.HELD

@@ -16,10 +16,10 @@ from pydicom.tag import Tag
 from pydicom.uid import UID, ExplicitVRLittleEndian
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
-from node.admin.text import cause
-from node.service.site import MEGABYTE, Site
+from node.site import MEGABYTE, Site
 from node.spool.arrival import HEADER_BYTES, Arrival, FileMeta, parse_arrival
-from node.spool.slots import PREAMBLE_BYTES
+from node.storage.slots import PREAMBLE_BYTES
+from node.text import cause
 from pipelines.dicom.tags import Tags
 from sr_templates.encoding import element
 

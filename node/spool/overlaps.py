@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from node.records.tables import IN_FORCE, StoredInstance, Study
-from node.service.site import Site
+from node.site import Site
 from node.spool import holdings
 from node.spool.pixel_comparison import copy_of, same_pixels
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from node.records.tables import StoredInstance, Study
-from node.service.site import Site
+from node.site import Site
 from node.spool import holdings
 from node.spool.arrival import UNCOMPRESSED, read_arrival
 from node.work.processes import spawning

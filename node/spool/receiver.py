@@ -19,15 +19,13 @@ from pydicom.uid import UID
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
-from node.admin.text import counted
 from node.records import audit
 from node.records.identity import text_of
 from node.records.tables import Study, StudyState, Transfer
-from node.service.site import Site
+from node.site import Site
 from node.spool import holdings
 from node.spool.arrival import Arrival
 from node.spool.corrections import take_in
-from node.spool.folder import key_of
 from node.spool.incoming import (
     DOES_NOT_MATCH_CLASS,
     OUT_OF_RESOURCES,
@@ -35,7 +33,9 @@ from node.spool.incoming import (
     StoreRefusal,
     refusal_for,
 )
-from node.spool.slots import SLOTS_AT_ONCE
+from node.storage.folder import key_of
+from node.storage.slots import SLOTS_AT_ONCE
+from node.text import counted
 from pipelines.dicom.identity import patient_of
 from pipelines.dicom.tags import Tags
 from sr_templates.kinds import is_own_result

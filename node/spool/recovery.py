@@ -10,18 +10,18 @@ from pydicom import Dataset, dcmread
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from node.admin.text import counted
 from node.records import audit
 from node.records.identity import text_of
 from node.records.tables import Delivery, DeliveryState, InstanceState, Result, Study, StudyState, Transfer
-from node.service.site import Site
+from node.site import Site
 from node.spool import holdings
 from node.spool.arrival import read_arrival, rejection_in
 from node.spool.corrections import take_in
-from node.spool.folder import dicom_files
 from node.spool.overlaps import UNKNOWN_CALLER
 from node.spool.receiver import is_open
-from node.spool.slots import labelled_checksum
+from node.storage.folder import dicom_files
+from node.storage.slots import labelled_checksum
+from node.text import counted
 from node.work.withdrawal import withdraw
 from pipelines.dicom.tags import Tags
 from sr_templates.history import issued_report

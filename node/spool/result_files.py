@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from pydicom import Dataset, dcmread
 from pydicom.dataelem import RawDataElement
 
-from node.spool import durable, slots
+from node.storage import durable, slots
 
 if TYPE_CHECKING:  # The worker writes results, and does not load the database's libraries.
     from node.records.tables import Result
-    from node.service.site import Site
+    from node.site import Site
 
 
 def write(result: Dataset, path: Path) -> int:

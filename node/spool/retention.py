@@ -7,7 +7,6 @@ from pathlib import Path
 from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
 
-from node.admin.text import counted
 from node.records import audit
 from node.records.database import broad
 from node.records.reviews import StoredProposal
@@ -20,8 +19,9 @@ from node.records.tables import (
     Result,
     Study,
 )
-from node.service.site import Site
+from node.site import Site
 from node.spool import holdings
+from node.text import counted
 
 _DAY_SECONDS = 86_400
 # The receiver waits while a batch is written.

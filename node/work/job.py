@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from node.admin.text import counted
-from node.service.settings import MeasurementSettings
-from node.spool import durable, result_files, slots
+from node.settings import MeasurementSettings
+from node.spool import result_files
+from node.storage import durable, slots
+from node.text import counted
 from pipelines.errors import InputError
 from sr_templates.history import IssuedReport, issued_report
 from sr_templates.kinds import has_numbers, result_kind

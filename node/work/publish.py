@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from node.admin.text import counted, sentences
 from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import DeliveryState, InstanceState, Result, StoredInstance, Study, StudyState
 from node.review import intake
-from node.service.site import Site
+from node.site import Site
 from node.spool import holdings, result_files
+from node.text import counted, sentences
 from node.work.job import Failure, JobOutcome, WrittenResult
 from node.work.unchanged import contexts, is_recomputed
 from node.work.withdrawal import withdraw

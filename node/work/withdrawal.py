@@ -10,13 +10,13 @@ from pydicom import Dataset
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from node.admin.text import counted
 from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import UNDELIVERED, Delivery, DeliveryState, Result, Study
-from node.service.site import Site
+from node.site import Site
 from node.spool import holdings, result_files
 from node.spool.arrival import read_arrival
+from node.text import counted
 from sr_templates.kinds import SOP_CLASSES, RejectionTitle, ResultKind, result_kind
 from sr_templates.withdrawal import Grounds, SentResult, rejection_note, withdrawal_report
 

@@ -13,10 +13,10 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from node.admin.text import cause
-from node.service.settings import MeasurementSettings
-from node.spool import slots
-from node.spool.folder import dicom_files
+from node.settings import MeasurementSettings
+from node.storage import slots
+from node.storage.folder import dicom_files
+from node.text import cause
 from node.work.job import AnalyzerLoader, Arriving, Failure, Job, JobOutcome, run_job
 from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError

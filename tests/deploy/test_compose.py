@@ -12,7 +12,7 @@ import yaml
 
 from node.admin.checks import check_connections
 from node.commands.common import DEFAULT_CONFIG
-from node.service.settings import load_settings
+from node.settings import load_settings
 from tests.builders import write
 from tests.deploy.stack import CONSOLE, DEPLOY, DICOM_PORT, LOGIN, VIEWER, stack
 from tests.node.harness import REPOSITORY, SET, small_dx

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 from node.commands.common import DEFAULT_CONFIG
-from node.service.settings import ListenerSettings
+from node.settings import ListenerSettings
 from tests.deploy.stack import DEPLOY
 from tests.peers import run
 

@@ -18,8 +18,8 @@ from node.network.calling import application_entity
 from node.records import audit
 from node.records.tables import IN_PROGRESS, OUTSTANDING
 from node.service.run import running
-from node.service.settings import load_settings
-from node.service.site import Site
+from node.settings import load_settings
+from node.site import Site
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 from tests.builders import STUDY_UID, ct_series, radiograph
 from tests.node import light
@@ -29,7 +29,7 @@ REPOSITORY = Path(__file__).parents[2]
 RESULT_CLASSES = (*SOP_CLASSES.values(), FALLBACK_REPORT_CLASS)
 SET = len(light.KINDS)
 _SERVE = (
-    "import sys, pathlib, tests.node.light; from node.service import run, settings;"
+    "import sys, pathlib, tests.node.light; from node import settings; from node.service import run;"
     "run.serve(settings.load_settings(pathlib.Path(sys.argv[1])), tests.node.light.load)"
 )
 

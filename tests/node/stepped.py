@@ -8,7 +8,7 @@ from node.admin.search import list_studies
 from node.delivery.courier import Courier
 from node.records import audit
 from node.records.tables import Study, StudyState
-from node.service.site import Site
+from node.site import Site
 from node.spool import holdings
 from node.spool.receiver import Receiver
 from node.work.job import Job, analyzer_for, run_job

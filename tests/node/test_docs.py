@@ -6,8 +6,8 @@ import tomllib
 import pytest
 from pydicom.uid import UID
 
+from node import settings
 from node.network import contexts
-from node.service import settings
 from pipelines.dicom.kinds import CT_CLASSES, RADIOGRAPH_CLASSES, TRANSFER_SYNTAXES
 from tests.node.harness import REPOSITORY, RESULT_CLASSES
 

@@ -13,7 +13,7 @@ from pydicom import dcmread
 from node.analysis.study import analyze_study
 from node.delivery import dicom
 from node.delivery.attempt import Stored
-from node.service.settings import DicomDestination
+from node.settings import DicomDestination
 from pipelines.catalogue import ct
 from pipelines.catalogue.radiograph import CSA
 from pipelines.findings import STRUCTURES, AngleFinding, CuffFinding, Muscle

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from queue import LifoQueue
 from typing import Any, Protocol
 
-from node.admin.text import cause
+from node.text import cause
 from node.work.processes import end_with_parent, spawning
 from pipelines.errors import InputError
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from node.batch.outputs import dictionary_of, holds, write_whole, writing_to
+from node.batch.outputs import dictionary_of, holds, writing_to
+from node.storage.private import write_whole
 from pipelines.errors import InputError
 
 FORMAT = 1

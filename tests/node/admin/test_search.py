@@ -1,7 +1,7 @@
 import pytest
 
 from node.admin.search import list_studies
-from node.admin.text import person_name, printable
+from node.text import person_name, printable
 from pipelines.errors import InputError
 from tests.node.console.desk import invoke
 from tests.node.harness import Rig, small_dx

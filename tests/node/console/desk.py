@@ -11,7 +11,7 @@ from node.analysis.findings_json import entry_of
 from node.cli import app
 from node.records.search_key import search_key
 from node.records.tables import Identity, Study
-from node.spool.folder import key_of
+from node.storage.folder import key_of
 from node.work.job import Failure, JobOutcome, write_results
 from node.work.publish import publish
 from tests.sr_templates import examples

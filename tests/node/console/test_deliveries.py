@@ -9,8 +9,8 @@ from sqlalchemy import update
 from node.admin import status
 from node.admin.checks import check_connections
 from node.admin.status import status_of
-from node.delivery import commitment
 from node.delivery.courier import Courier
+from node.network import commitment
 from node.records.tables import Delivery, Result
 from tests.node.console.desk import FAILED, MEASURED, Visitor, invoke
 from tests.node.harness import SET, small_dx

@@ -7,7 +7,7 @@ import requests
 
 from node.console import server
 from node.console.server import console
-from node.service.settings import load_settings
+from node.settings import load_settings
 from pipelines.errors import InputError
 from tests.node.console.desk import Visitor
 from tests.node.harness import SET, small_dx

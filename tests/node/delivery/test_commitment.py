@@ -5,7 +5,7 @@ import pytest
 from pydicom import Dataset
 from pynetdicom import evt
 
-from node.delivery import commitment
+from node.network import commitment
 from node.network.contexts import COMMITMENT
 from node.records.tables import Delivery
 from node.spool.retention import apply_retention

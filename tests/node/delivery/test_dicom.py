@@ -9,7 +9,7 @@ from node.admin import actions
 from node.admin.status import status_of
 from node.delivery import dicom
 from node.delivery.attempt import Stored
-from node.service.settings import DicomDestination
+from node.settings import DicomDestination
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 from tests.builders import radiograph, write
 from tests.node.harness import SET, Pacs, small_dx

@@ -14,7 +14,7 @@ from node.admin.checks import check_destination
 from node.delivery import dicomweb
 from node.delivery.attempt import NotNow, Refused, Stored
 from node.network.calling import Unreachable
-from node.service.settings import WebDestination
+from node.settings import WebDestination
 from tests.builders import radiograph
 from tests.node.harness import SET, small_dx
 from tests.peers import Orthanc, slow_link, wait_for

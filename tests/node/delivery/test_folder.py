@@ -2,7 +2,7 @@ import pytest
 from pydicom import dcmread
 
 from node.delivery import folder
-from node.service.settings import FolderDestination
+from node.settings import FolderDestination
 from tests.builders import changed, radiograph
 from tests.node.harness import SET, small_dx
 from tests.peers import wait_for

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from node.demo.known_study import compare
+from node.work.known_study import compare
 from pipelines.findings import Muscle, Ratios
 
 TRUTH = SimpleNamespace(ratios={Muscle.SUPRASPINATUS: Ratios(0.3, 0.1, 0)}, csa_deg=33.0, acromion_index=0.6)

@@ -3,7 +3,7 @@ from PIL import Image
 
 from node.console import users
 from node.console.roles import Role
-from node.service.settings import Console
+from node.settings import Console
 from tests.node.console.desk import PASSWORD
 from tests.node.review.reading import ReviewedNode
 from tests.peers import free_port

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from node.review import commands
-from node.review.studies import NodeExams
-from node.service.settings import ReviewPolicy
+from node.commands import verdicts as commands
+from node.lifecycle.exams import NodeExams
+from node.settings import ReviewPolicy
 from pipelines.findings import Muscle
 from sr_templates.kinds import result_kind
 from tests.builders import ct_series, radiograph

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from node.console.server import console
-from node.service.settings import DicomDestination
+from node.settings import DicomDestination
 from pipelines.findings import Reason
 from tests.node.console.desk import MARKUP
 from tests.node.review.hands import Reader

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from node.batch import analyze
-from node.review.standalone import reviewing
+from node.console.review.standalone import reviewing
 from pipelines.errors import InputError
 from pipelines.findings import Thresholds
 from tests.builders import write

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from node.admin import actions
-from node.service.site import Site
+from node.site import Site
 from node.spool.recovery import recover_studies
 from node.spool.retention import apply_retention
 from pipelines.catalogue.radiograph import CSA

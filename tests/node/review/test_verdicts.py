@@ -9,8 +9,8 @@ from sqlalchemy import select
 
 from node.admin import details
 from node.admin.quality import quality_of
+from node.commands import verdicts as commands
 from node.records.reviews import StoredReview
-from node.review import commands
 from node.review.exam import OvertakenError
 from node.review.marks import Marks
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA

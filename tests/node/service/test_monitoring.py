@@ -4,7 +4,7 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from node.records.tables import Study
-from node.work.dispatcher import Dispatcher
+from node.service.dispatcher import Dispatcher
 from tests.node.harness import SET, small_dx
 from tests.peers import free_port
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from node.service.settings import load_settings
+from node.settings import load_settings
 from pipelines.errors import InputError
 from pipelines.findings import Thresholds
 

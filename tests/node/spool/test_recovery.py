@@ -11,7 +11,7 @@ from node.admin import actions
 from node.admin.status import faults, status_of
 from node.records import audit
 from node.records.tables import Study
-from node.service.site import Site
+from node.site import Site
 from node.spool.incoming import StoreRefusal
 from node.spool.recovery import end_abandoned_transfers, recover_studies
 from node.spool.retention import apply_retention

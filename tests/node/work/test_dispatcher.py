@@ -5,7 +5,7 @@ import pytest
 
 from node.admin import actions
 from node.review import intake
-from node.work import dispatcher
+from node.service import dispatcher
 from pipelines.errors import InputError
 from tests.node.harness import SET, small_ct, small_dx
 from tests.peers import wait_for

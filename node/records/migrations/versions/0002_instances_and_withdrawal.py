@@ -16,8 +16,8 @@ from pydicom import Dataset, dcmread
 
 from node.records.identity import identity_columns, scanner_of
 from node.records.search_key import search_key
-from node.spool.folder import DataFolder
-from node.spool.slots import labelled_checksum
+from node.storage.folder import DataFolder
+from node.storage.slots import labelled_checksum
 from pipelines.dicom.kinds import kind_of
 from pipelines.dicom.tags import Tags
 from sr_templates.uids import derive_uid

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from node.records.database import Database
-from node.service.settings import Settings
-from node.spool.folder import DataFolder
+from node.settings import Settings
+from node.storage.folder import DataFolder
 from pipelines.errors import InputError
 
 MEGABYTE = 2**20

@@ -13,8 +13,8 @@ from node.delivery.attempt import Refused
 from node.network.calling import associate
 from node.network.contexts import COMMITMENT, UNCOMPRESSED
 from node.records.tables import Delivery, DeliveryState
-from node.service.settings import DicomDestination
-from node.service.site import Site
+from node.settings import DicomDestination
+from node.site import Site
 from pipelines.errors import InputError
 
 ASK_AGAIN_SECONDS = 600

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from isal import isal_zlib
 
-from node.spool import durable
+from node.storage import durable
 
 PREAMBLE_BYTES = 128
 SLOTS_AT_ONCE = 64

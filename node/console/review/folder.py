@@ -8,7 +8,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from node.admin.text import cause, printable, sentences
 from node.analysis.findings_json import entry_of
 from node.batch import folder as outputs
 from node.review.doubts import doubts
@@ -16,6 +15,7 @@ from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, descr
 from node.review.files import add_review, read_reviews, review_file
 from node.review.marks import Marks
 from node.review.proposal import UNMARKED, Proposal, reviewed_together
+from node.text import cause, printable, sentences
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError, warn
 from pipelines.findings import KIND_NAMES

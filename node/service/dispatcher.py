@@ -17,13 +17,13 @@ from dataclasses import dataclass
 from sqlalchemy import case, select, update
 from sqlalchemy.exc import OperationalError
 
-from node.admin.text import cause
 from node.records.tables import IN_PROGRESS, Study, StudyState
-from node.service.site import Site
+from node.service.lookahead import Lookahead
+from node.site import Site
 from node.spool import holdings
 from node.spool.recovery import end_abandoned_transfers, recover_studies
+from node.text import cause
 from node.work.job import Failure, Job, JobOutcome
-from node.work.lookahead import Lookahead
 from node.work.publish import issued_reports, publish
 from node.work.worker import Worker
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from node.spool import durable
-from node.spool.slots import Slots
+from node.storage import durable
+from node.storage.slots import Slots
 from pipelines.errors import InputError
 
 _OWN_NAMES = {

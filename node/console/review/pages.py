@@ -11,7 +11,7 @@ from werkzeug import Response
 from node.console.roles import Role, open_to
 from node.review.exam import OvertakenError
 from node.review.marks import LONGEST_REASON, Marks
-from node.spool.folder import key_of
+from node.storage.folder import key_of
 
 if TYPE_CHECKING:
     from node.review.proposal import Proposal
@@ -49,7 +49,7 @@ def next_exam() -> Response:
 
 @review.get("/<key>")
 def exam(key: str) -> str | Response:
-    from node.review.display import finding_json
+    from node.console.review.display import finding_json
 
     opened = g.exams.open(key)
     if opened.key != key:
@@ -78,7 +78,7 @@ def exam(key: str) -> str | Response:
 
 @review.get("/<key>/<proposal>/image")
 def image(key: str, proposal: str) -> Response:
-    from node.review.display import image_bytes
+    from node.console.review.display import image_bytes
 
     found = _proposal(key, proposal)
     if not found.editor.tools(found.finding):
@@ -90,14 +90,14 @@ def image(key: str, proposal: str) -> Response:
 
 @review.post("/<key>/<proposal>/measure")
 def measure(key: str, proposal: str) -> dict[str, Any]:
-    from node.review.display import numbers_json
+    from node.console.review.display import numbers_json
 
     return numbers_json(_proposal(key, proposal), _marks(_body()))
 
 
 @review.post("/<key>/<proposal>/key-images")
 def key_images(key: str, proposal: str) -> Response:
-    from node.review.display import key_images_png
+    from node.console.review.display import key_images_png
 
     if (found := _proposal(key, proposal)).blind:
         abort(403, "A blind reader does not see the key images.")

@@ -9,9 +9,9 @@ from flask import abort, g, redirect, request, url_for
 from werkzeug import Response
 
 from node.console.app import bare_app
+from node.console.review.folder import FolderExams
+from node.console.review.pages import review
 from node.console.server import serving
-from node.review.folder import FolderExams
-from node.review.pages import review
 
 
 @contextmanager

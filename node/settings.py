@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
-from node.service.setting_values import (
+from node.setting_values import (
     AeTitle,
     Count,
     Device,

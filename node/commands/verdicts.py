@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from node.review.display import numbers_in_words
+from node.console.review.display import numbers_in_words
+from node.lifecycle.exams import NodeExams
 from node.review.exam import Exam, reader_name
 from node.review.marks import LONGEST_REASON, MOST_POINTS, Marks
 from node.review.proposal import Proposal
-from node.review.studies import NodeExams
-from node.service.site import MEGABYTE, Site
+from node.site import MEGABYTE, Site
 from pipelines.errors import InputError
 from pipelines.findings import Declined, Finding
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from node.service.settings import MeasurementSettings
+from node.settings import MeasurementSettings
 from node.work.job import Failure, Job, load_analyzer
 from node.work.worker import Worker
 from pipelines.catalogue.ct import RATIOS

@@ -12,7 +12,6 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from node.admin import actions
-from node.admin.text import counted, person_name, sentences
 from node.analysis.findings_json import entry_of
 from node.records import audit
 from node.records.reviews import StoredProposal, StoredReview
@@ -22,8 +21,10 @@ from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, descr
 from node.review.intake import doubts_of, note_holds
 from node.review.marks import Marks
 from node.review.proposal import Proposal, reviewed_together
-from node.service.site import Site
-from node.spool import holdings, result_files, slots
+from node.site import Site
+from node.spool import holdings, result_files
+from node.storage import slots
+from node.text import counted, person_name, sentences
 from node.work import publish
 from node.work.job import WrittenResult, reader_for, without_outlines, write_results
 from pipelines.errors import InputError

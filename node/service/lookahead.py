@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from sqlalchemy import select
 
 from node.records.tables import Study, StudyState
-from node.service.site import Site
+from node.site import Site
 from node.work.job import Arriving
 from node.work.worker import Worker
 

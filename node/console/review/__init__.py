@@ -1,0 +1,1 @@
+"""The review page, in the console and for a researcher's folder."""

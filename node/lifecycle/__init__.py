@@ -1,0 +1,1 @@
+"""A study's life: the facts about it, and what each destination should hold."""
