@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pipelines.findings import Finding, Kind, Measured, Thresholds
+from pipelines.findings import Finding, Kind, Thresholds
 from sr_templates.ct import wording as ct
-from sr_templates.ct.summary import summary
 from sr_templates.pictures.angle import draw_angle
 from sr_templates.pictures.canvas import Canvas
 from sr_templates.pictures.cuff import draw_cuff
@@ -23,7 +22,6 @@ class Modality:
 
     topic: str  # the heading of the main picture
     draw: Draw
-    summary: Callable[[Measured], list[str]]
     comments: Callable[[Sequence[Finding], Thresholds | None], Iterable[str]]
     for_pacs: Callable[[Sequence[Finding]], list[tuple[Finding, str]]]
     more_pictures: Callable[[Any], Mapping[str, Draw]]
@@ -33,7 +31,6 @@ MODALITIES: Mapping[Kind, Modality] = {
     "ct": Modality(
         topic="Rotator cuff on CT",
         draw=draw_cuff,
-        summary=summary,
         comments=ct.comments,
         for_pacs=lambda findings: [(finding, "") for finding in findings],
         more_pictures=glenoid_page,
@@ -41,7 +38,6 @@ MODALITIES: Mapping[Kind, Modality] = {
     "radiograph": Modality(
         topic="Radiograph",
         draw=draw_angle,
-        summary=radiograph.summary,
         comments=radiograph.comments,
         for_pacs=best_views,
         more_pictures=lambda finding: {},

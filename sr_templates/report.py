@@ -6,6 +6,7 @@ from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
+from pipelines.catalogue import reported
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, Review, Thresholds
 from sr_templates import codes, wording
 from sr_templates.datasets import item
@@ -101,6 +102,9 @@ def _statements(
             yield codes.NOT_MEASURED, f"{wording.shoulder_name(finding)}, {what}: {reason}"
     for comment in MODALITIES[header.source.kind].comments(findings, thresholds):
         yield codes.COMMENT, comment
+    values = reported(value for finding in findings for value in finding.values if value.number is not None)
+    if rows := dict.fromkeys(value.measurement for value in values):
+        yield codes.COMMENT, " ".join(f"{row.label}: {wording.phrase(row.definition)}" for row in rows)
     if any(wording.has_margins(finding) for finding in findings):
         yield codes.COMMENT, wording.MARGINS
     yield codes.INTENDED_USE, f"{wording.notice(*findings)} Made by {', '.join(header.versions)}."

@@ -1,20 +1,54 @@
-"""A few sentences to paste into a dictation."""
+"""A few sentences to paste into a dictation, with what is abnormal first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from pipelines.findings import Declined, Finding
+from pipelines.findings import Declined, Finding, Kind, Measured
 from sr_templates import wording
-from sr_templates.modalities import MODALITIES
+from sr_templates.ct import summary as ct
+from sr_templates.radiograph import wording as radiograph
+from sr_templates.statements import Statement, sentence
+
+MOST_WORDS = 60
+_STATEMENTS: Mapping[Kind, Callable[[Measured], Iterable[Statement]]] = {
+    "ct": ct.statements,
+    "radiograph": radiograph.statements,
+}
 
 
 def summarize(findings: Sequence[Finding]) -> str:
     """The findings of each shoulder, and a sentence on how far to trust them. All are of one kind."""
     shown = _headlines(findings)
-    sentences = [sentence for finding in shown for sentence in _sentences(finding)]
     closing = wording.short_notice(*findings)
     if any(wording.cautions(finding) for finding in shown):
         closing += "; subject to the cautions in the measurement report"
-    return " ".join([*sentences, f"{closing}."])
+    return " ".join([*map(summary_of, shown), f"{closing}."])
+
+
+def summary_of(finding: Finding) -> str:
+    """One shoulder's sentences, spelt as the report has them."""
+    return wording.without_symbols(" ".join(sentences(finding)))
+
+
+def sentences(finding: Finding) -> list[str]:
+    """One shoulder's summary. The last statements are shortened first, until it fits in `MOST_WORDS`."""
+    name = wording.shoulder_name(finding)
+    if isinstance(finding, Declined):
+        return [sentence(f"{name} not measured: {wording.phrase(finding.reason)}")]
+    ranked = statements(finding)
+    texts = [each.text for each in ranked]
+    for place, each in reversed(list(enumerate(ranked))):
+        if each.brief is not None and _word_count(name, *texts) > MOST_WORDS:
+            texts[place] = each.brief
+    first, *rest = [text for text in texts if text] or ["nothing measured"]
+    return [sentence(text) for text in (f"{name}: {first}", *rest)]
+
+
+def statements(finding: Measured) -> list[Statement]:
+    return sorted(_STATEMENTS[finding.kind](finding), key=lambda each: each.rank)
+
+
+def _word_count(*texts: str) -> int:
+    return len(wording.without_symbols(" ".join(texts)).split())
 
 
 def _headlines(findings: Sequence[Finding]) -> list[Finding]:
@@ -25,11 +59,3 @@ def _headlines(findings: Sequence[Finding]) -> list[Finding]:
         if not shown or (finding.side and all(other.side not in (finding.side, None) for other in shown)):
             shown.append(finding)
     return shown
-
-
-def _sentences(finding: Finding) -> list[str]:
-    if isinstance(finding, Declined):
-        return [
-            f"{wording.shoulder_name(finding)} not measured: {wording.phrase(finding.reason).rstrip('.')}."
-        ]
-    return MODALITIES[finding.kind].summary(finding)

@@ -3,85 +3,90 @@
 from collections.abc import Iterator
 
 from pipelines.catalogue.ct import (
+    ATROPHY,
     DEGENERATION,
     DETECTION_LIMITS,
     FAT_FRACTION,
     FAT_FRACTION_3D,
-    RATIOS,
+    FATTY_INFILTRATION,
+    SECONDARY_BONE,
     TANGENT_SIGN,
 )
 from pipelines.catalogue.measurement import Measurement
 from pipelines.findings import Measured, Muscle
-from sr_templates.ct.wording import bone_sentences, listed, sentence
-from sr_templates.wording import phrase, shoulder_name
+from sr_templates.ct import glenoid
+from sr_templates.statements import Rank, Statement, listed
+from sr_templates.wording import phrase
 
-# A smaller part of a muscle's degeneration is not named.
-LEAST_PART = 0.03
+# A part of a muscle's degeneration is named from this share of it.
+NAMED_PART = 0.3
+# A fat fraction this far above the degeneration shows fat that is too fine to see.
+FINE_FAT = 0.1
 
 
-def summary(finding: Measured) -> list[str]:
+def statements(finding: Measured) -> Iterator[Statement]:
     """The most affected muscle comes first. What was not measured is never among what was not detected."""
-    affected = [
-        muscle for muscle in Muscle if any(_is_detected(finding, row, muscle) for row in DETECTION_LIMITS)
-    ]
+    affected = [muscle for muscle in Muscle if _detected(finding, muscle)]
     affected.sort(key=lambda muscle: -max(finding.number(row, muscle) or 0 for row in DETECTION_LIMITS))
-    first, *rest = [
-        *(_affected(finding, muscle) for muscle in affected),
-        *_not_detected(finding, [muscle for muscle in Muscle if muscle not in affected]),
-        *_not_measured(finding),
-        *_tangent_sign(finding),
-    ]
-    return [
-        f"{shoulder_name(finding)}: {first}.",
-        *(f"{sentence(each)}." for each in rest),
-        *bone_sentences(finding),
-    ]
+    yield from (_affected(finding, muscle) for muscle in affected)
+    yield from _not_detected(finding, [muscle for muscle in Muscle if muscle not in affected])
+    yield from _not_measured(finding)
+    yield from _tangent_sign(finding)
+    yield from glenoid.statements(finding)
 
 
-def _is_detected(finding: Measured, row: Measurement, muscle: Muscle) -> bool:
-    return (finding.number(row, muscle) or 0) >= DETECTION_LIMITS[row]
+def _detected(finding: Measured, muscle: Muscle) -> list[Measurement]:
+    return [row for row, limit in DETECTION_LIMITS.items() if (finding.number(row, muscle) or 0) >= limit]
 
 
-def _affected(finding: Measured, muscle: Muscle) -> str:
+def _affected(finding: Measured, muscle: Muscle) -> Statement:
+    def number(row: Measurement) -> float:
+        return finding.number(row, muscle) or 0
+
     def named(row: Measurement) -> str:
-        return f"{phrase(row.label)} {row.text(finding.number(row, muscle) or 0)}"
+        return f"{phrase(row.label)} {finding.value(row, muscle).text}"
 
-    totals = [row for row in (DEGENERATION, FAT_FRACTION) if finding.number(row, muscle) is not None]
-    if _is_detected(finding, FAT_FRACTION_3D, muscle) and not _is_detected(finding, FAT_FRACTION, muscle):
-        totals.append(FAT_FRACTION_3D)
-    parts = [named(row) for row in RATIOS[:-1] if (finding.number(row, muscle) or 0) >= LEAST_PART]
-    shows = listed(parts) if _is_detected(finding, DEGENERATION, muscle) else "fat"
-    return f"{muscle.label} shows {shows} ({', '.join(map(named, totals))})"
+    first, *others = _detected(finding, muscle)
+    text = brief = f"{muscle.label} {named(first)}"
+    if first is DEGENERATION:
+        parts = sorted((ATROPHY, FATTY_INFILTRATION, SECONDARY_BONE), key=number, reverse=True)
+        large = [phrase(row.label) for row in parts if number(row) >= NAMED_PART * number(first)]
+        text += f", {'mostly' if len(large) == 1 else 'from'} {listed(large)}"
+        if fatter := [row for row in others if number(row) > number(first) + FINE_FAT]:
+            text += f"; {named(fatter[0])}"
+    return Statement(Rank.ABNORMAL, text, brief)
 
 
 def _has_fat_fraction(finding: Measured, muscle: Muscle) -> bool:
     return any(finding.number(row, muscle) is not None for row in (FAT_FRACTION, FAT_FRACTION_3D))
 
 
-def _not_detected(finding: Measured, muscles: list[Muscle]) -> Iterator[str]:
+def _not_detected(finding: Measured, muscles: list[Muscle]) -> Iterator[Statement]:
     both = [muscle for muscle in muscles if finding.number(DEGENERATION, muscle) is not None]
     fat_only = [muscle for muscle in muscles if muscle not in both and _has_fat_fraction(finding, muscle)]
     sought = [
         f"{what} in {_names(some)}" for what, some in (("atrophy or fat", both), ("fat", fat_only)) if some
     ]
     if sought:
-        yield f"{', and '.join(sought)}: none detected"
+        yield Statement(Rank.OTHER, f"{', and '.join(sought)}: none detected", "")
 
 
-def _not_measured(finding: Measured) -> Iterator[str]:
+def _not_measured(finding: Measured) -> Iterator[Statement]:
     lacking = [muscle for muscle in Muscle if finding.number(DEGENERATION, muscle) is None]
     if fat_only := [muscle for muscle in lacking if _has_fat_fraction(finding, muscle)]:
-        yield f"atrophy not measured in {_names(fat_only)}"
+        yield Statement(Rank.OTHER, f"atrophy not measured in {_names(fat_only)}")
     if wholly := [muscle for muscle in lacking if muscle not in fat_only]:
-        yield f"{_names(wholly)} not measured"
+        yield Statement(Rank.OTHER, f"{_names(wholly)} not measured")
 
 
-def _tangent_sign(finding: Measured) -> Iterator[str]:
+def _tangent_sign(finding: Measured) -> Iterator[Statement]:
     sign = finding.value(TANGENT_SIGN, Muscle.SUPRASPINATUS)
-    if sign.number is not None:
-        yield f"tangent sign {sign.text}"
+    if sign.number:
+        yield Statement(Rank.ABNORMAL, "tangent sign positive")
+    elif sign.number is not None:
+        yield Statement(Rank.OTHER, "tangent sign negative", "")
     elif sign.reason and sign.reason.code == "indeterminate":
-        yield "tangent sign indeterminate"
+        yield Statement(Rank.OTHER, "tangent sign indeterminate", "")
 
 
 def _names(muscles: list[Muscle]) -> str:

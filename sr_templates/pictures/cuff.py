@@ -8,11 +8,12 @@ from PIL import Image
 from pipelines.catalogue.ct import DEGENERATION, OCCUPATION_RATIO
 from pipelines.findings import CuffFinding, Muscle, Outline, Plane, Points, Tangent
 from sr_templates import palette, wording
-from sr_templates.ct.wording import DEFINITIONS, bone_sentences, sentence, thresholds, y_view_sentences
+from sr_templates.ct.wording import thresholds, y_view_sentences
 from sr_templates.lines import closed
 from sr_templates.pictures.canvas import MARGIN, Canvas, text_width
 from sr_templates.pictures.table import draw_table
 from sr_templates.pictures.viewport import Viewport
+from sr_templates.statements import sentence
 
 _PANEL, _OVERVIEW, _GAP = (452, 600), (288, 256), 12
 _BONE_WINDOW_HU = (60, 1200)
@@ -60,12 +61,11 @@ def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
     _legend(page, top + _PANEL[1] + 36)
     page.y = top + _PANEL[1] + 60
     draw_table(page, finding)
-    for words in [*y_view_sentences(finding), *bone_sentences(finding)]:
+    for words in y_view_sentences(finding):
         page.paragraph(words, 23)
     for what, reason in wording.omissions(finding):
-        page.paragraph(f"{sentence(what)}: {reason}", 21, palette.CAUTION)
-    margins = wording.MARGINS if wording.has_margins(finding) else ""
-    page.paragraph(f"{DEFINITIONS} {thresholds(finding.thresholds)} {margins}", 19, palette.QUIET_TEXT)
+        page.paragraph(sentence(f"{what}: {reason}"), 21, palette.CAUTION)
+    page.paragraph(thresholds(finding.thresholds), 19, palette.QUIET_TEXT)
     page.y += 8
 
 

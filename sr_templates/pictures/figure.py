@@ -2,10 +2,12 @@
 
 from PIL.Image import Image
 
-from pipelines.findings import CuffFinding, Declined, Finding
+from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, CuffFinding, Declined, Finding
 from sr_templates import palette, wording
 from sr_templates.modalities import MODALITIES, Draw
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
+from sr_templates.statements import Rank, sentence
+from sr_templates.summary import statements
 
 
 def render_all(finding: Finding, replaces: str | None = None) -> dict[str, Image]:
@@ -26,6 +28,9 @@ def _figure(finding: Finding, topic: str, draw: Draw, replaces: str | None) -> I
     page.text((MARGIN, 62), wording.shoulder_name(finding), 42, bold=True)
     page.text((WIDTH - MARGIN, 62), topic, 28, palette.QUIET_TEXT, anchor="rs")
     page.y = 84
+    for each in () if isinstance(finding, Declined) else statements(finding):
+        if each.rank is Rank.INJURY:
+            page.paragraph(sentence(each.text), 32, palette.CAUTION, bold=True)
     for warning in [*(f"Caution: {caution}" for caution in wording.cautions(finding)), replaces]:
         if warning:
             page.paragraph(warning, 25, palette.CAUTION)
@@ -46,9 +51,20 @@ def _figure(finding: Finding, topic: str, draw: Draw, replaces: str | None) -> I
 
     page.rule()
     page.paragraph(wording.drawable(wording.notice(finding)), 22)
-    versions = (version.replace(" ", "\N{NO-BREAK SPACE}") for version in wording.versions(finding.models))
-    page.paragraph(" · ".join(versions), 18, palette.QUIET_TEXT)
+    page.paragraph(_small_print(finding), 18, palette.QUIET_TEXT)
     return page.finish()
+
+
+def _small_print(finding: Finding) -> str:
+    """One line. The report has the definitions and the models' versions in full."""
+    models = " ".join(model.version[:4] for model in finding.models)
+    parts = [
+        wording.has_margins(finding) and "± gives the 90% interval",
+        bool(finding.values) and "Definitions are in the report",
+        f"{SOFTWARE_NAME} {SOFTWARE_VERSION}",
+        models and f"Models {models}",
+    ]
+    return " · ".join(part for part in parts if part)
 
 
 def _topic(finding: Finding) -> str:

@@ -7,9 +7,10 @@ import numpy as np
 from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
 from pipelines.findings import CuffFinding, Frame, Glenoid, Plane, Points
 from sr_templates import palette, wording
-from sr_templates.ct.wording import bone_phrase, bone_values, sentence
+from sr_templates.ct.glenoid import bone_phrase, bone_values
 from sr_templates.pictures.canvas import MARGIN, Canvas
 from sr_templates.pictures.viewport import Viewport
+from sr_templates.statements import sentence
 
 _PANEL, _GAP = (396, 440), 14
 _BONE_WINDOW_HU = (-250, 1100)
@@ -74,11 +75,13 @@ def _draw_glenoid(page: Canvas, finding: CuffFinding) -> None:
         page.image.paste(panel.image, (MARGIN + place * (_PANEL[0] + _GAP), page.y))
     page.y += _PANEL[1] + 16
     for value in measured:
-        page.paragraph(sentence(bone_phrase(value)), 32, _COLOURS.get(value.measurement, palette.TEXT), True)
+        page.paragraph(
+            sentence(bone_phrase(value))[:-1], 32, _COLOURS.get(value.measurement, palette.TEXT), True
+        )
         page.paragraph(value.measurement.definition, 21)
         page.y += 6
     for what, reason in wording.absences(values):
-        page.paragraph(f"{sentence(what)}: {reason}", 21, palette.CAUTION)
+        page.paragraph(sentence(f"{what}: {reason}"), 21, palette.CAUTION)
     page.rule()
     page.paragraph(f"{_KEY} {wording.MARGINS}", 19, palette.QUIET_TEXT)
     page.y += 8

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pipelines.catalogue import reported
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, CSA
 from pipelines.findings import AngleFinding, Declined, Finding, Measured, Thresholds
+from sr_templates.statements import Rank, Statement
 from sr_templates.wording import phrase, shoulder_name, value_text
 
 GROUP_MEANS_DEG = {"osteoarthritis": 28, "healthy": 33, "cuff tear": 38}
@@ -22,10 +23,10 @@ NARROW = f"An acromiohumeral distance under {NARROW_MM} mm suggests a large cuff
 MAGNIFIED = "It is measured at the detector, where the beam has enlarged it."
 
 
-def summary(finding: Measured) -> list[str]:
+def statements(finding: Measured) -> Iterator[Statement]:
     values = (each for each in reported(finding.values) if each.number is not None)
-    phrases = (f"{phrase(value.measurement.label)} {value_text(value)}" for value in values)
-    return [f"{shoulder_name(finding)}: {', '.join(phrases)}."]
+    if phrases := [f"{phrase(value.measurement.label)} {value_text(value)}" for value in values]:
+        yield Statement(Rank.OTHER, ", ".join(phrases))
 
 
 def comments(findings: Sequence[Finding], limits: Thresholds | None) -> Iterator[str]:

@@ -54,7 +54,7 @@ def test_the_table_has_the_numbers(words):
     assert row == ["Infraspinatus", "58 ± 4%", "62 ± 8%", "52%", "5%", "2%", "129 mm²", "42 ml", "9%"]
     assert words[0] == "Left shoulder"
     assert {"Anterior", "Superior", "20 mm", "Lateral"} <= set(words)
-    assert "For research use only" in words[-2] and "outliner\xa00123456789ab" in words[-1]
+    assert "For research use only" in words[-2] and "Models 0123 ba98" in words[-1]
 
 
 def test_coloured_areas_are_in_the_proportions_of_the_tissues():

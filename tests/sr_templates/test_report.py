@@ -105,7 +105,7 @@ def test_highdicom_reads_the_whole_muscles_and_the_scapula():
     assert whole.referenced_segment.referenced_segment_numbers == [3]
     assert numbers(*items(report, "SCAPULA_ANGLES")) == {"GLENOID_VERSION": -7.2, "GLENOID_INCLIN": 5.6}
     assert numbers(groups(report)[0])["OCCUPATION"] == 0.81
-    assert "Glenoid retroversion 7 degrees, superior inclination 6 degrees" in " ".join(texts(report))
+    assert "Glenoid retroversion 7 degrees" in " ".join(texts(report))
 
 
 def test_what_would_mislead_has_a_reason_and_no_number():

@@ -7,7 +7,7 @@ from tests.sr_templates.examples import angles, cuff, declined, partly_measured
 
 CLOSING = "Automatic analysis, for research use only."
 RAISED = Reason("arm_raised", "The arm is raised.")
-BONES = "Tangent sign negative. Glenoid retroversion 7°, superior inclination 6°."
+BONES = "Tangent sign negative. Glenoid retroversion 7 degrees. Superior inclination 6 degrees."
 
 
 def healthy(*values):
@@ -32,8 +32,7 @@ def test_the_most_affected_muscle_leads_and_diffuse_fat_counts():
     wasted = {ct.ATROPHY: 0.21, ct.FATTY_INFILTRATION: 0.04, ct.DEGENERATION: 0.27, ct.FAT_FRACTION: 0.25}
     finding = healthy(*of(Muscle.SUPRASPINATUS, wasted), *of(Muscle.INFRASPINATUS, {ct.FAT_FRACTION: 0.35}))
     assert summarize([finding]) == (
-        "Right shoulder: infraspinatus shows fat (degeneration 2%, fat fraction 35%). "
-        "Supraspinatus shows atrophy 21% and fatty infiltration 4% (degeneration 27%, fat fraction 25%). "
+        "Right shoulder: infraspinatus fat fraction 35%. Supraspinatus degeneration 27%, mostly atrophy. "
         f"Atrophy or fat in subscapularis and teres minor: none detected. {BONES} {CLOSING}"
     )
 
@@ -45,7 +44,7 @@ def test_the_most_affected_muscle_leads_and_diffuse_fat_counts():
             0.02,
             "teres minor, and fat in supraspinatus: none detected. Atrophy not measured in supraspinatus.",
         ),
-        (0.3, "supraspinatus shows fat (fat fraction in 3D 30%). Atrophy or fat in subscapularis, infra"),
+        (0.3, "supraspinatus fat fraction in 3D 30%. Atrophy or fat in subscapularis, infra"),
         (None, "infraspinatus and teres minor: none detected. Supraspinatus not measured."),
     ],
 )
@@ -58,11 +57,11 @@ def test_what_was_not_measured_is_not_called_undetected(fat_in_3d, words):
 @pytest.mark.parametrize(
     ("value", "words"),
     [
-        (Value(ct.TANGENT_SIGN, True, muscle=Muscle.SUPRASPINATUS), "Tangent sign positive."),
-        (Value(ct.GLENOID_VERSION, -18.2, 4), "Glenoid retroversion 18 ± 4°"),
-        (Value(ct.GLENOID_VERSION, 5.2, 4), "Glenoid anteversion 5 ± 4°"),
-        (Value(ct.GLENOID_INCLINATION, -5.2, 4), "inferior inclination 5 ± 4°"),
-        (Value(ct.HUMERAL_SUBLUXATION, 0.74, 0.06), "humeral subluxation 0.74 ± 0.06"),
+        (Value(ct.TANGENT_SIGN, True, muscle=Muscle.SUPRASPINATUS), "Right shoulder: tangent sign positive."),
+        (Value(ct.GLENOID_VERSION, -18.2, 4), "Glenoid retroversion 18 +/- 4 degrees"),
+        (Value(ct.GLENOID_VERSION, 5.2, 4), "Glenoid anteversion 5 +/- 4 degrees"),
+        (Value(ct.GLENOID_INCLINATION, -5.2, 4), "Inferior inclination 5 +/- 4 degrees"),
+        (Value(ct.HUMERAL_SUBLUXATION, 0.74, 0.06), "Humeral subluxation 0.74 +/- 0.06"),
     ],
 )
 def test_signs_and_directions_are_put_in_words(value, words):
@@ -71,7 +70,7 @@ def test_signs_and_directions_are_put_in_words(value, words):
 
 def test_each_shoulder_is_named_and_none_is_called_normal_or_graded():
     said = summarize([partly_measured(), cuff("L")])
-    assert "Right shoulder: infraspinatus shows" in said and "Left shoulder: teres minor shows" in said
+    assert "Right shoulder: infraspinatus" in said and "Left shoulder: teres minor" in said
     assert "normal" not in said.lower() and "goutallier" not in said.lower()
     assert said.endswith("; subject to the cautions in the measurement report.")
     assert summarize([cuff("R"), declined()]).endswith(
@@ -82,12 +81,13 @@ def test_each_shoulder_is_named_and_none_is_called_normal_or_graded():
 def test_other_views_of_a_measured_shoulder_are_not_dictated():
     others = [declined("radiograph", side="R", view="y"), declined("radiograph", side=None)]
     assert summarize([*others, angles()]) == (
-        f"Right shoulder: critical shoulder angle 29.6 ± 2.1°, acromion index 0.67 ± 0.04. {CLOSING}"
+        "Right shoulder: critical shoulder angle 29.6 +/- 2.1 degrees, acromion index 0.67 +/- 0.04. "
+        + CLOSING
     )
 
 
 def test_without_a_measurement_the_ap_view_gives_the_reason():
     ap = declined("radiograph", view="ap", reason="CSA needs a true AP. This is 25° off.")
     assert summarize([declined("radiograph", view="y"), ap]) == (
-        f"Left shoulder not measured: CSA needs a true AP. This is 25° off. {CLOSING}"
+        f"Left shoulder not measured: CSA needs a true AP. This is 25 degrees off. {CLOSING}"
     )
