@@ -14,24 +14,27 @@ def render_all(finding: Finding, replaces: str | None = None) -> dict[str, Image
     """All of a finding's pictures by subject, such as "glenoid". The subject of the main one is empty."""
     more = {} if isinstance(finding, Declined) else MODALITIES[finding.kind].more_pictures(finding)
     return {"": render(finding, replaces)} | {
-        subject: _figure(finding, subject.capitalize(), draw, replaces) for subject, draw in more.items()
+        subject: _figure(finding, subject, draw, replaces) for subject, draw in more.items()
     }
 
 
 def render(finding: Finding, replaces: str | None = None) -> Image:
     """`replaces` is a sentence that names an earlier picture."""
-    return _figure(finding, _topic(finding), MODALITIES[finding.kind].draw, replaces)
+    return _figure(finding, "", MODALITIES[finding.kind].draw, replaces)
 
 
-def _figure(finding: Finding, topic: str, draw: Draw, replaces: str | None) -> Image:
+def _figure(finding: Finding, subject: str, draw: Draw, replaces: str | None) -> Image:
     page = Canvas()
     page.text((MARGIN, 62), wording.shoulder_name(finding), 42, bold=True)
-    page.text((WIDTH - MARGIN, 62), topic, 28, palette.QUIET_TEXT, anchor="rs")
+    page.text(
+        (WIDTH - MARGIN, 62), subject.capitalize() or _topic(finding), 28, palette.QUIET_TEXT, anchor="rs"
+    )
     page.y = 84
     for each in () if isinstance(finding, Declined) else statements(finding):
         if each.rank is Rank.INJURY:
             page.paragraph(sentence(each.text), 32, palette.CAUTION, bold=True)
-    for warning in [*(f"Caution: {caution}" for caution in wording.cautions(finding)), replaces]:
+    cautions = wording.cautions(finding, "glenoid" if subject == "glenoid" else "muscles")
+    for warning in [*(f"Caution: {caution}" for caution in cautions), replaces]:
         if warning:
             page.paragraph(warning, 25, palette.CAUTION)
     page.y += 12
