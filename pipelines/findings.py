@@ -338,7 +338,8 @@ class CuffFinding(Measured):
     on it and yet no bone. `overview` is a view of the bones from the front, square to the section, which
     crosses it as a vertical line through the notch. `outlines` lacks a muscle that could not be outlined.
     `filter_mm` is the σ by which the section was smoothed. `cut_short` says that the scan's first or last
-    slice cost a ratio.
+    slice cost a ratio. Each of the `injuries` says what a bone looks like, under the code `dislocated` or
+    `fracture`.
     """
 
     kind: ClassVar[Kind] = "ct"
@@ -357,6 +358,7 @@ class CuffFinding(Measured):
     voxel_labels: VoxelLabels | None = None
     tangent: Tangent | None = None
     glenoid: Glenoid | None = None
+    injuries: tuple[Reason, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
