@@ -49,7 +49,7 @@ def signs(values: Iterable[Value]) -> list[sr.QualitativeEvaluation]:
 def _number(
     name: Code, number: float, unit: Unit, at: Sequence[sr.CoordinatesForMeasurement] = ()
 ) -> sr.Measurement:
-    rounded = round(float(unit.scale * number), 3 if unit == RATIO else 1)
+    rounded = round(float(number), 3) if unit.ucum == RATIO.ucum else round(float(unit.scale * number), 1)
     return sr.Measurement(name, rounded, Code(unit.ucum, "UCUM", unit.name), referenced_coordinates=at)
 
 

@@ -104,7 +104,7 @@ def _statements(
         yield codes.COMMENT, comment
     values = reported(value for finding in findings for value in finding.values if value.number is not None)
     if rows := dict.fromkeys(value.measurement for value in values):
-        yield codes.COMMENT, " ".join(f"{row.label}: {wording.phrase(row.definition)}" for row in rows)
+        yield codes.COMMENT, " ".join(f"{row.label}: {wording.phrase(row.data_definition)}" for row in rows)
     if any(wording.has_margins(finding) for finding in findings):
         yield codes.COMMENT, wording.MARGINS
     yield codes.INTENDED_USE, f"{wording.notice(*findings)} Made by {', '.join(header.versions)}."

@@ -112,7 +112,9 @@ def _numbers(row: Measurement, muscle: Muscle | None) -> Iterator[Column]:
     group, label = row.group, f"{row.label}, {muscle.label}" if muscle else row.label
     kind = "logical" if row.unit == SIGN else "number"
     unit = {PERCENT: "share from 0 to 1", SIGN: ""}.get(row.unit, row.unit.name)
-    yield Column(row.column(muscle), row.fill(group.path, muscle), kind, unit, f"{label}. {row.definition}")
+    yield Column(
+        row.column(muscle), row.fill(group.path, muscle), kind, unit, f"{label}. {row.data_definition}"
+    )
     if row.interval_code:
         name, path = (row.fill(each, muscle) for each in (group.uncertainty_column, group.uncertainty_path))
         yield Column(name, path, kind, unit, f"Half the width of the 90% interval of {row.column(muscle)}.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pipelines.catalogue import CATALOGUE
-from pipelines.catalogue.measurement import PERCENT, Measurement, StandardCode
+from pipelines.catalogue.measurement import PERCENT, SHARE, Measurement, StandardCode
 from pipelines.findings import KIND_NAMES
 
 _INTRODUCTION = """\
@@ -45,8 +45,8 @@ def _cells(row: Measurement) -> list[str]:
         code = names(row.code, row.interval_code or "") if row.code else ""
     return [
         row.label,
-        row.definition,
-        "share" if row.unit == PERCENT else row.unit.symbol.strip() or row.unit.name,
+        row.data_definition,
+        {PERCENT: "share", SHARE: SHARE.name}.get(row.unit, row.unit.symbol.strip() or row.unit.name),
         names(row.group.path, row.group.uncertainty_path),
         names(row.group.column, row.group.uncertainty_column),
         code,

@@ -7,6 +7,7 @@ from pipelines.catalogue.measurement import (
     MILLIMETRE,
     PERCENT,
     RATIO,
+    SHARE,
     SIGN,
     SQUARE_MILLIMETRE,
     Group,
@@ -125,19 +126,18 @@ MEAN_HU_3D = Measurement(
 GLENOID_VERSION = Measurement(
     "glenoid_version", "Glenoid version", DEGREE, 0, BONE_ANGLES,
     "The angle between the scapular axis and the normal of the plane that fits the glenoid's face, seen from "
-    "above. Retroversion is negative.",
-    "GLENOID_VERSION", "VERSION_U90",
+    "above.",
+    "GLENOID_VERSION", "VERSION_U90", directions=("retroversion", "anteversion"),
 )
 GLENOID_INCLINATION = Measurement(
     "glenoid_inclination", "Glenoid inclination", DEGREE, 0, BONE_ANGLES,
-    "The angle between the scapular axis and the normal of that plane, seen from the front. Superior "
-    "inclination is positive.",
-    "GLENOID_INCLIN", "INCLINATION_U90",
+    "The angle between the scapular axis and the normal of that plane, seen from the front.",
+    "GLENOID_INCLIN", "INCLINATION_U90", directions=("inferior", "superior"),
 )
 HUMERAL_SUBLUXATION = Measurement(
-    "humeral_subluxation", "Humeral subluxation", RATIO, 2, Group("bone"),
-    "The share of the humeral head's volume that lies behind the scapular plane, with that plane laid "
-    "through the glenoid's centre. 0.5 is centred.",
+    "humeral_subluxation", "Head behind the scapular plane", SHARE, 0, Group("bone"),
+    "The subluxation index: the share of the humeral head's volume that lies behind the scapular plane, with "
+    "that plane laid through the glenoid's centre. A centred head has half of its volume behind it.",
     "SUBLUXATION", "SUBLUXATION_U90",
 )
 CSA_ON_CT = Measurement(

@@ -17,6 +17,8 @@ class Unit(NamedTuple):
 
 PERCENT = Unit("%", "%", "%", scale=100)
 RATIO = Unit("", "{ratio}", "ratio")
+# People read it in per cent, and a report holds it as a ratio.
+SHARE = Unit("%", "{ratio}", "ratio", scale=100)
 DEGREE = Unit("°", "deg", "deg")
 MILLIMETRE = Unit(" mm", "mm", "mm")
 SQUARE_MILLIMETRE = Unit(" mm²", "mm2", "mm2")
@@ -58,6 +60,8 @@ class Measurement:
     - A finding that has a `main` measurement is "measured", and one with other numbers only is "partial".
     - A `heading` gives a muscle's measurement a column in the key image's table.
     - `reason_path` is where `findings.json` repeats the reason that it is absent.
+    - `directions` name a negative and a positive number in text, since authors differ over the sign.
+    - Below `detection_limit`, text says "none detected" in place of the number.
     """
 
     key: str
@@ -71,9 +75,17 @@ class Measurement:
     main: bool = False
     heading: str | None = None
     reason_path: str | None = None
+    directions: tuple[str, str] | None = None
+    detection_limit: float | None = None
 
     def __repr__(self) -> str:
         return f"<{self.label}>"
+
+    @property
+    def data_definition(self) -> str:
+        """For those who read the stored number, which has a sign."""
+        sign = f" As a number, {self.directions[0]} is negative." if self.directions else ""
+        return self.definition + sign
 
     def column(self, muscle: Muscle | None = None) -> str:
         """Its name in the cohort table, which no other value has."""
@@ -85,8 +97,21 @@ class Measurement:
         return template.format(key=self.key, uncertainty=uncertainty, muscle=muscle)
 
     def text(self, number: float, uncertainty: float | None = None) -> str:
-        """Such as "33.0 ± 2.1°"."""
+        """Such as "33.0 ± 2.1°" or "7 ± 6° retroversion"."""
         if self.unit == SIGN:
             return "positive" if number else "negative"
-        parts = (each for each in (number, uncertainty) if each is not None)
+        if self.detection_limit and number < self.detection_limit:
+            return "none detected"
+        return f"{self.size(number, uncertainty)} {self.direction(number)}".rstrip()
+
+    def size(self, number: float, uncertainty: float | None = None) -> str:
+        """The number with its interval and unit. Where it has a direction, it has no sign."""
+        parts = (
+            each for each in (abs(number) if self.directions else number, uncertainty) if each is not None
+        )
         return " ± ".join(f"{self.unit.scale * each:z.{self.decimals}f}" for each in parts) + self.unit.symbol
+
+    def direction(self, number: float) -> str:
+        """Empty for a number that rounds to nothing."""
+        shown = round(self.unit.scale * number, self.decimals)
+        return self.directions[int(shown > 0)] if self.directions and shown else ""

@@ -3,17 +3,29 @@
 from collections.abc import Iterator
 
 from pipelines.catalogue import reported
-from pipelines.catalogue.ct import GLENOID_INCLINATION, GLENOID_VERSION
+from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
 from pipelines.findings import Measured, Value
 from sr_templates.statements import Rank, Statement
-from sr_templates.wording import phrase
+
+# About two standard deviations round our healthy shoulders' means. They order a summary, and are not shown.
+_USUAL = {
+    GLENOID_VERSION: (-10, 10),
+    GLENOID_INCLINATION: (-4, 21),
+    HUMERAL_SUBLUXATION: (0.35, 0.62),
+    CSA_ON_CT: (26, 37),
+}
 
 
 def statements(finding: Measured) -> Iterator[Statement]:
-    if values := [value for value in bone_values(finding) if not value.reason]:
-        yield from (Statement(Rank.OTHER, bone_phrase(value), "") for value in values)
-    elif finding.value(GLENOID_VERSION).reason:
-        yield Statement(Rank.OTHER, "glenoid not measured")
+    for row, (low, high) in _USUAL.items():
+        value = finding.value(row)
+        if value.number is None:
+            if value.reason and row == GLENOID_VERSION:
+                yield Statement(Rank.OTHER, "glenoid not measured")
+        elif low <= value.number < high:
+            yield Statement(Rank.OTHER, bone_phrase(value), "")
+        else:
+            yield Statement(Rank.ABNORMAL, bone_phrase(value), bone_phrase(Value(row, value.number)))
 
 
 def bone_values(finding: Measured) -> list[Value]:
@@ -21,11 +33,11 @@ def bone_values(finding: Measured) -> list[Value]:
 
 
 def bone_phrase(value: Value) -> str:
-    """A direction is put in words, since authors differ over its sign."""
     row, number = value.measurement, value.number or 0
-    degrees, size = round(number), row.text(abs(number), value.uncertainty)
-    if row == GLENOID_VERSION:
-        return f"glenoid {'ante' if degrees > 0 else 'retro' if degrees < 0 else ''}version {size}"
-    if row == GLENOID_INCLINATION:
-        return f"{'superior ' if degrees > 0 else 'inferior ' if degrees < 0 else ''}inclination {size}"
-    return f"{phrase(row.label)} {value.text}"
+    size, direction = row.size(number, value.uncertainty), row.direction(number)
+    return {
+        GLENOID_VERSION: f"glenoid {direction or 'version'} {size}",
+        GLENOID_INCLINATION: f"{direction or 'glenoid'} inclination {size}",
+        HUMERAL_SUBLUXATION: f"{size} of the head lies behind the scapular plane",
+        CSA_ON_CT: f"critical shoulder angle {size}",
+    }[row]

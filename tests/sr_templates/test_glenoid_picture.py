@@ -59,5 +59,5 @@ def test_the_glenoid_goes_out_as_a_second_key_image_and_with_its_definitions():
     [report] = of_kind(sent, "report")
     stated = numbers(*items(report, "SCAPULA_ANGLES"))
     assert (stated["GLENOID_VERSION"], stated["SUBLUXATION_U90"]) == (-25, 0.05)
-    assert "0.5 is centred" in " ".join(texts(report))
+    assert "A centred head has half" in " ".join(texts(report))
     assert list(render_all(cuff())) == [""]

@@ -58,10 +58,10 @@ def test_what_was_not_measured_is_not_called_undetected(fat_in_3d, words):
     ("value", "words"),
     [
         (Value(ct.TANGENT_SIGN, True, muscle=Muscle.SUPRASPINATUS), "Right shoulder: tangent sign positive."),
-        (Value(ct.GLENOID_VERSION, -18.2, 4), "Glenoid retroversion 18 +/- 4 degrees"),
+        (Value(ct.GLENOID_VERSION, -18.2, 4), "glenoid retroversion 18 +/- 4 degrees"),
         (Value(ct.GLENOID_VERSION, 5.2, 4), "Glenoid anteversion 5 +/- 4 degrees"),
-        (Value(ct.GLENOID_INCLINATION, -5.2, 4), "Inferior inclination 5 +/- 4 degrees"),
-        (Value(ct.HUMERAL_SUBLUXATION, 0.74, 0.06), "Humeral subluxation 0.74 +/- 0.06"),
+        (Value(ct.GLENOID_INCLINATION, -5.2, 4), "inferior inclination 5 +/- 4 degrees"),
+        (Value(ct.HUMERAL_SUBLUXATION, 0.74, 0.06), "74 +/- 6% of the head lies behind the scapular plane"),
     ],
 )
 def test_signs_and_directions_are_put_in_words(value, words):
