@@ -1,7 +1,7 @@
 """The muscles and bones of one shoulder in 3D."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -13,8 +13,9 @@ from pipelines.ct.sampling import Grid, Scan, transform
 from pipelines.findings import STRUCTURES, Frame, Mask, Muscle, Points
 from pipelines.networks.store import Model
 
-# The segmenter's channels: background and muscles; scapula and humerus.
-HEADS = (1 + len(Muscle), 2)
+# The segmenter's channels: background and muscles; the bones; and, if it has more, where each is broken.
+BONES = ("scapula", "humerus")
+HEADS = (1 + len(Muscle), len(BONES))
 # The labels end here, at about the joint line.
 MUSCLES_END_MM = 16.0
 AIR_HU = -600.0
@@ -27,7 +28,8 @@ class Anatomy:
     """Arrays on `grid`, whose millimetres are lateral, anterior and superior in `frame`.
 
     `shares` says how much of each voxel each of the `STRUCTURES` fills, and `masks` holds each one's
-    largest piece.
+    largest piece. `broken` is the probability that each of the `BONES` is broken or destroyed at a voxel; it
+    is empty with a stored segmenter that has not learnt injuries.
     """
 
     frame: Frame
@@ -35,6 +37,7 @@ class Anatomy:
     hu: Field
     shares: Mapping[str, Field]
     masks: Mapping[str, Mask]
+    broken: Mapping[str, Field] = field(default_factory=dict)
 
     def points_mm(self, mask: Mask) -> Points:
         return transform(self.grid.to_mm, np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)))
@@ -42,9 +45,9 @@ class Anatomy:
     def volume_ml(self, mask: Mask) -> float:
         return np.count_nonzero(mask) * self.grid.voxel_mm**3 / 1000
 
-    def sample(self, field: Field, points_las_mm: Points) -> Field:
+    def sample(self, values: Field, points_las_mm: Points) -> Field:
         indices = transform(np.linalg.inv(self.grid.to_mm), points_las_mm)
-        return ndimage.map_coordinates(field, np.moveaxis(indices, -1, 0), order=1, mode="nearest")
+        return ndimage.map_coordinates(values, np.moveaxis(indices, -1, 0), order=1, mode="nearest")
 
 
 def dilated(mask: Mask) -> Mask:
@@ -69,14 +72,16 @@ def segment(scan: Scan, frame: Frame, segmenter: Model, part: Grid | None = None
     """On the segmenter's whole grid, or on a `part` of it."""
     grid = part or Grid.of(segmenter.settings["grid"])
     hu, points = scan.on_grid(grid, frame), grid.points()
-    muscles, bones = segmenter.in_half_precision(with_positions(windows(hu[None]), points))[0].split(HEADS)
+    logits = segmenter.in_half_precision(with_positions(windows(hu[None]), points))[0]
+    muscles, bones, broken = logits.tensor_split(np.cumsum(HEADS).tolist())
     bones = bones.sigmoid()
     room = (1 - bones.amax(dim=0)) * (points[:, :1, :1, 0].to(hu.device) < MUSCLES_END_MM)
     fields = torch.cat([muscles.softmax(dim=0)[1:].mul_(room), bones]).mul_(~hu.isnan()).cpu().numpy()
     shares = dict(zip(STRUCTURES, fields, strict=True))
     occupied, strongest = fields.sum(axis=0) > 0.5, fields.max(axis=0)
     masks = {name: _largest_piece(occupied & (share == strongest)) for name, share in shares.items()}
-    return Anatomy(frame, grid, hu.cpu().numpy(), shares, masks)
+    looks_broken = dict(zip(BONES, broken.sigmoid().mul_(hu > AIR_HU).cpu().numpy(), strict=False))
+    return Anatomy(frame, grid, hu.cpu().numpy(), shares, masks, looks_broken)
 
 
 def _largest_piece(mask: Mask) -> Mask:

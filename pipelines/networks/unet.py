@@ -12,6 +12,8 @@ from pipelines.networks.store import Settings
 class UNet(nn.Module):
     """Each level halves the grid. The output is `output_level` levels coarser than the input."""
 
+    first_pooled_level = 1
+
     def __init__(
         self,
         dimensions: int,
@@ -40,20 +42,62 @@ class UNet(nn.Module):
         self.down = nn.ModuleList(map(block, [inputs, *widths], widths, convolutions))
         self.narrow = nn.ModuleList(conv(widths[level + 1], widths[level], 1) for level in rising)
         self.up = nn.ModuleList(block(widths[level], widths[level], convolutions[level]) for level in rising)
-        self.head = conv(widths[output_level], outputs, 1)
+        self.head: nn.Module = conv(widths[output_level], outputs, 1)
 
     def forward(self, image: Tensor) -> Tensor:
+        return self.head(self.features(image))
+
+    def features(self, image: Tensor) -> Tensor:
         features = image.contiguous(memory_format=self.memory_format)
         skips: list[Tensor] = []
         for block in self.down:
-            features = block(self.pool(features) if skips else features)
+            features = block(self.pool(features) if len(skips) >= self.first_pooled_level else features)
             skips.append(features)
         skips.pop()
         for narrow, block in zip(self.narrow, self.up, strict=True):
             features = functional.interpolate(narrow(features), size=skips[-1].shape[2:])
             features = block(features.add_(skips.pop()))
-        return self.head(features)
+        return features
+
+
+class SubvoxelUNet(UNet):
+    """A 3D U-Net with no convolution on the finest grid, where a plain one does half its work.
+
+    A stem of stride 2 takes the first level's place. The head splits each voxel of the second level into
+    eight, and shows each its own input. `optional_outputs` follow the `outputs`; a stored model may lack
+    them.
+    """
+
+    first_pooled_level = 2
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        optional_outputs: int,
+        widths: Sequence[int],
+        convolutions: Sequence[int],
+        subvoxel_width: int,
+    ) -> None:
+        super().__init__(3, inputs, outputs, widths, convolutions, output_level=1)
+        self.down[0] = nn.Sequential(
+            nn.Conv3d(inputs, widths[0], 4, stride=2, padding=1, bias=False),
+            nn.BatchNorm3d(widths[0]),
+            nn.ReLU(inplace=True),
+        )
+        self.split = nn.Linear(widths[1], 8 * subvoxel_width)
+        self.detail = nn.Linear(inputs, subvoxel_width, bias=False)
+        self.head = nn.Linear(subvoxel_width, outputs + optional_outputs)
+
+    def forward(self, image: Tensor) -> Tensor:
+        image = image.contiguous(memory_format=self.memory_format)
+        eighths = self.split(self.features(image).movedim(1, -1)).unflatten(-1, (2, 2, 2, -1))
+        eighths = eighths.permute(0, 1, 4, 2, 5, 3, 6, 7)
+        voxels = image.movedim(1, -1)
+        fine = eighths.reshape(voxels[..., 0].numel(), -1).add_(self.detail(voxels.flatten(0, 3)))
+        return self.head(fine.relu_()).unflatten(0, voxels.shape[:4]).movedim(-1, 1)
 
 
 def build_unet(settings: Settings) -> UNet:
-    return UNet(**settings["unet"])
+    layers = settings["unet"]
+    return SubvoxelUNet(**layers) if "subvoxel_width" in layers else UNet(**layers)

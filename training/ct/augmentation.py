@@ -48,7 +48,7 @@ def degenerate(hu: Tensor, muscle: Tensor, rng: np.random.Generator) -> Tensor:
     """Mix fat evenly into a muscle, or shrink its belly from all sides, or both."""
     fat = torch.full_like(hu, rng.choice([0, rng.uniform(0.1, 0.7)], p=[0.35, 0.65]))
     if rng.random() < 0.5:
-        depth = _blurred(_blurred(_blurred(muscle.float()))) + 0.15 * smooth_field(1, 6, hu.shape)[0]
+        depth = blurred(blurred(blurred(muscle.float()))) + 0.15 * smooth_field(1, 6, hu.shape)[0]
         fat = fat.maximum((6 * (rng.uniform(0.6, 1.1) - depth)).clamp(0, 1))
     return hu.lerp(torch.tensor(rng.uniform(-115, -80)), fat * muscle * (hu < 130))
 
@@ -57,7 +57,7 @@ def inject_contrast(hu: Tensor, points_las_mm: Tensor, bones: Tensor, rng: np.ra
     """An arthrogram: an uneven coat on the humeral head, and pools in the recesses and under the acromion.
     `bones` is the share of scapula less that of humerus."""
     near_head = (points_las_mm - hu.new_tensor([40, 9, -2])).norm(dim=-1) < rng.uniform(30, 42)
-    nearness = _blurred(_blurred((-bones).clamp(min=0))) * (1 + 0.5 * smooth_field(1, 6, hu.shape)[0])
+    nearness = blurred(blurred((-bones).clamp(min=0))) * (1 + 0.5 * smooth_field(1, 6, hu.shape)[0])
     filled = (nearness * np.exp(rng.uniform(0.5, 3.5))).clamp(0, 1) * near_head
     for recess_mm in ([6, 25, -2], [18, 28, -4], [28, 9, -27], [18, -10, -5], [42, 5, 26]):
         if rng.random() < 0.75:
@@ -69,7 +69,7 @@ def inject_contrast(hu: Tensor, points_las_mm: Tensor, bones: Tensor, rng: np.ra
     return hu.maximum(hu.lerp(torch.tensor(contrast_hu), filled * (1 - bones.abs()) * (hu > -300)))
 
 
-def _blurred(values: Tensor) -> Tensor:
+def blurred(values: Tensor) -> Tensor:
     for axis in range(3):
         lines = values.movedim(axis, 0)
         padded = torch.cat([lines[:1], lines, lines[-1:]])

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipelines.ct.anatomy import HEADS
+from pipelines.ct.anatomy import HEADS, MUSCLES_END_MM
 from pipelines.ct.channels import windows, with_positions
-from pipelines.ct.sampling import Grid, in_patient
-from pipelines.findings import Muscle
+from pipelines.ct.sampling import Grid
+from pipelines.findings import Muscle, Points
+from pipelines.networks.store import Model, load_model
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import (
     bend,
@@ -26,78 +27,151 @@ from training.ct.augmentation import (
     waste,
     wear_glenoid,
 )
-from training.ct.bodies import Body
 from training.ct.cases import Shoulder
+from training.ct.injuries import Patch, Skeleton, draw_injury
 from training.ct.losses import segmentation_loss
 from training.ct.posing import drape_deltoid
 from training.ct.stacks import SparseLabels, read_sections
-from training.ct.unet3d import training_bodies, unet_settings
+from training.ct.unet3d import training_bodies
 from training.loop import Batch, Schedule, fit, random_batch
 
 SETTINGS: dict[str, Any] = {
     "grid": {"first_mm": [-131.0, -59.0, -167.0], "shape": [112, 64, 112], "voxel_mm": 2.0},
-    "unet": unet_settings(6, sum(HEADS)),
+    "unet": {
+        "inputs": 6,
+        "outputs": sum(HEADS),
+        "optional_outputs": HEADS[1],
+        "widths": [24, 32, 48, 64],
+        "convolutions": [1, 1, 2, 2],
+        "subvoxel_width": 16,
+    },
 }
 GRID = Grid.of(SETTINGS["grid"])
 PATCH = (40, 40, 40)
-BATCH = 3
-# Where patches lie, as a mean and a deviation in millimetres: near the joint, on the blade, or anywhere.
-_PLACES_MM = (((28, 3, 0), (12, 8, 14)), ((-45, 5, -45), (28, 10, 38)), ((0, 5, -55), (70, 30, 70)))
+BATCH = 4
+# Where patches without an injury lie, as a mean and a deviation in millimetres: near the joint, on the blade,
+# or anywhere.
+_PLACES_MM = (((28, 3, 0), (12, 8, 14)), ((-45, 5, -30), (28, 10, 38)), ((0, 5, -55), (70, 30, 70)))
 
 
 def fit_segmenter(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
+    """A model that it starts from also teaches it the muscles, between the labelled sections too."""
     bodies = training_bodies(shoulders, images, GRID.voxel_mm, schedule.seed, posed_copies=2)
+    skeletons = [Skeleton.of(body, shoulder) for body in bodies for shoulder in body.shoulders]
     labels = {shoulder: SparseLabels.of(read_sections(shoulder)) for shoulder in shoulders}
-    draw_batch = partial(random_batch, bodies, partial(_sample, labels), BATCH)
-    network = build_unet(SETTINGS)
+    network, taught = build_unet(SETTINGS), {}
     # Bones are rare; starting from that saves the first few hundred steps.
     network.get_parameter("head.bias").data[HEADS[0] :] = -4
+    if schedule.start:
+        teacher = load_model(schedule.start, build_unet)
+        taught = {each.shoulder: _muscles_by(teacher, each) for each in skeletons[: len(shoulders)]}
+        _inherit(network, teacher)
+    draw_batch = partial(random_batch, skeletons, partial(_sample, labels, taught), BATCH)
     fit(network, SETTINGS, draw_batch, _losses, schedule, folder)
 
 
-def _patch(rng: np.random.Generator) -> Tensor:
-    centre, spread = _PLACES_MM[rng.choice(3, p=[0.4, 0.42, 0.18])]
-    first = (rng.normal(centre, spread) - GRID.first_mm) / GRID.voxel_mm - np.array(PATCH) / 2
+def _inherit(network: nn.Module, teacher: Model) -> None:
+    """Start the stem from a plain first level: a convolution and then a mean of eight voxels is one
+    convolution of stride 2. The further channels start silent."""
+    old, new = teacher.network.state_dict(), network.state_dict()
+    if "split.weight" not in old:
+        first, second = old["down.0.0.weight"], old["down.1.0.weight"]
+        count = len(first)
+        new["down.0.0.weight"][:count] = functional.avg_pool3d(functional.pad(first, [1] * 6), 2, 1)
+        for name in ("down.0.1.weight", "down.0.1.bias"):
+            new[name][:count] = old[name]
+        new["down.1.0.weight"].zero_()[:, :count] = second
+
+
+def _muscles_by(teacher: Model, skeleton: Skeleton) -> Tensor:
+    """Each muscle's probability on `GRID`, in the shoulder as it was scanned."""
+    hu = skeleton.body.scan.on_grid(GRID, skeleton.shoulder.frame)
+    logits = teacher(with_positions(windows(hu[None]), GRID.points()))
+    return logits[:, : HEADS[0]].softmax(dim=1)[:, 1:].cpu()
+
+
+def _patch(centre_mm: Points) -> Tensor:
+    first = (centre_mm - GRID.first_mm) / GRID.voxel_mm - np.array(PATCH) / 2
     first = np.clip(first, 0, np.subtract(GRID.shape, PATCH))
     return Grid(tuple(GRID.first_mm + first * GRID.voxel_mm), PATCH, GRID.voxel_mm).points()
 
 
-def _sample(labels: Mapping[Shoulder, SparseLabels], body: Body, rng: np.random.Generator) -> Batch:
-    shoulder, grid = body.any_shoulder(rng), _patch(rng)
-    linear = random_turn(rng, 3.5) @ random_build(rng)
-    source = bend(
-        grid @ grid.new_tensor(linear.T) + grid.new_tensor(rng.normal(0, 1.5, 3)), rng.uniform(0.5, 2.5)
-    )
-    if rng.random() < 0.4:
+def _sample(
+    labels: Mapping[Shoulder, SparseLabels],
+    taught: Mapping[Shoulder, Tensor],
+    skeleton: Skeleton,
+    rng: np.random.Generator,
+) -> Batch:
+    place_mm, sampler = draw_injury(skeleton, rng)
+    # Some patches show the place unharmed, so that the place alone says nothing.
+    if (lot := rng.random()) < 0.35:
+        sampler = skeleton.sample
+    if lot < 0.22:
+        place_mm = rng.normal(*_PLACES_MM[rng.choice(3, p=[0.2, 0.55, 0.25])])
+    grid = _patch(rng.normal(place_mm, 10))
+    # A broken scapula may have only the locator's rough frame.
+    roughness = 2.2 if rng.random() < 0.2 else 1.0
+    linear = random_turn(rng, 3.5 * roughness) @ random_build(rng)
+    shift = rng.normal(0, 1.5 * roughness, 3)
+    source = bend(grid @ grid.new_tensor(linear.T) + grid.new_tensor(shift), rng.uniform(0.5, 2.5))
+    if rng.random() < 0.35:
         source = wear_glenoid(source, rng)
-    points = in_patient(shoulder.frame, source)
-    hu, share = body.scan.sample(points), body.bones.sample(points)
-    fatty_marrow = rng.uniform(0, 130) * (2 * share.abs() - 1).clamp(0, 1) * ((400 - hu) / 250).clamp(0, 1)
+    patch = sampler(source)
+    nearest, muscles = labels[skeleton.shoulder].look_up(source)
+    hu, deltoid = _vary_tissues(patch, source, nearest, rng)
+    inside = hu > -900
+    no_muscle = (patch.bones.sum(dim=0) > 0.5) | ~inside | deltoid
+    sample = {
+        "input": with_positions(windows(rescan(hu, rng)[None]), grid)[0],
+        "muscles": muscles.masked_fill(no_muscle, 0).masked_fill(hu.isnan(), -1).long(),
+        "bones": patch.bones * inside,
+        "broken": patch.broken * inside,
+    }
+    if taught:
+        unit = (
+            2
+            * (source - source.new_tensor(GRID.first_mm))
+            / source.new_tensor(np.ptp(GRID.corners(), axis=0))
+            - 1
+        )
+        probabilities = functional.grid_sample(
+            taught[skeleton.shoulder], unit.flip(-1)[None], align_corners=True
+        )
+        probabilities = probabilities[0] * ~deltoid
+        known = inside & (source[..., 0] < MUSCLES_END_MM + 4)
+        sample["taught"] = torch.cat([1 - probabilities.sum(dim=0, keepdim=True), probabilities]) * known
+    return sample
+
+
+def _vary_tissues(
+    patch: Patch, source: Tensor, nearest: Tensor, rng: np.random.Generator
+) -> tuple[Tensor, Tensor]:
+    """The CT values with other marrow, muscle, contrast and field, and where deltoid was laid."""
+    hu, share = patch.hu, patch.bones[0] - patch.bones[1]
+    deltoid = torch.zeros(hu.shape, dtype=torch.bool)
+    fatty_marrow = rng.uniform(0, 170) * (2 * share.abs() - 1).clamp(0, 1) * ((400 - hu) / 250).clamp(0, 1)
     hu = (hu - fatty_marrow).maximum(hu.clamp(max=-90))
-    nearest, muscles = labels[shoulder].look_up(source)
-    if rng.random() < 0.55:
+    if rng.random() < 0.5:
         hu, deltoid = drape_deltoid(hu, source, (nearest > 0) | (share.abs() > 0.1), rng)
-        muscles = muscles.masked_fill(deltoid, 0)
     if (lot := rng.random()) < 0.15:
         hu = waste(hu, (nearest > 0) & torch.tensor(rng.random(HEADS[0]) < 0.6)[nearest.long()], rng)
     elif lot < 0.45:
         for index in 1 + np.flatnonzero(rng.random(len(Muscle)) < 0.55):
-            hu = degenerate(hu, nearest == int(index), rng)
-    if rng.random() < 0.5:
+            hu = degenerate(hu, (nearest == int(index)) & (share.abs() < 0.5), rng)
+    if rng.random() < (0.12 if patch.broken.any() else 0.45):
         hu = inject_contrast(hu, source, share, rng)
-    hu = cut_field(hu, source, rng, 30) if rng.random() < 0.4 else hu
-    inside = hu > -900
-    muscles = muscles.masked_fill((share.abs() > 0.5) | ~inside, 0).masked_fill(hu.isnan(), -1)
-    return {
-        "input": with_positions(windows(rescan(hu, rng)[None]), grid)[0],
-        "muscles": muscles.long(),
-        "bones": torch.stack([share, -share]).clamp(0, 1) * inside,
-    }
+    return (cut_field(hu, source, rng, 30) if rng.random() < 0.45 else hu), deltoid
 
 
 def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    muscles, bones = network(batch["input"]).split(HEADS, dim=1)
-    return {
+    muscles, bones, broken = network(batch["input"]).float().contiguous().split([*HEADS, HEADS[1]], dim=1)
+    found, true = broken.sigmoid(), batch["broken"]
+    losses = {
         **segmentation_loss(muscles, batch["muscles"]),
-        "bones": 12 * functional.binary_cross_entropy_with_logits(bones.float().contiguous(), batch["bones"]),
+        "bones": 16 * functional.binary_cross_entropy_with_logits(bones, batch["bones"]),
+        "broken": 16 * functional.binary_cross_entropy_with_logits(broken, true),
+        "broken_dice": 0.6 * (1 - (2 * (found * true).sum() + 200) / (found.sum() + true.sum() + 200)),
     }
+    if "taught" in batch:
+        losses["taught"] = -2 * (batch["taught"] * muscles.log_softmax(dim=1)).sum(dim=1).mean()
+    return losses
