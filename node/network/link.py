@@ -5,6 +5,7 @@ import select
 import socket
 import ssl
 import struct
+import sys
 import time
 from collections.abc import Iterable
 
@@ -15,11 +16,13 @@ from node.site import MEGABYTE
 
 PDU_BYTES = MEGABYTE
 WAIT_SECONDS = 0.004
+# A Python that was built for old systems, as conda-forge's is, lacks the name.
+_TCP_NOTSENT_LOWAT = 0x201 if sys.platform == "darwin" else 25
 # The system would otherwise queue megabytes, and on a slow link the time in which they drain would pass for
 # the peer's silence.
 SENDING_OPTIONS = [
     (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
-    (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**16),
+    (socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, 2**16),
 ]
 _PIECE_BYTES = 2**16
 _P_DATA_TF = 4

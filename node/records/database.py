@@ -41,7 +41,7 @@ class Database:
             URL.create("sqlite", database=str(path)),
             # By default SQLite would put an empty database in the place of one that has been deleted.
             creator=lambda: sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw", 30, check_same_thread=False, uri=True
+                f"{path.absolute().as_uri()}?mode=rw", timeout=30, check_same_thread=False, uri=True
             ),
             max_overflow=-1,
             hide_parameters=True,
@@ -86,7 +86,7 @@ class Database:
 
         It gives up behind a long read, such as an export, because every writer would wait with it.
         """
-        with self._writing, closing(sqlite3.connect(self._path, _ERASING_WAIT_SECONDS)) as connection:
+        with self._writing, closing(sqlite3.connect(self._path, timeout=_ERASING_WAIT_SECONDS)) as connection:
             busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
             self.must_erase = bool(busy)
 

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 from multiprocessing.context import SpawnContext
+from pathlib import Path
 
 # glibc hands every large array back to the system, and fetching it afresh adds a third to a study's time.
 _KEEP_MEMORY = f"glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:glibc.malloc.trim_threshold={768 * 2**20}"
@@ -11,6 +12,11 @@ _KEEP_MEMORY = f"glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:glibc.malloc.t
 def spawning() -> SpawnContext:
     """A fork would copy the parent's threads and sockets, and cannot use a GPU."""
     os.environ.setdefault("GLIBC_TUNABLES", _KEEP_MEMORY)
+    try:
+        os.chdir(Path.cwd())
+    except OSError:
+        # A new process enters this folder by its path, which under `sudo -u` may be closed to it.
+        os.chdir("/")
     return multiprocessing.get_context("spawn")
 
 
