@@ -46,6 +46,7 @@ class Analyzer:
         self,
         models: str | os.PathLike[str] | None = None,
         *,
+        accept_models: bool = False,
         device: str = "auto",
         fat_below_hu: float | None = None,
         bone_above_hu: float | None = None,
@@ -53,6 +54,10 @@ class Analyzer:
         self._thresholds = thresholds_from(fat_below_hu, bone_above_hu)
         with using_device(device):
             self._models = Models.load(None if models is None else Path(models))
+        if models is not None and not accept_models:
+            from node.work.known_study import check_site_models
+
+            check_site_models(self._models, "pass accept_models=True")
 
     def measure(self, image: "str | os.PathLike[str] | SimpleITK.Image") -> list[Finding]:
         """A finding for each shoulder of one study, or a `Declined` that says why there is none.

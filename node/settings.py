@@ -146,6 +146,7 @@ Destination = Annotated[
 
 class MeasurementSettings(SettingsTable):
     models_dir: Location | None = None
+    accept_models: bool = False
     fat_below_hu: Hounsfield | None = None
     bone_above_hu: Hounsfield | None = None
     timeout_seconds: Positive = 600

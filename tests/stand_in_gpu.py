@@ -82,11 +82,11 @@ class _Calls(TorchFunctionMode):
 
 
 @contextmanager
-def stand_in_gpu():
+def stand_in_gpu(unusable=()):
     """Within the block, on this thread, "auto" and "cuda" choose the stand-in. Gives a count of its work."""
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*CUDA.*")
-        patch.setattr(device, "_fault_of", lambda gpu: None)
+        patch.setattr(device, "_fault_of", lambda gpu: "it has no kernels" if gpu.index in unusable else None)
         patch.setattr(torch.cuda, "get_device_name", lambda gpu: "stand-in")
         patch.setattr(torch.cuda, "is_bf16_supported", lambda emulated: False)
         device.choose_device.cache_clear()

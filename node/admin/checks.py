@@ -19,6 +19,7 @@ from node.settings import (
     Caller,
     Destination,
     FolderDestination,
+    MeasurementSettings,
     Peer,
     Settings,
     SourceSettings,
@@ -28,6 +29,7 @@ from node.site import Site
 from node.storage.folder import DataFolder
 from node.text import counted
 from pipelines.errors import InputError
+from pipelines.networks.device_request import using_device
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 
 
@@ -40,10 +42,7 @@ class Check:
 
 def run_checks(settings: Settings) -> Iterator[Check]:
     yield from check_connections(settings)
-
-    from node.work.known_study import check_models
-
-    yield _check("Models", partial(check_models, settings.measurement))
+    yield _check("Models", partial(_models, settings.measurement))
 
 
 def check_connections(settings: Settings) -> Iterator[Check]:
@@ -83,6 +82,23 @@ def _check(subject: str, attempt: Callable[[], str]) -> Check:
         return Check(subject, True, attempt())
     except InputError as error:
         return Check(subject, False, str(error))
+
+
+def _models(settings: MeasurementSettings) -> str:
+    from node.work.known_study import measure_known_study
+    from pipelines.models import Models
+
+    with using_device(settings.device) as request:
+        models = Models.load(settings.models_dir)
+    try:
+        seconds = measure_known_study(models, with_results=True)
+    except InputError as error:
+        if not settings.models_dir:
+            raise InputError(f"{error} Install the node again.") from error
+        if not settings.accept_models:
+            raise InputError(f"{error} Check the models in measurement.models_dir.") from error
+        return f"{error} The node uses these models all the same, because of measurement.accept_models."
+    return f"A known CT and radiograph came out right, in {seconds:.1f} seconds on {request.description}."
 
 
 def _data_folder(settings: Settings) -> str:

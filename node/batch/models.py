@@ -21,10 +21,19 @@ def quick_imports() -> Iterator[None]:
         gc.enable()
 
 
-def load_models(folder: Path | None, device: str) -> "Models":
+def load_models(folder: Path | None, device: str, check: bool = False) -> "Models":
     with quick_imports():
         from pipelines.models import Models
         from pipelines.networks.device_request import using_device
 
         with using_device(device):
-            return Models.load(folder)
+            models = Models.load(folder)
+    if check:
+        check_models(models)
+    return models
+
+
+def check_models(models: "Models") -> None:
+    from node.work.known_study import check_site_models
+
+    check_site_models(models, "add --accept-models")

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 ModelsDir = Annotated[
     Path | None, typer.Option("--models", help="A folder of models to use in place of the shipped ones.")
 ]
+AcceptModels = Annotated[
+    bool, typer.Option("--accept-models", help="Use those models without first measuring a known study.")
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, or one GPU such as cuda:1.")]
 Masks = Annotated[bool, typer.Option("--masks", help="Also write each CT shoulder’s masks as NIfTI.")]
 PseudonymKey = Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from node.batch.options import BoneAbove, Device, FatBelow, Masks, ModelsDir, thresholds_from
+from node.batch.options import AcceptModels, BoneAbove, Device, FatBelow, Masks, ModelsDir, thresholds_from
 
 
 def analyze(
@@ -16,6 +16,7 @@ def analyze(
     replace: Annotated[bool, typer.Option("--replace", help="Remove another run's results from it.")] = False,
     masks: Masks = False,
     models: ModelsDir = None,
+    accept_models: AcceptModels = False,
     device: Device = "auto",
     fat_below_hu: FatBelow = None,
     bone_above_hu: BoneAbove = None,
@@ -25,5 +26,6 @@ def analyze(
     from node.batch.models import load_models
 
     thresholds = thresholds_from(fat_below_hu, bone_above_hu)
-    if not analyze_paths(paths, out, partial(load_models, models, device), thresholds, replace, masks):
+    load = partial(load_models, models, device, bool(models) and not accept_models)
+    if not analyze_paths(paths, out, load, thresholds, replace, masks):
         raise typer.Exit(2)

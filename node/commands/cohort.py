@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from node.batch.options import BoneAbove, Device, FatBelow, Masks, ModelsDir, PseudonymKey, thresholds_from
+from node.batch.options import (
+    AcceptModels,
+    BoneAbove,
+    Device,
+    FatBelow,
+    Masks,
+    ModelsDir,
+    PseudonymKey,
+    thresholds_from,
+)
 
 
 def cohort(
@@ -24,6 +33,7 @@ def cohort(
     masks: Masks = False,
     pseudonym_key: PseudonymKey = None,
     models: ModelsDir = None,
+    accept_models: AcceptModels = False,
     device: Device = "auto",
     fat_below_hu: FatBelow = None,
     bone_above_hu: BoneAbove = None,
@@ -40,7 +50,8 @@ def cohort(
     with closing(DaskRunner(scheduler) if scheduler else LocalRunner(workers, timeout_seconds)) as runner:
         gpus = runner.share_gpus(count_gpus, device) if isinstance(runner, LocalRunner) else 0
         load = partial(worker_models, models and models.absolute(), device, gpus, masks)
-        rows = run_cohort(folder, out, load, thresholds, runner, masks, pseudonyms)
+        check = bool(models) and not accept_models
+        rows = run_cohort(folder, out, load, thresholds, runner, masks, pseudonyms, check)
     counts = ", ".join(f"{count} {status}" for status, count in rows.most_common())
     typer.echo(f"{counts}. See {out / TABLE}, {out / SUMMARY} and {out / GALLERY}.")
     if set(rows) == {"failed"}:

@@ -100,7 +100,12 @@ class Failure:
 def load_analyzer(settings: MeasurementSettings) -> Analyzer:
     from pipelines.models import Models
 
-    return analyzer_for(Models.load(settings.models_dir), settings)
+    models = Models.load(settings.models_dir)
+    if settings.models_dir and not settings.accept_models:
+        from node.work.known_study import check_site_models
+
+        check_site_models(models, "set measurement.accept_models = true")
+    return analyzer_for(models, settings)
 
 
 def analyzer_for(models: "Measurer", settings: MeasurementSettings) -> Analyzer:

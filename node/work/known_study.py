@@ -6,18 +6,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from node.settings import MeasurementSettings
-from node.work.job import Failure, Job, load_analyzer
-from node.work.worker import Worker
+from node.analysis.study import analyze_study
+from node.text import cause
 from pipelines.catalogue.ct import RATIOS
 from pipelines.catalogue.entries import read_values
 from pipelines.catalogue.measurement import Measurement
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.errors import InputError
 from pipelines.findings import Muscle, Value
+from pipelines.outcome import Measurer
 from training.demo import DemoTruth, generate_study
 
-# Wide enough for any working model. They catch a broken installation, and say nothing about accuracy.
+# Wide enough for any way of drawing. They catch a broken model or installation, and say nothing of accuracy.
 _RATIO_TOLERANCE = 0.15
 _CSA_TOLERANCE_DEG = 5.0
 _INDEX_TOLERANCE = 0.1
@@ -60,25 +60,23 @@ def compare(findings: Sequence[dict[str, Any]], truth: DemoTruth) -> list[Compar
     ]
 
 
-def check_models(settings: MeasurementSettings) -> str:
-    """Measure the study in a worker, as the node would, at the thresholds for which its truth holds."""
-    worker = Worker(settings.model_copy(update={"fat_below_hu": None, "bone_above_hu": None}), load_analyzer)
+def check_site_models(models: Measurer, override: str) -> None:
+    """`override` tells the user how to do without this check."""
+    try:
+        measure_known_study(models)
+    except InputError as error:
+        raise InputError(f"The site’s models are refused. {error} To use them anyway, {override}.") from error
+
+
+def measure_known_study(models: Measurer, with_results: bool = False) -> float:
+    """The seconds that it took, at the default thresholds. Raises `InputError` if a value comes out wrong."""
     with TemporaryDirectory() as folder:
+        truth = generate_study(Path(folder))
         try:
-            worker.start()
-            truth = generate_study(Path(folder, "study"))
-            outcome = worker.run(Job(truth.files, (), Path(folder, "results")))
-        finally:
-            worker.stop()
-    if isinstance(outcome, Failure):
-        raise InputError(outcome.reason)
-    if wrong := [each.cells() for each in compare(outcome.findings, truth) if not each.agrees]:
+            analysis = analyze_study(truth.files, models, with_results=with_results)
+        except Exception as error:
+            raise InputError(f"A known study could not be measured: {cause(error).rstrip('.')}.") from error
+    if wrong := [each.cells() for each in compare(analysis.findings_json(), truth) if not each.agrees]:
         name, measured, true = wrong[0]
-        advice = (
-            "Check the models in measurement.models_dir."
-            if settings.models_dir
-            else "Install the node again."
-        )
-        raise InputError(f"A known study came out wrong ({name}: {measured}, but truly {true}). {advice}")
-    seconds = sum(outcome.seconds.values())
-    return f"A known CT and radiograph came out right, in {seconds:.1f} seconds on {worker.device}."
+        raise InputError(f"A known study came out wrong ({name}: {measured}, but truly {true}).")
+    return sum(analysis.seconds.values())

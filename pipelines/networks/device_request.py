@@ -9,8 +9,12 @@ from typing import TypeVar
 
 T = TypeVar("T")
 DEVICE_NAMES = r"auto|cpu|cuda(:\d{1,2})?"
-# torch, the driver, cuDNN and cuBLAS each say it in their own way.
-_OUT_OF_MEMORY = re.compile(r"CUDA (error: )?out of memory|CU(DNN|BLAS)_STATUS_\w*ALLOC")
+# torch, the driver, cuDNN and cuBLAS each say it in their own way. On a full card the last two cannot
+# initialise, and cuDNN finds no "engine" or "algorithm" that has room to work.
+_OUT_OF_MEMORY = re.compile(
+    r"CUDA (driver )?(error: )?out of memory|CU(DNN|BLAS)_STATUS_(\w*ALLOC|NOT_INITIALIZED)"
+    r"|[Uu]nable to find (an engine|a valid cuDNN algorithm)"
+)
 
 
 @dataclass

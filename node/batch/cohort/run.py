@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -64,6 +65,7 @@ def run_cohort(
     runner: Runner,
     masks: bool = False,
     pseudonyms: Pseudonyms | None = None,
+    check_models: bool = False,
 ) -> Counter[str]:
     """Measure what `out` has no record of, write the tables and gallery, and count the rows by status."""
     if not folder.is_dir():
@@ -74,7 +76,7 @@ def run_cohort(
         raise InputError(f"{folder}: {next(iter(faults.values()))}")
     # A proposal names its image, so it cannot go with pseudonyms.
     options = OutputOptions("jpeg", masks=masks, proposals=not pseudonyms)
-    task = MeasureStudy(load, _model_ids(load, runner), thresholds, options)
+    task = MeasureStudy(load, _model_ids(load, runner, check_models), thresholds, options)
     with open_store(out, naming.settings | provenance(task.model_ids, thresholds)) as store:
         studies, unreadable = group_studies(_keyed(files, naming, store, runner))
         keys = {study: f"study-{naming.key(fingerprint(study))}" for study in studies}
@@ -87,9 +89,9 @@ def run_cohort(
         return write_cohort_tables(store)
 
 
-def _model_ids(load: Callable[[], "Models"], runner: Runner) -> tuple[ModelId, ...]:
+def _model_ids(load: Callable[[], "Models"], runner: Runner, check: bool) -> tuple[ModelId, ...]:
     """A worker has to load the models anyway, which spares this process the time and memory of torch."""
-    [(_, answer)] = runner.run(identify_models, [load])
+    [(_, answer)] = runner.run(partial(identify_models, check=check), [load])
     if isinstance(answer, Crash):
         raise InputError(f"The models did not load. {answer.reason}")
     if isinstance(answer, InputError):

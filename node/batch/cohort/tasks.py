@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from node.batch.cohort.runners import WORKER_NUMBER
 from node.batch.grouping import Study
-from node.batch.models import load_models, quick_imports
+from node.batch.models import check_models, load_models, quick_imports
 from node.batch.study_output import OutputOptions, StudyOutput, output_of
 from pipelines.errors import InputError
 from pipelines.findings import ModelId, Thresholds
@@ -20,9 +20,20 @@ if TYPE_CHECKING:
 
 @cache
 def worker_models(folder: Path | None, device: str, gpus: int, masks: bool) -> "Models":
-    """With several `gpus`, the local workers take them in turn. Only masks need the labels of the voxels."""
-    own = f"cuda:{int(os.environ[WORKER_NUMBER]) % gpus}" if gpus > 1 else device
-    return replace(load_models(folder, own), with_voxel_labels=masks)
+    """Only masks need the labels of the voxels."""
+    return replace(load_models(folder, _own_gpu(gpus) or device), with_voxel_labels=masks)
+
+
+def _own_gpu(gpus: int) -> str | None:
+    """Of several `gpus`, the one whose turn this local worker has, unless it does not work."""
+    if gpus < 2:
+        return None
+    from pipelines.networks.device import choose_device
+
+    try:
+        return str(choose_device(f"cuda:{int(os.environ[WORKER_NUMBER]) % gpus}").device)
+    except InputError:
+        return None
 
 
 def count_gpus(device: str) -> int:
@@ -37,9 +48,11 @@ def count_gpus(device: str) -> int:
     return 1 if ":" in device else torch.cuda.device_count()
 
 
-def identify_models(load: Callable[[], "Models"]) -> tuple[ModelId, ...] | InputError:
+def identify_models(load: Callable[[], "Models"], check: bool) -> tuple[ModelId, ...] | InputError:
     """A fault in the models is returned, because raising it would count as a crash of the worker."""
     try:
+        if check:
+            check_models(load())
         return load().ids
     except InputError as error:
         return error

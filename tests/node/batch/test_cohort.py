@@ -284,15 +284,17 @@ def test_workers_share_the_cores_and_do_not_each_take_all(monkeypatch):
         assert list(runner.run(opencv_threads, [0])) == [(0, 1)]
 
 
-def test_workers_take_the_gpus_in_turn(monkeypatch):
+def test_workers_take_the_working_gpus_in_turn(monkeypatch):
     from pipelines.models import Models
+    from tests.stand_in_gpu import stand_in_gpu
 
     devices = []
     monkeypatch.setattr(tasks, "load_models", lambda _, device: devices.append(device) or Models(None, None))
     monkeypatch.setenv(WORKER_NUMBER, "5")
-    for gpus, masks in [(0, False), (1, True), (3, True)]:
-        assert tasks.worker_models.__wrapped__(None, "auto", gpus, masks).with_voxel_labels == masks
-    assert devices == ["auto", "auto", "cuda:2"]
+    with stand_in_gpu(unusable=[1]):
+        for gpus, masks in [(0, False), (1, True), (3, True), (2, True)]:
+            assert tasks.worker_models.__wrapped__(None, "auto", gpus, masks).with_voxel_labels == masks
+    assert devices == ["auto", "auto", "cuda:2", "auto"]
 
 
 def test_local_workers_survive_a_hang():

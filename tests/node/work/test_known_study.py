@@ -1,7 +1,23 @@
+import sys
 from types import SimpleNamespace
 
+import numpy as np
+import pytest
+
+from node.admin.checks import run_checks
+from node.api import Analyzer
+from node.batch.cohort import runners
+from node.cli import main
+from node.work import known_study
+from node.work.job import load_analyzer
 from node.work.known_study import compare
+from pipelines.errors import InputError
 from pipelines.findings import Muscle, Ratios
+from pipelines.networks.store import SHIPPED, load_model, save_model
+from pipelines.networks.unet import build_unet
+from tests.builders import radiograph, write
+from tests.node.batch.helpers import InProcess
+from training.demo import generate_study
 
 TRUTH = SimpleNamespace(ratios={Muscle.SUPRASPINATUS: Ratios(0.3, 0.1, 0)}, csa_deg=33.0, acromion_index=0.6)
 
@@ -18,3 +34,60 @@ def test_a_wrong_value_a_missing_one_and_the_wrong_side_all_disagree():
         ("Critical shoulder angle", "not measured", "33.0°"),
         ("Acromion index", "not measured", "0.60"),
     ]
+
+
+def outliner_with_more_background(folder, logit):
+    """The shipped outliner, drawing further in, or further out if `logit` is negative."""
+    shipped = load_model(SHIPPED / "ct_outliner", build_unet)
+    shipped.network.head.bias.data[0] += logit
+    save_model(folder / "ct_outliner", shipped.network, shipped.settings)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return generate_study(tmp_path_factory.mktemp("study"))
+
+
+@pytest.fixture
+def bad_models(tmp_path, study, monkeypatch):
+    monkeypatch.setattr(known_study, "generate_study", lambda _: study)
+    return outliner_with_more_background(tmp_path / "models", -8)
+
+
+def test_the_node_does_not_start_with_bad_models_unless_they_are_accepted(rig, bad_models):
+    rig.configure(measurement={"models_dir": bad_models})
+    with pytest.raises(InputError, match=r"came out wrong .* set measurement\.accept_models"):
+        load_analyzer(rig.settings.measurement)
+    assert not list(run_checks(rig.settings))[-1].passed
+    assert load_analyzer(rig.configure(measurement={"accept_models": True}).settings.measurement)
+    accepted = list(run_checks(rig.settings))[-1]
+    assert accepted.passed and "came out wrong" in accepted.words
+
+
+@pytest.mark.parametrize("command", ["analyze", "cohort"])
+def test_nor_does_a_command(command, bad_models, tmp_path, monkeypatch, capsys):
+    def status(*options):
+        arguments = [command, tmp_path / "in", "--out", tmp_path / "out", "--models", bad_models, *options]
+        monkeypatch.setattr(sys, "argv", ["shoulder-node", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code
+
+    monkeypatch.setattr(runners.LocalRunner, "run", InProcess().run)
+    write([radiograph(np.zeros((64, 64), np.uint8))], tmp_path / "in")
+    assert status() == 2 and "add --accept-models" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+    assert status("--accept-models") == 0
+
+
+def test_nor_does_the_api_but_another_way_of_drawing_passes(bad_models, tmp_path):
+    with pytest.raises(InputError, match="accept_models=True"):
+        Analyzer(bad_models)
+    assert Analyzer(bad_models, accept_models=True)
+    assert Analyzer(outliner_with_more_background(tmp_path / "inside", 3))
+
+
+def test_the_shipped_models_are_not_checked_at_the_start(rig, monkeypatch):
+    monkeypatch.setattr(known_study, "generate_study", None)
+    assert load_analyzer(rig.settings.measurement) and Analyzer()

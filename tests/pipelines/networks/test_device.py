@@ -3,7 +3,7 @@ import torch
 
 from pipelines.errors import InputError
 from pipelines.networks.device import best_device, choose_device
-from pipelines.networks.device_request import using_device
+from pipelines.networks.device_request import current_request, using_device, with_cpu_in_reserve
 from tests.stand_in_gpu import GPU, stand_in_gpu
 
 
@@ -38,6 +38,32 @@ def test_the_cpu_can_be_chosen_beside_a_gpu():
         with using_device("cpu"):
             assert best_device().type == "cpu"
         assert (best_device(), choose_device().description) == (GPU, "GPU 0 (stand-in)")
+
+
+def failing_on_the_gpu(message):
+    if current_request().setting != "cpu":
+        raise RuntimeError(message)
+    return "measured"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "CUDA out of memory. Tried to allocate 2.00 GiB.",
+        "CUDA driver error: out of memory",
+        "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+        "CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`",
+        "GET was unable to find an engine to execute this computation",
+        "Unable to find a valid cuDNN algorithm to run convolution",
+    ],
+)
+def test_each_library_s_lack_of_memory_moves_a_study_to_the_cpu(message):
+    assert with_cpu_in_reserve(lambda: failing_on_the_gpu(message)) == "measured"
+
+
+def test_another_fault_is_not_hidden_by_the_cpu():
+    with pytest.raises(RuntimeError, match="same device"):
+        with_cpu_in_reserve(lambda: failing_on_the_gpu("Expected all tensors to be on the same device"))
 
 
 def test_the_stand_in_refuses_what_cuda_refuses():
