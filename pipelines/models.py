@@ -17,6 +17,7 @@ from pipelines.errors import InputError
 from pipelines.findings import Finding, ModelId, Points, Thresholds
 from pipelines.images import Radiograph, Volume
 from pipelines.networks.device_request import current_request
+from pipelines.networks.retired import pass_over_retired
 from pipelines.networks.store import SHIPPED
 from pipelines.radiograph.networks import RadiographModels
 from pipelines.radiograph.pipeline import measure_radiographs
@@ -65,7 +66,7 @@ class Models:
         if folder is None:
             return cls(CtModels.load(), RadiographModels.load())
         names = sorted(model.name for model in SHIPPED.iterdir() if model.is_dir())
-        if not any((folder / name).is_dir() for name in names):
+        if not pass_over_retired(folder) and not any((folder / name).is_dir() for name in names):
             raise InputError(f"{folder} holds none of the models {', '.join(names)}.")
         with TemporaryDirectory() as merged:
             for name in names:

@@ -21,6 +21,7 @@ from node.work.job import AnalyzerLoader, load_analyzer
 from node.work.worker import Worker
 from pipelines import __version__
 from pipelines.errors import InputError
+from pipelines.networks.retired import pass_over_retired
 
 _LEAST_SECONDS = 1.0
 
@@ -57,6 +58,8 @@ def running(settings: Settings, load: AnalyzerLoader = load_analyzer) -> Iterato
         folder.recover()
         site = Site.open(settings)
         stack.callback(site.database.close)
+        # The worker loads the models, but writes no log.
+        pass_over_retired(settings.measurement.models_dir)
         worker = Worker(settings.measurement, load)
         stack.callback(worker.stop)
         worker.start()

@@ -13,7 +13,6 @@ from pipelines.ct.bone_angles import ON_BONES, bone_numbers
 from pipelines.ct.glenoid_face import Face, find_face
 from pipelines.ct.glenoid_views import cut_views
 from pipelines.ct.humeral_head import fit_head
-from pipelines.ct.keypoints import find_keypoints
 from pipelines.ct.models import CtModels
 from pipelines.ct.posture import Head
 from pipelines.ct.sampling import Scan, corners
@@ -21,9 +20,6 @@ from pipelines.findings import Glenoid, Points, Reason, Value, absent
 from pipelines.images import Volume
 from pipelines.networks.store import LIMITS, Model, Settings
 
-# What the landmarker finds.
-RIM = ("glenoid_superior", "glenoid_inferior", "glenoid_anterior", "glenoid_posterior")
-LANDMARKS = (*RIM, "acromion_lateral")
 # The scapular axis and plane need the floor of the fossa and the body below the glenoid.
 SCAPULA_MM = np.array([[-50.0, 5, 0], [-25, 8, -40]])
 METAL_REACH_MM = 5.0
@@ -32,7 +28,6 @@ _AROUND_MM = corners(np.full(3, -1.0), np.full(3, 1.0))
 DEFAULT_LIMITS: Settings = {
     "face_mm2": [350, 1700],
     "blur_mm": 1.5,
-    "acromion_apart_mm": 5.0,
     "uncertainty": {
         "glenoid_version": 6.0,
         "glenoid_inclination": 6.0,
@@ -71,18 +66,12 @@ def measure_glenoid(
     limits = limits_of(models.glenoid)
     if not _in_scan(anatomy, SCAPULA_MM):
         return None, absent(ON_BONES, SHORT_SCAPULA)
-    landmarks_mm, _ = find_keypoints(coarse, anatomy.frame, models.landmarker)
-    face = find_face(volume, anatomy.frame, landmarks_mm[: len(RIM)], models.glenoid)
+    face = find_face(volume, anatomy, models.glenoid)
     if face is None:
         return None, absent(ON_BONES, NO_FACE)
     if reason := _doubt(face, anatomy, artefacts, limits):
         return None, absent(ON_BONES, reason)
     acromion_mm = find_acromion(anatomy, face)
-    if (
-        acromion_mm is not None
-        and abs((acromion_mm - landmarks_mm[-1]) @ face.normal) > limits["acromion_apart_mm"]
-    ):
-        acromion_mm = None
     head = fit_head(anatomy, rough_head.centre_mm) if rough_head else None
     glenoid = Glenoid(face.centre_mm, face.normal, face.rim_mm, head, acromion_mm)
     numbers = bone_numbers(glenoid)

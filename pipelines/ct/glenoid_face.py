@@ -8,6 +8,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from pipelines.ct.alignment import frame_difference
+from pipelines.ct.anatomy import Anatomy
 from pipelines.ct.bone_angles import edge_on_axes, rim_normal
 from pipelines.ct.channels import windows
 from pipelines.ct.composition import largest_island
@@ -16,11 +17,15 @@ from pipelines.findings import Frame, Points
 from pipelines.images import Volume
 from pipelines.networks.store import Model
 
-ROUNDS = 3
+ROUNDS = 4
 # Well within the misplacements that the network is trained on.
 SETTLED_MM, SETTLED_DEG = 3.0, 6.0
 _FEWEST_RAYS = 100
 _TOWARDS_RIM = np.array([[0, 1], [0, -1], [1, 0], [-1, 0]])
+
+# The labelled glenoids' mean centre as (anterior, superior), and their mean rim from there.
+_USUAL_CENTRE_MM = np.array([9.5, -4.0])
+_USUAL_RIM_MM = np.array([[3, 18.5], [-3, -17], [13, -2], [-13, 2]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +48,25 @@ def face_frame(scapula: Frame, rim_mm: Points) -> Frame:
     return Frame(scapula.to_patient(rim_mm[:2].mean(axis=0)), *axes)
 
 
-def find_face(volume: Volume, scapula: Frame, rough_rim_mm: Points, model: Model) -> Face | None:
+def rough_rim(anatomy: Anatomy) -> Points | None:
+    """The usual rim, laid on the end of the scapula's mask."""
+    points = anatomy.points_mm(anatomy.masks["scapula"])
+    neck = points[(points[:, 0] > 6) & (np.linalg.norm(points[:, 1:] - _USUAL_CENTRE_MM, axis=1) < 20)]
+    if not len(neck):
+        return None
+    centre = neck[:, 1:].mean(axis=0)
+    # The points are in the order of their lateral place, so each ray's first one from the end is its last.
+    middle = neck[np.linalg.norm(neck[:, 1:] - centre, axis=1) < 10][::-1]
+    ends = middle[np.unique(middle[:, 1:], axis=0, return_index=True)[1]]
+    height, *slopes = np.linalg.lstsq(np.insert(ends[:, 1:] - centre, 0, 1, axis=1), ends[:, 0])[0]
+    return np.column_stack([height + 2.5 + _USUAL_RIM_MM @ slopes, centre + _USUAL_RIM_MM])
+
+
+def find_face(volume: Volume, anatomy: Anatomy, model: Model) -> Face | None:
     """Look squarely at a rough rim, then at what is found, until that stays put. None if it never does."""
+    scapula, rough_rim_mm = anatomy.frame, rough_rim(anatomy)
+    if rough_rim_mm is None:
+        return None
     grid, frame = Grid.of(model.settings["grid"]), face_frame(scapula, rough_rim_mm)
     for _ in range(ROUNDS):
         scan = Scan.of(volume, frame.to_patient(grid.corners()), 0.9 * grid.voxel_mm, model.device)

@@ -14,7 +14,6 @@ class CtModels:
     aligner: Model
     segmenter: Model
     outliner: Model
-    landmarker: Model
     glenoid: Model
 
     @staticmethod

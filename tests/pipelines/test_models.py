@@ -33,6 +33,12 @@ def test_a_folder_without_models_is_not_silently_ignored(tmp_path):
         Models.load(tmp_path)
 
 
+def test_a_landmarker_is_passed_over_with_a_line_in_the_log(tmp_path, caplog):
+    shutil.copytree(SHIPPED / "ct_aligner", tmp_path / "ct_landmarker")
+    assert Models.load(tmp_path).ids == Models.load().ids
+    assert "ct_landmarker" in caplog.text and "passed over" in caplog.text
+
+
 def test_a_landmark_model_from_before_the_acromiohumeral_distance_still_measures(tmp_path):
     models = Models.load()
     shipped = models.radiograph.landmarks

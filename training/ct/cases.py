@@ -17,6 +17,7 @@ from pipelines.images import Volume
 
 LABELS = Path(__file__).parent.parent / "labels" / "ct"
 SCAPULA, HUMERUS = 1, 2
+RIM = ("glenoid_superior", "glenoid_inferior", "glenoid_anterior", "glenoid_posterior")
 
 
 @dataclass(frozen=True, eq=False)

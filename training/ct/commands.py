@@ -23,7 +23,6 @@ class Name(StrEnum):
     ALIGNER = auto()
     SEGMENTER = auto()
     OUTLINER = auto()
-    LANDMARKER = auto()
     GLENOID = auto()
 
 

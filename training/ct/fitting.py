@@ -13,7 +13,6 @@ from training.ct.aligner import fit_aligner
 from training.ct.cases import Shoulder
 from training.ct.evaluation.report import score_sections, section_lines
 from training.ct.glenoid import fit_glenoid
-from training.ct.landmarker import fit_landmarker
 from training.ct.locator import fit_locator
 from training.ct.outliner import fit_outliner
 from training.ct.segmenter import fit_segmenter
@@ -26,7 +25,6 @@ NETWORKS: dict[str, tuple[Fit, int]] = {
     "aligner": (fit_aligner, 1200),
     "segmenter": (fit_segmenter, 5500),
     "outliner": (fit_outliner, 7000),
-    "landmarker": (fit_landmarker, 2500),
     "glenoid": (fit_glenoid, 5000),
 }
 LEARNING_RATE, FINE_TUNING_RATE = 3e-3, 1.5e-3

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipelines.ct.channels import windows
-from pipelines.ct.glenoid import RIM
 from pipelines.ct.glenoid_face import fit_slopes, read_surface
 from pipelines.ct.limits import THICKEST_MM
 from pipelines.ct.sampling import Grid, Scan, corners
@@ -20,7 +19,7 @@ from pipelines.networks.unet import build_unet
 from training.ct.arthritis import Joint, blur, grow_osteophytes, wear
 from training.ct.augmentation import bend, random_build, random_turn, rescan
 from training.ct.bodies import bone_signs
-from training.ct.cases import Shoulder, read_landmarks, with_volumes
+from training.ct.cases import RIM, Shoulder, read_landmarks, with_volumes
 from training.ct.faces import trace_face
 from training.ct.unet3d import unet_settings
 from training.loop import Batch, Schedule, fit, random_batch

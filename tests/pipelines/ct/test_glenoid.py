@@ -145,6 +145,16 @@ def test_a_face_that_is_not_on_the_scapula_is_withheld(joint):
     assert joint.with_share("scapula", share).withheld() == everything("unsure_landmarks")
 
 
+def test_an_acromion_whose_mask_misses_the_bones_edge_gives_no_csa(joint):
+    share = joint.anatomy.shares["scapula"]
+    short = share * (COARSE.points()[..., 0].numpy() < joint.measure()[0].acromion_mm[0] - 7)
+    assert joint.with_share("scapula", short).withheld() == {CSA_ON_CT: "no_acromion"}
+    points = COARSE.points().numpy()
+    without_bone = np.where((points[..., 0] > 36) & (points[..., 2] > 22), 40, joint.anatomy.hu)
+    joint = replace(joint, anatomy=replace(joint.anatomy, hu=without_bone))
+    assert joint.withheld() == {CSA_ON_CT: "no_acromion"}
+
+
 def test_a_scan_in_which_the_face_cannot_be_seen_gets_no_number(joint):
     blank = replace(joint.volume, hu=np.full(FINE.shape, 40, np.int16))
     assert replace(joint, volume=blank).withheld() == everything("unsure_landmarks")
@@ -161,7 +171,6 @@ def test_a_face_that_does_not_stay_put_is_withheld(joint, monkeypatch):
         ({"face_mm2": [1200, 1700]}, everything("unsure_landmarks")),
         ({"face_mm2": [350, 400]}, everything("unsure_landmarks")),
         ({"blur_mm": 0.1}, everything("unsure_landmarks")),
-        ({"acromion_apart_mm": 0}, {CSA_ON_CT: "no_acromion"}),
         ({"uncertainty": {"glenoid_version": 4}}, dict.fromkeys(ON_BONES[1:], "not_validated")),
     ],
 )

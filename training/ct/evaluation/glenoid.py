@@ -11,7 +11,7 @@ from scipy import ndimage
 from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
 from pipelines.catalogue.measurement import Measurement
 from pipelines.ct.bone_angles import ON_BONES, bone_numbers, rim_normal
-from pipelines.ct.glenoid import DEFAULT_LIMITS, RIM, limits_of
+from pipelines.ct.glenoid import DEFAULT_LIMITS, limits_of
 from pipelines.ct.models import CtModels
 from pipelines.ct.pipeline import measure_ct
 from pipelines.findings import STRUCTURES, CuffFinding, Ellipsoid, Glenoid, Points, Thresholds
@@ -20,6 +20,7 @@ from pipelines.networks.store import LIMITS, Settings, update_settings
 from training.ct.cases import (
     HUMERUS,
     LABELS,
+    RIM,
     SCAPULA,
     Shoulder,
     bones_path,
