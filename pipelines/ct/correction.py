@@ -10,6 +10,7 @@ import numpy as np
 from pipelines.catalogue.ct import DEGENERATION
 from pipelines.ct.cautions import tissue_cautions
 from pipelines.ct.muscle_values import FROM_CT_VALUES, ON_SECTION, muscle_values, tissues_within, withhold
+from pipelines.ct.polygons import enclosed
 from pipelines.errors import InputError
 from pipelines.findings import (
     STRUCTURES,
@@ -31,7 +32,6 @@ _SMALLEST_MM2 = 10.0
 _SAME_SHARE = 0.8
 # These lie in the scan, and hold whatever the outline. `muscle_values` judges the posture and blur anew.
 _LASTING = ("metal", "metal_streaks", "streaks")
-_FINER = 5
 
 
 def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) -> CuffFinding:
@@ -61,14 +61,6 @@ def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) ->
     outdated = set(tissue_cautions(finding))
     kept = [each for each in finding.cautions if each not in outdated]
     return replace(corrected, cautions=(*kept, *tissue_cautions(corrected)))
-
-
-def enclosed(points_px: Points, shape: tuple[int, ...]) -> Mask:
-    """The pixels whose centres a polygon holds."""
-    # OpenCV also fills the pixels that the edge touches; on a finer grid that surplus is negligible.
-    fine = np.zeros((shape[0] * _FINER, shape[1] * _FINER), np.uint8)
-    cv2.fillPoly(fine, [np.round(_FINER * points_px + _FINER // 2).astype(np.int32)], 1)
-    return fine[_FINER // 2 :: _FINER, _FINER // 2 :: _FINER] > 0
 
 
 def _without(labels: VoxelLabels, muscles: Collection[Muscle]) -> VoxelLabels:

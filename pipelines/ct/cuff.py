@@ -19,7 +19,8 @@ from pipelines.ct.muscle_values import (
     withhold,
 )
 from pipelines.ct.noise import smoothed
-from pipelines.ct.outlines import Probabilities, premorbid_outlines, read_sections, trace
+from pipelines.ct.outlines import Probabilities, premorbid_outlines, read_sections
+from pipelines.ct.polygons import trace
 from pipelines.ct.section import PIXEL_MM, cut_section
 from pipelines.findings import Arm, CuffFinding, Mask, Muscle, Outline, Reason, Tissues, Value, absent
 from pipelines.images import Volume

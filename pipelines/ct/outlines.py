@@ -7,13 +7,12 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from skimage import measure
 from torch import Tensor
 
 from pipelines.ct.channels import windows, with_positions
 from pipelines.ct.composition import largest_island
 from pipelines.ct.section import PIXEL_MM, section_points
-from pipelines.findings import Mask, Muscle, Points, Thresholds
+from pipelines.findings import Mask, Muscle, Thresholds
 from pipelines.networks.store import Model
 
 # The outliner's classes are the background, the muscles in their order, and normal bone.
@@ -77,14 +76,3 @@ def _without_rim(outline: Mask, solid: Mask) -> Mask:
     """
     rim = grown(~outline, RIM_MM)
     return outline & ~(rim & solid & ~grown(solid & ~rim, 1.5 * RIM_MM))
-
-
-def trace(outline: Mask) -> Points:
-    """The polygon round a mask, as (column, row), with the first point not repeated."""
-    left, top, width, height = cv2.boundingRect(outline.view(np.uint8))
-    contour = max(
-        measure.find_contours(np.pad(outline[top : top + height, left : left + width], 1), 0.5), key=len
-    )
-    return cv2.approxPolyDP(contour[:-1, ::-1].astype(np.float32), 0.45, closed=True)[:, 0] + np.array(
-        [left - 1, top - 1]
-    )

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.ct.correction import enclosed
 from pipelines.ct.outlines import Image
+from pipelines.ct.polygons import enclosed
 from pipelines.ct.section import PIXEL_MM, section_pixels, section_points
 from pipelines.findings import Mask, Muscle, Points
 from training.fields import smooth_noise

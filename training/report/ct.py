@@ -13,7 +13,8 @@ from pipelines.catalogue import ct as catalogue
 from pipelines.ct.composition import largest_island
 from pipelines.ct.muscle_values import ON_SECTION, composition, tissues_within
 from pipelines.ct.noise import choose_filter_mm, smoothed
-from pipelines.ct.outlines import Image, premorbid_outlines, read_sections, trace
+from pipelines.ct.outlines import Image, premorbid_outlines, read_sections
+from pipelines.ct.polygons import trace
 from pipelines.ct.section import PIXEL_MM, cut_section
 from pipelines.findings import CuffFinding, Declined, Finding, Mask, Muscle, Reason, Thresholds, Value
 from pipelines.images import Volume

@@ -9,7 +9,8 @@ import numpy as np
 from pipelines.ct.alignment import frame_difference
 from pipelines.ct.composition import largest_island
 from pipelines.ct.margins import MuscleLimits
-from pipelines.ct.outlines import Image, trace
+from pipelines.ct.outlines import Image
+from pipelines.ct.polygons import trace
 from pipelines.ct.sampling import Scan
 from pipelines.ct.section import ANTERIOR_MM, PIXEL_MM, SUPERIOR_MM, cut_section
 from pipelines.errors import InputError

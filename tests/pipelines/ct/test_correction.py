@@ -5,7 +5,8 @@ import pytest
 
 from pipelines.catalogue import ct
 from pipelines.ct.cautions import tissue_cautions
-from pipelines.ct.correction import enclosed, with_outlines
+from pipelines.ct.correction import with_outlines
+from pipelines.ct.polygons import enclosed
 from pipelines.errors import InputError
 from pipelines.findings import STRUCTURES, Caution, Muscle, Reason, Value, absent
 from tests.sr_templates.examples import cuff, partly_measured

@@ -3,7 +3,8 @@ import pytest
 from skimage.draw import polygon2mask
 
 from pipelines.ct.composition import classify_tissues, tissue_ratios
-from pipelines.ct.outlines import BONE, Probabilities, premorbid_outlines, trace
+from pipelines.ct.outlines import BONE, Probabilities, premorbid_outlines
+from pipelines.ct.polygons import trace
 from pipelines.findings import Muscle, Thresholds
 
 RADIUS_PX = np.hypot(*np.indices((100, 100)) - 49.5)
