@@ -372,7 +372,8 @@ class AngleFinding(Measured):
     `side_disputed` that the tag and the anatomy disagree.
 
     The picture of a view that is not its shoulder's best may be reduced, and then `stored_shape` is the
-    image's. `other_views` is the line that names those in a result for the PACS.
+    image's. `set_aside` has the values that it would have as the best, and `other_views` is the line that
+    names such views in a result for the PACS.
     """
 
     kind: ClassVar[Kind] = "radiograph"
@@ -385,6 +386,7 @@ class AngleFinding(Measured):
     calibrated: bool = False
     side_disputed: bool = False
     stored_shape: tuple[int, ...] | None = None
+    set_aside: tuple[Value, ...] = ()
     other_views: str = ""
 
     @property

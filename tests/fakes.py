@@ -22,7 +22,7 @@ from pipelines.findings import (
     Value,
     absent,
 )
-from pipelines.radiograph.values import landmark_values
+from pipelines.radiograph.values import RadiographMarks, values_from_marks
 
 MODELS = (ModelId("fake", "0123456789ab"),)
 CRASHING_ROWS, RAISING_ROWS = 31, 33
@@ -92,7 +92,7 @@ def _angles(image):
         raise ZeroDivisionError("Doe^Jane")
     points = np.array([[30.0, 40], [30, 20], [17, 18], [10, 30]])
     side = image.side or "R"
-    csa, index = landmark_values(points, 1.0)
+    csa, index, *_ = values_from_marks(RadiographMarks(points))
     return AngleFinding(
         source=image.source, side=side, side_assumed=not image.side, landmarks_px=points, models=MODELS,
         values=(replace(csa, number=33.0), replace(index, number=0.65)), picture=image.pixels,

@@ -19,6 +19,7 @@ from pipelines.errors import InputError
 from pipelines.files import read_picture
 from pipelines.findings import AngleFinding, Declined, Finding, Kind, Reason, Review
 from pipelines.images import Radiograph
+from pipelines.radiograph.best_view import choose_views
 
 UNMARKED = "Set the marks, or reject the image if it cannot be measured."
 _EDITORS: Mapping[Kind, Editor] = {"ct": CtEditor(), "radiograph": RadiographEditor()}
@@ -79,7 +80,7 @@ class Proposal:
         return finding
 
     def reviewed(self, marks: Marks, by: str, at: datetime) -> Finding:
-        """The finding with this reader's verdict, ready for its results to be made."""
+        """The finding with this reader's verdict."""
         automatic = self.finding
         if marks.rejected:
             self._check_shapes(marks)
@@ -105,10 +106,14 @@ class Proposal:
         else:
             replaced = (each for each in automatic.values if not any(each is own for own in finding.values))
             review = Review("corrected", by, at, automatic=tuple(replaced))
-        if isinstance(finding, AngleFinding):
-            pixels = self.radiograph.pixels  # A stored finding has no picture.
-            finding = replace(finding, picture=1 - pixels if finding.inverted else pixels)
         return replace(finding, review=review)
+
+    def with_picture(self, finding: Finding) -> Finding:
+        """A stored finding has no radiograph in it, which takes up to 40 MB."""
+        if not isinstance(finding, AngleFinding):
+            return finding
+        pixels = self.radiograph.pixels
+        return replace(finding, picture=1 - pixels if finding.inverted else pixels)
 
     def _check_shapes(self, marks: Marks) -> None:
         tools = {tool.key: tool for tool in self.editor.tools(self.finding)}
@@ -123,15 +128,14 @@ class Proposal:
 def reviewed_together(
     proposals: Sequence[Proposal], marks: Mapping[str, Marks], by: str, at: datetime
 ) -> list[Finding]:
-    """If the reader rejects a shoulder's best view, or gives it the other side, the next one counts."""
+    """Ready for their results to be made: the best views are chosen again, and those get their pictures."""
     findings = [each.reviewed(marks[each.id], by, at) for each in proposals]
-    for number, (proposal, finding) in enumerate(zip(proposals, findings, strict=True)):
-        lacks_true_ap = not any(each.status == "measured" and each.side == finding.side for each in findings)
-        if lacks_true_ap and finding.reason and finding.reason.code == "other_view":
-            shapes = {key: np.array(points) for key, points in marks[proposal.id].shapes.items()}
-            values = proposal.editor.corrected(proposal, marks[proposal.id], shapes).values
-            findings[number] = replace(finding, values=values)  # type: ignore[arg-type]
-    return findings
+    if any(each.blind for each in proposals):
+        return findings  # Each image is read for itself, and nothing is sent.
+    return [
+        proposal.with_picture(finding) if is_sent else finding
+        for proposal, (finding, is_sent) in zip(proposals, choose_views(findings), strict=True)
+    ]
 
 
 # A drag asks for the same finding many times a second. A stored finding never changes.

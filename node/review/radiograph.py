@@ -89,8 +89,12 @@ def with_verified_side(finding: AngleFinding, automatic: Finding, side: Side) ->
     """A dispute between the tag and the anatomy stays open only if the reader leaves the tagged side."""
     tagged = None if automatic.side_assumed else automatic.side
     if finding.side_disputed and side != tagged:
-        # The dispute's caution is the first. Its side is assumed only where the node overruled the tag.
-        finding = replace(finding, side_disputed=False, cautions=finding.cautions[1:])
+        # A finding that release 0.3.0 stored has the sentence without its code.
+        kept = (
+            c for c in finding.cautions if c.code != "side_disputed" and not c.startswith("Check the side")
+        )
+        finding = replace(finding, side_disputed=False, cautions=tuple(kept))
+        # The side is assumed only where the node overruled the tag.
         tagged = tagged or ("L" if automatic.side == "R" else "R")
     cautions = finding.cautions
     if tagged and tagged != side:

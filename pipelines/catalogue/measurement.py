@@ -33,16 +33,23 @@ class StandardCode(NamedTuple):
     meaning: str
 
 
+# What a radiograph must offer for a value. In turn: a true AP view; an unaltered humerus at the patient's
+# side; a clear tuberosity; a head that does not touch the acromion; a pixel spacing; the distance's two ends.
+Need = Literal["true_ap", "humerus", "tuberosity", "open_space", "scale", "ends"]
+
+
 @dataclass(frozen=True)
 class Group:
     """Measurements that are read from the same marks, and stand together in `findings.json` and the table.
 
-    Each is taken once for each of `muscles`; None stands for the shoulder as a whole. The other fields are
-    templates. In them `{uncertainty}` is the key with "_uncertainty" added, before a "_deg" at its end.
+    Each is taken once for each of `muscles`; None stands for the shoulder as a whole. A radiograph's value is
+    withheld for the first of its `needs` that is unmet. The other fields are templates. In them
+    `{uncertainty}` is the key with "_uncertainty" added, before a "_deg" at its end.
     """
 
     read_on: Literal["section", "volume", "bone", "radiograph"]
     muscles: tuple[Muscle | None, ...] = (None,)
+    needs: tuple[Need, ...] = ()
     path: str = "{key}"
     uncertainty_path: str = "{uncertainty}"
     column: str = "{key}"

@@ -29,9 +29,7 @@ from pipelines.radiograph.geometry import glenoid_height
 VIEWS: tuple[View, ...] = get_args(View)
 SIGNS = ("prosthesis", "dislocated", "child", "cut_off", "abducted")
 EXTRA_SIGNS = ("humeral_implant", "glenoid_implant", "fracture")
-OBLIQUITY_UNIT_DEG = 20.0
-# Of the tube's height, and of what the obliquity adds to the CSA.
-EXTRA_UNITS_DEG = np.array([20.0, 6.0])
+ANGLE_UNIT_DEG = 20.0
 USUAL_TUBE_DEG = 10.0
 MEAN_LANDMARKS = np.array([[-0.85, 0.8], [-0.95, -0.78], [0.65, -1.35], [1.17, -0.2]])
 
@@ -56,9 +54,8 @@ class GapPrediction:
 class JointPrediction:
     """`spread` has the widths of the landmarks' heatmaps, in glenoid heights.
 
-    `tube_deg` is the tube's height, and `csa_shift_deg` is what the obliquity adds to the CSA. `mirrored`
-    means that the arm is on the left of the upright picture. `tilt_deg` is how far the glenoid faces upwards
-    in that picture.
+    `tube_deg` is the tube's height. `mirrored` means that the arm is on the left of the upright picture.
+    `tilt_deg` is how far the glenoid faces upwards in that picture.
     """
 
     landmarks_px: Points
@@ -68,7 +65,6 @@ class JointPrediction:
     obliquity_deg: float
     gap: GapPrediction | None = None
     tube_deg: float = USUAL_TUBE_DEG
-    csa_shift_deg: float = 0.0
     mirrored: bool = False
     tilt_deg: float = 0.0
 
@@ -78,11 +74,12 @@ def crop_to_joint(settings: Settings) -> Points:
 
 
 def split_scores(scores: Tensor) -> tuple[Tensor, ...]:
-    """The logits of `VIEWS` and `SIGNS`, the obliquity, the logits of `EXTRA_SIGNS`, and the extra angles.
+    """The logits of `VIEWS` and `SIGNS`, the obliquity, the logits of `EXTRA_SIGNS`, and the tube's height.
 
-    The last two are empty for a model without extra scores.
+    The last two are empty for a model without extra scores. Any further score is not used.
     """
-    return scores.tensor_split(np.cumsum([len(VIEWS), len(SIGNS), 1, len(EXTRA_SIGNS)]).tolist(), dim=1)
+    ends = np.cumsum([len(VIEWS), len(SIGNS), 1, len(EXTRA_SIGNS), 1])
+    return scores.tensor_split(ends.tolist(), dim=1)[:-1]
 
 
 def cell_positions(maps: Tensor) -> Tensor:
@@ -134,17 +131,15 @@ def locate(picture: Picture, crops: list[Points], model: Model) -> tuple[Points,
 def _look(picture: Picture, places: list[Points], model: Model) -> JointPrediction:
     crops = [place @ crop_to_joint(model.settings) for place in places]
     points_px, spread_px, scores = locate(picture, crops, model)
-    views, signs, obliquity, extra_signs, angles = (part[0] for part in split_scores(scores))
+    views, signs, obliquity, extra_signs, tube = (part[0] for part in split_scores(scores))
     spread = spread_px / max(glenoid_height(points_px), 1.0)
     probabilities = torch.cat([signs, extra_signs]).sigmoid().tolist()
-    tube_deg, csa_shift_deg = angles.numpy() * EXTRA_UNITS_DEG if len(angles) else (USUAL_TUBE_DEG, 0)
     return JointPrediction(
         points_px[:4],
         spread[:4],
         dict(zip(VIEWS, views.softmax(dim=0).tolist(), strict=True)),
         dict(zip_longest((*SIGNS, *EXTRA_SIGNS), probabilities, fillvalue=0.0)),  # type: ignore[arg-type]
-        max(0.0, obliquity.item() * OBLIQUITY_UNIT_DEG),
+        max(0.0, obliquity.item() * ANGLE_UNIT_DEG),
         GapPrediction(points_px[4:], spread[4:]) if len(spread) > 4 else None,
-        float(tube_deg),
-        float(csa_shift_deg),
+        tube.item() * ANGLE_UNIT_DEG if len(tube) else USUAL_TUBE_DEG,
     )

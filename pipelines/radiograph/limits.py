@@ -24,6 +24,3 @@ class LandmarkLimits:
     gap_error_per_spread: float = 0.6
     # How far the rim network moves the glenoid's two points towards its own, from 0 to 1.
     rim_weight: float = 0.0
-    # The factors of `estimate.terms`, and the estimate's interval. Without them there is no estimate.
-    estimate_factors: Sequence[float] = ()
-    estimate_error: Sequence[float] = ()

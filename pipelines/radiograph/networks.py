@@ -22,6 +22,8 @@ from pipelines.radiograph.rim import with_finer_rims
 
 FINDER, LANDMARKS, RIM = "radiograph_finder", "radiograph_landmarks", "radiograph_rim"
 _GUARDED = (*EXTRA_SIGNS, "abducted")
+# Limits that release 0.3.0 stored, for a value that is no longer measured.
+_RETIRED = ("estimate_factors", "estimate_error")
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,11 @@ class RadiographModels:
             )
 
         landmarks, guard = load(LANDMARKS), None
+        stored = {
+            key: each for key, each in landmarks.settings.get(LIMITS, {}).items() if key not in _RETIRED
+        }
         try:
-            limits = limits or LandmarkLimits(**landmarks.settings.get(LIMITS, {}))
+            limits = limits or LandmarkLimits(**stored)
         except TypeError as error:
             raise InputError(f"The model in {folder / LANDMARKS} has limits of a later release.") from error
         if "extra_scores" not in landmarks.settings["network"]:

@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from pipelines.catalogue.radiograph import (
-    ESTIMATED_CSA,
+    ACROMIOHUMERAL_DISTANCE,
+    ACROMION_INDEX,
+    CSA,
     OBLIQUITY,
     TUBE_HEIGHT,
 )
@@ -15,24 +17,21 @@ from pipelines.findings import AngleFinding, Caution, Declined, Finding, Reason,
 from pipelines.images import ADULT_YEARS, Radiograph
 from pipelines.radiograph import validity
 from pipelines.radiograph.crops import apply
-from pipelines.radiograph.estimate import estimated_csa
 from pipelines.radiograph.finder import Survey
-from pipelines.radiograph.gap import acromiohumeral_distance
-from pipelines.radiograph.geometry import TUBEROSITY
+from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, TUBEROSITY
 from pipelines.radiograph.landmarks import JointPrediction
 from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.networks import RadiographModels, examine
-from pipelines.radiograph.shoulders import Candidate, settle
-from pipelines.radiograph.values import as_projected, landmark_values
+from pipelines.radiograph.shoulders import Candidate, combine_views
+from pipelines.radiograph.values import RadiographMarks, values_from_marks
 
-_TRUE_AP = Reason("true_ap", "The view is a true AP, so the angle is measured and not estimated.")
 # Calling another body part an axillary or Y view would send a report about a shoulder.
 _SURE_VIEW = 0.6
 
 
 def measure_radiographs(images: Iterable[Radiograph], models: RadiographModels) -> list[Finding]:
     """The images are read once, and one at a time."""
-    return settle(each for image in images for each in judge(image, *examine(image, models), models))
+    return combine_views(each for image in images for each in judge(image, *examine(image, models), models))
 
 
 def judge(
@@ -100,23 +99,21 @@ def _view_without_joint(seen: Survey) -> View:
 def _values(
     image: Radiograph, seen: Survey, joint: JointPrediction, limits: LandmarkLimits
 ) -> tuple[Value, ...]:
-    csa, index = landmark_values(apply(seen.to_stored, joint.landmarks_px), image.pixel_aspect)
-    distance = acromiohumeral_distance(joint, limits, seen.to_stored, image.column_mm, image.calibrated)
-    if reason := validity.humerus_objection(joint):
-        index, distance = index.withheld(reason), distance.withheld(reason)
-    elif reason := validity.tuberosity_objection(joint, limits):
-        index = index.withheld(reason)
-    projected = as_projected(csa, index)
-
-    if reason := validity.obliquity_objection(joint, limits):
-        csa, index, estimate = csa.withheld(reason), index.withheld(reason), estimated_csa(joint, limits)
-    else:
-        estimate = Value(ESTIMATED_CSA, reason=_TRUE_AP)
-        csa = replace(csa, uncertainty=validity.half_width(joint, limits.csa_error))
-        if index.number is not None:
-            index = replace(index, uncertainty=validity.half_width(joint, limits.index_error))
-    beam = Value(OBLIQUITY, joint.obliquity_deg), Value(TUBE_HEIGHT, joint.tube_deg)
-    return csa, index, distance, estimate, *projected, *beam
+    landmarks_px = apply(seen.to_stored, joint.landmarks_px)
+    marks = RadiographMarks(landmarks_px, image.pixel_aspect, image.column_mm, image.calibrated)
+    intervals = {
+        CSA: validity.half_width(joint, limits.csa_error),
+        ACROMION_INDEX: validity.half_width(joint, limits.index_error),
+    }
+    if joint.gap:
+        marks = replace(marks, ends_px=apply(seen.to_stored, joint.gap.ends_px))
+        doubt = limits.gap_error_per_spread * float(joint.gap.spread.max())
+        intervals[ACROMIOHUMERAL_DISTANCE] = doubt * marks.length_mm(landmarks_px[[INFERIOR, SUPERIOR]])
+    values = (
+        each if each.reason else replace(each, uncertainty=intervals.get(each.measurement))
+        for each in values_from_marks(marks, validity.unmet_needs(joint, limits))
+    )
+    return *values, Value(OBLIQUITY, joint.obliquity_deg), Value(TUBE_HEIGHT, joint.tube_deg)
 
 
 def _cautions(joint: JointPrediction, limits: LandmarkLimits) -> Iterator[Caution]:

@@ -1,18 +1,15 @@
-"""What follows from seeing a study's views together: their sides, and which true AP is measured."""
+"""What follows from seeing a study's views together: their sides, and which pictures are kept whole."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 
-from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
-from pipelines.catalogue.views import by_shoulder, rank
-from pipelines.findings import AngleFinding, Caution, Finding, Reason, Side
+from pipelines.catalogue.views import rank
+from pipelines.findings import AngleFinding, Caution, Finding, Side
+from pipelines.radiograph.best_view import choose_views
 
 _SIDE_WORDS = {"L": "left", "R": "right"}
-_OTHER_VIEW = Reason(
-    "other_view", "Another view of this shoulder is at least as close to a true AP, and was measured instead."
-)
 _OTHER_VIEW_PX, _THUMBNAIL_PX = 768, 128
 _VIEWS_BEFORE_THUMBNAILS = 10
 
@@ -25,21 +22,12 @@ class Candidate:
     seen_side: Side | None = None
 
 
-def settle(candidates: Iterable[Candidate]) -> list[Finding]:
+def combine_views(candidates: Iterable[Candidate]) -> list[Finding]:
     """The findings in their order, with one side each, and one true AP's values for each side."""
     kept: list[Candidate] = []
     for candidate in candidates:
         kept = _with_small_pictures([*kept, candidate])
-    findings = [_with_side_checked(candidate, kept) for candidate in kept]
-    best = [views[0] for views in by_shoulder(findings)]
-    return [finding if finding in best else _superseded(finding) for finding in findings]
-
-
-def _superseded(finding: Finding) -> Finding:
-    if not isinstance(finding, AngleFinding):
-        return finding
-    values = (finding.value(row) for row in (CSA, ACROMION_INDEX))
-    return finding.with_values(value.withheld(_OTHER_VIEW) for value in values if value.number is not None)
+    return [finding for finding, _ in choose_views(_with_side_checked(each, kept) for each in kept)]
 
 
 def _with_side_checked(candidate: Candidate, study: Sequence[Candidate]) -> Finding:

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pipelines.catalogue.measurement import Need
 from pipelines.findings import Reason, View
 from pipelines.radiograph.crops import Picture
 from pipelines.radiograph.geometry import (
     ACROMION,
+    INFERIOR,
+    SUPERIOR,
     TUBEROSITY,
     critical_shoulder_angle,
     glenoid_coordinates,
@@ -41,6 +44,8 @@ _FEWEST_GLENOID_PX = 22
 # (lateral, superior) in glenoid heights: a little beyond what a surgeon marked on 1,178 APs.
 _PLAUSIBLE = {ACROMION: ((0.4, 0.8), (1.5, 2.0)), TUBEROSITY: ((0.9, -0.2), (2.1, 1.25))}
 _PLAUSIBLE_CSA_DEG = (15, 58)
+# Of the space under the acromion: its width in glenoid heights, and its slant from the glenoid line.
+_NARROWEST, _WIDEST, _STEEPEST_DEG = 0.04, 0.55, 55
 
 
 def arm_is_abducted(joint: JointPrediction) -> bool:
@@ -89,7 +94,17 @@ def objection(joint: JointPrediction, picture: Picture, limits: LandmarkLimits) 
     return None
 
 
-def humerus_objection(joint: JointPrediction) -> Reason | None:
+def unmet_needs(joint: JointPrediction, limits: LandmarkLimits) -> dict[Need, Reason | None]:
+    """Why a joint that is measured lacks some of its values."""
+    return {
+        "true_ap": obliquity_objection(joint, limits),
+        "humerus": _humerus_objection(joint),
+        "tuberosity": _tuberosity_objection(joint, limits),
+        **_space_objections(joint, limits),
+    }
+
+
+def _humerus_objection(joint: JointPrediction) -> Reason | None:
     """Why nothing that rests on the humerus is measured. The CSA rests on the scapula alone."""
     if joint.signs["humeral_implant"] > 0.3:
         return Reason(
@@ -102,10 +117,27 @@ def humerus_objection(joint: JointPrediction) -> Reason | None:
     return None
 
 
-def tuberosity_objection(joint: JointPrediction, limits: LandmarkLimits) -> Reason | None:
+def _tuberosity_objection(joint: JointPrediction, limits: LandmarkLimits) -> Reason | None:
     if joint.spread[TUBEROSITY] < limits.widest_spread[TUBEROSITY]:
         return None
     return Reason("unsure_landmarks", "The greater tuberosity could not be identified with confidence.")
+
+
+def _space_objections(joint: JointPrediction, limits: LandmarkLimits) -> dict[Need, Reason]:
+    if joint.gap is None:
+        return {"ends": Reason("not_trained", "The model has not been trained to find this distance.")}
+    points, (undersurface, head) = joint.landmarks_px, joint.gap.ends_px
+    upward, across = np.array([points[SUPERIOR] - points[INFERIOR], undersurface - head]) / glenoid_height(
+        points
+    )
+    width = np.linalg.norm(across)
+    if not joint.gap.spread.max() < limits.widest_gap_spread or width > _WIDEST:
+        unsure = "The acromion’s undersurface could not be identified with confidence."
+        return {"ends": Reason("unsure_landmarks", unsure)}
+    if width < _NARROWEST or across @ upward < width * np.cos(np.radians(_STEEPEST_DEG)):
+        closed = "The humeral head touches or overlaps the acromion on this view."
+        return {"open_space": Reason("space_closed", closed)}
+    return {}
 
 
 def obliquity_objection(joint: JointPrediction, limits: LandmarkLimits) -> Reason | None:

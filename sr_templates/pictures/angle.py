@@ -9,7 +9,6 @@ from pipelines.catalogue import in_order, reported
 from pipelines.catalogue.radiograph import (
     ACROMION_INDEX,
     CSA,
-    ESTIMATED_CSA,
     PROJECTED_ACROMION_INDEX,
     PROJECTED_CSA,
 )
@@ -23,8 +22,8 @@ _PANEL = 740
 _LEFT = MARGIN + _PANEL + 36
 _SCALE_DEG = (20, 45)
 _ANGLES, _INDICES = (CSA, PROJECTED_CSA), (ACROMION_INDEX, PROJECTED_ACROMION_INDEX)
-_COLOURS = dict.fromkeys([*_ANGLES, ESTIMATED_CSA], palette.ANGLE) | dict.fromkeys(_INDICES, palette.INDEX)
-_ON_OTHER_VIEWS = (ESTIMATED_CSA, PROJECTED_CSA, PROJECTED_ACROMION_INDEX)
+_COLOURS = dict.fromkeys(_ANGLES, palette.ANGLE) | dict.fromkeys(_INDICES, palette.INDEX)
+_ON_OTHER_VIEWS = (PROJECTED_CSA, PROJECTED_ACROMION_INDEX)
 
 
 def draw_angle(page: Canvas, finding: AngleFinding) -> None:

@@ -15,7 +15,7 @@ from pipelines.ct.composition import classify_tissues
 from pipelines.ct.muscle_values import muscle_values
 from pipelines.dicom.identity import repair_uids
 from pipelines.dicom.instance import Instance
-from pipelines.radiograph.values import landmark_values
+from pipelines.radiograph.values import RadiographMarks, values_from_marks
 from sr_templates.kinds import result_kind
 from sr_templates.results import build_results
 from tests.builders import AXIAL, ct_series, radiograph
@@ -120,7 +120,7 @@ def angles(*values, csa_deg=29.6, **changes):
         source="dx", side="R", values=(), models=MODELS, landmarks_px=LANDMARKS_PX, picture=picture
     )
     finding = replace(plain, **changes)
-    csa, index = landmark_values(finding.landmarks_px, finding.pixel_aspect)
+    csa, index, *_ = values_from_marks(RadiographMarks(finding.landmarks_px, finding.pixel_aspect))
     return finding.with_values(
         [
             replace(csa, number=csa_deg, uncertainty=2.1),

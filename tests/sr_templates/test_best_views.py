@@ -2,15 +2,22 @@ from dataclasses import replace
 
 import pytest
 
-from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA, OBLIQUITY, PROJECTED_CSA
+from pipelines.catalogue.radiograph import (
+    ACROMIOHUMERAL_DISTANCE,
+    ACROMION_INDEX,
+    CSA,
+    OBLIQUITY,
+    PROJECTED_CSA,
+)
 from pipelines.findings import Reason, Value, absent
 from pipelines.radiograph.validity import NEEDS_TRUE_AP, WRONG_VIEW
-from pipelines.radiograph.values import distance_value
 from sr_templates.kinds import result_kind
 from sr_templates.radiograph.best_views import best_views
 from tests.sr_templates.examples import LANDMARKS_PX, angles, declined, dx, results
 
-DISTANCE = distance_value(LANDMARKS_PX[2] + [[0, 0], [0, 30]], 1.0, 0.2, True)
+DISTANCE = Value(
+    ACROMIOHUMERAL_DISTANCE, 6.0, graphic_px=LANDMARKS_PX[2] + [[0, 0], [0, 30]], calibrated=True
+)
 
 
 def ordinary(source, obliquity_deg, *values, **changes):

@@ -69,7 +69,7 @@ def calibrate(
     projections: Annotated[int, typer.Option(min=20, help="How many projections go into each fit.")] = 150,
     seed: int = 1,
 ) -> None:
-    """Fit the intervals and the estimate, and store them with the landmark model."""
+    """Fit the intervals, and store them with the landmark model."""
     import numpy as np
 
     from pipelines.networks.store import LIMITS, update_settings
@@ -77,14 +77,12 @@ def calibrate(
     from pipelines.radiograph.networks import LANDMARKS, RadiographModels
     from training.radiograph.evaluation import calibration
     from training.radiograph.evaluation.projections import held_out_specimens
-    from training.radiograph.library import training_specimens
     from training.rebuild.provenance import provenance
 
     if not (out / LANDMARKS).is_dir():
         raise InputError(f"{out} holds no {LANDMARKS} model.")
     models = RadiographModels.load(out, LandmarkLimits(rim_weight=rim_weight))
-    specimens = training_specimens(data), held_out_specimens(data)
-    limits = calibration.calibrate(models, *specimens, projections, np.random.default_rng(seed))
+    limits = calibration.calibrate(models, held_out_specimens(data), projections, np.random.default_rng(seed))
     update_settings(out / LANDMARKS, {LIMITS: asdict(limits)}, provenance(seed))
     typer.echo(limits)
 

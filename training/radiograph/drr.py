@@ -11,11 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture
-from pipelines.radiograph.geometry import critical_shoulder_angle
 from training.fields import Floats
 from training.radiograph.bones import BoneCloud
 from training.radiograph.glenoid import resurface
-from training.radiograph.projection import Film, beam, dome, landmarks_on, lateral_edge, roof
+from training.radiograph.projection import Film, beam, dome, lateral_edge, roof
 from training.radiograph.specimens import HEAD_RADIUS_MM, Scapula, Segmented
 
 SCAPULA_FILM = Film((-150, -85), (400, 360))
@@ -29,10 +28,7 @@ Stored = NDArray[np.uint16]
 
 
 class ScapulaDrr(NamedTuple):
-    """With its clavicle. `head_mm` is where a humeral head belongs.
-
-    `csa_shift_deg` is by how much this view's CSA exceeds that of a true AP with the tube at the same height.
-    """
+    """With its clavicle. `head_mm` is where a humeral head belongs."""
 
     pixels: Stored
     poles_mm: NDArray[np.floating]
@@ -42,7 +38,6 @@ class ScapulaDrr(NamedTuple):
     head_radius_mm: float
     yaw_deg: float
     pitch_deg: float
-    csa_shift_deg: float
 
 
 class HumerusDrr(NamedTuple):
@@ -158,15 +153,9 @@ def project_scapula(
         view = beam(yaw, pitch)
         pixels = stored(SCAPULA_FILM.project(points @ view, density))
         edge = lateral_edge(acromion @ view, -70, 90)
-        shift = _csa(poles, acromion, view) - _csa(poles, acromion, beam(0, pitch))
         underside = roof(over_head @ view, over_head @ np.cross(*view.T))
-        drrs.append(ScapulaDrr(pixels, poles @ view, edge, underside, head @ view, radius, yaw, pitch, shift))
+        drrs.append(ScapulaDrr(pixels, poles @ view, edge, underside, head @ view, radius, yaw, pitch))
     return drrs
-
-
-def _csa(poles: Floats, acromion: Floats, view: Floats) -> float:
-    edge = lateral_edge(acromion @ view, -70, 90)
-    return critical_shoulder_angle(landmarks_on((poles @ view).astype(float), edge, edge))
 
 
 def project_humerus(bone: BoneCloud, rng: np.random.Generator, prosthesis: bool, child: bool) -> HumerusDrr:

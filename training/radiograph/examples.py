@@ -51,7 +51,6 @@ class Example:
     signs: Mapping[str, bool] = field(default_factory=dict)
     obliquity_deg: float = np.nan
     pitch_deg: float = np.nan
-    csa_shift_deg: float = np.nan
     abduction_deg: float = np.nan
 
 
@@ -170,7 +169,6 @@ def from_scene(scene: Scene, rng: np.random.Generator) -> Example:
         signs=signs,
         obliquity_deg=abs(scene.scapula.yaw_deg),
         pitch_deg=scene.scapula.pitch_deg,
-        csa_shift_deg=scene.scapula.csa_shift_deg,
     )
 
 

@@ -13,9 +13,8 @@ from torch.nn import functional
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, apply, inverse, similarity
 from pipelines.radiograph.landmarks import (
+    ANGLE_UNIT_DEG,
     EXTRA_SIGNS,
-    EXTRA_UNITS_DEG,
-    OBLIQUITY_UNIT_DEG,
     SIGNS,
     VIEWS,
     cell_positions,
@@ -38,7 +37,7 @@ SETTINGS = {
         "scores": len(VIEWS) + len(SIGNS) + 1,
         "stride": STRIDE,
         "extra_maps": 2,
-        "extra_scores": len(EXTRA_SIGNS) + len(EXTRA_UNITS_DEG),
+        "extra_scores": len(EXTRA_SIGNS) + 2,  # The last is unused, but the shipped weights have it.
     },
     "size": SIZE,
     "width_radii": 4.8,
@@ -125,9 +124,9 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
         "weights": [*example.weights, example.gap_weight, example.gap_weight],
         "view": one_hot(example.view, VIEWS),
         "signs": [example.signs.get(sign, np.nan) for sign in SIGNS],
-        "obliquity": [example.obliquity_deg / OBLIQUITY_UNIT_DEG],
+        "obliquity": [example.obliquity_deg / ANGLE_UNIT_DEG],
         "extra_signs": [example.signs.get(sign, np.nan) for sign in EXTRA_SIGNS],
-        "angles": [example.pitch_deg, example.csa_shift_deg] / EXTRA_UNITS_DEG,
+        "tube": [example.pitch_deg / ANGLE_UNIT_DEG],
     }
 
 
@@ -164,13 +163,13 @@ def _distort(picture: Picture, points: Points, rng: np.random.Generator) -> tupl
 def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     maps, scores = network(batch["image"])
     with torch.autocast(maps.device.type, enabled=False):
-        views, signs, obliquity, extra_signs, angles = split_scores(scores)
+        views, signs, obliquity, extra_signs, tube = split_scores(scores)
         return point_losses(maps, batch) | {
             "view": 0.5 * functional.cross_entropy(views, batch["view"]),
             "signs": 2 * sign_loss(signs, batch["signs"]),
             "obliquity": 0.7 * known_mean(functional.l1_loss, obliquity, batch["obliquity"]),
             "extra_signs": 3 * sign_loss(extra_signs, batch["extra_signs"]),
-            "angles": 1.2 * known_mean(functional.l1_loss, angles, batch["angles"]),
+            "tube": 0.6 * known_mean(functional.l1_loss, tube, batch["tube"]),
         }
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipelines.radiograph.crops import apply, inverse, similarity
-from pipelines.radiograph.landmarks import OBLIQUITY_UNIT_DEG
+from pipelines.radiograph.landmarks import ANGLE_UNIT_DEG
 from pipelines.radiograph.rim import crop_to_glenoid, from_glenoid
 from training.loop import Batch, Schedule, fit
 from training.radiograph.batches import Sample, collate, known_mean
@@ -40,7 +40,7 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
     return process(example.draw(to_joint, SIZE), rng, blur_px=1.3 if example.extent is None else 0.6), {
         "points": apply(inverse(to_joint), example.landmarks[:2]) / STRIDE,
         "weights": example.weights[:2],
-        "obliquity": [example.obliquity_deg / OBLIQUITY_UNIT_DEG],
+        "obliquity": [example.obliquity_deg / ANGLE_UNIT_DEG],
     }
 
 

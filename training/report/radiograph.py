@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pipelines.catalogue import CATALOGUE
+from pipelines.catalogue import CATALOGUE, reported
 from pipelines.catalogue import radiograph as catalogue
 from pipelines.findings import AngleFinding, Declined, Finding, Points
 from pipelines.images import Radiograph
 from pipelines.models import Models
 from pipelines.radiograph.geometry import glenoid_height
-from pipelines.radiograph.values import as_projected, landmark_values
+from pipelines.radiograph.values import RadiographMarks, values_from_marks
 from training.report.scores import (
     RATERS,
     REFERENCE,
@@ -45,7 +45,7 @@ def radiograph_scores() -> Scores:
 
 
 def measures(points_px: Points, pixel_aspect: float = 1.0) -> dict[Quantity, float]:
-    return numbers_of(landmark_values(points_px, pixel_aspect))
+    return numbers_of(reported(values_from_marks(RadiographMarks(points_px, pixel_aspect))))
 
 
 def _distance(found_px: Points, true_px: Points, aspect: float) -> dict[Quantity, float]:
@@ -63,8 +63,7 @@ def _score(case: Case, reader: str, found_px: Points | None, true_px: Points, as
 
 
 def _served(case: Case, reader: str, finding: AngleFinding, true_px: Points) -> Score:
-    drawn = landmark_values(true_px, finding.pixel_aspect)
-    true = numbers_of([*drawn, *as_projected(*drawn)])
+    true = numbers_of(values_from_marks(RadiographMarks(true_px, finding.pixel_aspect)))
     values = compared(numbers_of(finding.values), true) | _distance(
         finding.landmarks_px, true_px, finding.pixel_aspect
     )

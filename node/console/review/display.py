@@ -78,7 +78,7 @@ def image_bytes(proposal: Proposal) -> tuple[dict[str, Any], bytes]:
 
 def key_images_png(proposal: Proposal, marks: Marks, reader: str) -> bytes:
     """Side by side, as they would be with these marks. They also show the marks that cannot be changed."""
-    pictures = render_all(proposal.reviewed(marks, reader, datetime.now())).values()
+    pictures = render_all(proposal.with_picture(proposal.reviewed(marks, reader, datetime.now()))).values()
     sheet = Image.new(
         "RGB", (sum(each.width for each in pictures), max(each.height for each in pictures)), BACKGROUND
     )

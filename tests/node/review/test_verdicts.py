@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from node.commands import verdicts as commands
 from node.records.reviews import StoredReview
 from node.review.exam import OvertakenError
 from node.review.marks import Marks
-from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
+from node.review.proposal import reviewed_together
+from pipelines.catalogue.radiograph import CSA, OBLIQUITY
 from pipelines.errors import InputError
-from pipelines.findings import Reason, absent
-from pipelines.radiograph.shoulders import Candidate, settle
+from pipelines.findings import Reason, Value
+from pipelines.radiograph.shoulders import Candidate, combine_views
 from tests.node.review.reading import CORRECTED, SSP, csa_of, reports, signed_by, view
 from tests.node.stepped import rejected, results, uids, withdrawal_reports
 from tests.sr_templates.examples import cuff, declined, numbers, of_kind, texts
@@ -130,19 +132,26 @@ def test_one_shoulder_can_be_rejected_and_stays_so(node):
         assert not [each for each in verified if each.SeriesNumber in (9021, 9022, 9023)]
 
 
-def test_when_the_best_view_is_rejected_the_next_one_counts(node, monkeypatch):
-    measure, other_view = node.models.measure_radiographs, Reason("other_view", "Another view was measured.")
+def test_when_the_best_view_is_rejected_the_next_best_counts_with_its_interval(node, monkeypatch):
+    measure = node.models.measure_radiographs
 
-    def two_true_views(images):
-        best, other = measure(images)
-        return [best, other.with_values(absent([CSA, ACROMION_INDEX], other_view))]
+    def three_true_views(images):
+        for finding, degrees in zip(measure(images), (16, 1, 3), strict=True):
+            csa = replace(finding.value(CSA), number=30.0 + degrees, uncertainty=2.5)
+            yield Candidate(finding.with_values([csa, Value(OBLIQUITY, degrees)]))
 
-    monkeypatch.setattr(node.models, "measure_radiographs", two_true_views)
-    node.process([view(), view(2)])
+    monkeypatch.setattr(
+        node.models, "measure_radiographs", lambda each: combine_views(three_true_views(each))
+    )
+    node.process([view(), view(2), view(3)])
     exam = node.exams().open("1")
-    best, other = exam.proposals
-    node.exams().sign(exam, {best.id: best.marks.changed(Marks(rejected="Blurred")), other.id: other.marks})
-    assert csa_of(node.deliver()) == 30.6
+    marks = {each.id: each.marks for each in exam.proposals}
+    [best] = [each for each in exam.proposals if each.finding.status == "measured"]
+    marks[best.id] = best.marks.changed(Marks(rejected="Blurred"))
+    findings = reviewed_together(exam.proposals, marks, "ada", datetime.now())
+    assert [each.number(OBLIQUITY) for each in findings if each.values and each.picture.size] == [3]
+    node.exams().sign(exam, marks)
+    assert any("33.0 +/- 2.5" in each for each in texts(*reports(node.deliver())))
 
 
 def test_the_second_of_two_readers_sees_the_first_s_work_before_saving(node):
@@ -208,7 +217,7 @@ def test_an_outline_from_the_other_shoulder_is_refused(node):
 def test_a_caution_about_the_side_follows_the_reader_s_choice(node, outvoted, side, caution):
     """The image looks left. If another with its tag outvotes that tag, the node assumes the left."""
     measure = node.models.measure_radiographs
-    node.models.measure_radiographs = lambda images: settle(map(Candidate, measure(images), "LR"))
+    node.models.measure_radiographs = lambda images: combine_views(map(Candidate, measure(images), "LR"))
     node.process([view(), view(2)][: 1 + outvoted])
     exam = node.exams().open("1")
     [disputed] = [each for each in exam.proposals if each.finding.side_disputed]

@@ -5,7 +5,6 @@ from pipelines.catalogue.radiograph import (
     ACROMIOHUMERAL_DISTANCE,
     ACROMION_INDEX,
     CSA,
-    ESTIMATED_CSA,
     PROJECTED_CSA,
 )
 from pipelines.errors import InputError
@@ -46,10 +45,10 @@ def test_an_abducted_arm_still_has_no_index():
     )
 
 
-def test_an_ordinary_ap_stays_partial_and_loses_its_estimate():
-    ordinary = angles(*absent([CSA, ACROMION_INDEX], Reason("oblique", "Oblique.")), Value(ESTIMATED_CSA, 31))
+def test_an_ordinary_ap_stays_partial():
+    ordinary = angles(*absent([CSA, ACROMION_INDEX], Reason("oblique", "Oblique.")))
     finding = with_marks(ordinary, IMAGE, "R", POINTS, NO_ENDS)
-    assert (finding.status, finding.number(ESTIMATED_CSA)) == ("partial", None)
+    assert finding.status == "partial"
     assert finding.number(PROJECTED_CSA) == pytest.approx(np.degrees(np.arctan(0.75)))
 
 
@@ -63,6 +62,28 @@ def test_a_reader_may_prefer_another_true_ap():
     second = angles(*absent([CSA], Reason("other_view", "Another was measured.")), NO_INDEX)
     finding = with_marks(second, IMAGE, "R", POINTS, NO_ENDS)
     assert (finding.status, finding.number(ACROMION_INDEX)) == ("measured", None)
+
+
+@pytest.mark.parametrize("ends", [ENDS[[0, 0]], ENDS[::-1], ENDS[0] + [[0, 0], [0, 0.5]]])
+def test_ends_that_coincide_or_are_upside_down_are_refused(ends):
+    with pytest.raises(InputError, match="must lie above"):
+        with_marks(angles(GAP, column_mm=0.5), IMAGE, "R", POINTS, ends)
+
+
+def test_a_reader_gets_no_distance_from_a_wrong_scale():
+    finding = with_marks(angles(column_mm=5.0), IMAGE, "R", POINTS, ENDS)
+    assert finding.value(ACROMIOHUMERAL_DISTANCE).reason.code == "wrong_scale"
+
+
+def test_only_what_the_reader_overrules_is_given():
+    fractured = angles(
+        Value(CSA, reason=Reason("oblique", "Oblique.")),
+        GAP.withheld(Reason("fracture", "Broken.")),
+        column_mm=0.5,
+    )
+    for overruled, expected in [(["oblique"], (True, False)), (["fracture"], (False, True))]:
+        finding = with_marks(fractured, IMAGE, "R", POINTS, ENDS, overruled)
+        assert tuple(finding.number(row) is not None for row in (CSA, ACROMIOHUMERAL_DISTANCE)) == expected
 
 
 def test_a_distance_that_was_left_at_another_joint_is_dropped():

@@ -84,9 +84,11 @@ def test_an_earlier_model_still_measures_and_is_guarded_by_the_shipped_one(model
 
 
 def test_a_models_limits_go_with_its_weights(models, phantom, tmp_path):
-    store(tmp_path, models, {}, limits={"true_ap_deg": -1})
+    store(
+        tmp_path, models, {}, limits={"true_ap_deg": -1, "estimate_factors": [9, 1], "estimate_error": [47]}
+    )
     [finding] = measure_radiographs([phantom[0]], RadiographModels.load(tmp_path))
-    assert (finding.status, finding.value(rows.ESTIMATED_CSA).reason.code) == ("partial", "not_trained")
+    assert (finding.status, finding.reason.code) == ("partial", "oblique")
 
 
 def test_limits_that_are_not_understood_are_not_ignored(models, tmp_path):

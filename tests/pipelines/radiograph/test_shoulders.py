@@ -5,7 +5,7 @@ import pytest
 
 from pipelines.catalogue.radiograph import CSA, OBLIQUITY, PROJECTED_CSA
 from pipelines.findings import Caution, Value
-from pipelines.radiograph.shoulders import Candidate, settle
+from pipelines.radiograph.shoulders import Candidate, combine_views
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,9 @@ def test_one_tag_cannot_name_two_shoulders_on_one_image(measure, right, left):
 
 def test_only_the_truest_view_is_measured_and_keeps_its_whole_picture(measure, right):
     finding = replace(measure(right)[0], picture=np.zeros((2000, 1000), np.float32))
-    findings = settle(Candidate(finding.with_values([Value(OBLIQUITY, each)]), "R") for each in (9, 2, 5))
+    findings = combine_views(
+        Candidate(finding.with_values([Value(OBLIQUITY, each)]), "R") for each in (9, 2, 5)
+    )
     assert [each.status for each in findings] == ["partial", "measured", "partial"]
     assert findings[0].reason.code == "other_view"
     assert findings[0].number(PROJECTED_CSA) == finding.number(CSA)

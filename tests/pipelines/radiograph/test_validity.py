@@ -13,7 +13,7 @@ from pipelines.radiograph.networks import examine
 SCAPULA = {"csa_deg", "projected_csa_deg"}
 INDEX = {"acromion_index", "projected_acromion_index"}
 DISTANCE = {"distance_mm"}
-ORDINARY = {"estimated_csa_deg", "projected_csa_deg", "projected_acromion_index", "distance_mm"}
+ORDINARY = {"projected_csa_deg", "projected_acromion_index", "distance_mm"}
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +27,6 @@ def examined(phantom, models):
 def judge(phantom, models, examined, monkeypatch):
     """Takes signs and fields of the joint, and `finder`, `image`, `points` and `ends` for the rest."""
     seen, joint = examined
-    models = replace(
-        models, limits=replace(models.limits, estimate_factors=(0, 1, -1), estimate_error=(40, 0.1, 0))
-    )
 
     def run(finder=(), image=(), points=np.copy, ends=np.copy, gap_spread=0.06, joints=1, **changes):
         signs = joint.signs | {name: changes.pop(name) for name in joint.signs if name in changes}
@@ -59,7 +56,7 @@ def moved(index, lateral=0.0, down=0.0):
     return lambda points: points + np.outer(np.eye(4)[index], [-lateral, down]) * glenoid_height(points)
 
 
-def test_a_clear_true_ap_gets_every_number_but_the_estimate(judge):
+def test_a_clear_true_ap_gets_every_number(judge):
     finding = judge()
     assert (finding.status, given(finding), finding.cautions) == ("measured", SCAPULA | INDEX | DISTANCE, ())
     assert finding.number(rows.PROJECTED_CSA) == finding.number(rows.CSA)
@@ -125,7 +122,7 @@ def test_an_altered_humerus_leaves_only_the_csa(judge, sign):
 
 @pytest.mark.parametrize("sign", ["humeral_implant", "fracture"])
 def test_on_an_ordinary_ap_too(judge, sign):
-    assert given(judge(**{sign: 0.9}, obliquity_deg=30)) == {"estimated_csa_deg", "projected_csa_deg"}
+    assert given(judge(**{sign: 0.9}, obliquity_deg=30)) == {"projected_csa_deg"}
 
 
 def test_an_unclear_tuberosity_costs_only_the_index(judge):
@@ -134,16 +131,9 @@ def test_an_unclear_tuberosity_costs_only_the_index(judge):
 
 @pytest.mark.parametrize("changes", [{"obliquity_deg": 18}, {"obliquity_deg": 12, "spread": [0.12] * 4}])
 def test_an_ordinary_ap_is_partial(judge, changes):
-    finding = judge(**changes, csa_shift_deg=9)
+    finding = judge(**changes)
     assert (finding.status, finding.reason.code, given(finding)) == ("partial", "oblique", ORDINARY)
     assert f"about {changes['obliquity_deg']}° from a true AP" in finding.reason
-    assert finding.number(rows.ESTIMATED_CSA) == pytest.approx(
-        finding.number(rows.PROJECTED_CSA) - 9, abs=0.01
-    )
-
-
-def test_a_very_oblique_view_gets_no_estimate(judge):
-    assert given(judge(obliquity_deg=55)) == ORDINARY - {"estimated_csa_deg"}
 
 
 @pytest.mark.parametrize(

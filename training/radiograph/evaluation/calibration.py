@@ -1,4 +1,4 @@
-"""Fitting a landmark model's interval scales, and the factors of its estimate."""
+"""Fitting a landmark model's interval scales."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 
-from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA, PROJECTED_CSA
-from pipelines.radiograph import estimate
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA
 from pipelines.radiograph.landmarks import JointPrediction
 from pipelines.radiograph.limits import LandmarkLimits
 from pipelines.radiograph.networks import RadiographModels
@@ -23,22 +22,8 @@ Errors = Sequence[tuple[JointPrediction, float]]
 
 
 def calibrate(
-    models: RadiographModels, trained_on: Specimens, held_out: Specimens, count: int, rng: np.random.Generator
+    models: RadiographModels, held_out: Specimens, count: int, rng: np.random.Generator
 ) -> LandmarkLimits:
-    """The estimate's factors come from the training scapulae, and all intervals from the held-out ones."""
-
-    def ordinary(specimens: Specimens) -> list[tuple[JointPrediction, float]]:
-        results = examined(projections(specimens, rng.uniform(17, 48, count), rng, typical=True), models)
-        return [
-            (exam.joint, measures(case.true_ap_landmarks_mm)[0])
-            for case, exam in results
-            if exam.joint and exam.given(PROJECTED_CSA)
-        ]
-
-    joints, true = zip(*ordinary(trained_on), strict=True)
-    factors = np.linalg.lstsq(np.array(list(map(estimate.terms, joints))), true)[0]
-    estimates = [(joint, estimate.terms(joint) @ factors - csa) for joint, csa in ordinary(held_out)]
-
     yaws = np.concatenate([rng.uniform(-5, 5, count), rng.uniform(-10, 20, count // 2)])
     near = examined(projections(held_out, yaws, rng), models)
     gaps = [
@@ -52,8 +37,6 @@ def calibrate(
         csa_error=fit_scales(_errors(near, 0), limits.csa_error),
         index_error=fit_scales(_errors(near, 1), limits.index_error),
         gap_error_per_spread=round(limits.gap_error_per_spread * float(np.quantile(gaps, _COVERAGE)), 3),
-        estimate_factors=factors.round(3).tolist(),
-        estimate_error=fit_scales(estimates, (50, 0.1, 0)),
     )
 
 

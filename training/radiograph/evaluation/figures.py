@@ -11,7 +11,6 @@ from pipelines.catalogue.measurement import Measurement
 from pipelines.catalogue.radiograph import (
     ACROMIOHUMERAL_DISTANCE,
     CSA,
-    ESTIMATED_CSA,
     PROJECTED_ACROMION_INDEX,
     PROJECTED_CSA,
 )
@@ -81,7 +80,7 @@ def value_errors(row: Measurement, exams: Sequence[Examination], true: Sequence[
 
 def shares(name: str, exams: Sequence[Examination]) -> str:
     """How many images get each number, and why the others are declined."""
-    rows = (CSA, ESTIMATED_CSA, PROJECTED_CSA, PROJECTED_ACROMION_INDEX, ACROMIOHUMERAL_DISTANCE)
+    rows = (CSA, PROJECTED_CSA, PROJECTED_ACROMION_INDEX, ACROMIOHUMERAL_DISTANCE)
     counts = ", ".join(f"{row.key} {sum(bool(exam.given(row)) for exam in exams)}" for row in rows)
     declined = Counter(t.finding.reason.code for t in exams if t.finding.reason and not t.finding.values)
     return f"{name}, n = {len(exams)}: {counts}; declined {dict(declined)}"

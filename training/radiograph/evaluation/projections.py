@@ -21,8 +21,6 @@ from training.radiograph.scene import Scene, arrange, pick
 from training.radiograph.specimens import AtlasBones
 
 _SIZE = 512
-# The mean and standard deviation on one hospital's true APs.
-TYPICAL_CSA_DEG = (32.3, 4.3)
 _CSA_RANGE_DEG = (20, 50)
 _SHAPES_TRIED = 100
 
@@ -72,19 +70,17 @@ def projections(
     yaws_deg: Points,
     rng: np.random.Generator,
     resurfaced: float = 0.5,
-    typical: bool = False,
     alter: Callable[[Scene], Example] | None = None,
     pitches_deg: Points | None = None,
 ) -> Iterator[Projection]:
     """A newly bent shoulder at each yaw, exposed as the training images are.
 
-    The share `resurfaced` has a generated glenoid. The true AP's CSA spreads evenly, or if `typical`, as it
-    does among patients.
+    The share `resurfaced` has a generated glenoid. The true AP's CSA spreads evenly.
     """
     if pitches_deg is None:
         pitches_deg = rng.normal(USUAL_TUBE_DEG, 10, len(yaws_deg))
     for yaw, pitch in zip(yaws_deg.tolist(), pitches_deg.tolist(), strict=True):
-        csa_deg = rng.normal(*TYPICAL_CSA_DEG) if typical else rng.uniform(*_CSA_RANGE_DEG)
+        csa_deg = rng.uniform(*_CSA_RANGE_DEG)
         scene, true_ap = _scenes(
             specimens, [(yaw, pitch), (0, pitch)], rng, rng.random() < resurfaced, csa_deg
         )

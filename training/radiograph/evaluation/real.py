@@ -11,7 +11,6 @@ from pipelines.catalogue.radiograph import (
     ACROMIOHUMERAL_DISTANCE,
     ACROMION_INDEX,
     CSA,
-    ESTIMATED_CSA,
     PROJECTED_CSA,
 )
 from pipelines.files import read_picture
@@ -65,9 +64,8 @@ def evaluate_real(folder: Path, models: RadiographModels) -> Iterator[str]:
         true_mm = [math.dist(*ends[row["file"]]) * (images[row["file"]].column_mm or 0) for row in some]
         yield f"{name}: {value_errors(ACROMIOHUMERAL_DISTANCE, of(some), true_mm)}"
     ordinary = of([row for row in rows if row["true_ap"] == "no" and row["kind"] == "ap"])
-    for row in (PROJECTED_CSA, ESTIMATED_CSA):
-        angles = [value.number for exam in ordinary if (value := exam.given(row)) and value.number]
-        yield f"{row.label} on {len(angles)} ordinary APs: {figure(angles)}°, SD {deviation(angles):.2f}°"
+    angles = [value.number for exam in ordinary if (value := exam.given(PROJECTED_CSA)) and value.number]
+    yield f"Projected CSA on {len(angles)} ordinary APs: {figure(angles)}°, SD {deviation(angles):.2f}°"
     near = [row["file"] for row in labelled if row["true_ap"] != "no"]
     yield from _invariance({exams[file]: images[file] for file in near}, models)
 

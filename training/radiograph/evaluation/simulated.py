@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA, ESTIMATED_CSA
+from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA
 from pipelines.radiograph.crops import similarity
 from pipelines.radiograph.networks import RadiographModels
 from training.radiograph import implants
@@ -42,12 +42,9 @@ def evaluate_projections(specimens: Specimens, models: RadiographModels, count: 
     yield from _against_true_ap("Within 5°", true_aps)
     between = examined(projections(specimens, rng.uniform(5, 20, count // 2), rng), models)
     yield from _against_true_ap("5° to 20°", between)
-    ordinary = examined(projections(specimens, rng.uniform(20, 45, count), rng, typical=True), models)
-    yield from _estimates("20° to 45°, CSA as among patients", ordinary)
-    even = examined(projections(specimens, rng.uniform(20, 45, count), rng), models)
-    yield from _estimates("20° to 45°, CSA even from 20° to 50°", even)
+    ordinary = examined(projections(specimens, rng.uniform(20, 45, count), rng), models)
 
-    everything = [*true_aps, *between, *ordinary, *even]
+    everything = [*true_aps, *between, *ordinary]
     for low, high in pairwise((0, 5, 10, 17, 20, 25, 45)):
         yield shares(f"{low}° to {high}°", [t for case, t in everything if low <= abs(case.yaw_deg) < high])
     cases, exams = zip(*everything, strict=True)
@@ -66,17 +63,6 @@ def _against_true_ap(name: str, results: Results) -> Iterator[str]:
     true = np.array([measures(case.true_ap_landmarks_mm) for case in cases])
     for row, numbers in zip((CSA, ACROMION_INDEX), true.T, strict=True):
         yield f"{name}, against the true AP: {value_errors(row, exams, numbers)}"
-
-
-def _estimates(name: str, results: Results) -> Iterator[str]:
-    """Each alternative gets the constant that is best for these very cases."""
-    cases, exams = zip(*results, strict=True)
-    true = np.array([measures(case.true_ap_landmarks_mm)[0] for case in cases])
-    yield f"{name}: {value_errors(ESTIMATED_CSA, exams, true.tolist())}"
-    given = np.array([bool(exam.given(ESTIMATED_CSA)) for exam in exams])
-    projected = np.array([measures(exam.landmarks_px)[0] for exam in exams])
-    for rival, errors in {"Subtracting a constant": projected - true, "One angle for all": true}.items():
-        yield f"{rival}: MAE {figure(np.abs(errors[given] - np.median(errors[given])))}"
 
 
 def _guards(
