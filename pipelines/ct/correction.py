@@ -9,15 +9,16 @@ import numpy as np
 
 from pipelines.catalogue.ct import DEGENERATION
 from pipelines.ct.cautions import tissue_cautions
+from pipelines.ct.composition import largest_island
 from pipelines.ct.muscle_values import FROM_CT_VALUES, ON_SECTION, muscle_values, tissues_within, withhold
-from pipelines.ct.polygons import enclosed
+from pipelines.ct.polygons import enclosed, trace, windings
 from pipelines.errors import InputError
 from pipelines.findings import (
     STRUCTURES,
     CuffFinding,
-    Mask,
     Muscle,
     Outline,
+    Plane,
     Points,
     Reason,
     VoxelLabels,
@@ -27,32 +28,45 @@ from pipelines.findings import (
 REMOVED = Reason("not_marked", "The reader has not outlined the muscle.")
 OVERRULED = Reason("corrected", "The reader corrected the outline, and this cannot be measured from it.")
 
-_SMALLEST_MM2 = 10.0
-# Neighbours may overlap a little. Two outlines that share this much of the larger one are the same.
-_SAME_SHARE = 0.8
+# Each of 90 model-labelled outlines is over 13 mm wide at its widest.
+_NARROWEST_MM = 6.0
+# A line drawn by hand may close with a small loop.
+_LOOP_SHARE = 0.01
+# A neighbour that gives way keeps this much of itself, and this much of that in one piece.
+_LEAST_KEPT, _LEAST_IN_ONE_PIECE = 0.2, 0.9
 # These lie in the scan, and hold whatever the outline. `muscle_values` judges the posture and blur anew.
 _LASTING = ("metal", "metal_streaks", "streaks")
 
 
 def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) -> CuffFinding:
-    """An outline without points is removed. A changed muscle loses all that was measured off the section."""
-    outlines, values = dict(finding.outlines), []
-    for muscle, points_px in outlines_px.items():
+    """An outline without points is removed, and a neighbour gives way to one that is laid over it.
+
+    A changed muscle loses all that was measured off the section.
+    """
+    before = {muscle: each.points_px for muscle, each in finding.outlines.items()}
+    drawn = {muscle: points for muscle, points in (before | dict(outlines_px)).items() if len(points)}
+    for muscle in drawn.keys() & outlines_px.keys():
+        _check(finding.section, muscle, drawn[muscle])
+    outlines_px = {**outlines_px, **giving_way(finding.section, drawn, before)}
+    outlines = {muscle: each for muscle, each in finding.outlines.items() if muscle not in outlines_px}
+    values = []
+    for muscle, points_px in sorted(outlines_px.items()):
         elsewhere = [
             each for each in finding.values if each.muscle == muscle and each.measurement not in ON_SECTION
         ]
         values += [each.withheld(OVERRULED if len(points_px) else REMOVED) for each in elsewhere]
         if not len(points_px):
-            outlines.pop(muscle, None)
             values += absent(ON_SECTION, REMOVED, muscle)
             continue
-        tissues = tissues_within(finding, _checked_mask(finding, muscle, points_px))
+        mask = enclosed(points_px, finding.section.hu.shape)
+        for neighbour in outlines.values():
+            mask &= ~neighbour.tissues.premorbid
+        tissues = tissues_within(finding, mask)
         outlines[muscle] = Outline(points_px, tissues)
         measured, reason = muscle_values(finding, muscle, tissues), finding.value(DEGENERATION, muscle).reason
         values += (
             withhold(measured, FROM_CT_VALUES, reason) if reason and reason.code in _LASTING else measured
         )
-    _check_distinct(outlines)
     corrected = replace(
         finding.with_values(values),
         outlines={muscle: outlines[muscle] for muscle in Muscle if muscle in outlines},
@@ -63,6 +77,30 @@ def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) ->
     return replace(corrected, cautions=(*kept, *tissue_cautions(corrected)))
 
 
+def giving_way(
+    section: Plane, outlines_px: Mapping[Muscle, Points], before_px: Mapping[Muscle, Points]
+) -> dict[Muscle, Points]:
+    """The outlines that have to shrink. Of two that overlap, that is the one that lay there before."""
+    shape, shrunk = section.hu.shape, {}
+    masks = {muscle: enclosed(points, shape) for muscle, points in outlines_px.items()}
+    for pair in combinations(sorted(masks), 2):
+        shared = masks[pair[0]] & masks[pair[1]]
+        # Outlines that only run together share single pixels, which must not cost a muscle its 3D values.
+        if not (shared[1:, 1:] & shared[1:, :-1] & shared[:-1, 1:] & shared[:-1, :-1]).any():
+            continue
+        held = {each: enclosed(before_px[each], shape)[shared].sum() for each in pair if each in before_px}
+        over, under = sorted(pair, key=lambda each: held.get(each, 0))
+        rest = masks[under] & ~shared
+        if rest.sum() < _LEAST_KEPT * masks[under].sum():
+            raise InputError(f"The outlines of {under.label} and {over.label} enclose the same muscle.")
+        masks[under] = largest_island(rest)
+        if masks[under][shared].any() or masks[under].sum() < _LEAST_IN_ONE_PIECE * rest.sum():
+            raise InputError(f"The outline of {over.label} cuts through {under.label}.")
+        shrunk[under] = trace(masks[under]).astype(float)
+        _check(section, under, shrunk[under])
+    return shrunk
+
+
 def _without(labels: VoxelLabels, muscles: Collection[Muscle]) -> VoxelLabels:
     table = np.arange(256, dtype=np.uint8)
     table[[1 + STRUCTURES.index(muscle) for muscle in muscles]] = 0
@@ -70,22 +108,16 @@ def _without(labels: VoxelLabels, muscles: Collection[Muscle]) -> VoxelLabels:
     return replace(labels, values=values.reshape(labels.values.shape))
 
 
-def _check_distinct(outlines: Mapping[Muscle, Outline]) -> None:
-    for one, other in combinations(outlines, 2):
-        first, second = outlines[one].tissues.premorbid, outlines[other].tissues.premorbid
-        if np.count_nonzero(first & second) > _SAME_SHARE * max(map(np.count_nonzero, (first, second))):
-            raise InputError(f"The outlines of {one.label} and {other.label} enclose the same muscle.")
-
-
-def _checked_mask(finding: CuffFinding, muscle: Muscle, points_px: Points) -> Mask:
-    hu = finding.section.hu
-    if (points_px < -1).any() or (points_px > hu.shape[::-1]).any():
-        raise InputError(f"The outline of {muscle.label} leaves the section.")
-    mask = enclosed(points_px, hu.shape)
-    if np.count_nonzero(mask) * finding.section.pixel_mm**2 < _SMALLEST_MM2:
-        raise InputError(f"The outline of {muscle.label} encloses almost nothing.")
-    if np.isnan(hu[mask]).any():
-        raise InputError(
-            f"The outline of {muscle.label} reaches beyond the scan. Remove a muscle that is cut off."
-        )
-    return mask
+def _check(section: Plane, muscle: Muscle, points_px: Points) -> None:
+    name = f"The outline of {muscle.label}"
+    if (points_px < -1).any() or (points_px > section.hu.shape[::-1]).any():
+        raise InputError(f"{name} leaves the section.")
+    turns = windings(points_px, section.hu.shape)
+    mask = turns != 0
+    if max((turns == 1).sum(), (turns == -1).sum()) < (1 - _LOOP_SHARE) * mask.sum():
+        raise InputError(f"{name} crosses itself.")
+    radius_px = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3).max()
+    if 2 * radius_px * section.pixel_mm < _NARROWEST_MM:
+        raise InputError(f"{name} is a sliver, under {_NARROWEST_MM:g} mm wide. Draw round the whole muscle.")
+    if np.isnan(section.hu[mask]).any():
+        raise InputError(f"{name} reaches beyond the scan. Remove a muscle that is cut off.")

@@ -73,7 +73,11 @@ def test_an_outline_can_be_removed():
     [
         (box(25, 0, 45, 26), "beyond the scan"),
         (box(25, 6, 1e30, 26), "leaves the section"),
-        (np.array([[10.0, 10], [20, 20], [30, 30]]), "almost nothing"),
+        (np.array([[10.0, 10], [20, 20], [30, 30]]), "is a sliver"),
+        (box(20, 10, 50, 16), "is a sliver"),
+        (box(20, 4, 50, 30)[[0, 1, 3, 2]], "crosses itself"),
+        (np.vstack([box(20, 4, 50, 30), box(30, 4, 40, 20)]), "crosses itself"),
+        (box(46, 38, 58, 50), "supraspinatus cuts through infraspinatus"),
     ],
 )
 def test_an_outline_that_cannot_be_measured_is_refused(points, words):
@@ -85,3 +89,21 @@ def test_one_muscle_cannot_be_outlined_under_two_names():
     finding = cuff()
     with pytest.raises(InputError, match="supraspinatus and infraspinatus enclose the same"):
         with_outlines(finding, {ISP: finding.outlines[SSP].points_px})
+
+
+def test_a_neighbour_gives_way_to_an_outline_that_is_pulled_over_it():
+    finding = cuff()
+    corrected = with_outlines(finding, {SSP: box(25, 6, 60, 40)})
+    assert corrected.number(ct.PREMORBID_AREA, SSP) == pytest.approx(36 * 35 / 4, abs=4)
+    assert corrected.outlines[ISP].points_px[:, 1].mean() > 44
+    before, taken = finding.outlines[ISP].tissues.premorbid, corrected.outlines[SSP].tissues.premorbid
+    assert corrected.number(ct.PREMORBID_AREA, ISP) == pytest.approx((before & ~taken).sum() / 4, abs=4)
+    assert sum(each.tissues.premorbid.astype(int) for each in corrected.outlines.values()).max() == 1
+    assert corrected.value(ct.VOLUME, ISP).reason.code == "corrected"
+
+
+def test_a_neighbour_that_is_only_touched_keeps_its_values_and_its_pixels():
+    finding = cuff()
+    corrected = with_outlines(finding, {SSP: box(25, 6, 60, 32)})
+    assert corrected.value(ct.VOLUME, ISP) is finding.value(ct.VOLUME, ISP)
+    assert not (corrected.outlines[SSP].tissues.premorbid & finding.outlines[ISP].tissues.premorbid).any()
