@@ -47,7 +47,7 @@ def test_real_studies_go_from_storescu_through_orthanc_to_the_node_and_back(data
         (dx, ["R"], {"report", "key_image", "presentation_state"}),
     ):
         [study] = [each for each in studies if each.study_uid == source.StudyInstanceUID]
-        assert sorted(each["side"] for each in study.findings if each["status"] == "measured") == sides
+        assert sorted(each.side for each in study.findings if each.status == "measured") == sides
         results = [each for each in in_orthanc if each.StudyInstanceUID == source.StudyInstanceUID]
         assert {result_kind(each) for each in results} == kinds
         assert [result_kind(each) for each in results].count(ResultKind.REPORT) == 1

@@ -6,12 +6,12 @@ from io import BytesIO
 from pathlib import Path
 
 from node.admin import actions
+from node.analysis.stored_finding import StoredFinding
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study, StudyState
 from node.review.exam import described, verdict_of
 from node.site import Site
 from node.spool.holdings import of_shoulders
 from node.text import age, local_time, person_name
-from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Muscle
 from sr_templates import wording
 from sr_templates.kinds import ResultKind
@@ -65,7 +65,7 @@ def cards(study: Study) -> list[Card]:
 def verdict(study: Study) -> str | None:
     """For the whole study, if a reader has given one."""
     shoulders = of_shoulders(study.findings)
-    if not (verdicts := [entry["review"]["verdict"] for entry in shoulders if "review" in entry]):
+    if not (verdicts := [entry.review.verdict for entry in shoulders if entry.review]):
         return None
     return verdict_of(verdicts) if len(verdicts) == len(shoulders) else "reviewed in part"
 
@@ -87,16 +87,16 @@ def fate(result: Result) -> str:
     return "" if result.current else "Replaced."
 
 
-def _card(entry: Entry) -> Card:
-    verdict = described([entry["review"]]) if "review" in entry else ""
-    title = KIND_NAMES[entry["kind"]]
-    if "side" in entry:
-        title += f", {wording.SIDES[entry['side']]} shoulder"
-        title += " (side assumed)" if entry.get("side_assumed") else ""
-    if entry["status"] == "declined":
-        outcome = "rejected" if entry.get("reason_code") == "rejected" else "declined"
-        return Card(f"{title}: {outcome}", [], [entry["reason"]], verdict)
-    values = read_values(entry)
+def _card(entry: StoredFinding) -> Card:
+    verdict = described([entry.review]) if entry.review else ""
+    title = KIND_NAMES[entry.kind]
+    if entry.side:
+        title += f", {wording.SIDES[entry.side]} shoulder"
+        title += " (side assumed)" if entry.side_assumed else ""
+    if entry.status == "declined":
+        outcome = "rejected" if entry.reason_code == "rejected" else "declined"
+        return Card(f"{title}: {outcome}", [], [entry.reason], verdict)
+    values = entry.values
     by_muscle: dict[str, dict[Muscle | None, str]] = defaultdict(dict)
     single = []
     for value in (each for each in values if each.number is not None):
@@ -107,7 +107,7 @@ def _card(entry: Entry) -> Card:
     grid = [[label, *(texts.get(muscle, "–") for muscle in Muscle)] for label, texts in by_muscle.items()]
     tables = [(["Measure", *map(words, Muscle)], grid), (["Measure", "Value"], single)]
     reasons = [f"{what[0].upper()}{what[1:]}: {reason}" for what, reason in wording.absences(values)]
-    remarks = [*entry.get("cautions", ()), *reasons]
+    remarks = [*entry.cautions, *reasons]
     return Card(title, [table for table in tables if table[1]], remarks, verdict or wording.NOTICE)
 
 

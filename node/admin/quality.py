@@ -11,11 +11,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import Session
 
+from node.analysis.stored_finding import StoredFinding
 from node.records.reviews import StoredReview
 from node.records.tables import Study, StudyState
 from node.site import Site
 from pipelines.catalogue import CATALOGUE
-from pipelines.catalogue.entries import Entry, read_values
 from pipelines.catalogue.measurement import SIGN, Measurement
 
 STATUSES = ("measured", "partial", "declined")
@@ -76,10 +76,10 @@ class Quality:
         if status != "measured" and reason:
             self.reasons[kind, status, re.sub(r"(?<![\w.])[-−]?\d+(\.\d+)*(?![\dD])", "…", reason)] += 1
 
-    def compare(self, automatic: Entry, reviewed: Entry, moved: Collection[str]) -> None:
+    def compare(self, automatic: StoredFinding, reviewed: StoredFinding, moved: Collection[str]) -> None:
         """`moved` names the marks that the reader moved, which on CT are muscles."""
-        proposals = {value.column: value.number for value in read_values(automatic)}
-        for value in read_values(reviewed):
+        proposals = {value.column: value.number for value in automatic.values}
+        for value in reviewed.values:
             row, proposal = value.measurement, proposals.get(value.column)
             if value.number is None or not row.code or row.unit == SIGN:
                 continue
@@ -118,10 +118,10 @@ def quality_of(site: Site, months: int | None, scanner: str | None = None) -> Qu
         for month_name, scanner_name, review in session.execute(reviews.where(StoredReview.current, *wanted)):
             automatic = review.automatic
             # An image of another body part is signed with its study's shoulders.
-            if not review.reviewed.get("shows_shoulder", True):
+            if not review.reviewed.shows_shoulder:
                 continue
-            quality.count(month_name, scanner_name, automatic["status"], review.verdict)
-            quality.count_reason(review.kind, automatic["status"], automatic.get("reason"))
+            quality.count(month_name, scanner_name, automatic.status, review.verdict)
+            quality.count_reason(review.kind, automatic.status, automatic.reason)
             quality.compare(automatic, review.reviewed, review.changes.get("shapes", ()))
     return quality
 

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from node.analysis.stored_finding import StoredFinding
 from pipelines.catalogue.entries import Entry, write_values
 from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, Review
+from sr_templates.summary import summary_of
 
 FORMAT = 1
 _DECIMALS = 6
 
 
-def entry_of(finding: Finding) -> Entry:
+def entry_of(finding: Finding) -> StoredFinding:
     entry: Entry = {
         "kind": finding.kind,
         "source": finding.source,
@@ -25,6 +27,7 @@ def entry_of(finding: Finding) -> Entry:
         entry |= {"view": finding.view, "shows_shoulder": finding.shows_shoulder}
     else:
         entry |= {
+            "summary": summary_of(finding),
             "cautions": [str(each) for each in finding.cautions],
             "caution_codes": [
                 {"code": each.code, "concerns": str(each.concerns)} for each in finding.cautions
@@ -38,7 +41,7 @@ def entry_of(finding: Finding) -> Entry:
     write_values(entry, finding.values)
     entry["review"] = _review(finding.review) if finding.review else None
     entry["models"] = {model.name: model.version for model in finding.models}
-    return _plain(entry)
+    return StoredFinding.model_validate(_plain(entry))
 
 
 def _cuff(finding: CuffFinding) -> Entry:
@@ -47,6 +50,7 @@ def _cuff(finding: CuffFinding) -> Entry:
         muscles[muscle]["outline_mm"] = finding.section.to_patient(outline.points_px)
     return {
         "arm": str(finding.arm),
+        "injuries": [{"code": each.code, "reason": str(each)} for each in finding.injuries],
         "section": asdict(finding.frame),
         "muscles": muscles,
         "thresholds": asdict(finding.thresholds),

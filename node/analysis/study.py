@@ -11,6 +11,7 @@ from pydicom import Dataset
 
 from node.analysis.acquisition import acquisition_of
 from node.analysis.findings_json import entry_of
+from node.analysis.stored_finding import StoredFinding
 from pipelines.catalogue.views import by_shoulder
 from pipelines.dicom.instance import Instance, looks_like_dicom, read_instance
 from pipelines.files import kind_of_file
@@ -44,11 +45,15 @@ class Analysis:
     def models(self) -> tuple[ModelId, ...]:
         return tuple(dict.fromkeys(model for finding in self.findings for model in finding.models))
 
-    def findings_json(self) -> list[dict[str, Any]]:
-        made = {source: {"acquisition": facts} for source, facts in self.acquisitions.items()}
+    def stored_findings(self) -> list[StoredFinding]:
         views = by_shoulder(each for each in self.findings if each.kind == "radiograph")
-        best = {id(view): {"best_view": view is own[0]} for own in views for view in own}
-        return [entry_of(each) | made.get(each.source, {}) | best.get(id(each), {}) for each in self.findings]
+        best = {id(view): view is own[0] for own in views for view in own}
+        return [
+            entry_of(each).changed(
+                acquisition=self.acquisitions.get(each.source), best_view=best.get(id(each))
+            )
+            for each in self.findings
+        ]
 
 
 def analyze_study(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from node.analysis.findings_json import FORMAT
+from node.analysis.stored_finding import StoredFinding
 from node.batch.folder import write_findings_table
 from node.batch.grouping import Study, find_studies
 from node.batch.inputs import find_files, fingerprint, place_of
@@ -15,7 +16,6 @@ from node.batch.outputs import FINDINGS, clear, output_name, writing_to
 from node.batch.study_output import OutputOptions, StudyOutput, output_of, provenance
 from node.storage.private import create, write_whole
 from node.text import counted, printable
-from pipelines.catalogue.entries import Entry
 from pipelines.findings import Thresholds
 from sr_templates.kinds import result_kind
 
@@ -60,7 +60,7 @@ def analyze_paths(
         document = {
             **run,
             "folder": str(Path.cwd()),
-            "findings": entries,
+            "findings": [entry.as_json() for entry in entries],
             "choices": choices,
             "errors": errors,
         }
@@ -81,10 +81,10 @@ def _show_faults(faults: Mapping[str, str]) -> None:
             typer.echo(printable(f"{path}: {fault}"), err=True)
 
 
-def _save(output: StudyOutput, study: int, out: Path) -> list[Entry]:
+def _save(output: StudyOutput, study: int, out: Path) -> list[StoredFinding]:
     entries = []
     for number, found in enumerate(output.findings, 1):
-        words = [found.entry[key] for key in ("kind", "side") if key in found.entry]
+        words = [word for word in (found.entry.kind, found.entry.side) if word]
         entries.append(found.write(out, output_name(study, number, words)))
     for number, result in enumerate(output.results, 1):
         with create(out / f"{output_name(study, number, [result_kind(result)])}.dcm") as file:
@@ -92,18 +92,18 @@ def _save(output: StudyOutput, study: int, out: Path) -> list[Entry]:
     return entries
 
 
-def _show_findings(study: Study, output: StudyOutput, entries: Sequence[Entry]) -> None:
+def _show_findings(study: Study, output: StudyOutput, entries: Sequence[StoredFinding]) -> None:
     for entry in entries:
-        typer.echo(printable(f"{entry['path']}: {_headline(entry)}"))
+        typer.echo(printable(f"{entry.path}: {_headline(entry)}"))
     if not entries:
         typer.echo(printable(f"{place_of(study)}: {output.why_nothing}"))
 
 
-def _headline(entry: Entry) -> str:
-    side = {"L": "Left shoulder", "R": "Right shoulder"}.get(entry.get("side", ""), "Image")
-    side += " (side assumed)" if entry.get("side_assumed") else ""
-    if entry["status"] == "declined":
-        return f"{side} declined. {entry['reason']}"
-    if entry["status"] == "partial":
-        return f"{side} partly measured: {entry['picture']}. {entry.get('reason', '')}"
-    return f"{side} measured: {entry['picture']}"
+def _headline(entry: StoredFinding) -> str:
+    side = {"L": "Left shoulder", "R": "Right shoulder"}.get(entry.side or "", "Image")
+    side += " (side assumed)" if entry.side_assumed else ""
+    if entry.status == "declined":
+        return f"{side} declined. {entry.reason}"
+    if entry.status == "partial":
+        return f"{side} partly measured: {entry.picture}. {entry.reason}"
+    return f"{side} measured: {entry.picture}"

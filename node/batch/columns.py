@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pipelines.catalogue import possible_values
+from pipelines.catalogue import ct, possible_values, radiograph
 from pipelines.catalogue.measurement import PERCENT, SIGN, Measurement
 from pipelines.findings import Muscle
+
+# The reason that one of these is absent has a column of its own, which is named after its group.
+_WITH_REASONS = (ct.DEGENERATION, ct.VOLUME, radiograph.ACROMIOHUMERAL_DISTANCE)
 
 
 class Column(NamedTuple):
@@ -67,6 +70,8 @@ _OUTCOME = (
     _column("reason", "Why the status is not measured, or else why the acromion index is absent."),
     _column("reason_code", "A code for that reason, which stays the same in later releases."),
     _column("cautions", "Sentences to read with the numbers."),
+    _column("caution_codes", "Their codes, which stay the same in later releases."),
+    _column("injuries", "CT: the codes of suspected injuries, which are dislocated and fracture."),
     _column("view", "Radiographs: ap, axillary, y or other."),
     _column(
         "best_view",
@@ -123,9 +128,9 @@ def _numbers(row: Measurement, muscle: Muscle | None) -> Iterator[Column]:
 def _measurements() -> Iterator[Column]:
     for row, muscle in possible_values():
         yield from _numbers(row, muscle)
-        if row.reason_path and row.reason_path != "reason":
+        if row in _WITH_REASONS:
             name, column = row.group.column.format(muscle=muscle, key="reason"), row.column(muscle)
-            yield _column(row.fill(row.reason_path, muscle), f"Why {column} is absent.", name=name)
+            yield _column(f"not_measured.{column}.reason", f"Why {column} is absent.", name=name)
             yield _column(f"not_measured.{column}.code", f"A stable code for {name}.", name=f"{name}_code")
 
 

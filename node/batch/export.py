@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from node.admin import actions
+from node.analysis.stored_finding import Origin, StoredEntry, StoredFinding, Unexamined
 from node.batch.outputs import dictionary_of, writing_to
 from node.batch.pseudonyms import Pseudonyms
 from node.batch.table import Row, row_of, write_table
@@ -14,7 +15,6 @@ from node.records.reviews import StoredReview
 from node.records.tables import Study, StudyState
 from node.site import Site
 from node.text import counted
-from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 
 # In any other state, a study's numbers are withdrawn, in doubt or about to change.
@@ -34,7 +34,7 @@ def export_table(site: Site, out: Path, pseudonyms: Pseudonyms | None, actor: st
             verdicts[verdict.study_id].append(verdict)
         for study in session.scalars(select(Study).order_by(Study.id).execution_options(yield_per=500)):
             for automatic, reviewed in _findings(study, verdicts[study.id]):
-                rows.append(_row(automatic | _identity(study), reviewed, pseudonyms))
+                rows.append(_row(automatic.at(_identity(study)), reviewed, pseudonyms))
     kind = "with pseudonyms" if pseudonyms else "with patient IDs"
     actions.note(site, "exported", f"Exported a table of {counted(len(rows), 'row')}, {kind}.", actor)
     with writing_to(out.parent):
@@ -42,31 +42,43 @@ def export_table(site: Site, out: Path, pseudonyms: Pseudonyms | None, actor: st
     return len(rows)
 
 
-def _row(entry: Entry, reviewed: Entry | None, pseudonyms: Pseudonyms | None) -> Row:
+def _row(entry: StoredEntry, reviewed: StoredFinding | None, pseudonyms: Pseudonyms | None) -> Row:
     if not pseudonyms:
         return row_of(entry, reviewed)
-    if "kind" not in entry:
-        entry = entry | {"reason": ""}  # The reason of a whole study may quote a reader.
+    if isinstance(entry, Unexamined):
+        entry = entry.changed(reason="")  # The reason of a whole study may quote a reader.
     return row_of(pseudonyms.hide(entry), reviewed and pseudonyms.hide(reviewed))
 
 
-def _findings(study: Study, verdicts: Sequence[StoredReview]) -> Iterator[tuple[Entry, Entry | None]]:
+def _findings(
+    study: Study, verdicts: Sequence[StoredReview]
+) -> Iterator[tuple[StoredEntry, StoredFinding | None]]:
     """Each as the node made it, and as its reader left it. A study without any has one that says why."""
     if study.state not in _SETTLED or not study.findings:
-        status = "failed" if study.state == StudyState.FAILED else "skipped"
-        yield {"status": status, "reason": study.reason, "reason_code": study.state}, None
+        yield (
+            Unexamined(
+                status="failed" if study.state == StudyState.FAILED else "skipped",
+                reason=study.reason,
+                reason_code=study.state,
+            ),
+            None,
+        )
         return
-    yield from ((entry, None) for entry in study.findings if "review" not in entry)
+    yield from ((entry, None) for entry in study.findings if not entry.review)
     for verdict in verdicts:
-        review = verdict.reviewed["review"] | {"touched": verdict.touched}
-        yield verdict.automatic, verdict.reviewed | {"review": review}
+        review = verdict.reviewed.review and verdict.reviewed.review.changed(touched=verdict.touched)
+        yield verdict.automatic, verdict.reviewed.changed(review=review)
 
 
-def _identity(study: Study) -> Entry:
+def _identity(study: Study) -> Origin:
     """Retention deletes all but the number and the UID."""
-    known: Entry = {"path": str(study.id), "study_uid": study.study_uid, "patient_id": ""}
-    if who := study.identity:
-        known |= {"patient_id": who.patient_id, "accession_number": who.accession_number, "sex": who.sex}
-        known["study_date"] = who.scanned_at[:10].replace("-", "")
-        known |= {"age_years": round(who.age_years, 1)} if who.age_years else {}
-    return known
+    origin = Origin(path=str(study.id), study_uid=study.study_uid)
+    if not (who := study.identity):
+        return origin
+    return origin.changed(
+        patient_id=who.patient_id,
+        accession_number=who.accession_number,
+        study_date=who.scanned_at[:10].replace("-", ""),
+        age_years=round(who.age_years, 1) if who.age_years else None,
+        sex=who.sex,
+    )

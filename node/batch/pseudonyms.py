@@ -5,14 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any, TypeVar
 
-from pipelines.catalogue.entries import Entry
+from node.analysis.stored_finding import Origin, StoredFinding, StoredVerdict
 from pipelines.errors import InputError, warn
 
 _IDENTIFIERS = ("path", "source", "patient_id", "study_uid", "sop_instance_uid", "accession_number")
 _SAFE_KEY_BYTES = 16
 _SHIFT_DAYS = range(366, 3653)
 _OLDEST_YEARS = 90
+
+_Entry = TypeVar("_Entry", bound=Origin)
 
 
 @dataclass(frozen=True)
@@ -36,20 +39,20 @@ class Pseudonyms:
         """It starts with a letter, so that a spreadsheet never takes it for a number."""
         return "p" + hmac.new(self.key, text.encode(errors="surrogateescape"), "sha256").hexdigest()[:20]
 
-    def hide(self, entry: Entry) -> Entry:
-        """All of a patient's dates move back by the same number of days, which keeps their intervals."""
-        hidden = entry | {key: self.of(entry[key]) for key in _IDENTIFIERS if entry.get(key)}
-        if "age_years" in entry:
-            hidden["age_years"] = min(int(entry["age_years"]), _OLDEST_YEARS)
-        if date := hidden.pop("study_date", None):
-            secret = hmac.digest(
-                self.key, b"\0" + (entry["patient_id"] or entry["study_uid"]).encode(), "sha256"
-            )
-            shift = timedelta(_SHIFT_DAYS[int.from_bytes(secret) % len(_SHIFT_DAYS)])
-            with suppress(ValueError, OverflowError):
-                hidden["study_date"] = f"{datetime.strptime(date, '%Y%m%d') - shift:%Y%m%d}"
-        if review := entry.get("review"):
+    def hide(self, entry: _Entry) -> _Entry:
+        hidden: dict[str, Any] = {key: self.of(text) for key in _IDENTIFIERS if (text := getattr(entry, key))}
+        if entry.age_years is not None:
+            hidden["age_years"] = min(int(entry.age_years), _OLDEST_YEARS)
+        if isinstance(entry, StoredFinding) and (review := entry.review):
             # The time of a review gives away that of the study, and a reader's words may name anyone.
-            kept = {key: review[key] for key in ("verdict", "blind", "touched") if key in review}
-            hidden["review"] = kept | {"by": self.of(review["by"])}
-        return hidden
+            kept = review.model_dump(include={"verdict", "blind", "touched"}, exclude_unset=True)
+            hidden["review"] = StoredVerdict(**kept, by=self.of(review.by), at="")
+        return entry.changed(**hidden, study_date=self._shifted_date(entry))
+
+    def _shifted_date(self, entry: Origin) -> str | None:
+        """All of a patient's dates move back by the same number of days, which keeps their intervals."""
+        secret = hmac.digest(self.key, b"\0" + (entry.patient_id or entry.study_uid).encode(), "sha256")
+        shift = timedelta(_SHIFT_DAYS[int.from_bytes(secret) % len(_SHIFT_DAYS)])
+        with suppress(ValueError, OverflowError):
+            return f"{datetime.strptime(entry.study_date or '', '%Y%m%d') - shift:%Y%m%d}"
+        return None

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from PIL.Image import Image
 from pydicom import Dataset
 
+from node.analysis.stored_finding import Origin, StoredFinding
 from node.analysis.study import analyze_study
 from node.batch.grouping import Study
 from node.batch.inputs import place_of
@@ -17,7 +18,6 @@ from node.batch.outputs import PROPOSALS
 from node.review.stored import dump
 from node.storage.private import write_file
 from node.text import cause
-from pipelines.catalogue.entries import Entry
 from pipelines.dicom.identity import age_years
 from pipelines.dicom.instance import Instance, read_instance
 from pipelines.findings import (
@@ -51,15 +51,15 @@ class OutputOptions:
 class FindingOutput:
     """`pictures` are by subject, which is empty for the main one. `proposal` is what `review` opens."""
 
-    entry: Entry
+    entry: StoredFinding
     picture_format: str
     pictures: dict[str, bytes]
     masks: dict[str, bytes]
     proposal: bytes | None
 
-    def write(self, out: Path, stem: str, pictures_in: str = "", masks_in: str = "") -> Entry:
+    def write(self, out: Path, stem: str, pictures_in: str = "", masks_in: str = "") -> StoredFinding:
         """Returns the entry with the files' names, which are counted from `out`."""
-        names: Entry = {}
+        names: dict[str, Any] = {}
         for subject, content in self.pictures.items():
             key, name = (f"{subject}_picture", f"{stem}-{subject}") if subject else ("picture", stem)
             names[key] = write_file(out, f"{pictures_in}{name}.{self.picture_format}", content)
@@ -67,7 +67,7 @@ class FindingOutput:
             names.setdefault("masks", {})[kind] = write_file(out, f"{masks_in}{stem}-{kind}.nii.gz", mask)
         if self.proposal:
             names["proposal"] = write_file(out, f"{PROPOSALS}/{stem}.zip", self.proposal)
-        return self.entry | names
+        return self.entry.changed(**names)
 
 
 @dataclass(frozen=True)
@@ -94,22 +94,20 @@ def output_of(files: Study, models: Measurer, thresholds: Thresholds, options: O
         instances[path] = read_instance(path)
         return instances[path]
 
-    def with_origin(entry: Entry) -> Entry:
+    def with_origin(entry: StoredFinding) -> StoredFinding:
         """Only a DICOM CT keeps a UID as its source."""
-        paths = list(analysis.files.get(entry["source"], given))
+        paths = list(analysis.files.get(entry.source, given))
         path = place_of([given[each] for each in paths])
         if not (instance := instances.get(paths[0])):
-            return entry | {"path": path, "source": path}
-        entry = entry | {"path": path} | identity_of(instance)
-        return (
-            entry if entry["kind"] == "ct" else entry | {"sop_instance_uid": entry["source"], "source": path}
-        )
+            return entry.changed(path=path, source=path)
+        entry = entry.at(identity_of(instance)).changed(path=path)
+        return entry if entry.kind == "ct" else entry.changed(sop_instance_uid=entry.source, source=path)
 
     try:
         analysis = analyze_study(given, observer, thresholds, with_results=options.dicom, read=read)
         findings = [
             _finding_output(finding, with_origin(entry), observer, options)
-            for finding, entry in zip(analysis.findings, analysis.findings_json(), strict=True)
+            for finding, entry in zip(analysis.findings, analysis.stored_findings(), strict=True)
         ]
     except Exception as error:  # one study must not end a run over many
         fault = Reason("analysis_failed", f"The analysis failed: {cause(error)}.")
@@ -121,7 +119,7 @@ def output_of(files: Study, models: Measurer, thresholds: Thresholds, options: O
 
 
 def _finding_output(
-    finding: Finding, entry: Entry, observer: Observer, options: OutputOptions
+    finding: Finding, entry: StoredFinding, observer: Observer, options: OutputOptions
 ) -> FindingOutput:
     if isinstance(finding, Declined) and finding.source in observer.previews:
         pictures = {"": observer.previews[finding.source]}
@@ -142,17 +140,17 @@ def _encoded(picture: Image, format: str) -> bytes:
     return file.getvalue()
 
 
-def identity_of(instance: Instance) -> Entry:
-    """As keys of an entry. `patient_id` is there even if it is blank."""
+def identity_of(instance: Instance) -> Origin:
+    """`patient_id` is there even if it is blank."""
     tags, age = instance.tags, age_years(instance.tags)
-    stated = {
-        "accession_number": tags.text("AccessionNumber"),
-        "study_date": tags.text("StudyDate"),
-        "age_years": age and round(age, 1),
-        "sex": tags.text("PatientSex").upper(),
-    }
-    always = {"study_uid": tags.text("StudyInstanceUID"), "patient_id": tags.text("PatientID")}
-    return always | {key: value for key, value in stated.items() if value}
+    return Origin(
+        study_uid=tags.text("StudyInstanceUID"),
+        patient_id=tags.text("PatientID"),
+        accession_number=tags.text("AccessionNumber") or None,
+        study_date=tags.text("StudyDate") or None,
+        age_years=round(age, 1) if age else None,
+        sex=tags.text("PatientSex").upper() or None,
+    )
 
 
 def provenance(model_ids: tuple[ModelId, ...], thresholds: Thresholds) -> dict[str, Any]:

@@ -4,27 +4,37 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from node.analysis.stored_finding import StoredEntry, StoredFinding
 from node.batch.columns import COLUMNS, REVIEW_COLUMNS
 from node.batch.outputs import dictionary_of
 from node.storage.private import write_whole
 from node.text import printable
-from pipelines.catalogue.entries import Entry, look_up
+from pipelines.catalogue.entries import look_up
 from pipelines.tables import table_text
 
 Row = dict[str, Any]
 
 
-def row_of(entry: Entry, reviewed: Entry | None = None) -> Row:
+def row_of(entry: StoredEntry, reviewed: StoredFinding | None = None) -> Row:
     """Without the cells that are empty. `reviewed` is the same finding after its latest review."""
-    codes = {column: absent["code"] for column, absent in entry.get("not_measured", {}).items()}
-    cells = {column.name: look_up(entry, column.path) for column in COLUMNS}
-    if reviewed:
-        kept = {"review": reviewed["review"]} if reviewed["review"]["verdict"] == "rejected" else reviewed
+    stored = entry.as_json()
+    cells = {column.name: look_up(stored, column.path) for column in COLUMNS}
+    if reviewed and reviewed.review:
+        kept = (
+            {"review": reviewed.review.as_json()}
+            if reviewed.review.verdict == "rejected"
+            else reviewed.as_json()
+        )
         cells |= {column.name: look_up(kept, column.path) for column in REVIEW_COLUMNS}
-    cells["cautions"] = " ".join(entry.get("cautions", ()))
-    cells["not_measured"] = " ".join(f"{column}={code}" for column, code in codes.items())
-    if entry["status"] == "measured" and cells["reason"]:
-        cells["reason_code"] = codes.get("acromion_index")
+    absent = stored.get("not_measured", {})
+    cells["cautions"] = " ".join(stored.get("cautions", ()))
+    for name in ("caution_codes", "injuries"):
+        cells[name] = " ".join(dict.fromkeys(each["code"] for each in stored.get(name, ())))
+    cells["not_measured"] = " ".join(
+        f"{column}={why['code']}" for column, why in absent.items() if why["code"]
+    )
+    if entry.status == "measured" and (why := absent.get("acromion_index")):
+        cells["reason"], cells["reason_code"] = why["reason"], why["code"]
     return {
         name: printable(cell) if isinstance(cell, str) else cell
         for name, cell in cells.items()

@@ -48,7 +48,7 @@ def demonstrate(say: Callable[[str], None]) -> Demonstration:
             [study] = finished(site)
     if not results:
         raise InputError(f"No result came back. {study.reason}")
-    reasons = [finding["reason"] for finding in study.findings if "reason" in finding]
+    reasons = [finding.reason for finding in study.findings if finding.reason]
     return Demonstration(results, compare(study.findings, truth), reasons)
 
 

@@ -26,7 +26,7 @@ from node.spool import holdings, result_files
 from node.storage import slots
 from node.text import counted, person_name, sentences
 from node.work import publish
-from node.work.job import WrittenResult, reader_for, without_outlines, write_results
+from node.work.job import WrittenResult, reader_for, write_results
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES, Declined, Finding, Kind
 from sr_templates.withdrawal import Grounds
@@ -67,7 +67,7 @@ class NodeExams(Exams):
         """Each modality that shows a shoulder."""
         with self.site.database.reading() as session:
             study, _ = _find(session, str(number))
-            kinds = dict.fromkeys(each["kind"] for each in study.findings if each.get("shows_shoulder", True))
+            kinds = dict.fromkeys(each.kind for each in study.findings if each.shows_shoulder)
             if not kinds:
                 raise InputError(f"Study {number} has no results, because it shows no shoulder.")
             return [self._exam(session, *_find(session, f"{number}-{kind}")) for kind in kinds]
@@ -113,7 +113,7 @@ class NodeExams(Exams):
         ]
         notices = [_described(verdicts)] if verdicts else []
         # The panel gives a finding's own reason already.
-        doubts = doubts_of([row for row in rows if row.waiting and row.doubt != row.automatic.get("reason")])
+        doubts = doubts_of([row for row in rows if row.waiting and row.doubt != row.automatic.reason])
         hold = "These results are held until you give a verdict." if any(row.held for row in rows) else ""
         notices += filter(None, [sentences([hold, doubts])])
         version = " ".join([*(str(each.id) for each in verdicts), *(row.name for row in rows)])
@@ -154,7 +154,7 @@ class NodeExams(Exams):
         if all(isinstance(each, Declined) for each in findings) and any(_reasons(findings)):
             return []
         read = reader_for(holdings.files(self.site, session, study))
-        files = {row.automatic["source"]: self._files(study, row) for row in rows}
+        files = {row.automatic.source: self._files(study, row) for row in rows}
         if not all(slots.is_intact(path) for paths in files.values() for path in paths):
             raise InputError(f"An image of study {study.id} is missing or damaged. Send or pull it again.")
         sources = {source: [read(path) for path in paths] for source, paths in files.items()}
@@ -174,9 +174,7 @@ class NodeExams(Exams):
             earlier.current = False
         for row, finding, change in zip(rows, findings, changes, strict=True):
             assert finding.review
-            entry = without_outlines(entry_of(finding))
-            if "acquisition" in row.automatic:
-                entry["acquisition"] = row.automatic["acquisition"]
+            entry = entry_of(finding).without_outlines().changed(acquisition=row.automatic.acquisition)
             entries.append(entry)
             row.changes, row.waiting, row.held = change.model_dump(mode="json"), False, False
             session.add(
@@ -197,9 +195,12 @@ class NodeExams(Exams):
                 )
             )
             summary = f"{publish.subject_of(entry)}: {finding.review.verdict} by {self.reader}."
-            action, detail = f"{finding.review.verdict}_on_review", entry | {"moved": list(change.shapes)}
+            action, detail = (
+                f"{finding.review.verdict}_on_review",
+                entry.as_json() | {"moved": list(change.shapes)},
+            )
             audit.record(session, action, summary, study=study, actor=self.actor, detail=detail)
-        study.findings = [*(each for each in study.findings if each["kind"] != kind), *entries]
+        study.findings = [*(each for each in study.findings if each.kind != kind), *entries]
         study.state, study.reason = publish.state_of(study.findings)
         note_holds(study, _proposals(session, study.id))
 
@@ -234,7 +235,7 @@ def _verdicts(session: Session, number: int, kind: str) -> Sequence[StoredReview
 
 
 def _described(verdicts: Sequence[StoredReview]) -> str:
-    return described([each.reviewed["review"] for each in verdicts])
+    return described([each.reviewed.review for each in verdicts if each.reviewed.review])
 
 
 def _waiting_item(session: Session, number: int, kind: str) -> WorklistItem:

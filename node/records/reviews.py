@@ -5,6 +5,8 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from node.analysis.stored_finding import StoredFinding
+from node.records.finding_column import FindingColumn
 from node.records.tables import Base
 
 
@@ -22,7 +24,7 @@ class StoredProposal(Base):
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
     kind: Mapped[str]
     name: Mapped[str]
-    automatic: Mapped[dict[str, Any]] = mapped_column(JSON)
+    automatic: Mapped[StoredFinding] = mapped_column(FindingColumn)
     files: Mapped[list[str]] = mapped_column(JSON)
     images: Mapped[list[str]] = mapped_column(JSON)
     changes: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
@@ -53,6 +55,6 @@ class StoredReview(Base):
     touched: Mapped[bool]
     changes: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
     images: Mapped[list[str]] = mapped_column(JSON, default=list)
-    automatic: Mapped[dict[str, Any]] = mapped_column(JSON)
-    reviewed: Mapped[dict[str, Any]] = mapped_column(JSON)
+    automatic: Mapped[StoredFinding] = mapped_column(FindingColumn)
+    reviewed: Mapped[StoredFinding] = mapped_column(FindingColumn)
     current: Mapped[bool] = mapped_column(default=True)

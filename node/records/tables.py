@@ -7,6 +7,9 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from node.analysis.stored_finding import StoredFinding
+from node.records.finding_column import FindingColumn
+
 SCHEMA_VERSION = "0003"
 LARGEST_ID = 2**63 - 1
 # The reason of a delivery that failed through no fault of its destination.
@@ -90,7 +93,7 @@ class Study(Base):
     finished_at: Mapped[float | None]
     held_since: Mapped[float | None] = mapped_column(index=True)
     purged: Mapped[bool] = mapped_column(default=False, index=True)
-    findings: Mapped[list[dict[str, Any]]] = mapped_column(JSON, default=list)
+    findings: Mapped[list[StoredFinding]] = mapped_column(FindingColumn, default=list)
     seconds: Mapped[dict[str, float]] = mapped_column(JSON, default=dict)
 
     identity: Mapped["Identity | None"] = relationship(lazy="joined", cascade="all, delete-orphan")
@@ -204,7 +207,7 @@ class Result(Base):
     @property
     def lacks_findings(self) -> bool:
         """As when the images that it was measured on have been replaced."""
-        return all(finding["kind"] != self.modality for finding in self.study.findings)
+        return all(finding.kind != self.modality for finding in self.study.findings)
 
 
 class Delivery(Base):

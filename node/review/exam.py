@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
+from node.analysis.stored_finding import StoredVerdict
 from node.text import local_time, person_name
-from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
@@ -97,9 +97,9 @@ def verdict_of(verdicts: Sequence[str]) -> str:
     return next(each for each in ("rejected", "corrected", "accepted") if each in verdicts)
 
 
-def described(reviews: Sequence[Entry]) -> str:
-    """Who gave these verdicts together, and when. Each is the `review` of an entry of findings.json."""
+def described(reviews: Sequence[StoredVerdict]) -> str:
+    """Who gave these verdicts together, and when."""
     first = reviews[0]
-    verdict = "read blind" if first.get("blind") else verdict_of([each["verdict"] for each in reviews])
-    at = local_time(datetime.fromisoformat(first["at"]).timestamp())
-    return f"{verdict.capitalize()} by {person_name(first['by'])} at {at}."
+    verdict = "read blind" if first.blind else verdict_of([each.verdict for each in reviews])
+    at = local_time(datetime.fromisoformat(first.at).timestamp())
+    return f"{verdict.capitalize()} by {person_name(first.by)} at {at}."

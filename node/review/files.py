@@ -6,8 +6,8 @@
 import json
 from pathlib import Path
 
+from node.analysis.stored_finding import StoredFinding
 from node.storage.private import write_whole
-from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 
 FORMAT = 1
@@ -17,13 +17,14 @@ def review_file(folder: Path, name: str) -> Path:
     return folder / "reviews" / f"{name}.json"
 
 
-def read_reviews(path: Path) -> list[Entry]:
+def read_reviews(path: Path) -> list[StoredFinding]:
     try:
         document = json.loads(path.read_bytes())
         if document["format"] != FORMAT:
             raise InputError(f"{path} was written by a later release.")
-        if all(entry["review"].keys() >= {"verdict", "by", "at"} for entry in document["reviews"]):
-            return list(document["reviews"])
+        entries = [StoredFinding.model_validate(each) for each in document["reviews"]]
+        if all(entry.review for entry in entries):
+            return entries
     except FileNotFoundError:
         return []
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -31,12 +32,13 @@ def read_reviews(path: Path) -> list[Entry]:
     raise InputError(f"{path} is damaged. Restore it, or move it away to review the finding afresh.")
 
 
-def add_review(path: Path, entry: Entry) -> None:
+def add_review(path: Path, entry: StoredFinding) -> None:
     path.parent.mkdir(0o700, exist_ok=True)
-    write_whole(path, json.dumps({"format": FORMAT, "reviews": [*read_reviews(path), entry]}) + "\n")
+    reviews = [each.as_json() for each in (*read_reviews(path), entry)]
+    write_whole(path, json.dumps({"format": FORMAT, "reviews": reviews}) + "\n")
 
 
-def latest_review(folder: Path, entry: Entry) -> Entry | None:
+def latest_review(folder: Path, entry: StoredFinding) -> StoredFinding | None:
     """The last verdict on an entry of the output folder of `analyze` or `cohort`."""
-    reviews = read_reviews(review_file(folder, Path(entry["proposal"]).stem)) if "proposal" in entry else []
+    reviews = read_reviews(review_file(folder, Path(entry.proposal).stem)) if entry.proposal else []
     return reviews[-1] if reviews else None

@@ -14,6 +14,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from node.analysis.stored_finding import StoredFinding
 from node.records import audit
 from node.records.reviews import StoredProposal, StoredReview
 from node.records.tables import DAMAGED_RESULT, DeliveryState, InstanceState, StoredInstance, Study
@@ -24,7 +25,6 @@ from node.spool import holdings, result_files
 from node.storage import durable
 from node.text import sentences
 from node.work.job import JobOutcome
-from pipelines.catalogue.entries import Entry, read_values
 from pipelines.findings import KIND_NAMES, Kind
 
 _NEW_IMAGES = "New images have arrived since the review."
@@ -48,7 +48,7 @@ def take_in(site: Site, session: Session, study: Study, outcome: JobOutcome) -> 
         if part.verdicts_stand():
             part.keep_verdicts()
             findings = [
-                *(each for each in findings if each["kind"] != part.kind),
+                *(each for each in findings if each.kind != part.kind),
                 *part.entries_with_verdicts(),
             ]
             settled.add(part.kind)
@@ -65,7 +65,7 @@ def take_in(site: Site, session: Session, study: Study, outcome: JobOutcome) -> 
 def end_void_verdicts(site: Site, session: Session, study: Study) -> None:
     """A correction or a rejection note removes the findings that it concerns, and so ends their verdicts."""
     verdicts = session.scalars(select(StoredReview).filter_by(study_id=study.id, current=True)).all()
-    for kind in KIND_NAMES.keys() - {each["kind"] for each in study.findings if "review" in each}:
+    for kind in KIND_NAMES.keys() - {each.kind for each in study.findings if each.review}:
         _end(site, session, study, [each for each in verdicts if each.kind == kind])
 
 
@@ -99,13 +99,13 @@ class _Intake:
         self._images = set(images.values())
         self._results = [each for each in outcome.results if each.modality == kind]
         self._issued = [each for each in study.results if each.modality == kind]
-        self._earlier = [each for each in study.findings if each["kind"] == kind]
+        self._earlier = [each for each in study.findings if each.kind == kind]
         self._stored = session.scalars(select(StoredProposal).filter_by(study_id=study.id, kind=kind)).all()
         self._reviews = session.scalars(select(StoredReview).filter_by(study_id=study.id, kind=kind)).all()
         self._verdicts = [each for each in self._reviews if each.current]
         self._written: dict[StoredProposal, Path] = {}
         for each in outcome.proposals:
-            if each.entry["kind"] == kind:
+            if each.entry.kind == kind:
                 own = [images[name] for name in each.files]
                 # An unchanged finding keeps its name, so that a page that is open stays valid.
                 same = (old.name for old in self._stored if (old.automatic, old.images) == (each.entry, own))
@@ -125,7 +125,7 @@ class _Intake:
         """They do while the reviewed images are still there, or the new ones give the same numbers."""
         return bool(self._verdicts) and all(
             self._images.issuperset(review.images)
-            or not review.reviewed.get("shows_shoulder", True)
+            or not review.reviewed.shows_shoulder
             or any(_has_same_numbers(review, each) for each in self.proposals)
             for review in self._verdicts
         )
@@ -133,7 +133,7 @@ class _Intake:
     def keep_verdicts(self) -> None:
         """What the reader saw stays on the page. Numbers from images that they did not see wait."""
         new, self.proposals = self.proposals, []
-        for source in dict.fromkeys(each.automatic["source"] for each in new):
+        for source in dict.fromkeys(each.automatic.source for each in new):
             own, seen = _of_source(new, source), _of_source(self._stored, source)
             unseen = [each for each in own if not any(_covers(review, each) for review in self._verdicts)]
             is_changed = {each.name for each in seen} != {each.name for each in own}
@@ -143,22 +143,22 @@ class _Intake:
                 continue
             for each in own:
                 self._take_over_marks(each, own)
-                each.waiting = each.held = each in unseen and each.automatic["status"] != "declined"
+                each.waiting = each.held = each in unseen and each.automatic.status != "declined"
                 each.doubt = _NEW_IMAGES if each.held else ""
             self.proposals += own
         if why := self._why_to_sign_again():
             for each in self.proposals:
-                each.waiting = each.held = each.automatic.get("shows_shoulder", True)
+                each.waiting = each.held = each.automatic.shows_shoulder
                 each.doubt = why if each.held else ""
         if new:
             self._log("kept", f"measured again, and the verdict of {self._verdicts[0].by} stands.")
 
-    def entries_with_verdicts(self) -> list[Entry]:
-        signed = [each for each in self._earlier if "review" in each]
-        sources = {each["source"] for each in signed}
+    def entries_with_verdicts(self) -> list[StoredFinding]:
+        signed = [each for each in self._earlier if each.review]
+        sources = {each.source for each in signed}
         return [
             *signed,
-            *(each.automatic for each in self.proposals if each.automatic["source"] not in sources),
+            *(each.automatic for each in self.proposals if each.automatic.source not in sources),
         ]
 
     def start_afresh(self) -> None:
@@ -172,7 +172,7 @@ class _Intake:
         has_new_results = any(each.sop_instance_uid not in sent for each in self._results)
         entries, hold = [each.automatic for each in self.proposals], self._site.settings.review.hold
         for each in self.proposals:
-            each.waiting = each.automatic.get("shows_shoulder", True)
+            each.waiting = each.automatic.shows_shoulder
             each.doubt = (why or doubts(each.automatic, entries)) if each.waiting else ""
             must_wait = why or hold == "always" or (hold == "doubtful" and each.doubt)
             each.held = bool(each.waiting and has_new_results and must_wait)
@@ -182,7 +182,7 @@ class _Intake:
         if self._reviews or not any(each.held for each in self.proposals):
             return False
         shown = [_as_shown(each.automatic) for each in self.proposals]
-        measured = [each for each in self._earlier if each["status"] != "declined"]
+        measured = [each for each in self._earlier if each.status != "declined"]
         return self._has_verified_report() or (
             bool(measured) and all(_as_shown(each) in shown for each in measured)
         )
@@ -226,12 +226,12 @@ class _Intake:
         """Start from the last reader's marks on these images, perhaps under a patient since corrected."""
         entry, proposal.changes = proposal.automatic, {}
         # On a radiograph of one shoulder, the marks hold whichever side its tag gives.
-        is_alone = self.kind != "ct" and len(_of_source(siblings, entry["source"])) == 1
-        earlier = select(StoredReview).filter_by(source=entry["source"]).order_by(StoredReview.id.desc())
+        is_alone = self.kind != "ct" and len(_of_source(siblings, entry.source)) == 1
+        earlier = select(StoredReview).filter_by(source=entry.source).order_by(StoredReview.id.desc())
         for review in self._session.scalars(earlier).all():
-            same_side = review.automatic.get("side") == entry.get("side")
+            same_side = review.automatic.side == entry.side
             if (same_side or is_alone) and self._is_of_same_images(review, proposal):
-                if self.kind != "ct" or entry["status"] != "declined":
+                if self.kind != "ct" or entry.status != "declined":
                     proposal.changes = review.changes | ({} if same_side else {"side": None})
                 return True
         return False
@@ -261,24 +261,24 @@ def _end(site: Site, session: Session, study: Study, verdicts: Sequence[StoredRe
 
 
 def _of_source(proposals: Sequence[StoredProposal], source: str) -> list[StoredProposal]:
-    return [each for each in proposals if each.automatic["source"] == source]
+    return [each for each in proposals if each.automatic.source == source]
 
 
 def _pixels(images: Sequence[str]) -> set[str]:
     return {each.split()[0] for each in images}
 
 
-def _as_shown(entry: Entry) -> list[Any]:
-    return [entry["source"], entry.get("side"), *((each.column, each.text) for each in read_values(entry))]
+def _as_shown(entry: StoredFinding) -> list[Any]:
+    return [entry.source, entry.side, *((each.column, each.text) for each in entry.values)]
 
 
 def _has_same_numbers(review: StoredReview, proposal: StoredProposal) -> bool:
     """As when the images come again in another transfer syntax, or with a slice far from the shoulder."""
     seen = review.automatic
-    return seen["status"] != "declined" and _as_shown(seen) == _as_shown(proposal.automatic)
+    return seen.status != "declined" and _as_shown(seen) == _as_shown(proposal.automatic)
 
 
 def _covers(review: StoredReview, proposal: StoredProposal) -> bool:
     """Whether the proposal has nothing that this reader has not seen."""
-    same_images = review.source == proposal.automatic["source"] and set(review.images) == set(proposal.images)
+    same_images = review.source == proposal.automatic.source and set(review.images) == set(proposal.images)
     return same_images or _has_same_numbers(review, proposal)

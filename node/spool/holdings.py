@@ -3,12 +3,12 @@
 import time
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from pydicom import Dataset
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
+from node.analysis.stored_finding import StoredFinding
 from node.records.identity import identity_columns, scanner_of
 from node.records.tables import IN_FORCE, Identity, InstanceState, StoredInstance, Study, StudyState, Transfer
 from node.site import Site
@@ -115,8 +115,8 @@ def reopen(session: Session, study: Study, *, cut_short: bool = False) -> None:
     study.revision += 1
 
 
-def of_shoulders(findings: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [finding for finding in findings if finding.get("shows_shoulder", True)]
+def of_shoulders(findings: Iterable[StoredFinding]) -> list[StoredFinding]:
+    return [finding for finding in findings if finding.shows_shoulder]
 
 
 def _sources_among(rows: Iterable[StoredInstance]) -> set[str]:
@@ -126,7 +126,7 @@ def _sources_among(rows: Iterable[StoredInstance]) -> set[str]:
 
 def _findings_from(
     study: Study, some: Collection[StoredInstance], among: Collection[StoredInstance]
-) -> list[dict[str, Any]]:
+) -> list[StoredFinding]:
     """The stored findings about a shoulder that may rest on `some` of the study's instances.
 
     A source that had no usable UID was given one, and could be any of them.
@@ -135,20 +135,18 @@ def _findings_from(
     return [
         finding
         for finding in of_shoulders(study.findings)
-        if finding["source"] in touched or (touched and finding["source"] not in known)
+        if finding.source in touched or (touched and finding.source not in known)
     ]
 
 
 def drop_findings(session: Session, study: Study, rows: Collection[StoredInstance]) -> None:
     """Those that rest on these instances, and the others of their modality, which share their report."""
     if rows:
-        void = {finding["kind"] for finding in _findings_from(study, rows, instances_of(session, study))}
-        study.findings = [finding for finding in study.findings if finding["kind"] not in void]
+        void = {finding.kind for finding in _findings_from(study, rows, instances_of(session, study))}
+        study.findings = [finding for finding in study.findings if finding.kind not in void]
 
 
-def findings_without_images(
-    session: Session, study: Study, examined: Collection[str]
-) -> list[dict[str, Any]]:
+def findings_without_images(session: Session, study: Study, examined: Collection[str]) -> list[StoredFinding]:
     """The stored findings whose images were deleted, and have not all been sent again.
 
     `examined` are the sources that are here now. They stand in where no row has a finding's source.
@@ -156,13 +154,13 @@ def findings_without_images(
     rows = instances_of(session, study)
     deleted = [row for row in rows if row.state == InstanceState.DELETED]
     whole = set(examined) - _sources_among(deleted)
-    return [finding for finding in _findings_from(study, deleted, rows) if finding["source"] not in whole]
+    return [finding for finding in _findings_from(study, deleted, rows) if finding.source not in whole]
 
 
 def forget_files(session: Session, study: Study) -> None:
     """Keep the rows that findings rest on, so that a later correction still finds the results."""
     rows = instances_of(session, study)
-    sources = {finding["source"] for finding in of_shoulders(study.findings)}
+    sources = {finding.source for finding in of_shoulders(study.findings)}
     keep_all = not sources <= _sources_among(rows)
     for row in rows:
         if row.state in (InstanceState.HELD, InstanceState.NOTE):

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from node.analysis.stored_finding import StoredFinding
 from node.settings import MeasurementSettings
 from node.spool import result_files
 from node.storage import durable, slots
@@ -73,7 +74,7 @@ class WrittenProposal:
     """A finding in a file, for the review. `files` are the names of the images behind it."""
 
     path: Path
-    entry: dict[str, Any]
+    entry: StoredFinding
     files: list[str]
 
 
@@ -81,7 +82,7 @@ class WrittenProposal:
 class JobOutcome:
     """An analysis in plain values, so that the node's own process needs none of the pipelines."""
 
-    findings: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[StoredFinding] = field(default_factory=list)
     choices: list[dict[str, Any]] = field(default_factory=list)
     results: list[WrittenResult] = field(default_factory=list)
     lacks_slices: bool = False
@@ -128,7 +129,7 @@ def run_job(
             )
         read = reader_for(job.files, read)
     analysis = analyze(job.files, job.predecessors, job.wait_for_slices, read)
-    findings = [without_outlines(entry) for entry in analysis.findings_json()]
+    findings = [entry.without_outlines() for entry in analysis.stored_findings()]
     job.output.mkdir(0o700, exist_ok=True)
     with ThreadPoolExecutor(1) as beside:
         proposals = beside.submit(_write_proposals, analysis, findings, job.output)
@@ -188,7 +189,7 @@ def write_results(results: Sequence["Dataset"], folder: Path) -> list[WrittenRes
 
 
 def _write_proposals(
-    analysis: "Analysis", entries: Sequence[dict[str, Any]], folder: Path
+    analysis: "Analysis", entries: Sequence[StoredFinding], folder: Path
 ) -> list[WrittenProposal]:
     from node.review.stored import dump
 
@@ -205,11 +206,3 @@ def _write_proposals(
 def _context(result: "Dataset") -> str:
     patient = [str(element.value) for element in result.group_dataset(_PATIENT_GROUP)]
     return derive_uid(patient, [str(result.get(keyword)) for keyword in _CONTEXT])
-
-
-def without_outlines(entry: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: without_outlines(value) if isinstance(value, dict) else value
-        for key, value in entry.items()
-        if key != "outline_mm"
-    }

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
+from node.analysis.stored_finding import StoredFinding
 from node.analysis.study import analyze_study
 from node.text import cause
 from pipelines.catalogue.ct import RATIOS
-from pipelines.catalogue.entries import read_values
 from pipelines.catalogue.measurement import Measurement
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.errors import InputError
@@ -41,10 +40,10 @@ class Comparison:
         return name, Value(row, self.measured).text, row.text(self.true)
 
 
-def compare(findings: Sequence[dict[str, Any]], truth: DemoTruth) -> list[Comparison]:
-    """`findings` are entries of findings.json. The study shows a right shoulder."""
-    right = {finding["kind"]: finding for finding in findings if finding.get("side") == "R"}
-    values = [value for entry in right.values() for value in read_values(entry)]
+def compare(findings: Sequence[StoredFinding], truth: DemoTruth) -> list[Comparison]:
+    """The study shows a right shoulder."""
+    right = {finding.kind: finding for finding in findings if finding.side == "R"}
+    values = [value for entry in right.values() for value in entry.values]
     measured = {(value.measurement, value.muscle): value.number for value in values}
     ratios = [
         Comparison(row, muscle, measured.get((row, muscle)), getattr(true, row.key), _RATIO_TOLERANCE)
@@ -76,7 +75,7 @@ def measure_known_study(models: Measurer, with_results: bool = False) -> float:
             analysis = analyze_study(truth.files, models, with_results=with_results)
         except Exception as error:
             raise InputError(f"A known study could not be measured: {cause(error).rstrip('.')}.") from error
-    if wrong := [each.cells() for each in compare(analysis.findings_json(), truth) if not each.agrees]:
+    if wrong := [each.cells() for each in compare(analysis.stored_findings(), truth) if not each.agrees]:
         name, measured, true = wrong[0]
         raise InputError(f"A known study came out wrong ({name}: {measured}, but truly {true}).")
     return sum(analysis.seconds.values())

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from node.analysis.stored_finding import StoredFinding
 from node.delivery.queue import enqueue
 from node.records import audit
 from node.records.tables import DeliveryState, InstanceState, Result, StoredInstance, Study, StudyState
@@ -43,10 +44,10 @@ def publish(site: Site, session: Session, study: Study, outcome: JobOutcome | Fa
         if unseen and not outcome.results:
             study.state, study.reason = state_of(study.findings)
             audit.record(session, "finished", _NOTHING_NEW, study=study)
-        elif any(finding["status"] != "declined" for finding in unseen):
+        elif any(finding.status != "declined" for finding in unseen):
             _fail(session, study, _ONLY_A_PART)
         else:
-            _conclude(site, session, study, outcome, {finding["kind"] for finding in unseen})
+            _conclude(site, session, study, outcome, {finding.kind for finding in unseen})
     # Numbers must not outlast their images, even where no new ones take their place.
     stale = [result for result in study.results if result.current and result.lacks_findings]
     withdraw(site, session, study, stale, _IMAGES_REPLACED)
@@ -116,16 +117,16 @@ def _fail(session: Session, study: Study, reason: str) -> None:
 def _conclude(site: Site, session: Session, study: Study, outcome: JobOutcome, unseen: set[str]) -> None:
     """A modality whose images are `unseen` keeps its findings and results, unless there are new ones."""
     for finding in outcome.findings:
-        detail = finding | {"software": __version__}
-        audit.record(session, finding["status"], _describe(finding), study=study, detail=detail)
+        detail = finding.as_json() | {"software": __version__}
+        audit.record(session, finding.status, _describe(finding), study=study, detail=detail)
     made = {each.modality for each in outcome.results}
     # What the PACS has stays the record.
     recomputed = {modality for modality in made if is_recomputed(session, study, outcome, modality)}
     kept = recomputed | (unseen - made)
     outcome = replace(
         outcome,
-        findings=[each for each in study.findings if each["kind"] in kept]
-        + [each for each in outcome.findings if each["kind"] not in kept],
+        findings=[each for each in study.findings if each.kind in kept]
+        + [each for each in outcome.findings if each.kind not in kept],
         results=[each for each in outcome.results if each.modality not in kept],
     )
     outcome, reviewed = intake.take_in(site, session, study, outcome)
@@ -157,24 +158,26 @@ def _record_choices(session: Session, study: Study, choices: Sequence[dict[str, 
     audit.record(session, "routed", summary, study=study, detail={"choices": choices})
 
 
-def subject_of(finding: dict[str, Any]) -> str:
-    side = {"L": ", left", "R": ", right"}.get(finding.get("side") or "", "")
-    return f"{'CT' if finding['kind'] == 'ct' else 'Radiograph'} {finding['source']}{side}"
+def subject_of(finding: StoredFinding) -> str:
+    side = {"L": ", left", "R": ", right"}.get(finding.side or "", "")
+    return f"{'CT' if finding.kind == 'ct' else 'Radiograph'} {finding.source}{side}"
 
 
-def _describe(finding: dict[str, Any]) -> str:
+def _describe(finding: StoredFinding) -> str:
     subject = subject_of(finding)
-    models = ", ".join(f"{name} {version}" for name, version in finding["models"].items())
-    if finding["status"] == "measured":
+    models = ", ".join(f"{name} {version}" for name, version in finding.models.items())
+    if finding.status == "measured":
         return f"{subject}: measured by {models}."
-    return f"{subject}: {finding['reason']}"
+    return f"{subject}: {finding.reason}"
 
 
 def state_of(
-    findings: Sequence[dict[str, Any]], choices: Sequence[dict[str, Any]] = ()
+    findings: Sequence[StoredFinding], choices: Sequence[dict[str, Any]] = ()
 ) -> tuple[StudyState, str]:
     shoulders = holdings.of_shoulders(findings)
-    if any(finding["status"] != "declined" for finding in shoulders):
+    if any(finding.status != "declined" for finding in shoulders):
         return StudyState.MEASURED, ""
-    reasons = sentences(each["reason"] for each in shoulders or findings or choices)
+    reasons = sentences(
+        [each.reason for each in shoulders or findings] or [each["reason"] for each in choices]
+    )
     return StudyState.DECLINED if shoulders else StudyState.NO_SHOULDER, reasons

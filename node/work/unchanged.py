@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
+from node.analysis.stored_finding import StoredFinding
 from node.records.tables import Study
 from node.spool import holdings
 from node.work.job import JobOutcome, WrittenResult
-from pipelines.catalogue.entries import Entry, read_values
 from pipelines.catalogue.measurement import SIGN
 from pipelines.findings import Value
 from sr_templates.uids import derive_uid
@@ -22,7 +22,7 @@ _EXACT = ("source", "side", "status", "reason_code", "models", "thresholds", "re
 
 def contexts(session: Session, study: Study, written: Sequence[WrittenResult]) -> list[str]:
     """For `Result.context`: what each result's header says, and the files that it was measured on."""
-    rows, sources = holdings.held(session, study), {finding["source"] for finding in study.findings}
+    rows, sources = holdings.held(session, study), {finding.source for finding in study.findings}
     images = {
         modality: sorted(
             row.checksum or 0
@@ -39,7 +39,7 @@ def is_recomputed(session: Session, study: Study, outcome: JobOutcome, modality:
     stored = [each for each in study.results if each.current and each.modality == modality]
     written = [each for each in outcome.results if each.modality == modality]
     old, new = (
-        sorted((each for each in findings if each["kind"] == modality), key=_identity)
+        sorted((each for each in findings if each.kind == modality), key=_identity)
         for findings in (study.findings, outcome.findings)
     )
     return (
@@ -50,12 +50,12 @@ def is_recomputed(session: Session, study: Study, outcome: JobOutcome, modality:
     )
 
 
-def _identity(finding: Entry) -> str:
-    return repr([finding.get(key) for key in _EXACT])
+def _identity(finding: StoredFinding) -> str:
+    return repr([getattr(finding, key) for key in _EXACT])
 
 
-def _agree(old: Entry, new: Entry) -> bool:
-    before, after = ({value.column: value for value in read_values(each)} for each in (old, new))
+def _agree(old: StoredFinding, new: StoredFinding) -> bool:
+    before, after = ({value.column: value for value in each.values} for each in (old, new))
     return before.keys() == after.keys() and all(_is_close(before[key], after[key]) for key in before)
 
 

@@ -47,7 +47,7 @@ DEGENERATION = Measurement(
     "degeneration", "Degeneration", PERCENT, 0, SECTION,
     "The sum of atrophy, fatty infiltration and secondary bone.",
     "DEGENERATION_{muscle}", "DEGENERATION_U90",
-    main=True, heading="Degeneration", reason_path="muscles.{muscle}.reason",
+    main=True, heading="Degeneration",
 )
 FAT_FRACTION = Measurement(
     "fat_fraction", "Fat fraction", PERCENT, 0, SECTION,
@@ -105,7 +105,7 @@ VOLUME = Measurement(
     "volume_ml", "Volume", MILLILITRE, 0, WHOLE_MUSCLE,
     "The volume of the muscle medial to the joint.",
     StandardCode("118565006", "SCT", "Volume"), "VOLUME_U90",
-    heading="Volume in\N{NO-BREAK SPACE}3D", reason_path="whole_muscles.{muscle}.reason",
+    heading="Volume in\N{NO-BREAK SPACE}3D",
 )
 FAT_FRACTION_3D = Measurement(
     "fat_fraction", "Fat fraction in 3D", PERCENT, 0, WHOLE_MUSCLE,

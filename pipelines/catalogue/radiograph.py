@@ -24,12 +24,12 @@ CSA = Measurement(
 ACROMION_INDEX = Measurement(
     "acromion_index", "Acromion index", RATIO, 2, TRUE_AP_WITH_HUMERUS,
     "On a true AP view, the acromion's distance from the glenoid line over the greater tuberosity's.",
-    "ACROMION_INDEX", "ACROMION_U90", reason_path="reason",
+    "ACROMION_INDEX", "ACROMION_U90",
 )
 ACROMIOHUMERAL_DISTANCE = Measurement(
     "distance_mm", "Acromiohumeral distance", MILLIMETRE, 1, ACROMIOHUMERAL,
     "The shortest way from the dense line under the acromion to the humeral head.",
-    "AHD", "AHD_U90", reason_path="acromiohumeral.reason",
+    "AHD", "AHD_U90",
 )
 PROJECTED_CSA = Measurement(
     "projected_csa_deg", "Critical shoulder angle as projected", DEGREE, 1, ANY_AP,

@@ -15,6 +15,7 @@ from pydicom import Dataset, dcmread
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian
 
+from node.analysis.stored_finding import StoredFinding
 from sr_templates.history import next_revision
 from sr_templates.kinds import SOP_CLASSES, ResultKind
 from sr_templates.uids import derive_uid
@@ -39,10 +40,10 @@ def analyze(files, predecessors, wait_for_slices, read):
         _misbehave(Path(images[0].ImageComments), images[0])
     used = [image for image in images if image.get("Modality") in ("CT", "DX")]
     numbers = {int(image.InstanceNumber) for image in used}
-    entry = {"kind": "ct", "source": "1.2.3", "side": "R", "status": "measured", "models": {"light": "1"}}
+    entry = StoredFinding(kind="ct", source="1.2.3", side="R", status="measured", models={"light": "1"})
     return SimpleNamespace(
         findings=(),
-        findings_json=lambda: [entry] if used else [],
+        stored_findings=lambda: [entry] if used else [],
         choices=[
             Choice("1.2.3", bool(used), "The thinnest series." if used else "Not a CT or a radiograph.")
         ],

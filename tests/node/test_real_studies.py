@@ -22,7 +22,7 @@ def analyze(data_dir, tmp_path_factory):
 
     def analyze(images):
         files = write(images, tmp_path_factory.mktemp("study"))
-        return analyze_study(files, models, with_results=False).findings_json()
+        return [each.as_json() for each in analyze_study(files, models, with_results=False).stored_findings()]
 
     return analyze
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from node.analysis.stored_finding import StoredFinding
 from node.batch.analyze import analyze_paths
 from node.batch.table import row_of
-from pipelines.catalogue.entries import read_values
 from pipelines.findings import Thresholds
 from pipelines.models import Models
 from tests.node.batch.helpers import read_csv
@@ -73,10 +73,10 @@ def test_the_table_keeps_every_column_and_its_meaning(today):
 def test_stored_findings_give_the_stored_table():
     rows = by_name(read_csv(STORED / "cohort.csv"))
     for name, entry in by_name(OLD["findings"]).items():
-        row = row_of(entry)
+        row = row_of(entry := StoredFinding(**entry))
         for column in rows[name].keys() - {"path", "source", "picture", "study_date"}:
             assert str(row.get(column, "")) == rows[name][column], column
-        assert all(row[each.column] == each.number for each in read_values(entry) if each.number is not None)
+        assert all(row[each.column] == each.number for each in entry.values if each.number is not None)
 
 
 def test_stored_findings_can_be_exported(tmp_path, monkeypatch):
@@ -105,4 +105,5 @@ def test_stored_models_load_and_run(today, tmp_path):
     shutil.unpack_archive(STORED / "shipped-models-zeroed.zip", tmp_path)
     stored = {json.loads(path.read_text())["sha256"][:12] for path in tmp_path.glob("*/model.json")}
     assert len(stored) == 7
-    assert stored <= {model.version for model in Models.load(tmp_path).ids}
+    # ct_landmarker is no longer used, and is passed over.
+    assert len(stored & {model.version for model in Models.load(tmp_path).ids}) == 6

@@ -45,7 +45,7 @@ def test_ohif_shows_what_the_reader_drew(tmp_path):
             [study] = rig.settled()
         assert not ada.complaints
         assert [each.VerificationFlag for each in orthanc.instances(Modality="SR")] == ["VERIFIED"] * 2
-        entries = {each["kind"]: each for each in study.findings}
+        entries = {each.kind: each.as_json() for each in study.findings}
 
         viewer.open(demo.study_uid)
         viewer.until(SHOWN_UID)

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from rich.console import Console
 from rich.progress import track
 
+from node.analysis.stored_finding import Origin, StoredEntry, Unexamined
 from node.batch.cohort.runners import Crash, Runner
 from node.batch.cohort.store import INDEX, Store, open_store
 from node.batch.cohort.tasks import MeasureStudy, identify_models
@@ -45,11 +46,13 @@ class _Naming:
         """A digest without a secret would let anyone confirm a guess."""
         return self.pseudonyms.of(text) if self.pseudonyms else digest(text)
 
-    def entry(self, entry: Entry) -> Entry:
+    def entry(self, entry: StoredEntry) -> Entry:
         """With paths counted from the cohort's folder."""
-        path = os.path.relpath(entry["path"], self.root)
-        entry = entry | {key: path for key in ("path", "source") if entry.get(key) == entry["path"]}
-        return self.pseudonyms.hide(entry) if self.pseudonyms else entry
+        path = os.path.relpath(entry.path, self.root)
+        entry = entry.changed(
+            **{key: path for key in ("path", "source") if getattr(entry, key) == entry.path}
+        )
+        return (self.pseudonyms.hide(entry) if self.pseudonyms else entry).as_json()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -140,28 +143,28 @@ def _is_done(entries: Sequence[Entry] | None, options: OutputOptions) -> bool:
     )
 
 
-def _entries(study: Study, output: StudyOutput, key: str, store: Store) -> list[Entry]:
+def _entries(study: Study, output: StudyOutput, key: str, store: Store) -> list[StoredEntry]:
     """At least one, so that no study is missing from the table. A damaged file is failed, not declined."""
-    entries = [
+    entries: list[StoredEntry] = [
         found.write(store.folder, f"{key}-{number}", "pictures/", "masks/")
         for number, found in enumerate(output.findings, 1)
-        if found.entry["path"] not in output.faults
+        if found.entry.path not in output.faults
     ]
     bare = [_without_finding(path, "failed", fault) for path, fault in output.faults.items()]
     if not entries and not bare:
         bare = [_without_finding(place_of(study), "skipped", output.why_nothing)]
-    identity = _identity_in(study[0]) if bare else {}
-    return entries + [entry | identity for entry in bare]
+    identity = _identity_in(study[0]) if bare else Origin()
+    return entries + [entry.at(identity) for entry in bare]
 
 
-def _identity_in(file: str) -> Entry:
+def _identity_in(file: str) -> Origin:
     with suppress(InputError):
         return identity_of(read_instance(Path(file)))
-    return {}
+    return Origin()
 
 
-def _without_finding(path: str, status: str, reason: Reason) -> Entry:
-    return {"path": path, "status": status, "reason": str(reason), "reason_code": reason.code}
+def _without_finding(path: str, status: Literal["failed", "skipped"], reason: Reason) -> Unexamined:
+    return Unexamined(path=path, status=status, reason=str(reason), reason_code=reason.code)
 
 
 def _progress(title: str, results: Iterator[Any], pending: int, total: int) -> Iterator[Any]:

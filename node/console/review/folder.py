@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from node.analysis.findings_json import entry_of
+from node.analysis.stored_finding import StoredFinding, StoredVerdict
 from node.batch import folder as outputs
 from node.review.doubts import doubts
 from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, described, verdict_of
@@ -16,12 +17,11 @@ from node.review.files import add_review, read_reviews, review_file
 from node.review.marks import Marks
 from node.review.proposal import UNMARKED, Proposal, reviewed_together
 from node.text import cause, printable, sentences
-from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError, warn
 from pipelines.findings import KIND_NAMES
 
 # The keys that say where an entry comes from. A finding does not hold them.
-_ORIGIN = ("path", "source", "sop_instance_uid", "study_uid", "patient_id")
+_ORIGIN = {"path", "source", "sop_instance_uid", "study_uid", "patient_id"}
 
 
 class FolderExams(Exams):
@@ -31,9 +31,9 @@ class FolderExams(Exams):
         self._folder, self.reader, self._blind = folder, reader, blind
         exams = defaultdict(list)
         for entry in outputs.entries(folder):
-            if "proposal" in entry:
-                study = entry.get("study_uid") or entry["path"]
-                exams[study, entry.get("patient_id"), entry["kind"]].append(entry)
+            if entry.proposal:
+                study = entry.study_uid or entry.path
+                exams[study, entry.patient_id, entry.kind].append(entry)
         if not exams:
             raise InputError(
                 f"{folder} has no finding to review. If an earlier release wrote it, measure again."
@@ -50,7 +50,7 @@ class FolderExams(Exams):
     def worklist(self) -> Worklist:
         keys = [key for key in self._exams if key not in self._verdicts and self._is_wanted(key)]
         keys.sort(key=lambda key: not self._doubts[key])
-        done = sorted(self._verdicts.items(), key=lambda each: each[1][0]["at"])[::-1][: self.REVIEWED_ROWS]
+        done = sorted(self._verdicts.items(), key=lambda each: each[1][0].at)[::-1][: self.REVIEWED_ROWS]
         return Worklist(
             [self._item(key, self._doubts[key]) for key in keys[: self.WORKLIST_ROWS]],
             len(keys),
@@ -64,9 +64,9 @@ class FolderExams(Exams):
         proposals = [
             Proposal(
                 _name(entry),
-                self._folder / entry["proposal"],
-                Path(entry["path"]),
-                Marks.model_validate(reviews[-1].get("changes", {}) if reviews else {}),
+                self._folder / entry.proposal,
+                Path(entry.path),
+                Marks.model_validate(reviews[-1].changes if reviews else {}),
                 self._blind,
             )
             for entry, reviews in zip(self._exams[key], histories, strict=True)
@@ -90,10 +90,12 @@ class FolderExams(Exams):
         findings, reviewed = reviewed_together(judged, marks, self.reader, datetime.now()), {}
         for each, finding in zip(judged, findings, strict=True):
             own, change = entry_of(finding), changes[each.id]
-            own["review"] |= {"blind": self._blind, "touched": change.touched, "changes": change.model_dump()}
-            reviewed[each.id] = own | {
-                key: value for key, value in entries[each.id].items() if key in _ORIGIN
-            }
+            assert own.review
+            review = own.review.changed(
+                blind=self._blind, touched=change.touched, changes=change.model_dump()
+            )
+            origin = entries[each.id].model_dump(include=_ORIGIN, exclude_unset=True)
+            reviewed[each.id] = own.changed(review=review, **origin)
         with FileLock(self._folder / ".reviews.lock", mode=0o600):
             self.open(exam.key).check_version(exam.version)
             for name, entry in reviewed.items():
@@ -103,7 +105,7 @@ class FolderExams(Exams):
         if self._refreshing:
             self._refreshing.cancel()
         self._refreshing = self._tables.submit(self._refresh)
-        verdict = verdict_of([each["verdict"] for each in self._verdicts[exam.key]])
+        verdict = verdict_of([each.verdict for each in self._verdicts[exam.key]])
         return f"{exam.heading.name}: {'saved' if self._blind else verdict}."
 
     def close(self) -> None:
@@ -118,26 +120,24 @@ class FolderExams(Exams):
     def _is_wanted(self, key: str) -> bool:
         """A blind reader also gets the radiographs on which the node saw no shoulder."""
         if self._blind:
-            return any(each["kind"] != "ct" or each["status"] != "declined" for each in self._exams[key])
-        return any(each.get("shows_shoulder", True) for each in self._exams[key])
+            return any(each.kind != "ct" or each.status != "declined" for each in self._exams[key])
+        return any(each.shows_shoulder for each in self._exams[key])
 
-    def _reviews(self, entry: Entry) -> list[Entry]:
-        reviews = [each["review"] for each in read_reviews(review_file(self._folder, _name(entry)))]
-        return [
-            each for each in reviews if not self._blind or (each.get("blind") and each["by"] == self.reader)
+    def _reviews(self, entry: StoredFinding) -> list[StoredVerdict]:
+        reviews = [
+            each.review for each in read_reviews(review_file(self._folder, _name(entry))) if each.review
         ]
+        return [each for each in reviews if not self._blind or (each.blind and each.by == self.reader)]
 
-    def _latest(self, key: str) -> list[Entry]:
+    def _latest(self, key: str) -> list[StoredVerdict]:
         return [reviews[-1] for entry in self._exams[key] if (reviews := self._reviews(entry))]
 
     def _item(self, key: str, remark: str = "") -> WorklistItem:
         entry = self._exams[key][0]
-        place = printable(str(Path(*Path(entry["path"]).parts[-2:])))
-        heading = (
-            Heading(printable(entry["patient_id"]), [place]) if entry.get("patient_id") else Heading(place)
-        )
-        return WorklistItem(key, heading, KIND_NAMES[entry["kind"]], remark)
+        place = printable(str(Path(*Path(entry.path).parts[-2:])))
+        heading = Heading(printable(entry.patient_id), [place]) if entry.patient_id else Heading(place)
+        return WorklistItem(key, heading, KIND_NAMES[entry.kind], remark)
 
 
-def _name(entry: Entry) -> str:
-    return Path(entry["proposal"]).stem
+def _name(entry: StoredFinding) -> str:
+    return Path(entry.proposal).stem

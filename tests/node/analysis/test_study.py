@@ -205,7 +205,7 @@ def test_radiographs_are_decoded_one_at_a_time(analyze):
 def test_radiographs_run_apart_from_ct(analyze):
     images = [*ct_series(), radiograph()]
     for kind in ("ct", "radiograph"):
-        assert [entry["kind"] for entry in analyze(images, kinds=[kind]).findings_json()] == [kind]
+        assert [entry.kind for entry in analyze(images, kinds=[kind]).stored_findings()] == [kind]
 
 
 def test_damaged_slices_are_missing_slices(tmp_path):
@@ -290,7 +290,7 @@ def test_findings_json_leaves_out_what_was_not_measured(analyze):
             Declined("ct", uid_of(series), Reason("metal", "Metal."), side="L"),
         ]
     }
-    entries = analyze(series, FakeModels(answers)).findings_json()
+    entries = [each.as_json() for each in analyze(series, FakeModels(answers)).stored_findings()]
     measured, declined = json.loads(json.dumps(entries, allow_nan=False))
     assert measured["section"] == {
         "notch_mm": [0, 0, 110],
@@ -298,7 +298,8 @@ def test_findings_json_leaves_out_what_was_not_measured(analyze):
         "anterior": [0, -1, 0],
         "superior": [0, 0, 1],
     }
-    assert measured["muscles"]["teres_minor"] == {"reason": "The scan cuts it."}
+    assert measured["muscles"]["teres_minor"] == {}
+    assert measured["not_measured"]["teres_minor_degeneration"]["reason"] == "The scan cuts it."
     assert measured["muscles"]["supraspinatus"] == {
         "premorbid_area_mm2": 32,
         "atrophy": 0.25,

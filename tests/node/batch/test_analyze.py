@@ -9,6 +9,7 @@ from PIL import Image
 from pydicom import dcmread
 from pydicom.fileset import FileSet
 
+from node.analysis.stored_finding import StoredFinding
 from node.batch.folder import entries
 from node.cli import main
 from node.review.files import add_review, review_file
@@ -135,14 +136,14 @@ def test_reviews_outlast_the_same_run_and_stop_another(analyze, tmp_path, monkey
     verdict = {"verdict": "corrected", "by": "ada", "at": "2026-01-01T09:00:00+00:00", "touched": True}
     add_review(
         review_file(tmp_path / "out", Path(entry["proposal"]).stem),
-        entry | {"csa_deg": 36.5, "review": verdict},
+        StoredFinding(**entry | {"csa_deg": 36.5, "review": verdict}),
     )
     assert "reviews of another run" in analyze("in", "--replace", "--fat-below-hu", "-30").lines[0]
     assert analyze("in").code == 0
     [row] = read_csv(tmp_path / "out/findings.csv")
     assert (row["csa_deg"], row["reviewed_csa_deg"], row["review_by"]) == ("33.0", "36.5", "ada")
     monkeypatch.chdir("/")
-    assert [each["path"] for each in entries(tmp_path / "out")] == [str(tmp_path / "in/0000.dcm")]
+    assert [each.path for each in entries(tmp_path / "out")] == [str(tmp_path / "in/0000.dcm")]
 
 
 def test_the_output_is_private_and_its_masks_are_no_input(analyze, tmp_path):

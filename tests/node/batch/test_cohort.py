@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from node.analysis.stored_finding import StoredVerdict
 from node.batch.cohort import tasks
 from node.batch.cohort.run import run_cohort
 from node.batch.cohort.runners import WORKER_NUMBER, Crash, DaskRunner, LocalRunner
@@ -204,9 +205,9 @@ def test_masks_can_be_added_later_and_reviews_stay(cohort, tmp_path):
     models, out = FakeModels(), tmp_path / "out"
     assert "review_verdict" not in cohort(load=lambda: models)[0]
     for entry, verdict in zip(entries(out), ["accepted", "rejected"], strict=True):
-        assert Path(entry["path"]).exists()
-        review = {"verdict": verdict, "by": "ada", "at": "2026-01-01T09:00:00+00:00"}
-        add_review(review_file(out, Path(entry["proposal"]).stem), entry | {"review": review})
+        assert Path(entry.path).exists()
+        review = StoredVerdict(verdict=verdict, by="ada", at="2026-01-01T09:00:00+00:00")
+        add_review(review_file(out, Path(entry.proposal).stem), entry.changed(review=review))
     refresh(out)
     assert [row["review_verdict"] for row in read_csv(out / "cohort.csv")] == ["accepted", "rejected"]
     film, ct = cohort(load=lambda: models, masks=True)

@@ -6,6 +6,7 @@ from datetime import date, datetime
 import pytest
 
 from node.admin.quality import Agreement, Quality, quality_of
+from node.analysis.stored_finding import StoredFinding, StoredVerdict
 from node.console.plots import Plot
 from node.console.server import console
 from node.records.reviews import StoredReview
@@ -17,12 +18,12 @@ from tests.node.console.desk import MEASURED, Visitor, invoke
 THIS_MONTH = f"{date.today():%Y-%m}"
 
 
-def view(csa_deg=30.0, **more):
-    return {"kind": "radiograph", "source": "1.2", "status": "measured", "csa_deg": csa_deg} | more
+def view(csa_deg=30.0, status="measured", **more):
+    return StoredFinding(kind="radiograph", source="1.2", status=status, csa_deg=csa_deg, **more)
 
 
 def declined(reason, **more):
-    return {"kind": "radiograph", "source": "1.2", "status": "declined", "reason": reason} | more
+    return StoredFinding(kind="radiograph", source="1.2", status="declined", reason=reason, **more)
 
 
 def add(site, automatic, verdict=None, reviewed=None, **columns):
@@ -34,7 +35,9 @@ def add(site, automatic, verdict=None, reviewed=None, **columns):
         session.add(study)
         session.flush()
         if verdict:
-            study.findings = [reviewed | {"review": {"verdict": verdict}}]
+            study.findings = [
+                reviewed.changed(review=StoredVerdict(verdict=verdict, by="ada", at="2026-01-01"))
+            ]
             row = {"study_id": study.id, "kind": "radiograph", "source": "1.2", "by": "ada", "at": 0}
             row |= {"touched": verdict == "corrected", "automatic": automatic}
             session.add(StoredReview(verdict="corrected", reviewed=view(99.0), current=False, **row))
@@ -82,7 +85,7 @@ def test_untouched_proposals_are_kept_out_of_the_agreement(site):
 
 def test_only_the_muscle_whose_outline_was_moved_counts_as_changed():
     muscles = {"supraspinatus": {"atrophy": 0.25}, "subscapularis": {"atrophy": 0.5}}
-    entry, quality = {"kind": "ct", "status": "measured", "muscles": muscles}, Quality()
+    entry, quality = StoredFinding(kind="ct", status="measured", muscles=muscles), Quality()
     quality.compare(entry, entry, ["subscapularis"])
     assert quality.agreements == {ATROPHY: Agreement(changed=[(50, 50)], untouched=[25])}
 

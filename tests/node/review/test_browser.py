@@ -97,4 +97,4 @@ def test_a_reader_works_through_the_list(staffed, orthanc, page):
     assert any("Rotated by 30" in each for each in texts(*withdrawal_reports(second)))
     [report] = [each for each in placed if each.get("VerificationFlag") == "VERIFIED"]
     assert numbers(report)["CSA"] == pytest.approx(36.9, abs=0.3)
-    assert round(node.studies[2].findings[0]["muscles"]["supraspinatus"]["premorbid_area_mm2"]) == pulled
+    assert round(node.studies[2].findings[0].muscles["supraspinatus"]["premorbid_area_mm2"]) == pulled

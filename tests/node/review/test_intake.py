@@ -120,7 +120,7 @@ def test_a_late_image_waits_for_a_reader_and_the_correction_stays(node):
     assert not node.process([view(2, "L")])
     assert node.waiting == ["1-radiograph"] and node.studies[0].held_since
     assert signed_by(node.accept(by="ben")) == "ben"
-    angles = {each["side"]: round(each["csa_deg"], 1) for each in node.studies[0].findings}
+    angles = {each.side: round(each.csa_deg, 1) for each in node.studies[0].findings}
     assert angles == {"R": 36.9, "L": 33.0}
 
 
@@ -149,7 +149,7 @@ def test_a_corrected_image_takes_the_verified_results_back_and_waits(node, corre
     assert not retry(node, number)
     again = node.accept(number)
     assert csa_of(again) == csa_deg and reports(again)[0].PatientID == correction.get("PatientID", "P1")
-    assert node.studies[-1].findings[0]["side"] == correction.get("ImageLaterality", "R")
+    assert node.studies[-1].findings[0].side == correction.get("ImageLaterality", "R")
 
 
 def test_another_patient_s_image_with_the_same_uids_gets_nobody_s_marks(node):

@@ -10,6 +10,7 @@ from node.analysis.findings_json import entry_of
 from node.review import stored
 from node.review.files import read_reviews
 from node.review.marks import Marks
+from pipelines.catalogue import possible_values
 from pipelines.errors import InputError
 from pipelines.findings import Caution, Muscle
 from tests.sr_templates.examples import GAP, angles, cuff, declined, partly_measured, results
@@ -38,14 +39,16 @@ def test_the_results_can_be_made_again_from_it(tmp_path):
 def test_the_findings_of_each_released_format_still_open(path):
     """They are the demo study's, with simplified pixels. A held study must outlast an upgrade."""
     finding = stored.load(path)
-    shown = {each.column: each.text for each in finding.values if each.number is not None}
-    assert shown | {"side": finding.side} == json.loads(path.with_suffix(".json").read_bytes())
+    shown = {each.column: round(each.number, 4) for each in finding.values if each.number is not None}
+    kept = {"side", *(row.column(muscle) for row, muscle in possible_values())}
+    released = json.loads(path.with_suffix(".json").read_bytes())
+    assert shown | {"side": finding.side} == {key: released[key] for key in released.keys() & kept}
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*/reviews/*.json")), ids=lambda path: path.parts[-3])
 def test_the_reviews_of_each_release_still_open(path):
     [entry], [label] = read_reviews(path), labels.read_reviews(path.parents[1], None)
-    changes = Marks.model_validate(entry["review"]["changes"])
+    changes = Marks.model_validate(entry.review.changes)
     assert np.allclose(changes.shapes["acromion"], label.landmarks_px[2]) and label.rater == "ada"
 
 

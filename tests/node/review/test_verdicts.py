@@ -50,7 +50,7 @@ def test_a_corrected_radiograph_has_the_reader_s_lines_and_numbers(node):
     [state] = of_kind(verified, "presentation_state")
     angle = state.GraphicAnnotationSequence[0].GraphicObjectSequence[0].GraphicData
     assert angle[-2:] == [15.5, 20.5] and rejected(verified) == uids(automatic)
-    [entry] = node.studies[0].findings
+    [entry] = [each.as_json() for each in node.studies[0].findings]
     assert entry["landmarks_px"] == CORRECTED and entry["review"]["automatic"]["csa_deg"] == 33.0
     [row] = reviews(node)
     assert (row.verdict, list(row.changes["shapes"])) == ("corrected", ["acromion"])
@@ -84,7 +84,7 @@ def test_the_side_can_be_changed_and_is_then_no_longer_assumed(node):
     node.process([view(side=None)])
     [key_image] = of_kind(node.correct(side="left", landmarks_px=None), "key_image")
     assert key_image.ImageLaterality == "L"
-    assert [node.studies[0].findings[0][key] for key in ("side", "side_assumed")] == ["L", False]
+    assert [node.studies[0].findings[0].as_json()[key] for key in ("side", "side_assumed")] == ["L", False]
 
 
 def test_a_report_says_when_its_side_is_not_the_image_s(node):
@@ -113,7 +113,7 @@ def test_rejecting_withdraws_and_a_later_acceptance_has_new_uids(node):
     notices = node.reject(reason="Too oblique")
     assert not results(notices) and rejected(notices) == uids(automatic)
     assert any("ada" in each and "Too oblique" in each for each in texts(*withdrawal_reports(notices)))
-    assert node.states == ["declined"] and "csa_deg" not in node.studies[0].findings[0]
+    assert node.states == ["declined"] and "csa_deg" not in node.studies[0].findings[0].as_json()
     restored = node.accept(by="ben")
     assert csa_of(restored) == 33.0 and uids(restored).isdisjoint(uids(automatic))
     assert [(each.verdict, each.current) for each in reviews(node)] == [
@@ -223,7 +223,7 @@ def test_a_caution_about_the_side_follows_the_reader_s_choice(node, outvoted, si
     [disputed] = [each for each in exam.proposals if each.finding.side_disputed]
     marks = {each.id: each.marks for each in exam.proposals}
     node.exams().sign(exam, marks | {disputed.id: disputed.marks.changed(Marks(side=side))})
-    [entry] = [each for each in node.studies[0].findings if each["source"] == disputed.finding.source]
+    [entry] = [each.as_json() for each in node.studies[0].findings if each.source == disputed.finding.source]
     assert (entry["side"], entry["side_assumed"]) == (side, False)
     assert [each[: len(caution or "")] for each in entry["cautions"]] == ([caution] if caution else [])
     assert entry.get("side_disputed", False) == (side == "R" and not outvoted)

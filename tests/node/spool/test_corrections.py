@@ -162,7 +162,7 @@ def test_two_images_may_swap_patients(node):
     node.process([radiograph(**OTHER)])
     node.process([another_radiograph()])
     assert node.states == ["measured", "measured"]
-    sources = [[finding["source"] for finding in study.findings] for study in node.studies]
+    sources = [[finding.source for finding in study.findings] for study in node.studies]
     assert sources == [[another_radiograph().SOPInstanceUID], [radiograph().SOPInstanceUID]]
 
 
@@ -241,7 +241,7 @@ def test_halves_of_a_series_under_two_patient_ids_stay_apart(node):
 def test_an_image_sent_as_left_and_again_as_right_is_a_right_shoulder(node, new):
     first = node.process([radiograph(ImageLaterality="L")])
     second = node.process([radiograph(ImageLaterality="R", **new)])
-    assert [finding["side"] for finding in node.studies[0].findings] == ["R"]
+    assert [finding.side for finding in node.studies[0].findings] == ["R"]
     assert rejected(second) == uids(first) and not withdrawal_reports(second)
 
 
@@ -257,7 +257,7 @@ def test_a_study_is_measured_again_without_its_rejected_images(node, code):
     right, left = radiograph(ImageLaterality="R"), another_radiograph(ImageLaterality="L")
     first = node.process([right, left])
     second = node.process([note_on([left], code)])
-    assert [finding["side"] for finding in node.studies[0].findings] == ["R"]
+    assert [finding.side for finding in node.studies[0].findings] == ["R"]
     assert rejected(second) == uids(first) and results(second)
     assert node.process([left]) == []
 
@@ -270,13 +270,13 @@ def test_a_rejection_reaches_a_deleted_study_and_spares_the_other_modality(node)
     assert rejected(sent) == uids(angles) and patients(sent) == {"P1"} and len(withdrawal_reports(sent)) == 1
     study = node.studies[0]
     assert {result.sop_instance_uid for result in study.results if result.current} == uids(cuff)
-    assert (study.state, [finding["kind"] for finding in study.findings]) == ("measured", ["ct"])
+    assert (study.state, [finding.kind for finding in study.findings]) == ("measured", ["ct"])
 
 
 def test_the_rejection_of_a_newer_copy_brings_the_older_back(node):
     newer = radiograph(number=2, ImageLaterality="R")
     node.process([radiograph(ImageLaterality="L"), newer, note_on([newer])])
-    assert [finding["side"] for finding in node.studies[0].findings] == ["L"]
+    assert [finding.side for finding in node.studies[0].findings] == ["L"]
 
 
 def test_a_note_may_come_before_its_images(node):

@@ -26,7 +26,7 @@ def test_a_gap_is_waited_for_a_resend_changes_nothing_and_new_thresholds_replace
             wait_for(lambda part=part: len(rig.events("finished")) == 1 + (part is images))
         [study] = rig.settled()
     [first] = pacs.reports
-    assert "outline_mm" not in str(study.findings) and study.findings[0]["side"] == "R"
+    assert "outline_mm" not in str(study.findings) and study.findings[0].side == "R"
 
     with rig.configure(measurement={"fat_below_hu": -40}).running(load_with_fake_models):
         actions.retry(rig.site, study.id, "test")

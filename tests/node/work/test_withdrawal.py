@@ -83,7 +83,7 @@ def test_a_deleted_ct_keeps_its_report_while_radiographs_are_added(node):
     apply_retention(node.site, time.time() + 15 * 86_400)
     for side in "LR":
         assert not rejected(node.process([radiograph(ImageLaterality=side)])) & of_ct
-    assert sorted(finding["kind"] for finding in node.studies[0].findings) == ["ct", "radiograph"]
+    assert sorted(finding.kind for finding in node.studies[0].findings) == ["ct", "radiograph"]
 
 
 def test_results_that_were_discarded_unsent_go_out_when_their_study_comes_again(node):

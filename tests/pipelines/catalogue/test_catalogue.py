@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from node.analysis.findings_json import entry_of
+from node.analysis.stored_finding import StoredFinding
 from pipelines.catalogue import CATALOGUE, ct, in_order, possible_values
 from pipelines.catalogue.__main__ import manual
-from pipelines.catalogue.entries import read_values
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.findings import Muscle, Value, absent
 from tests.sr_templates.examples import ABDUCTED, CUT, GAP, NO_INDEX, angles, cuff, partly_measured
@@ -48,12 +48,14 @@ def test_an_entry_gives_back_every_number_and_reason(finding):
     def facts(values):
         return [(v.column, v.text, v.reason, v.reason and v.reason.code, v.calibrated) for v in values]
 
-    assert facts(read_values(json.loads(json.dumps(entry_of(finding))))) == facts(in_order(finding.values))
+    assert facts(StoredFinding(**json.loads(json.dumps(entry_of(finding).as_json()))).values) == facts(
+        in_order(finding.values)
+    )
 
 
 def test_an_entry_of_release_0_2_0_keeps_its_reasons():
     entry = {"kind": "radiograph", "status": "measured", "csa_deg": 31.0, "reason": "The arm is abducted."}
-    assert [(each.measurement, each.text, each.reason) for each in read_values(entry)] == [
+    assert [(each.measurement, each.text, each.reason) for each in StoredFinding(**entry).values] == [
         (CSA, "31.0°", None),
         (ACROMION_INDEX, "not measured", "The arm is abducted."),
     ]
@@ -62,7 +64,7 @@ def test_an_entry_of_release_0_2_0_keeps_its_reasons():
 def test_a_shoulder_without_any_ratio_is_partial_and_says_why():
     areas = cuff().with_values(each for muscle in Muscle for each in absent(ct.RATIOS, CUT, muscle))
     entry = entry_of(areas)
-    assert (entry["status"], entry["reason"], entry["reason_code"]) == ("partial", CUT, "scan_edge")
+    assert (entry.status, entry.reason, entry.reason_code) == ("partial", CUT, "scan_edge")
     assert (partly_measured().status, partly_measured().reason) == ("measured", None)
 
 
