@@ -1,6 +1,8 @@
 """Measuring from Python. docs/api.md is the manual, and what `__all__` names is kept stable."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +13,8 @@ from node.batch.inputs import find_files
 from node.batch.options import thresholds_from
 from node.batch.table import Row, row_of
 from pipelines.catalogue import ct, radiograph
+from pipelines.dicom.identity import demographics_of
+from pipelines.dicom.instance import read_instance
 from pipelines.errors import InputError, UnsuitableError
 from pipelines.files import read_itk_image
 from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, Value
@@ -87,9 +91,15 @@ class Analyzer:
         if not analysis.findings or len(analysis.unreadable) == len(studies[0]):
             reasons = [*analysis.unreadable.values(), *(choice.reason for choice in analysis.choices)]
             raise InputError(f"{path}: Nothing to measure. {' '.join(dict.fromkeys(reasons))}")
-        return list(analysis.findings)
+        return [_with_demographics(each, analysis.files.get(each.source, ())) for each in analysis.findings]
+
+
+def _with_demographics(finding: Finding, images: Sequence[Path]) -> Finding:
+    return (
+        replace(finding, demographics=demographics_of(read_instance(images[0]).tags)) if images else finding
+    )
 
 
 def as_row(finding: Finding) -> Row:
-    """Its outcome and values, under the names of the cohort table's columns."""
+    """Its outcome, values and demographics, under the names of the cohort table's columns."""
     return row_of(entry_of(finding))

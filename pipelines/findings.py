@@ -133,6 +133,16 @@ class Review:
 
 
 @dataclass(frozen=True)
+class Demographics:
+    """What the tags say of the patient. The pipelines leave it empty, and the Python API fills it in."""
+
+    age_years: float | None = None
+    sex: str = ""
+    height_cm: float | None = None
+    weight_kg: float | None = None
+
+
+@dataclass(frozen=True)
 class ModelId:
     """A trained network. The version is the start of its checksum."""
 
@@ -304,6 +314,7 @@ class Measured:
     side_assumed: bool = False
     cautions: tuple[Caution, ...] = ()
     review: Review | None = None
+    demographics: Demographics = Demographics()
 
     @property
     def status(self) -> Status:
@@ -415,6 +426,7 @@ class Declined:
     cut_short: bool = False
     models: tuple[ModelId, ...] = ()
     review: Review | None = None
+    demographics: Demographics = Demographics()
     other_views: str = ""
 
 

@@ -38,6 +38,7 @@ def entry_of(finding: Finding) -> StoredFinding:
         entry["side_assumed"] = finding.side_assumed
     if isinstance(finding, AngleFinding) and finding.side_disputed:
         entry["side_disputed"] = True
+    entry |= {key: value for key, value in asdict(finding.demographics).items() if value}
     write_values(entry, finding.values)
     entry["review"] = _review(finding.review) if finding.review else None
     entry["models"] = {model.name: model.version for model in finding.models}

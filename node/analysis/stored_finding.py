@@ -44,6 +44,8 @@ class Origin(_Model):
     study_date: str | None = None
     age_years: int | float | None = None
     sex: str | None = None
+    height_cm: int | float | None = None
+    weight_kg: int | float | None = None
 
     def at(self, origin: "Origin") -> Self:
         """A copy that has whatever `origin` states."""

@@ -43,13 +43,18 @@ _STUDY = (
         "number",
         "years",
     ),
-    _column("sex", "Patient's Sex, such as F or M."),
+    _column("sex", "Patient's Sex: F, M or O."),
+    _column("height_cm", "Patient's Size, if it is plausible.", "number", "cm"),
+    _column("weight_kg", "Patient's Weight, if it is plausible.", "number", "kg"),
     _column("acquisition.manufacturer", "The scanner's manufacturer."),
     _column("acquisition.scanner_model", "The scanner's model."),
     _column("acquisition.kvp", "The tube voltage.", "number", "kV"),
     _column("acquisition.kernel", "CT: the reconstruction kernel."),
     _column(
-        "acquisition.slice_mm", "CT: the larger of the slices' thickness and their spacing.", "number", "mm"
+        "acquisition.slice_mm",
+        "CT: the larger of the slices' thickness and their spacing. For a volume file, the spacing.",
+        "number",
+        "mm",
     ),
     _column(
         "acquisition.contrast",

@@ -17,17 +17,22 @@ _PREVIEW_HU = (-300, 1500)
 
 @dataclass
 class Observer:
-    """A `Measurer`. `previews` show the images by their source, for findings that have no picture of them."""
+    """A `Measurer`. `previews` show the images by their source, for findings that have no picture of them.
+
+    `acquisitions` have what a volume file, which has no tags, tells of how it was made.
+    """
 
     models: Measurer
     previews: dict[str, Image.Image] = field(default_factory=dict)
     grids: dict[VoxelLabels, ScanGrid] = field(default_factory=dict)
+    acquisitions: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def find_notches(self, volume: Volume) -> Points:
         return self.models.find_notches(volume)
 
     def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
         findings = self.models.measure_ct(volume, thresholds)
+        self.acquisitions[volume.source] = {"slice_mm": round(float(volume.slice_mm), 3)}
         for finding in findings:
             if isinstance(finding, CuffFinding) and finding.voxel_labels:
                 self.grids[finding.voxel_labels] = ScanGrid(volume.hu.shape, volume.to_patient)

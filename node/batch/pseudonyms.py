@@ -13,7 +13,9 @@ from pipelines.errors import InputError, warn
 _IDENTIFIERS = ("path", "source", "patient_id", "study_uid", "sop_instance_uid", "accession_number")
 _SAFE_KEY_BYTES = 16
 _SHIFT_DAYS = range(366, 3653)
-_OLDEST_YEARS = 90
+# The rare values above these would single a patient out.
+_OLDEST_YEARS, _TALLEST_CM, _HEAVIEST_KG = 90, 200, 150
+_SIZE_STEP = 5
 
 _Entry = TypeVar("_Entry", bound=Origin)
 
@@ -43,6 +45,9 @@ class Pseudonyms:
         hidden: dict[str, Any] = {key: self.of(text) for key in _IDENTIFIERS if (text := getattr(entry, key))}
         if entry.age_years is not None:
             hidden["age_years"] = min(int(entry.age_years), _OLDEST_YEARS)
+        for key, most in (("height_cm", _TALLEST_CM), ("weight_kg", _HEAVIEST_KG)):
+            if size := getattr(entry, key):
+                hidden[key] = min(_SIZE_STEP * round(size / _SIZE_STEP), most)
         if isinstance(entry, StoredFinding) and (review := entry.review):
             # The time of a review gives away that of the study, and a reader's words may name anyone.
             kept = review.model_dump(include={"verdict", "blind", "touched"}, exclude_unset=True)

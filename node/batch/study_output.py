@@ -18,7 +18,7 @@ from node.batch.outputs import PROPOSALS
 from node.review.stored import dump
 from node.storage.private import write_file
 from node.text import cause
-from pipelines.dicom.identity import age_years
+from pipelines.dicom.identity import demographics_of
 from pipelines.dicom.instance import Instance, read_instance
 from pipelines.findings import (
     SOFTWARE_NAME,
@@ -99,7 +99,7 @@ def output_of(files: Study, models: Measurer, thresholds: Thresholds, options: O
         paths = list(analysis.files.get(entry.source, given))
         path = place_of([given[each] for each in paths])
         if not (instance := instances.get(paths[0])):
-            return entry.changed(path=path, source=path)
+            return entry.changed(path=path, source=path, acquisition=observer.acquisitions.get(entry.source))
         entry = entry.at(identity_of(instance)).changed(path=path)
         return entry if entry.kind == "ct" else entry.changed(sop_instance_uid=entry.source, source=path)
 
@@ -142,14 +142,13 @@ def _encoded(picture: Image, format: str) -> bytes:
 
 def identity_of(instance: Instance) -> Origin:
     """`patient_id` is there even if it is blank."""
-    tags, age = instance.tags, age_years(instance.tags)
+    tags = instance.tags
     return Origin(
         study_uid=tags.text("StudyInstanceUID"),
         patient_id=tags.text("PatientID"),
         accession_number=tags.text("AccessionNumber") or None,
         study_date=tags.text("StudyDate") or None,
-        age_years=round(age, 1) if age else None,
-        sex=tags.text("PatientSex").upper() or None,
+        **{key: value for key, value in asdict(demographics_of(tags)).items() if value},
     )
 
 

@@ -1,4 +1,4 @@
-"""Whose image it is and how old they are, from headers that an anonymiser may have been through."""
+"""Whose image it is, and their age and size, from headers that an anonymiser may have been through."""
 
 import re
 import uuid
@@ -10,11 +10,13 @@ from pydicom.dataelem import DataElement
 
 from pipelines.dicom.kinds import RADIOGRAPH_CLASSES
 from pipelines.dicom.tags import Tags
+from pipelines.findings import Demographics
 
 Patient = tuple[str, str, str]
 
 _YEARS_PER_UNIT = {"Y": 1.0, "": 1.0, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
 _OLDEST_YEARS = 120
+_HEIGHT_CM, _WEIGHT_KG, _BODY_MASS_INDEX = (100, 230), (15, 350), (10, 80)
 _STUDY_MARKS = ("StudyDate", "StudyTime", "StudyID", "AccessionNumber")
 _SERIES_MARKS = ("Modality", "SeriesNumber", "SeriesDescription")
 
@@ -40,6 +42,24 @@ def age_years(tags: Tags) -> float | None:
         # Anonymisers set the birth date to the day, or the start of the year, of the study.
         ages.append(0 if born.year == seen.year else (seen - born).days / 365.25)
     return next((age for age in ages if 0 < age <= _OLDEST_YEARS), None)
+
+
+def demographics_of(tags: Tags) -> Demographics:
+    """The standard asks for metres and kilograms, but scanners also write centimetres, millimetres and grams.
+
+    Only one of those units can give a plausible size. Feet, inches and an anonymiser's 0, 1 or 999 give none.
+    """
+    age, sex = age_years(tags), tags.text("PatientSex").upper()
+    height = _plausible(tags.number("PatientSize"), (100, 1, 0.1), _HEIGHT_CM)
+    weight = _plausible(tags.number("PatientWeight"), (1, 0.001), _WEIGHT_KG)
+    if height and weight and not _plausible(weight / (height / 100) ** 2, (1,), _BODY_MASS_INDEX):
+        height = weight = None
+    return Demographics(age and round(age, 1), sex if sex in ("F", "M", "O") else "", height, weight)
+
+
+def _plausible(stated: float | None, scales: tuple[float, ...], limits: tuple[int, int]) -> float | None:
+    scaled = (round((stated or 0) * scale, 1) for scale in scales)
+    return next((each for each in scaled if limits[0] < each <= limits[1]), None)
 
 
 def repair_uids(header: Dataset, path: Path) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from node.api import Analyzer, InputError, Muscle, ct, radiograph
+from node.api import Analyzer, InputError, Muscle, as_row, ct, radiograph
 from node.batch.analyze import analyze_paths
 from node.batch.pseudonyms import Pseudonyms
 from pipelines.findings import Thresholds
@@ -62,6 +62,13 @@ def test_what_cannot_be_measured(tmp_path, monkeypatch):
     for name, fault in faults.items():
         with pytest.raises(InputError, match=fault):
             analyzer.measure(tmp_path / name)
+
+
+def test_a_row_has_the_patient_s_age_sex_and_size(tmp_path, monkeypatch):
+    monkeypatch.setattr("node.api.Models.load", lambda _: FakeModels())
+    write(ct_series(PatientAge="063Y", PatientSex="F", PatientSize="1.68", PatientWeight="61.5"), tmp_path)
+    [row] = map(as_row, Analyzer().measure(tmp_path))
+    assert [row[name] for name in ("age_years", "sex", "height_cm", "weight_kg")] == [63, "F", 168, 61.5]
 
 
 def test_an_image_in_memory_is_measured_on_the_cpu_if_the_gpu_is_full(monkeypatch):

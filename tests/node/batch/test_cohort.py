@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from PIL import Image
 
 from node.analysis.stored_finding import StoredVerdict
@@ -186,6 +187,16 @@ def test_pseudonyms_leave_nothing_that_identifies_in_any_file(cohort, tmp_path):
             cohort(pseudonyms=other)
     with pytest.raises(InputError, match="pseudonymised"):
         entries(tmp_path / "out")
+
+
+def test_the_table_has_the_patient_s_size_and_a_volume_file_s_slices(cohort, tmp_path):
+    files = write(ct_series(PatientSize="1.68", PatientWeight="163.4"), tmp_path / "in/a")
+    sitk.WriteImage(sitk.ReadImage(files), tmp_path / "in/b.nii.gz")
+    dicom, volume = cohort()
+    assert (dicom["height_cm"], dicom["weight_kg"], volume["height_cm"]) == ("168.0", "163.4", "")
+    assert volume["slice_mm"] == dicom["slice_mm"] != ""
+    hidden = cohort(pseudonyms=Pseudonyms(b"key"), out="hidden")
+    assert {(row["height_cm"], row["weight_kg"]) for row in hidden} == {("170", "150"), ("", "")}
 
 
 def test_a_key_is_the_same_from_any_editor_and_stays_out_of_the_output(tmp_path):

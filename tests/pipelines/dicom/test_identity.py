@@ -1,8 +1,9 @@
 import pytest
+from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
 
-from pipelines.dicom.identity import age_years, patient_of
+from pipelines.dicom.identity import age_years, demographics_of, patient_of
 from pipelines.dicom.instance import read_instance
 from pipelines.dicom.tags import Tags
 from tests.builders import item, radiograph, write
@@ -57,3 +58,25 @@ def test_malformed_numbers(written, numbers):
     header, tag = item(), Tag("PixelSpacing")
     header[tag] = RawDataElement(tag, "DS", len(written), written, 0, False, True)
     assert Tags(header).numbers("PixelSpacing") == numbers
+
+
+@pytest.mark.parametrize(
+    ("size", "weight", "expected"),
+    [
+        (1.72, 80.5, (172, 80.5)),
+        (172, 80, (172, 80)),
+        (1720, 80_000, (172, 80)),
+        (0, 0, (None, None)),
+        (1, 1, (None, None)),
+        (999, 999, (None, None)),
+        (68, 80, (None, 80)),  # inches
+        (5.7, None, (None, None)),  # feet
+        (1.55, 260, (None, None)),  # pounds
+        (None, -80, (None, None)),
+    ],
+)
+def test_height_and_weight_are_read_in_any_plausible_unit_or_else_unknown(size, weight, expected):
+    header = Dataset()
+    header.PatientSize, header.PatientWeight = size, weight
+    found = demographics_of(Tags(header))
+    assert (found.height_cm, found.weight_kg) == expected
