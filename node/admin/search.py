@@ -20,11 +20,17 @@ from pipelines.errors import InputError
 _LONGEST_QUERY = 300
 _MOST_WORDS = 12
 _LINKING = ("conflict", "corrected")
+_YEAR, _MONTH, _DAY = r"(?P<year>(19|20)\d\d)", r"(?P<month>\d\d?)", r"(?P<day>\d\d?)"
+_SHORT_YEAR = r"(?P<year>(19|20)?\d\d)"
+# 3/4/2019 is in March in some countries and in April in others, so it finds both.
 _DATES = (
-    r"(?P<year>\d{4})-(?P<month>\d\d?)(-(?P<day>\d\d?))?",
-    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
-    r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+    rf"{_YEAR}([-./]{_MONTH}([-./]{_DAY})?)?",
+    rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)?",
+    rf"({_DAY}[-./])?{_MONTH}[-./]{_YEAR}",
+    rf"{_DAY}[./]{_MONTH}[./]{_SHORT_YEAR}",
+    rf"{_MONTH}/{_DAY}/{_SHORT_YEAR}",
 )
+_MODALITIES = ("CT", "CR", "DX")
 
 
 def list_studies(
@@ -39,7 +45,8 @@ def list_studies(
 ) -> Sequence[Study]:
     """Newest first, with their identities, results and deliveries. For the next page, pass the last id.
 
-    Each word of `query` is a part of a name, an ID or an accession number, or a date of scan or birth.
+    Each word of `query` is a part of a name, an ID or an accession number, a date of scan or birth or its
+    year or month, a modality, or the study's UID.
     Studies whose whole ID, accession number or UID is the query come before all others.
     """
     studies = select(Study).options(selectinload(Study.results))
@@ -84,7 +91,7 @@ def _page(
 def _matches(query: str) -> ColumnElement[bool]:
     # People who know a PACS add its wildcard.
     words = [
-        word for word in re.split(r"[\s^=,*]+", printable(" ".join(query.split()))) if spellings(word)[0]
+        word for word in re.split(r"[\s^=,;*]+", printable(" ".join(query.split()))) if spellings(word)[0]
     ]
     if len(query) > _LONGEST_QUERY or len(words) > _MOST_WORDS:
         raise InputError(f"A search has at most {_MOST_WORDS} words and {_LONGEST_QUERY} characters.")
@@ -95,6 +102,11 @@ def _has_word(word: str) -> ColumnElement[bool]:
     ways = [func.instr(Identity.search_key, each) > 0 for each in spellings(word)]
     for pattern in _DATES:
         if date := re.fullmatch(pattern, word):
-            start = "-".join(part.zfill(2) for part in date.group("year", "month", "day") if part)
-            ways += [func.instr(column, start) == 1 for column in (Identity.scanned_at, Identity.birth_date)]
+            year, *others = date.group("year", "month", "day")
+            start = "-".join([year.rjust(4, "_"), *(part.zfill(2) for part in others if part)])
+            ways += [column.like(f"{start}%") for column in (Identity.scanned_at, Identity.birth_date)]
+    if word.upper() in _MODALITIES:
+        ways.append(func.instr(Study.modalities, word.upper()) > 0)
+    if word.count(".") > 2:
+        ways.append(broad(Study.study_uid == word))
     return or_(*ways)

@@ -44,6 +44,10 @@ def found(rig, query, **options):
         (["o’brien", "OBRIEN", "strauss", "Zoë", "_"], [5]),
         (["lukasiewicz", "soren", "SOEREN"], [6]),
         (["20190304"], [6, 2]),
+        (["müller 2019", "2019; hans", "hans 2019-03", "hans 03.2019", "3/2019 hans", "hans 201903"], [2]),
+        (["hans 2019/03/04", "hans 4/3/2019", "hans 3/4/19", "hans 4.3.19", "hans 04-03-2019"], [2]),
+        (["müller 1960 2026", "p12 dx hans 2026", "hans 29.2.60 acc100"], [1]),
+        (["müller 2020", "müller ct", "hans 3.4.2019"], []),
         (["p12"], [5, 3, 2, 1]),
         (["müller 2020-01-01", "2026-13-45", "*", "'", "\udcff", "\0", "' OR 1=1 --"], []),
     ],
@@ -54,7 +58,7 @@ def test_a_part_of_a_name_or_id_is_found_in_any_spelling_and_so_is_a_date(rig, q
 
 def test_a_whole_id_comes_first_and_paging_skips_nothing(rig):
     assert found(rig, "P12") == [2, 1, 5, 3]
-    assert found(rig, rig.studies()[3].study_uid) == [4]
+    assert found(rig, rig.studies()[3].study_uid) == [4] == found(rig, f"yamada {rig.studies()[3].study_uid}")
     for limit in (1, 2, 3):
         listed = found(rig, "P12", limit=limit)
         while more := found(rig, "P12", limit=limit, before=listed[-1]):
