@@ -17,12 +17,15 @@ from node.records.tables import Study, StudyState
 from node.site import Site
 from pipelines.catalogue import CATALOGUE
 from pipelines.catalogue.measurement import SIGN, Measurement
+from pipelines.catalogue.radiograph import PROJECTED_ACROMION_INDEX, PROJECTED_CSA
 
 STATUSES = ("measured", "partial", "declined")
 VERDICTS = ("accepted", "corrected", "rejected")
 UNKNOWN_SCANNER = "Unknown"
 # Limits of agreement from fewer values say more about chance than about the node.
 _FEWEST_FOR_LIMITS = 10
+# No report has these, but on an ordinary AP they are all that a reader's landmarks change.
+_AS_PROJECTED = (PROJECTED_CSA, PROJECTED_ACROMION_INDEX)
 
 
 @dataclass
@@ -81,7 +84,8 @@ class Quality:
         proposals = {value.column: value.number for value in automatic.values}
         for value in reviewed.values:
             row, proposal = value.measurement, proposals.get(value.column)
-            if value.number is None or not row.code or row.unit == SIGN:
+            is_wanted = row.code or (row in _AS_PROJECTED and reviewed.status != "measured")
+            if value.number is None or not is_wanted or row.unit == SIGN:
                 continue
             agreement, number = self.agreements[row], row.unit.scale * value.number
             if proposal is None:
@@ -120,10 +124,20 @@ def quality_of(site: Site, months: int | None, scanner: str | None = None) -> Qu
             # An image of another body part is signed with its study's shoulders.
             if not review.reviewed.shows_shoulder:
                 continue
-            quality.count(month_name, scanner_name, automatic.status, review.verdict)
+            quality.count(month_name, scanner_name, automatic.status)
             quality.count_reason(review.kind, automatic.status, automatic.reason)
-            quality.compare(automatic, review.reviewed, review.changes.get("shapes", ()))
+            if _judges_numbers(review):
+                quality.count(month_name, scanner_name, review.verdict)
+                quality.compare(automatic, review.reviewed, review.changes.get("shapes", ()))
     return quality
+
+
+def _judges_numbers(review: StoredReview) -> bool:
+    """A study's declined and further views are signed with its best one, which says nothing about them."""
+    before, after = review.automatic, review.reviewed
+    if review.verdict == "corrected":
+        return after.status != "declined"
+    return before.status != "declined" and (before.best_view is not False or after.status == "measured")
 
 
 def _unreviewed(session: Session, place: Sequence[Any], wanted: Sequence[ColumnElement[bool]]) -> Any:

@@ -12,7 +12,7 @@ from node.console.server import console
 from node.records.reviews import StoredReview
 from node.records.tables import Study
 from pipelines.catalogue.ct import ATROPHY
-from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
+from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA, PROJECTED_CSA
 from tests.node.console.desk import MEASURED, Visitor, invoke
 
 THIS_MONTH = f"{date.today():%Y-%m}"
@@ -81,6 +81,16 @@ def test_untouched_proposals_are_kept_out_of_the_agreement(site):
     assert (csa.bias, csa.mean_absolute_difference, csa.limits) == (-1, 2, None)
     assert agreements[ACROMION_INDEX] == Agreement(untouched=[0.701])
     assert Agreement([(1, 0), (3, 0)] * 5).limits == pytest.approx((-0.066, 4.066), abs=0.001)
+
+
+def test_views_that_were_only_signed_with_a_corrected_ordinary_ap_do_not_count_as_accepted(desk):
+    ordinary = StoredFinding(kind="radiograph", status="partial", projected_csa_deg=44.0, best_view=True)
+    add(desk.site, ordinary, "corrected", ordinary.changed(projected_csa_deg=41.0))
+    for other in (declined("It is a Y view.", view="y"), ordinary.changed(best_view=False)):
+        add(desk.site, other, "accepted", other)
+    quality = quality_of(desk.site, 12)
+    assert quality.total == {"partial": 2, "declined": 1, "corrected": 1}
+    assert quality.agreements == {PROJECTED_CSA: Agreement(changed=[(44, 41)])}
 
 
 def test_only_the_muscle_whose_outline_was_moved_counts_as_changed():
