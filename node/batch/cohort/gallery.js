@@ -43,4 +43,16 @@ form.addEventListener("input", choose);
 form.addEventListener("submit", (event) => event.preventDefault());
 more.addEventListener("click", showMore);
 new IntersectionObserver(([button]) => button.isIntersecting && showMore(), { rootMargin: "600px" }).observe(more);
+
+// Back from a picture loads the page anew. The history entry keeps the view, since an address must hold no ID.
+const { choices = [], shown = 0, scroll = 0 } = history.state ?? {};
+for (const [name, value] of choices) if (form[name]) form[name].value = value;
 choose();
+while (!more.hidden && main.children.length < shown) showMore();
+history.scrollRestoration = "manual";
+scrollTo(0, scroll);
+for (const type of ["change", "click"]) {
+  addEventListener(type, () => {
+    history.replaceState({ choices: [...new FormData(form)], shown: main.children.length, scroll: scrollY }, "");
+  });
+}

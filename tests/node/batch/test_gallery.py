@@ -1,6 +1,7 @@
 """The gallery in Chromium."""
 
 import pytest
+from PIL import Image
 
 from node.batch.cohort.gallery import gallery
 from tests.peers import program
@@ -18,6 +19,8 @@ def test_ten_thousand_rows_are_filtered_and_sorted_with_few_on_the_page(tmp_path
         {"path": MARKUP, "status": "declined", "reason_code": MARKUP},
     ]
     (tmp_path / "gallery.html").write_text(gallery(rows), "utf-8")
+    (tmp_path / "pictures").mkdir()
+    Image.new("L", (8, 7)).save(tmp_path / "pictures/a.jpeg")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
         options = ["--disable-background-networking", "--disable-gpu"]
         page = driver.chromium.launch(executable_path=program("chromium"), args=options).new_page()
@@ -36,3 +39,7 @@ def test_ten_thousand_rows_are_filtered_and_sorted_with_few_on_the_page(tmp_path
         assert shown() == ["tilted", MARKUP]
         page.select_option("[name=reason_code]", "oblique")
         assert page.get_attribute("main img", "src") == "pictures/a.jpeg"
+        page.click("main img")
+        page.wait_for_url("**/a.jpeg")
+        page.go_back()
+        assert (shown(), page.input_value("[name=status]")) == (["tilted"], "declined")
