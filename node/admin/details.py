@@ -32,6 +32,7 @@ class Card:
     tables: list[tuple[list[str], list[list[str]]]]
     remarks: list[str]
     verdict: str
+    summary: str = ""
 
 
 def words(name: str) -> str:
@@ -108,7 +109,9 @@ def _card(entry: StoredFinding) -> Card:
     tables = [(["Measure", *map(words, Muscle)], grid), (["Measure", "Value"], single)]
     reasons = [f"{what[0].upper()}{what[1:]}: {reason}" for what, reason in wording.absences(values)]
     remarks = [*entry.cautions, *reasons]
-    return Card(title, [table for table in tables if table[1]], remarks, verdict or wording.NOTICE)
+    return Card(
+        title, [table for table in tables if table[1]], remarks, verdict or wording.NOTICE, entry.summary
+    )
 
 
 def timings(study: Study) -> dict[str, str]:

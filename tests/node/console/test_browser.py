@@ -19,7 +19,7 @@ def test_an_administrator_s_visit(desk, stranger, page):
 
     def look(name):
         assert page.locator("script, img:not(.key, .brand img)").count() == 0
-        for width in (640, 1340):
+        for width in (640, 1024, 1220):
             page.set_viewport_size({"width": width, "height": 640})
             assert page.eval_on_selector_all("html, .card", OUT_OF_SIGHT) == [], (name, width)
             if folder := os.environ.get("SCREENSHOTS"):
