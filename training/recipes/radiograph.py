@@ -31,7 +31,6 @@ from training.loop import Batch, random_batch
 from training.radiograph import landmarker
 from training.radiograph.batches import collate
 from training.radiograph.examples import placed
-from training.radiograph.frozen import frozen_copy
 from training.recipes.settings import HeatmapsRecipe, LandmarksRecipe, ViewsRecipe
 from training.recipes.task import Task, posed, random_pose
 from training.sets.cases import Case
@@ -64,7 +63,7 @@ class LandmarksTask(_RadiographTask):
 
     def __init__(self, recipe: LandmarksRecipe) -> None:
         super().__init__()
-        self._recipe, self._frozen = recipe, frozen_copy(self._shipped)
+        self._recipe = recipe
 
     def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
         picture, labels = self._as_served(case)
@@ -89,7 +88,7 @@ class LandmarksTask(_RadiographTask):
     def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]:
         assert isinstance(network, MapNetwork)
         # Batch normalisation keeps the shipped statistics, which come from far more images.
-        maps = network.eval().decode(self._frozen.encode(batch["image"]))
+        maps = network.eval().decode(network.encode(batch["image"]))
         with torch.autocast(maps.device.type, enabled=False):
             return landmarker.point_losses(maps, batch)
 
