@@ -90,6 +90,25 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is not JSON: {error}.") from error
 
 
+def _cell_text(cell: Any) -> str:
+    """A whole number that is formatted as an identifier, such as 00001234 or A-1234, reads as it is shown."""
+    value = cell.value
+    if type(value) not in (int, float) or value < 0 or value % 1:
+        return "" if value is None else str(value)
+    if value >= 1e15 and not value % 10:
+        # A spreadsheet keeps 15 digits, and fills up with zeros.
+        return f"{value:.14E}"
+    digits, pattern = str(int(value)), re.sub(r"\[.*?]|[_*].", "", cell.number_format).partition(";")[0]
+    parts = re.findall(r'"[^"]*"|\\.|.', pattern)
+    places = [index for index, part in enumerate(parts) if part in ("0", "#")]
+    if not places or {*parts} & {*".,%?"} or (parts.count("0") < 2 and not places[0]):
+        return digits
+    for index in reversed(places):
+        taken = digits if index == places[0] else digits[-1:]
+        parts[index], digits = taken or parts[index].strip("#"), digits[:-1]
+    return "".join(part.strip('"').removeprefix("\\") for part in parts)
+
+
 def _grids(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
     """Each way to see the file as cells: its sheets, or its text split at each separator."""
     if path.suffix.lower() == ".xlsx":
@@ -97,10 +116,10 @@ def _grids(path: Path) -> Iterator[tuple[str, list[list[str]]]]:
 
         with reading(str(path)):
             book = openpyxl.load_workbook(io.BytesIO(_read_bytes(path)), read_only=True, data_only=True)
-            sheets = [
-                [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-                for sheet in book
-            ]
+            for sheet in book:
+                # Some programs misstate a sheet's size, and openpyxl would stop there.
+                sheet.reset_dimensions()
+            sheets = [[list(map(_cell_text, row)) for row in sheet.rows] for sheet in book]
         yield from (("", sheet) for sheet in sheets)
     else:
         text = read_text(path)
@@ -119,7 +138,7 @@ def read_table(path: Path, *headers: Sequence[str]) -> Table:
         for index, cells in enumerate(grid[:_HEADER_ROWS]):
             columns = list(map(column_key, cells))
             if any(set(map(column_key, header)) <= set(columns) for header in headers):
-                return Table(path, columns, list(_rows(path, columns, grid, index + 1)), separator)
+                return Table(path, columns, list(_rows(path, columns, grid, index + 1, separator)), separator)
             widest = max(widest, [cell.strip() for cell in cells if cell.strip()], key=len)
     absent = [name for name in headers[0] if column_key(name) not in map(column_key, widest)] or headers[0]
     found = f"Its columns seem to be {', '.join(widest)[:400]}." if widest else "It is empty."
@@ -146,16 +165,16 @@ def read_column(path: Path, names: Sequence[str]) -> list[tuple[int, str]]:
     return [(row.number, row[name]) for row in read_table(path, [name]).rows if row[name]]
 
 
-def _rows(path: Path, columns: list[str], grid: list[list[str]], first: int) -> Iterator[Row]:
+def _rows(path: Path, columns: list[str], grid: list[list[str]], first: int, separator: str) -> Iterator[Row]:
     if twice := [name for name in columns if name and columns.count(name) > 1]:
         raise InputError(f"{path} has two columns named {twice[0]}.")
     for number, cells in enumerate(grid[first:], first + 1):
         cells = [re.sub(f"^'(?={_FORMULA})", "", cell.strip()) for cell in cells]
-        if any(cells[len(columns) :]):
+        if separator and any(cells[len(columns) :]):
             raise InputError(
                 f"{path}, row {number}: There are more cells than columns. Quote text with a separator."
             )
-        if any(cells) and list(map(column_key, cells)) != columns:
+        if any(cells) and [column_key(cell) for cell in cells if cell] != [*filter(None, columns)]:
             yield Row(number, dict(zip(columns, cells, strict=False)))
 
 

@@ -1,3 +1,6 @@
+import re
+import zipfile
+
 import openpyxl
 import pytest
 
@@ -30,6 +33,44 @@ def test_a_workbook_keeps_long_numbers_whole(tmp_path):
         book.active.append([cell])
     book.save(tmp_path / "list.xlsx")
     assert numbers(tmp_path / "list.xlsx") == ["202401020000123", "007"]
+    book.active.append([2024010200001230])
+    book.save(tmp_path / "list.xlsx")
+    with pytest.raises(InputError, match="row 4: A spreadsheet has formatted"):
+        numbers(tmp_path / "list.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("number_format", "shown"),
+    [
+        ("00000000", "00001234"),
+        ("000", "1234"),
+        ('"CT"000000', "CT001234"),
+        (r"\A\-0", "A-1234"),
+        (r"000\-000;@", "001-234"),
+        ("#,##0.00", "1234"),
+        ('0 "mm"', "1234"),
+    ],
+)
+def test_a_cell_is_queried_as_it_is_shown(tmp_path, number_format, shown):
+    book = openpyxl.Workbook()
+    book.active.cell(1, 1, 1234).number_format = number_format
+    book.save(tmp_path / "list.xlsx")
+    assert numbers(tmp_path / "list.xlsx") == [shown]
+
+
+@pytest.mark.parametrize("size", [b"A1", b"A1:B2", b"A1:XFD1048576"])
+def test_a_sheet_that_misstates_its_size_is_read_whole(tmp_path, size):
+    book = openpyxl.Workbook()
+    for row in (["Name", "Accession"], ["Doe", "A1"], ["Roe", "A2", "a note"], ["Poe", "A3"]):
+        book.active.append(row)
+    book.save(tmp_path / "true.xlsx")
+    with (
+        zipfile.ZipFile(tmp_path / "true.xlsx") as true,
+        zipfile.ZipFile(tmp_path / "list.xlsx", "w") as copy,
+    ):
+        for name in true.namelist():
+            copy.writestr(name, re.sub(rb'(?<=<dimension ref=")[^"]*', size, true.read(name)))
+    assert numbers(tmp_path / "list.xlsx") == ["A1", "A2", "A3"]
 
 
 @pytest.mark.parametrize(
