@@ -9,14 +9,17 @@ from pipelines.dicom.tags import Tags
 _HU_UNITS = re.compile(r"|HU|HOUNSFIELD.*|US|UNSPECIFIED")
 _NOT_HU_TYPES = re.compile(
     r"\b(MIP|MINIP|MIN IP|MAXIMUM|MINIMUM|VRT|VOLUME RENDER|PROJECTION IMAGE|SUBTRACTION|PERFUSION"
-    r"|MAT (SPECIFIC|REMOVED|FRACTIONAL|VALUE BASED|MODIFIED)|EFF ATOMIC NUM|ELECTRON DENSITY"
+    r"|MAT (SPECIFIC|FRACTIONAL|VALUE BASED|MODIFIED)|EFF ATOMIC NUM|ELECTRON DENSITY"
     r"|IODINE|GSI MD)\b"
 )
 _NOT_HU_DESCRIPTIONS = re.compile(
     r"\b((THIN)?MIP\d*S?|MINIP|VRT|SUBTRACT(ION|ED)|IODINE (MAP|WATER|NO WATER|DENSITY|OVERLAY)|WATER IODINE"
-    r"|Z ?EFF(ECTIVE)?|EFFECTIVE Z|ELECTRON DENSITY|VNCA|CALCIUM SUPPRESS(ION|ED))\b"
+    r"|Z ?EFF(ECTIVE)?|EFFECTIVE Z|ELECTRON DENSITY|VNCA|NON ?CALCIUM"
+    r"|(CALCIUM|BONE) (SUPPRESS|REMOV)\w*)\b"
 )
-_SPECTRAL = re.compile(r"\b(VMI|VNC|VUE|MONOE|MONOENERGETIC|MONOCHROMATIC|\d*KEV)\b")
+_SPECTRAL = re.compile(
+    r"\b(VMI|VNC|VUE|VIRTUAL (NON ?CONTRAST|UNENHANCED)|MONOE|MONOENERGETIC|MONOCHROMATIC|\d*KEV)\b"
+)
 _SHARP_KERNELS = re.compile(
     r"BONE.*|LUNG.*|EDGE.*|SHARP.*|ULTRA"  # GE, and any maker's plain words
     r"|[BHIJQU][A-Z]?[5-9]\d[A-Z]*"  # Siemens: the number is the resolution
@@ -42,6 +45,8 @@ def is_localizer(tags: Tags) -> bool:
 
 def reconstruction_of(tags: Tags) -> Reconstruction:
     image_type = " ".join(tags.words("FrameType") or tags.words("ImageType"))
+    # The standard's type for virtual non-contrast. Removed calcium shows in the description or the values.
+    image_type = re.sub("MAT REMOVED( IODINE)?", "VNC", image_type)
     description = " ".join(tags.words("SeriesDescription", "DerivationDescription"))
     kernel = tags.words("ConvolutionKernel", "ConvolutionKernelGroup")
     # A description names the protocol as often as the kernel, so it counts only where no tag does.

@@ -27,6 +27,8 @@ def test_soft_kernels_whatever_the_description(kernel):
         {"ImageType": ["DERIVED", "SECONDARY", "REFORMATTED", "MIP"]},
         {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MAT_SPECIFIC"]},
         {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "EFF_ATOMIC_NUM"]},
+        {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MAT_REMOVED"], "SeriesDescription": "Calcium removed"},
+        {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "MAT_MODIFIED"]},
         {"SeriesDescription": "Iodine (Water)"},
         {"SeriesDescription": "cor_MIP 5mm"},
         {"RescaleType": "MGML"},
@@ -37,6 +39,12 @@ def test_soft_kernels_whatever_the_description(kernel):
 )
 def test_not_ordinary_hu(attributes):
     assert "Hounsfield" in made(**attributes).not_hu
+
+
+@pytest.mark.parametrize("description", ["", "VNC 1.0 Qr40", "Iodine removed"])
+def test_virtual_non_contrast_is_measured_as_spectral(description):
+    series = made(ImageType=["DERIVED", "PRIMARY", "AXIAL", "MAT_REMOVED"], SeriesDescription=description)
+    assert series.spectral and series.not_hu is None
 
 
 @pytest.mark.parametrize(
