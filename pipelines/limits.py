@@ -12,6 +12,8 @@ MAX_VOXELS = 8192 * 512 * 512
 MAX_INFLATED_BYTES = 2**30
 # The widest scanners reconstruct about 900 mm, and a table travels about 2 m.
 WIDEST_SCAN_MM, LONGEST_SCAN_MM = 1100, 3000
+# A scan that is both finer and narrower than this has its size in centimetres or metres.
+FINEST_VOXEL_MM, NARROWEST_SCAN_MM = 0.15, 80
 
 
 def check_size(rows: int, columns: int, slices: int = 1) -> None:
@@ -27,9 +29,10 @@ def check_extent(shape: Sequence[int], to_patient: NDArray) -> None:
     """The search for the scapulae takes time and memory by the millimetre, whatever the number of voxels."""
     voxel_mm = np.linalg.norm(to_patient[:3, :3], axis=0)
     _, middle_mm, longest_mm = np.sort(voxel_mm * shape)
-    if middle_mm > WIDEST_SCAN_MM or longest_mm > LONGEST_SCAN_MM:
+    too_small = voxel_mm.min() < FINEST_VOXEL_MM and middle_mm < NARROWEST_SCAN_MM
+    if too_small or middle_mm > WIDEST_SCAN_MM or longest_mm > LONGEST_SCAN_MM:
         voxel = " × ".join(f"{size:.3g}" for size in voxel_mm[::-1])
         raise UnsuitableError(
-            f"With voxels of {voxel} mm the scan would measure {middle_mm / 1000:.1f} by "
-            f"{longest_mm / 1000:.1f} m, so its pixel spacing or slice positions must be wrong."
+            f"With voxels of {voxel} mm the scan would measure {middle_mm / 1000:.2g} by "
+            f"{longest_mm / 1000:.2g} m, so its pixel spacing, slice positions or units must be wrong."
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.files import plane_affine
 from pipelines.findings import STRUCTURES, CuffFinding, Points, VoxelLabels
 
 _LPS_TO_RAS = np.diag([-1.0, -1, 1, 1])
@@ -22,10 +23,7 @@ def masks_of(finding: CuffFinding, grid: ScanGrid | None) -> dict[str, bytes]:
     outlines = np.zeros((1, *section.hu.shape), np.uint8)
     for muscle, outline in finding.outlines.items():
         outlines[0, outline.tissues.premorbid] = 1 + STRUCTURES.index(muscle)
-    axes = [np.cross(section.rightward, section.downward), section.downward, section.rightward]
-    to_patient = np.eye(4)
-    to_patient[:3] = np.column_stack([*section.pixel_mm * np.array(axes), section.first_pixel_mm])
-    masks = {"outlines": _nifti(outlines, to_patient)}
+    masks = {"outlines": _nifti(outlines, plane_affine(section))}
     if (labels := finding.voxel_labels) and grid:
         masks["labels"] = _nifti(*_on_grid(labels, _unsheared(grid)))
     return masks

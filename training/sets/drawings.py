@@ -20,13 +20,14 @@ _NAMES = {
     Muscle.INFRASPINATUS: r"(?i:infraspin|\bisp\b)|\bIS\b",
     Muscle.TERES_MINOR: r"(?i:teres ?min|\btmi\b)|\bTM\b",
 }
+_NAMESAKES = r"(?i)\b(tendon|fossa|artery|vein|nerve|bursa|recess|joint|ligament)s?\b"
 
 
 def muscle_named(name: str) -> Muscle | None:
-    """None unless the text names exactly one."""
+    """None unless the text names exactly one, and not a structure that is called after it."""
     words = re.sub(r"[^A-Za-z]+", " ", name)
     named = [muscle for muscle, pattern in _NAMES.items() if re.search(pattern, words)]
-    return named[0] if len(named) == 1 else None
+    return named[0] if len(named) == 1 and not re.search(_NAMESAKES, words) else None
 
 
 @dataclass(frozen=True, eq=False)

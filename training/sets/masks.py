@@ -1,5 +1,6 @@
 """Muscles from DICOM SEG, NIfTI and NRRD, and outlines as a segmentation for 3D Slicer."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -8,11 +9,12 @@ import SimpleITK as sitk
 
 from pipelines.ct.anatomy import bounding_box
 from pipelines.dicom.instance import looks_like_dicom
-from pipelines.errors import InputError
-from pipelines.files import itk_affine, kind_of_file, nifti_affine
+from pipelines.errors import InputError, UnsuitableError
+from pipelines.files import itk_image, kind_of_file, plane_affine
 from pipelines.findings import Mask, Muscle, Plane, Points
 from pipelines.limits import check_size
 from pipelines.reading import reading
+from pipelines.voxel_files import open_voxels
 from training.sets.drawings import Voxels, muscle_named
 
 _COLOURS = ("0.9 0.62 0", "0.34 0.71 0.91", "0 0.62 0.45", "0.8 0.47 0.65")
@@ -52,18 +54,16 @@ def _read_seg(path: Path, names: Sequence[str]) -> Iterator[Part]:
 
 
 def _read_label_map(path: Path, names: Sequence[str]) -> Iterator[Part]:
-    layers, to_patient, header = _read_nifti(path) if ".nii" in path.name.lower() else _read_nrrd(path)
-    segments = [
-        key.removesuffix("Name") for key in header if key.startswith("Segment") and key.endswith("_Name")
-    ]
-    if segments and not names:
-        for key in segments:
-            # Before Slicer 4.11 each segment had a layer to itself.
-            layer, value = (
-                int(header.get(f"{key}Layer", key[len("Segment") : -1])),
-                int(header.get(f"{key}LabelValue", 1)),
-            )
-            yield muscle_named(header[f"{key}Name"]), layers[..., layer] == value, to_patient
+    try:
+        file = open_voxels(path)
+    except UnsuitableError as error:
+        raise InputError(f"{path.name}: {error}") from error
+    layers = np.stack(list(file.slices))
+    numbers = [int(found[1]) for key in file.header if (found := re.fullmatch(r"Segment(\d+)_Name", key))]
+    if numbers and not names:
+        for number in numbers:
+            segment = _segment(path, file.header, number, layers)
+            yield muscle_named(file.header[f"Segment{number}_Name"]), segment, file.to_patient
         return
     values = layers[..., 0]
     if layers.shape[-1] > 1 or values.min() < 0 or (values.dtype.kind == "f" and (values % 1).any()):
@@ -71,34 +71,21 @@ def _read_label_map(path: Path, names: Sequence[str]) -> Iterator[Part]:
             f"{path.name} is not a label map: it must hold one whole number from 0 up for each voxel."
         )
     muscles = list(map(muscle_named, names)) or [muscle_named(path.name)]
-    if len(muscles) == 1 and muscles[0] and (values[values > 0] == values.max()).all():
-        yield muscles[0], values > 0, to_patient
+    # Only a name says what a mask of one structure shows: it may as well be the trapezius.
+    if len(muscles) == 1 and (values[values > 0] == values.max()).all():
+        yield muscles[0], values > 0, file.to_patient
     else:
         for value, muscle in enumerate(muscles if names else Muscle, 1):
-            yield muscle, values == value, to_patient
+            yield muscle, values == value, file.to_patient
 
 
-def _read_nifti(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
-    import nibabel
-
-    image = nibabel.load(path)
-    assert isinstance(image, nibabel.Nifti1Image)
-    columns, rows, slices, *layers = [*image.shape, 1]
-    check_size(rows, columns, slices * int(np.prod(layers)))
-    return np.asarray(image.dataobj).reshape(columns, rows, slices, -1), nifti_affine(image), {}
-
-
-def _read_nrrd(path: Path) -> tuple[np.ndarray, Points, dict[str, str]]:
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO("NrrdImageIO")
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    columns, rows, slices = reader.GetSize()
-    check_size(rows, columns, slices * reader.GetNumberOfComponents())
-    image = reader.Execute()
-    to_patient = itk_affine(image)[:, [2, 1, 0, 3]]
-    header = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    return sitk.GetArrayFromImage(image).reshape(slices, rows, columns, -1), to_patient, header
+def _segment(path: Path, header: Mapping[str, str], number: int, layers: np.ndarray) -> Mask:
+    """Before Slicer 4.11 each segment had a layer to itself. Scripts write one layer, and do not name it."""
+    value = header.get(f"Segment{number}_LabelValue")
+    layer = int(header.get(f"Segment{number}_Layer", 0 if value and layers.shape[-1] == 1 else number))
+    if layer >= layers.shape[-1]:
+        raise InputError(f"{path.name} does not give the LabelValue and Layer that hold segment {number}.")
+    return layers[..., layer] == int(value) if value else layers[..., layer] > 0
 
 
 def write_section(path: Path, plane: Plane) -> None:
@@ -130,12 +117,7 @@ def write_segmentation(path: Path, plane: Plane, outlines: Mapping[Muscle, Mask]
 
 
 def _write_plane(path: Path, plane: Plane, values: np.ndarray, header: Mapping[str, str]) -> None:
-    image = sitk.GetImageFromArray(values[None])
-    image.SetOrigin(plane.first_pixel_mm.tolist())
-    image.SetSpacing([plane.pixel_mm] * 3)
-    image.SetDirection(
-        np.c_[plane.rightward, plane.downward, np.cross(plane.rightward, plane.downward)].ravel().tolist()
-    )
+    image = itk_image(values[None], plane_affine(plane))
     for key, value in header.items():
         image.SetMetaData(key, value)
     sitk.WriteImage(image, str(path), useCompression=True)

@@ -46,7 +46,10 @@ def read_drawings(path: Path, names: Sequence[str] = ()) -> list[Drawing]:
         elif file == path:
             raise InputError(f"{path.name} is not DICOM SEG, NIfTI, NRRD or a Slicer .mrk.json file.")
     if not drawings:
-        raise InputError(f"{path.name} holds no mask or closed curve that is named after a cuff muscle.")
+        raise InputError(
+            f"{path.name} holds no mask or closed curve that is named after a cuff muscle."
+            " If it shows one, name that in the muscles column."
+        )
     return drawings
 
 

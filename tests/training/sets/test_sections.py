@@ -12,6 +12,7 @@ from pipelines.ct.alignment import frame_difference
 from pipelines.ct.sampling import transform
 from pipelines.ct.section import PIXEL_MM, section_pixels
 from pipelines.errors import InputError
+from pipelines.files import plane_affine
 from pipelines.findings import Frame, Muscle
 from tests.training.other_site import plane_of, write_curves, write_markups
 from tests.training.phantom_site import write_volume
@@ -84,6 +85,38 @@ def test_a_slicer_segmentation_with_layers(phantom, tmp_path):
     assert least_dice(phantom, imported(phantom, tmp_path / "a.seg.nrrd")) > 0.98
 
 
+def test_a_segmentation_that_names_no_layer(phantom, tmp_path):
+    def without(*fields):
+        write_segmentation(tmp_path / "a.seg.nrrd", phantom.plane, phantom.masks)
+        image = sitk.ReadImage(tmp_path / "a.seg.nrrd")
+        for key in image.GetMetaDataKeys():
+            if key.endswith(fields):
+                image.EraseMetaData(key)
+        sitk.WriteImage(image, tmp_path / "a.seg.nrrd")
+        return tmp_path / "a.seg.nrrd"
+
+    assert least_dice(phantom, imported(phantom, without("_Layer"))) > 0.98
+    with pytest.raises(InputError, match="does not give the LabelValue and Layer"):
+        read_drawings(without("_Layer", "_LabelValue"))
+
+
+def test_a_mask_of_one_structure_is_no_muscle_unless_it_is_named(phantom, tmp_path):
+    for name in ("trapezius", "infraspinatus"):
+        mask = phantom.masks[IS][None].astype(np.uint8)
+        write_volume(tmp_path / f"{name}.nii.gz", mask, plane_affine(phantom.plane))
+    assert [each.muscle for each in read_drawings(tmp_path)] == [IS]
+    with pytest.raises(InputError, match="name that in the muscles column"):
+        read_drawings(tmp_path / "trapezius.nii.gz")
+    assert [each.muscle for each in read_drawings(tmp_path / "trapezius.nii.gz", ["ISP"])] == [IS]
+
+
+def test_a_mask_without_geometry_is_refused_with_the_cause(tmp_path):
+    with pytest.raises(InputError, match=r"ssp\.nii: The image has no geometry"):
+        read_drawings(
+            write_volume(tmp_path / "ssp.nii", np.ones((4, 4, 4), np.uint8), np.eye(4)[:, [2, 1, 0, 3]])
+        )
+
+
 @pytest.mark.parametrize("system", ["LPS", "RAS"])
 def test_curves_in_a_folder(phantom, tmp_path, system):
     for muscle, mask in phantom.masks.items():
@@ -140,7 +173,16 @@ def test_the_frame_from_points_on_the_scapula(phantom, tmp_path, mirror):
 
 
 @pytest.mark.parametrize(
-    "name", ["teres major", "scapula", "infraspinatus + teres minor", "Segment_1", "this is it.nii"]
+    "name",
+    [
+        "teres major",
+        "scapula",
+        "infraspinatus + teres minor",
+        "Segment_1",
+        "this is it.nii",
+        "SSP_tendon.nii",
+        "supraspinous fossa",
+    ],
 )
 def test_other_names_are_no_muscle(name):
     assert muscle_named(name) is None
