@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from node.console.review.display import numbers_in_words
 from node.lifecycle.exams import NodeExams
 from node.review.exam import Exam, reader_name
-from node.review.marks import LONGEST_REASON, MOST_POINTS, Marks
+from node.review.marks import MOST_POINTS, Marks, reason_for_rejection
 from node.review.proposal import Proposal
 from node.site import MEGABYTE, Site
 from pipelines.errors import InputError
@@ -33,9 +33,7 @@ def accept(site: Site, number: int, by: str, actor: str) -> list[str]:
 
 
 def reject(site: Site, number: int, reason: str, by: str, actor: str) -> list[str]:
-    if not 0 < len(reason := " ".join(reason.split())) <= LONGEST_REASON:
-        raise InputError(f"A reason has 1 to {LONGEST_REASON} characters.")
-    exams, changes = NodeExams(site, reader_name(by), actor), Marks(rejected=reason)
+    exams, changes = NodeExams(site, reader_name(by), actor), Marks(rejected=reason_for_rejection(reason))
     return [
         exams.sign(exam, {each.id: each.marks.changed(changes) for each in exam.proposals})
         for exam in exams.open_all(number)
@@ -54,7 +52,8 @@ def correct(site: Site, number: int, file: Path, by: str, actor: str) -> list[st
         changes = Marks(side=entry["side"], shapes={key: each.tolist() for key, each in shapes.items()})
     except ValidationError as error:
         raise InputError(f"An outline has at most {MOST_POINTS:,} points.") from error
-    marks = {each.id: each.marks for each in exam.proposals} | {chosen.id: chosen.marks.changed(changes)}
+    marks = {each.id: each.marks for each in exam.proposals}
+    marks[chosen.id] = chosen.with_room(chosen.marks.changed(changes), chosen.marks)
     return [exams.sign(exam, marks), *numbers_in_words(chosen, marks[chosen.id])]
 
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from node.review.editor import Backdrop, Tool, points_of
 from node.review.marks import Marks
-from pipelines.catalogue.ct import DEGENERATION, SECTION
-from pipelines.ct.correction import with_outlines
+from pipelines.catalogue.ct import DEGENERATION, PREMORBID_AREA, SECTION
+from pipelines.ct.correction import giving_way, with_outlines
 from pipelines.errors import InputError
 from pipelines.findings import Caution, CuffFinding, Finding, Muscle, Points, Value
 from sr_templates.palette import SOFT_TISSUE_WINDOW_HU
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _OFF_SECTION_MM = 2.0
 _NOTABLE_BONE_SHARE = 0.01
+# Of the area that the node outlined.
+_LEAST_SHARE = 0.25
 
 
 class CtEditor:
@@ -59,6 +62,11 @@ class CtEditor:
         caption = "Anterior is to the left. Orange: atrophy. Yellow: fat. Pink: secondary bone."
         return Backdrop(proposal.finding.section.hu, ((low + high) / 2, high - low), caption=caption)
 
+    def giving_way(self, finding: Finding, marks: Marks, before: Marks) -> dict[str, Points]:
+        if not isinstance(finding, CuffFinding):
+            return {}
+        return {**giving_way(finding.section, _outlines(marks.shapes), _outlines(before.shapes))}
+
     def corrected(self, proposal: "Proposal", marks: Marks, moved: Mapping[str, Points]) -> Finding:
         if marks.side != proposal.finding.side:
             raise InputError(
@@ -67,8 +75,10 @@ class CtEditor:
         if not marks.shapes:
             raise InputError("Draw at least one outline, or reject the finding.")
         assert isinstance(proposal.finding, CuffFinding)
-        outlines = {Muscle(name): points for name, points in moved.items()}
+        outlines = _outlines(moved)
         finding = with_outlines(proposal.finding, outlines)
+        if not proposal.blind:
+            _check_areas(finding, proposal.finding, outlines)
         return replace(finding, cautions=(*finding.cautions, *_bone_cautions(finding, outlines)))
 
     def is_read_from_marks(self, value: Value) -> bool:
@@ -88,6 +98,21 @@ class CtEditor:
         return {
             "tissues": np.column_stack([labels.flat[starts], np.diff(starts, append=labels.size)]).tolist()
         }
+
+
+def _outlines(shapes: Mapping[str, ArrayLike]) -> dict[Muscle, Points]:
+    return {Muscle(name): np.array(points) for name, points in shapes.items()}
+
+
+def _check_areas(finding: CuffFinding, automatic: CuffFinding, muscles: Iterable[Muscle]) -> None:
+    """A stretch that was taken for a whole outline holds mostly the fat at the muscle's edge."""
+    for muscle in muscles:
+        area, proposed = (each.number(PREMORBID_AREA, muscle) for each in (finding, automatic))
+        if area and proposed and area < _LEAST_SHARE * proposed:
+            raise InputError(
+                f"The outline of {muscle.label} has only {area / proposed:.0%} of the area that the node"
+                " found. Draw round the whole muscle, or remove its outline."
+            )
 
 
 def _bone_cautions(finding: CuffFinding, muscles: Iterable[Muscle]) -> Iterator[Caution]:

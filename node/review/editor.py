@@ -49,6 +49,9 @@ class Editor(Protocol):
 
     def backdrop(self, proposal: "Proposal") -> Backdrop: ...
 
+    def giving_way(self, finding: Finding, marks: "Marks", before: "Marks") -> dict[str, Points]:
+        """The shapes that have to make room for those that have moved since `before`."""
+
     def corrected(self, proposal: "Proposal", marks: "Marks", moved: Mapping[str, Points]) -> Finding:
         """Measured again from `marks`. A shape in `moved` that has no points was removed."""
 

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from node.text import printable
+from pipelines.errors import InputError
 
 LONGEST_REASON = 200
 MOST_POINTS = 5000
@@ -15,6 +16,19 @@ _SAME_PX = 0.01
 Shape = Annotated[list[tuple[float, float]], Field(max_length=MOST_POINTS)]
 
 
+def reason_for_rejection(text: str) -> str:
+    """A blank reason is refused, because no reason means that nothing is rejected."""
+    reason = " ".join(text.split())
+    if len(reason) > LONGEST_REASON or not any(each.isprintable() and each != " " for each in reason):
+        raise InputError(f"A rejection needs a reason of 1 to {LONGEST_REASON} characters.")
+    return printable(reason)
+
+
+Rejection = Annotated[
+    str, Field(max_length=LONGEST_REASON), AfterValidator(lambda text: text and reason_for_rejection(text))
+]
+
+
 class Marks(BaseModel):
     """A shape is an outline or a single point, in the image's pixels. `rejected` is the reader's reason.
 
@@ -22,11 +36,11 @@ class Marks(BaseModel):
     is None if it stays.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     side: Literal["L", "R"] | None = None
     shapes: dict[str, Shape] = {}
-    rejected: Annotated[str, Field(max_length=LONGEST_REASON), AfterValidator(printable)] = ""
+    rejected: Rejection = ""
 
     @property
     def touched(self) -> bool:

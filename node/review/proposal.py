@@ -61,6 +61,12 @@ class Proposal:
     def marks(self) -> Marks:
         return self.proposed.changed(self.changes)
 
+    def with_room(self, marks: Marks, before: Marks) -> Marks:
+        """The marks once their neighbours have given way to those that have moved since `before`."""
+        self._check_shapes(marks)
+        shapes = self.editor.giving_way(self.finding, marks, before)
+        return marks.model_copy(update={"shapes": marks.shapes | {k: v.tolist() for k, v in shapes.items()}})
+
     def measured(self, marks: Marks) -> Finding:
         """Raises `InputError` with what the reader has still to do, if the marks cannot be measured."""
         self._check_shapes(marks)
@@ -84,6 +90,8 @@ class Proposal:
         automatic = self.finding
         if marks.rejected:
             self._check_shapes(marks)
+            if marks.rejected == self.changes.rejected and marks.changes_from(self.marks).touched:
+                raise InputError("The finding is rejected. Restore it, or your changes would not count.")
             reason = Reason("rejected", f"Rejected on review: {marks.rejected}")
             review = Review("rejected", by, at, automatic=automatic.values, reason=marks.rejected)
             if isinstance(automatic, Declined):
@@ -125,17 +133,25 @@ class Proposal:
                 raise InputError("A landmark is one point, and an outline has three or more.")
 
 
+def chosen_together(
+    proposals: Sequence[Proposal], marks: Mapping[str, Marks], by: str, at: datetime
+) -> list[tuple[Finding, bool]]:
+    """Each finding with its verdict, and whether it is in the report: the best views are chosen again."""
+    findings = [each.reviewed(marks[each.id], by, at) for each in proposals]
+    is_corrected = any(each.review and each.review.verdict == "corrected" for each in findings)
+    if is_corrected and all(value.number is None for each in findings for value in each.values):
+        raise InputError("This correction leaves no number. Set the marks, or reject the finding.")
+    if any(each.blind for each in proposals):
+        return [(each, False) for each in findings]  # Each image is read for itself, and nothing is sent.
+    return choose_views(findings)
+
+
 def reviewed_together(
     proposals: Sequence[Proposal], marks: Mapping[str, Marks], by: str, at: datetime
 ) -> list[Finding]:
-    """Ready for their results to be made: the best views are chosen again, and those get their pictures."""
-    findings = [each.reviewed(marks[each.id], by, at) for each in proposals]
-    if any(each.blind for each in proposals):
-        return findings  # Each image is read for itself, and nothing is sent.
-    return [
-        proposal.with_picture(finding) if is_sent else finding
-        for proposal, (finding, is_sent) in zip(proposals, choose_views(findings), strict=True)
-    ]
+    """Ready for their results to be made."""
+    chosen = zip(proposals, chosen_together(proposals, marks, by, at), strict=True)
+    return [proposal.with_picture(finding) if is_sent else finding for proposal, (finding, is_sent) in chosen]
 
 
 # A drag asks for the same finding many times a second. A stored finding never changes.

@@ -60,6 +60,9 @@ class RadiographEditor:
     def backdrop(self, proposal: "Proposal") -> Backdrop:
         return Backdrop(1000 * proposal.radiograph.pixels, (500, 1000), proposal.radiograph.pixel_aspect)
 
+    def giving_way(self, finding: Finding, marks: Marks, before: Marks) -> dict[str, Points]:
+        return {}
+
     def corrected(self, proposal: "Proposal", marks: Marks, moved: Mapping[str, Points]) -> Finding:
         finding = proposal.finding
         if not marks.shapes and isinstance(finding, Declined):

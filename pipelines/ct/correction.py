@@ -45,8 +45,6 @@ def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) ->
     """
     before = {muscle: each.points_px for muscle, each in finding.outlines.items()}
     drawn = {muscle: points for muscle, points in (before | dict(outlines_px)).items() if len(points)}
-    for muscle in drawn.keys() & outlines_px.keys():
-        _check(finding.section, muscle, drawn[muscle])
     outlines_px = {**outlines_px, **giving_way(finding.section, drawn, before)}
     outlines = {muscle: each for muscle, each in finding.outlines.items() if muscle not in outlines_px}
     values = []
@@ -80,8 +78,16 @@ def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) ->
 def giving_way(
     section: Plane, outlines_px: Mapping[Muscle, Points], before_px: Mapping[Muscle, Points]
 ) -> dict[Muscle, Points]:
-    """The outlines that have to shrink. Of two that overlap, that is the one that lay there before."""
+    """The outlines that have to shrink. Of two that overlap, that is the one that lay there before.
+
+    Raises `InputError` for a new outline that cannot be a muscle's.
+    """
     shape, shrunk = section.hu.shape, {}
+    for muscle, points in outlines_px.items():
+        if (points < -1).any() or (points > shape[::-1]).any():
+            raise InputError(f"The outline of {muscle.label} leaves the section.")
+        if not np.array_equal(points, before_px.get(muscle, ())):
+            _check(section, muscle, points)
     masks = {muscle: enclosed(points, shape) for muscle, points in outlines_px.items()}
     for pair in combinations(sorted(masks), 2):
         shared = masks[pair[0]] & masks[pair[1]]
@@ -110,8 +116,6 @@ def _without(labels: VoxelLabels, muscles: Collection[Muscle]) -> VoxelLabels:
 
 def _check(section: Plane, muscle: Muscle, points_px: Points) -> None:
     name = f"The outline of {muscle.label}"
-    if (points_px < -1).any() or (points_px > section.hu.shape[::-1]).any():
-        raise InputError(f"{name} leaves the section.")
     turns = windings(points_px, section.hu.shape)
     mask = turns != 0
     if max((turns == 1).sum(), (turns == -1).sum()) < (1 - _LOOP_SHARE) * mask.sum():

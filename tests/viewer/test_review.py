@@ -30,7 +30,7 @@ def test_ohif_shows_what_the_reader_drew(tmp_path):
             rig.send([dcmread(path) for path in demo.files])
             rig.settled()
             assert not orthanc.find(Modality="SR")
-            ada.log_in(rig.settings.console.port)
+            ada.open(rig.settings.console.port)
             shown = {}
             for kind, mark, label in [
                 ("ct", "subscapularis", "Degeneration"),

@@ -13,13 +13,15 @@ from PIL import Image
 
 from node.review.doubts import name_of
 from node.review.marks import Marks
-from node.review.proposal import Proposal
+from node.review.proposal import Proposal, chosen_together
 from pipelines.catalogue import in_order
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES, Declined, Finding, Muscle, Value
 from sr_templates import wording
+from sr_templates.modalities import MODALITIES
 from sr_templates.palette import BACKGROUND
 from sr_templates.pictures.figure import render_all
+from sr_templates.summary import sentences
 
 _LONGEST_SIDE_PX = 2560
 _WHITE = 2**16 - 1
@@ -88,10 +90,29 @@ def key_images_png(proposal: Proposal, marks: Marks, reader: str) -> bytes:
     return encoded.getvalue()
 
 
-def numbers_json(proposal: Proposal, marks: Marks) -> dict[str, Any]:
-    """`tables` follow the marks, and `further` has the finding's other numbers."""
+def report_json(proposals: Sequence[Proposal], marks: Mapping[str, Marks], reader: str) -> dict[str, Any]:
+    """What would be signed: the report's sentences, by the finding that they come from."""
+    if any(each.blind for each in proposals):
+        return {}
     try:
-        finding = proposal.measured(marks)
+        chosen = chosen_together(proposals, marks, reader, datetime.now())
+    except InputError as error:
+        return {"fault": str(error)}
+    sent = {each.id: finding for each, (finding, is_sent) in zip(proposals, chosen, strict=True) if is_sent}
+    is_rejected = any(each.rejected for each in marks.values())
+    if is_rejected and all(isinstance(each, Declined) for each in sent.values()):
+        return {"withdrawn": bool(sent)}
+    shown = {id: MODALITIES[each.kind].for_pacs([each])[0][0] for id, each in sent.items()}
+    return {"sentences": [[id, " ".join(sentences(each))] for id, each in shown.items()]}
+
+
+def numbers_json(proposal: Proposal, marks: Marks, moved: str | None = None) -> dict[str, Any]:
+    """`tables` follow the marks, and `further` has the finding's other numbers. `shapes` are those that have
+    given way, to the mark that was `moved` last."""
+    others = Marks(shapes={key: points for key, points in marks.shapes.items() if key != moved})
+    try:
+        with_room = proposal.with_room(marks, others if moved else proposal.marks)
+        finding = proposal.measured(with_room)
     except InputError as error:
         return {"fault": str(error)}
     before = {} if proposal.blind else {value.column: value for value in proposal.finding.values}
@@ -107,6 +128,7 @@ def numbers_json(proposal: Proposal, marks: Marks) -> dict[str, Any]:
         "further": _tables([each for each in values if each not in marked], before),
         "remarks": remarks,
         "notes": notes,
+        "shapes": with_room.changes_from(marks).shapes,
         **proposal.editor.graphics(finding, marked),
     }
 
@@ -165,7 +187,11 @@ def _absences(values: Sequence[Value]) -> list[str]:
 
 
 def numbers_in_words(proposal: Proposal, marks: Marks) -> Iterator[str]:
-    """A line for each number that the marks change."""
+    """A line for each earlier correction that the marks replace, and for each number that they change."""
+    replaced = marks.changes_from(proposal.marks).shapes.keys() & proposal.changes.shapes.keys()
+    for tool in proposal.editor.tools(proposal.finding):
+        if tool.key in replaced:
+            yield f"{tool.label}: this replaces an earlier correction."
     before = {value.column: _plain(value) for value in proposal.finding.values}
     for value in in_order(proposal.measured(marks).values):
         if _plain(value) != (earlier := before.get(value.column, "")):

@@ -15,10 +15,11 @@ from node.review.doubts import doubts
 from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, described, verdict_of
 from node.review.files import add_review, read_reviews, review_file
 from node.review.marks import Marks
-from node.review.proposal import UNMARKED, Proposal, reviewed_together
+from node.review.proposal import UNMARKED, Proposal, chosen_together
 from node.text import cause, printable, sentences
 from pipelines.errors import InputError, warn
-from pipelines.findings import KIND_NAMES
+from pipelines.findings import KIND_NAMES, Side
+from sr_templates.wording import SIDES
 
 # The keys that say where an entry comes from. A finding does not hold them.
 _ORIGIN = {"path", "source", "sop_instance_uid", "study_uid", "patient_id"}
@@ -48,13 +49,17 @@ class FolderExams(Exams):
         self._refreshing: Future[None] | None = None
 
     def worklist(self) -> Worklist:
-        keys = [key for key in self._exams if key not in self._verdicts and self._is_wanted(key)]
+        keys = [key for key in self._exams if self._unread_sides(key)]
         keys.sort(key=lambda key: not self._doubts[key])
-        done = sorted(self._verdicts.items(), key=lambda each: each[1][0].at)[::-1][: self.REVIEWED_ROWS]
+        verdicts = {key: list(found.values()) for key, found in self._verdicts.items()}
+        done = sorted(verdicts.items(), key=lambda each: each[1][0].at)[::-1][: self.REVIEWED_ROWS]
         return Worklist(
-            [self._item(key, self._doubts[key]) for key in keys[: self.WORKLIST_ROWS]],
+            [
+                self._item(key, self._still_unread(key) or self._doubts[key])
+                for key in keys[: self.WORKLIST_ROWS]
+            ],
             len(keys),
-            [self._item(key, described(verdicts)) for key, verdicts in done],
+            [self._item(key, described(own)) for key, own in done],
         )
 
     def open(self, key: str) -> Exam:
@@ -74,7 +79,7 @@ class FolderExams(Exams):
         notices = ["Blind reading: the node's marks and numbers are hidden."] if self._blind else []
         if verdicts := self._latest(key):
             self._verdicts[key] = verdicts
-            notices.append(described(verdicts))
+            notices.append(described(list(verdicts.values())))
         return Exam(key, self._item(key).heading, proposals, str(sum(map(len, histories))), notices)
 
     def note_view(self, summary: str, key: str | None = None) -> None:
@@ -87,8 +92,8 @@ class FolderExams(Exams):
         if not judged:
             raise InputError(UNMARKED)
         entries = {_name(entry): entry for entry in self._exams[exam.key]}
-        findings, reviewed = reviewed_together(judged, marks, self.reader, datetime.now()), {}
-        for each, finding in zip(judged, findings, strict=True):
+        findings, reviewed = chosen_together(judged, marks, self.reader, datetime.now()), {}
+        for each, (finding, _) in zip(judged, findings, strict=True):
             own, change = entry_of(finding), changes[each.id]
             assert own.review
             review = own.review.changed(
@@ -105,8 +110,9 @@ class FolderExams(Exams):
         if self._refreshing:
             self._refreshing.cancel()
         self._refreshing = self._tables.submit(self._refresh)
-        verdict = verdict_of([each.verdict for each in self._verdicts[exam.key]])
-        return f"{exam.heading.name}: {'saved' if self._blind else verdict}."
+        verdict = verdict_of([each.verdict for each in self._verdicts[exam.key].values()])
+        outcome = f"{exam.heading.name}: {'saved' if self._blind else verdict}."
+        return sentences([outcome, self._still_unread(exam.key)])
 
     def close(self) -> None:
         self._tables.shutdown()
@@ -117,11 +123,21 @@ class FolderExams(Exams):
         except (InputError, OSError) as error:
             warn(f"The verdict is saved, but the table could not be written. {cause(error)}")
 
-    def _is_wanted(self, key: str) -> bool:
-        """A blind reader also gets the radiographs on which the node saw no shoulder."""
+    def _unread_sides(self, key: str) -> set[Side | None]:
+        """A blind reader gives a verdict only on what they mark, and also gets the radiographs on which the
+        node saw no shoulder."""
+        entries, verdicts = self._exams[key], self._verdicts.get(key, {})
         if self._blind:
-            return any(each.kind != "ct" or each.status != "declined" for each in self._exams[key])
-        return any(each.shows_shoulder for each in self._exams[key])
+            sides = {each.side for each in entries if each.kind != "ct" or each.status != "declined"}
+        else:
+            sides = {each.side for each in entries if each.shows_shoulder}
+        return (
+            sides - {None, *(each.side for each in entries if _name(each) in verdicts)} if verdicts else sides
+        )
+
+    def _still_unread(self, key: str) -> str:
+        sides = self._unread_sides(key) if key in self._verdicts else ()
+        return sentences(f"The {SIDES[side]} shoulder has still to be read." for side in sides if side)
 
     def _reviews(self, entry: StoredFinding) -> list[StoredVerdict]:
         reviews = [
@@ -129,8 +145,8 @@ class FolderExams(Exams):
         ]
         return [each for each in reviews if not self._blind or (each.blind and each.by == self.reader)]
 
-    def _latest(self, key: str) -> list[StoredVerdict]:
-        return [reviews[-1] for entry in self._exams[key] if (reviews := self._reviews(entry))]
+    def _latest(self, key: str) -> dict[str, StoredVerdict]:
+        return {_name(entry): reviews[-1] for entry in self._exams[key] if (reviews := self._reviews(entry))}
 
     def _item(self, key: str, remark: str = "") -> WorklistItem:
         entry = self._exams[key][0]

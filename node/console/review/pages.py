@@ -2,6 +2,7 @@
 
 import json
 import time
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from werkzeug import Response
 
 from node.console.roles import Role, open_to
-from node.review.exam import OvertakenError
+from node.review.exam import Exam, OvertakenError
 from node.review.marks import LONGEST_REASON, Marks
 from node.storage.folder import key_of
 
@@ -22,8 +23,9 @@ REASONS = (
     "An implant, a fracture or an artefact prevents measuring",
     "The wrong side or the wrong patient",
 )
+_MEASURED_AGAIN = "The study has been measured again. Look at it once more."
 _LARGEST_BODY_BYTES = 2**20
-# For this long an exam counts as open, and "next" leads other readers past it.
+# For this long the exam that a reader opened last counts as open, and "next" leads other readers past it.
 _OPEN_SECONDS = 300
 
 review = open_to(Role.READER)(
@@ -31,8 +33,18 @@ review = open_to(Role.READER)(
 )
 
 
+@dataclass
+class _Round:
+    """A reader's way through the exams since they last saw the worklist."""
+
+    passed: set[str] = field(default_factory=set)
+    open_key: str | None = None
+    opened_at: float = 0.0
+
+
 @review.get("")
 def worklist() -> str:
+    _rounds().pop(g.exams.reader, None)
     found = g.exams.worklist()
     keys = ", ".join(each.key for each in [*found.waiting, *found.reviewed])
     g.exams.note_view(f"Listed for review: {keys or 'none'}.")
@@ -41,26 +53,34 @@ def worklist() -> str:
 
 @review.get("/next")
 def next_exam() -> Response:
-    """The first that no other reader has open. `onward` also passes those that this reader skipped."""
-    passed = _visits() if "onward" in request.args else _open_elsewhere()
-    key = next((each.key for each in g.exams.worklist().waiting if each.key not in passed), None)
+    """The first that no other reader has open. `onward` passes those that this reader has seen, and ends
+    where only other readers' are left."""
+    keys, taken = [each.key for each in g.exams.worklist().waiting], _open_elsewhere()
+    if "onward" in request.args:
+        key = next((each for each in keys if each not in taken and each not in _round().passed), None)
+    else:
+        key = min(keys, key=lambda each: each in taken, default=None)
     return redirect(url_for(".exam", key=key) if key else url_for(".worklist"), 303)
 
 
 @review.get("/<key>")
 def exam(key: str) -> str | Response:
-    from node.console.review.display import finding_json
+    from node.console.review.display import finding_json, report_json
 
-    opened = g.exams.open(key)
+    opened, reader = g.exams.open(key), g.exams.reader
     if opened.key != key:
         return redirect(url_for(".exam", key=opened.key), 303)
     # First, so that "next" also leads past an exam that fails to open.
-    other = _open_elsewhere().get(key)
-    _visits()[key] = (g.exams.reader, time.monotonic())
+    other, own = _open_elsewhere().get(key), _round()
+    own.passed.add(key)
+    own.open_key, own.opened_at = key, time.monotonic()
     findings = [finding_json(each) | _links(key, each) for each in opened.proposals]
     g.exams.note_view("Opened the review page.", key)
     script = {
         "findings": sorted(findings, key=lambda each: not each["must_see"]),
+        "reported": report_json(opened.proposals, {each.id: each.marks for each in opened.proposals}, reader),
+        "report": url_for(".report", key=key),
+        "destination": "PACS" if "login" in g else "report",
         "version": opened.version,
         "token": g.login.form_token if "login" in g else "",
         "next": url_for(".next_exam", onward=""),
@@ -92,7 +112,15 @@ def image(key: str, proposal: str) -> Response:
 def measure(key: str, proposal: str) -> dict[str, Any]:
     from node.console.review.display import numbers_json
 
-    return numbers_json(_proposal(key, proposal), _marks(_body()))
+    return numbers_json(_proposal(key, proposal), _marks(_body()), request.args.get("moved"))
+
+
+@review.post("/<key>/report")
+def report(key: str) -> dict[str, Any]:
+    from node.console.review.display import report_json
+
+    opened = g.exams.open(key)
+    return report_json(opened.proposals, _marks_of(opened, _body()), g.exams.reader)
 
 
 @review.post("/<key>/<proposal>/key-images")
@@ -110,11 +138,8 @@ def key_images(key: str, proposal: str) -> Response:
 def sign(key: str) -> dict[str, str]:
     body, opened = _body(), g.exams.open(key)
     opened.check_version(body.get("version", ""))
-    given = body.get("marks")
-    if not isinstance(given, dict) or given.keys() != {each.id for each in opened.proposals}:
-        abort(400, "The request needs the marks of each of the study's findings.")
-    message = g.exams.sign(opened, {id: _marks(each) for id, each in given.items()})
-    _visits().pop(key, None)
+    message = g.exams.sign(opened, _marks_of(opened, body.get("marks")))
+    _round().open_key = None
     return {"message": message}
 
 
@@ -134,6 +159,14 @@ def _marks(given: object) -> Marks:
         abort(400, f"The marks cannot be read: {error.errors()[0]['msg']}.")
 
 
+def _marks_of(exam: Exam, given: object) -> dict[str, Marks]:
+    if not isinstance(given, dict):
+        abort(400, "The request needs the marks of each of the study's findings.")
+    if given.keys() != {each.id for each in exam.proposals}:
+        raise OvertakenError(_MEASURED_AGAIN)
+    return {id: _marks(each) for id, each in given.items()}
+
+
 def _links(key: str, proposal: "Proposal") -> dict[str, str]:
     """The finding's addresses, and the name under which the browser keeps unsaved changes to it."""
     views = ("image", "measure", "key_images")
@@ -146,17 +179,21 @@ def _proposal(key: str, id: str) -> "Proposal":
     found = (each for each in g.exams.open(key).proposals if each.id == id)
     if proposal := next(found, None):
         return proposal
-    raise OvertakenError("The study has been measured again. Look at it once more.")
+    raise OvertakenError(_MEASURED_AGAIN)
 
 
-def _visits() -> dict[str, tuple[str, float]]:
-    """Who has lately opened each exam, and when."""
-    visits = current_app.extensions.setdefault("review", {})
-    for key, (_, at) in list(visits.items()):
-        if at < time.monotonic() - _OPEN_SECONDS:
-            visits.pop(key, None)
-    return visits
+def _rounds() -> dict[str, _Round]:
+    return current_app.extensions.setdefault("review", {})
+
+
+def _round() -> _Round:
+    return _rounds().setdefault(g.exams.reader, _Round())
 
 
 def _open_elsewhere() -> dict[str, str]:
-    return {key: reader for key, (reader, _) in list(_visits().items()) if reader != g.exams.reader}
+    """The other readers, by the exam that each has open."""
+    return {
+        each.open_key: reader
+        for reader, each in list(_rounds().items())
+        if each.open_key and reader != g.exams.reader and time.monotonic() - each.opened_at < _OPEN_SECONDS
+    }

@@ -6,6 +6,9 @@ import numpy as np
 
 from tests.node.console.desk import PASSWORD
 
+# Keys count in the next study only after a pause.
+PAUSE_MS = 500
+
 
 class Reader:
     def __init__(self, page):
@@ -13,11 +16,14 @@ class Reader:
         page.on("console", lambda message: self.complaints.append(message.text))
         page.on("pageerror", lambda error: self.complaints.append(error.message))
 
-    def log_in(self, port, name="ada"):
-        self.page.goto(f"http://127.0.0.1:{port}/review")
-        self.page.get_by_label("Name").fill(name)
-        self.page.get_by_label("Password").fill(PASSWORD)
-        self.leave("Enter")
+    def open(self, port, key=None, name="ada"):
+        """An exam, or else the worklist."""
+        self.page.goto(f"http://127.0.0.1:{port}/review{f'/{key}' if key else ''}")
+        if self.page.get_by_label("Password").count():
+            self.page.get_by_label("Name").fill(name)
+            self.page.get_by_label("Password").fill(PASSWORD)
+            self.leave("Enter")
+        self.wait()
 
     def press(self, *keys):
         for key in keys:
@@ -29,25 +35,33 @@ class Reader:
         with self.page.expect_navigation():
             self.page.keyboard.press(key)
         self.wait()
+        self.page.wait_for_timeout(PAUSE_MS)
 
     def wait(self):
-        """Until the image is drawn and the numbers are those of the marks."""
+        """Until the image has been seen, the numbers are those of the marks, and the keys count."""
         if self.page.locator("#stage").count():
             self.page.wait_for_selector(
-                "#stage:not(.blank) ~ aside #numbers[aria-busy=false]", state="attached"
+                "#stage:not(.blank) ~ aside:has(#accept:enabled) #numbers[aria-busy=false]", state="attached"
             )
             self.page.evaluate(
                 "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
             )
 
-    def place_of(self, mark):
-        """On the screen: a point's centre, or an outline's leftmost point."""
-        element = self.page.locator(f"[data-mark={mark}]")
-        script = (
-            "e => e.points ? [...e.points].map(p => [p.x, p.y]) : [[e.cx.baseVal.value, e.cy.baseVal.value]]"
-        )
-        stage = self.page.locator("#stage").bounding_box()
-        return np.add(min(element.evaluate(script)), [stage["x"], stage["y"]])
+    def points_of(self, mark):
+        """On the screen."""
+        element = self.page.locator(f"[data-mark={mark}]").first
+        script = """e => (e.points ? [...e.points] : [{x: e.cx.baseVal.value, y: e.cy.baseVal.value}])
+            .map(p => new DOMPoint(p.x, p.y).matrixTransform(e.getScreenCTM())).map(p => [p.x, p.y])"""
+        return np.array(element.evaluate(script))
+
+    def place_of(self, mark, towards=(-1, 0)):
+        """A point's centre, or an outline's leftmost point."""
+        points = self.points_of(mark)
+        return points[(points @ towards).argmax()]
+
+    def pull(self, mark, step):
+        place = self.place_of(mark, step)
+        self.drag(place, place + step)
 
     def drag(self, *path, **options):
         self.page.mouse.move(*path[0])

@@ -8,16 +8,16 @@ import numpy as np
 from node.commands import verdicts as commands
 from node.lifecycle.exams import NodeExams
 from node.settings import ReviewPolicy
-from pipelines.findings import Muscle
+from pipelines.findings import Muscle, Reason
 from sr_templates.kinds import result_kind
 from tests.builders import ct_series, radiograph
 from tests.node.stepped import SteppedNode, results
-from tests.sr_templates.examples import cuff, numbers
+from tests.sr_templates.examples import cuff, declined, numbers
 
 # The stand-in networks put the acromion at (17, 18).
 CORRECTED = [[30, 40], [30, 20], [15, 20], [10, 30]]
 CORRECTED_CSA = 36.87
-SSP = Muscle.SUPRASPINATUS
+SSP, ISP = Muscle.SUPRASPINATUS, Muscle.INFRASPINATUS
 
 
 def view(number=1, side="R", **attributes):
@@ -50,19 +50,25 @@ class ReviewedNode(SteppedNode):
     def set(self, **review):
         return self.configure(review=ReviewPolicy(**review))
 
-    def scan(self, *sides):
+    def scan(self, *sides, muscles=(SSP,)):
         """A CT in which the stand-in networks find these shoulders. One outline keeps the reports quick."""
         series = ct_series()
         source = series[0].SeriesInstanceUID
         self.models.answers[source] = [
             replace(
                 whole,
-                outlines={SSP: whole.outlines[SSP]},
-                values=tuple(v for v in whole.values if v.muscle == SSP),
+                outlines={muscle: whole.outlines[muscle] for muscle in muscles},
+                values=tuple(v for v in whole.values if v.muscle in muscles),
             )
             for whole in (cuff(side, source=source) for side in sides)
         ]
         return series
+
+    def decline_radiographs(self):
+        reason = Reason("oblique", "The view is oblique.")
+        self.models.measure_radiographs = lambda images: [
+            declined("radiograph", source=each.source, reason=reason, side=None) for each in images
+        ]
 
     def exams(self, reader="ada"):
         return NodeExams(self.site, reader, f"console {reader}")

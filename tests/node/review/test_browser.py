@@ -5,13 +5,12 @@ import pytest
 
 from node.console.server import console
 from node.settings import DicomDestination
-from pipelines.findings import Reason
 from tests.node.console.desk import MARKUP
 from tests.node.review.hands import Reader
 from tests.node.review.reading import CORRECTED, csa_of, signed_by, view
 from tests.node.stepped import rejected, uids, withdrawal_reports
 from tests.peers import Orthanc
-from tests.sr_templates.examples import declined, numbers, texts
+from tests.sr_templates.examples import numbers, texts
 
 CSA = "Critical shoulder angle"
 
@@ -30,15 +29,12 @@ def test_a_reader_works_through_the_list(staffed, orthanc, page):
     node.process([view(1, StudyInstanceUID="1.2.1", PatientName=MARKUP)])
     node.process([view(2, StudyInstanceUID="1.2.2")])
     node.process(node.scan("R", "L"))
-    reason = Reason("oblique", "The view is oblique.")
-    node.models.measure_radiographs = lambda images: [
-        declined("radiograph", source=each.source, reason=reason, side=None) for each in images
-    ]
+    node.decline_radiographs()
     node.process([view(4, StudyInstanceUID="1.2.4")])
     automatic = orthanc.instances(StudyInstanceUID="1.2.1")
 
     with console(node.site):
-        ada.log_in(node.settings.console.port)
+        ada.open(node.settings.console.port)
         ada.look("worklist")
 
         # The declined view is doubtful, so it comes first. The whole image, 50 by 60 pixels, fills the stage.
@@ -49,7 +45,7 @@ def test_a_reader_works_through_the_list(staffed, orthanc, page):
             page.mouse.click(*centre + (np.array(point) - [25, 30]) * stage["height"] / 60)
         ada.wait()
         ada.press("Enter")
-        assert "Choose the side." in page.inner_text("#message")
+        assert "Choose the side." in page.wait_for_selector("#message .fault").inner_text()
         ada.press("s")
         assert float(ada.number(CSA).rstrip("°")) == pytest.approx(36.9, abs=0.3)
         ada.leave("Enter")

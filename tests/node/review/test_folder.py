@@ -2,18 +2,23 @@
 
 import csv
 import shutil
+from contextlib import closing
+from functools import partial
 
 import pytest
 import requests
 
 from node.batch import analyze
+from node.console.review.folder import FolderExams
 from node.console.review.standalone import reviewing
+from node.review.marks import Marks
 from pipelines.errors import InputError
 from pipelines.findings import Thresholds
-from tests.builders import write
+from tests.builders import ct_series, write
 from tests.fakes import FakeModels
 from tests.node.review.reading import CORRECTED, view
 from tests.node.review.test_pages import exam_in, moved
+from tests.sr_templates.examples import cuff
 
 LANDMARKS = ("inferior_rim", "superior_rim", "acromion", "tuberosity")
 
@@ -74,3 +79,18 @@ def test_a_damaged_review_is_named_and_never_overwritten(out):
     path.write_text(path.read_text()[:-20])
     with pytest.raises(InputError, match="is damaged"), reviewing(out, "ada", False, 0):
         pass
+
+
+def test_a_blind_ct_waits_until_both_shoulders_are_read(tmp_path):
+    write(series := ct_series(), tmp_path / "in")
+    source = series[0].SeriesInstanceUID
+    models = partial(FakeModels, {source: [cuff(side, source=source) for side in "RL"]})
+    analyze.analyze_paths([str(tmp_path / "in")], tmp_path / "out", models, Thresholds(), False, False)
+    square = {"supraspinatus": [(25, 5), (45, 5), (45, 25), (25, 25)]}
+    for side, remarks in (("R", ["The left shoulder has still to be read."]), ("L", [])):
+        with closing(FolderExams(tmp_path / "out", "ada", True)) as exams:
+            exam = exams.open(exams.worklist().waiting[0].key)
+            marks = {each.id: each.marks for each in exam.proposals}
+            [chosen] = [each.id for each in exam.proposals if each.finding.side == side]
+            exams.sign(exam, marks | {chosen: Marks(side=side, shapes=square)})
+            assert [each.remark for each in exams.worklist().waiting] == remarks

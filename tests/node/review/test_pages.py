@@ -115,3 +115,23 @@ def test_a_study_that_cannot_be_opened_does_not_block_the_way_to_the_next(app, s
     assert ada.client.get("/review/next", follow_redirects=True).status_code == 409
     ada.open("next?onward")
     assert ada.path == "/review/2-radiograph"
+
+
+def test_a_blank_rejection_is_not_an_acceptance(app, staffed):
+    ada = Script(app, "ada")
+    assert "needs a reason" in ada.sign(ada.open()["marks"] | {"rejected": " "}).json["error"]
+    assert not staffed.deliver()
+
+
+def test_a_reader_has_only_one_study_open_and_start_always_opens_one(app, staffed):
+    staffed.process([view(StudyInstanceUID="1.2.3", number=2)])
+    ada, ben = Script(app, "ada"), Script(app, "ben")
+    ada.open("next")
+    ada.open("next?onward")
+    ben.open("next")
+    assert (ada.path, ben.path) == ("/review/2-radiograph", "/review/1-radiograph")
+    assert "open too" not in ben.text and ben.sign().status_code == 200
+    ben.open("next")
+    assert ben.path == ada.path and "ada has this study open too." in ben.text
+    assert "has it open" in ben.client.get("/review").text
+    assert "has it open" not in ada.client.get("/review").text + ben.client.get("/review").text

@@ -15,11 +15,12 @@ from node.records.reviews import StoredReview
 from node.review.exam import OvertakenError
 from node.review.marks import Marks
 from node.review.proposal import reviewed_together
+from pipelines.catalogue.ct import PREMORBID_AREA
 from pipelines.catalogue.radiograph import CSA, OBLIQUITY
 from pipelines.errors import InputError
-from pipelines.findings import Reason, Value
+from pipelines.findings import Value
 from pipelines.radiograph.shoulders import Candidate, combine_views
-from tests.node.review.reading import CORRECTED, SSP, csa_of, reports, signed_by, view
+from tests.node.review.reading import CORRECTED, ISP, SSP, csa_of, reports, signed_by, view
 from tests.node.stepped import rejected, results, uids, withdrawal_reports
 from tests.sr_templates.examples import cuff, declined, numbers, of_kind, texts
 
@@ -92,20 +93,13 @@ def test_a_report_says_when_its_side_is_not_the_image_s(node):
     assert any("tagged right, but the reader" in each for each in texts(*reports(node.correct(side="L"))))
 
 
-def test_points_can_be_placed_on_a_declined_view(node, monkeypatch):
-    reason = Reason("oblique", "The view is oblique.")
-    monkeypatch.setattr(
-        node.models,
-        "measure_radiographs",
-        lambda images: [
-            declined("radiograph", source=each.source, reason=reason, side=None) for each in images
-        ],
-    )
+def test_points_can_be_placed_on_a_declined_view(node):
+    node.decline_radiographs()
     node.process([view()])
     assert node.states == ["declined"]
     verified = node.correct()
     assert csa_of(verified) == 36.9 and node.states == ["measured"]
-    assert any(reason in each for each in texts(*reports(verified)))
+    assert any("The view is oblique." in each for each in texts(*reports(verified)))
 
 
 def test_rejecting_withdraws_and_a_later_acceptance_has_new_uids(node):
@@ -266,3 +260,53 @@ def test_bone_that_an_outline_takes_in_beside_the_muscle_is_not_silently_counted
     muscles = {SSP: {"outline_mm": finding.section.to_patient(square).tolist()}}
     said = " ".join(texts(*reports(node.correct(kind="ct", muscles=muscles))))
     assert "10% of the outline of supraspinatus lies on bone, and counts as atrophy." in said
+
+
+def outline(left, top, right, bottom):
+    corners = np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) + 0.5
+    return {"outline_mm": cuff().section.to_patient(corners).tolist()}
+
+
+def test_the_later_outline_wins_and_the_stored_ones_do_not_overlap(node):
+    node.set(hold="always").process(node.scan("R", muscles=(SSP, ISP)))
+    node.correct(kind="ct", muscles={SSP: outline(24, 5, 60, 41)})
+    node.correct(kind="ct", muscles={ISP: outline(24, 29, 64, 57)}, by="ben")
+    node.accept(by="cy")
+    areas = [
+        node.studies[0].findings[0].as_json()["muscles"][each]["premorbid_area_mm2"] for each in (SSP, ISP)
+    ]
+    assert areas == pytest.approx([36 * 24 / 4, 40 * 28 / 4], abs=4)
+
+
+def test_a_small_part_of_a_muscle_is_not_taken_for_the_whole(node):
+    series = node.scan("R")
+    [finding] = node.models.answers[series[0].SeriesInstanceUID]
+    node.models.answers[finding.source] = [finding.with_values([Value(PREMORBID_AREA, 500.0, muscle=SSP)])]
+    node.set(hold="always").process(series)
+    with pytest.raises(InputError, match="only 20% of the area"):
+        node.correct(kind="ct", muscles={SSP: outline(25, 5, 45, 25)})
+
+
+def test_a_correction_without_a_number_is_not_signed(node):
+    node.decline_radiographs()
+    node.set(hold="always").process([view()])
+    with pytest.raises(InputError, match="leaves no number"):
+        node.correct(landmarks_px=None)
+    assert not node.deliver()
+
+
+@pytest.mark.parametrize("reason", ["", " ", "\n\t", "\N{NO-BREAK SPACE}", "\N{ZERO WIDTH SPACE}"])
+def test_a_rejection_needs_a_reason(node, reason):
+    with pytest.raises(InputError, match="needs a reason"):
+        node.reject(reason=reason)
+
+
+def test_a_correction_is_never_saved_as_another_reader_s_rejection(node):
+    node.process([view()])
+    node.reject(by="ada")
+    exam = node.exams("ben").open("1")
+    [proposal] = exam.proposals
+    changes = Marks(shapes={"acromion": [(15, 20)]}, rejected=proposal.marks.rejected)
+    with pytest.raises(InputError, match="Restore it"):
+        node.exams("ben").sign(exam, {proposal.id: proposal.marks.changed(changes)})
+    assert csa_of(node.correct(by="ben")) == 36.9

@@ -1,6 +1,31 @@
 // One finding's marks, as the reader changes them. A shape is an outline, or a list of one point.
 
+import { combined } from "./outlines.js";
+
+const flat = ({ shapes, ...others }) => ({ ...others, ...shapes });
+
+// The shapes, and other fields such as the side, in which two sets of marks differ.
+function differences(...both) {
+  const [one, other] = both.map(flat);
+  return Object.keys({ ...one, ...other }).filter(key => String(one[key]) !== String(other[key]));
+}
+
+// `marks`, with these shapes and fields as `source` has them.
+function taking(marks, source, keys) {
+  const taken = { ...marks, shapes: { ...marks.shapes } };
+  for (const key of keys) {
+    if (key in marks) taken[key] = source[key];
+    else if (source.shapes[key]) taken.shapes[key] = source.shapes[key];
+    else delete taken.shapes[key];
+  }
+  return taken;
+}
+
 export class Marks {
+  // What this reader and another have both changed. An outline that holds both changes comes with it, if there is one.
+  disputes = {};
+  // The mark to which its neighbours give way.
+  moved = null;
   #undone = [];
   #done = [];
 
@@ -23,24 +48,39 @@ export class Marks {
     return this.finding.tools.find(tool => tool.needed && !this.now.shapes[tool.key]);
   }
 
-  // What differs from the marks that the page was opened with. A shape that was removed is null.
-  get changes() {
-    const { now } = this, opened = this.finding.marks, changes = {};
-    for (const name of ["side", "rejected"]) if (now[name] !== opened[name]) changes[name] = now[name];
-    for (const { key } of this.finding.tools) {
-      if (String(now.shapes[key]) !== String(opened.shapes[key])) (changes.shapes ??= {})[key] = now.shapes[key] ?? null;
-    }
-    return changes;
-  }
-
   get changed() {
-    return Object.keys(this.changes).length > 0;
+    return differences(this.finding.marks, this.now).length > 0;
   }
 
-  apply(changes) {
-    const shapes = Object.entries({ ...this.now.shapes, ...changes.shapes }).filter(([, points]) => points);
-    this.change({ ...changes, shapes: Object.fromEntries(shapes) });
+  get draft() {
+    return { opened: this.finding.marks, now: this.now, disputes: this.disputes };
+  }
+
+  // Lay a draft's changes over the marks, which another reader may have changed since.
+  resume({ opened, now, disputes }) {
+    const theirs = this.finding.marks, own = differences(opened, now), others = differences(opened, theirs);
+    const isAtOdds = own.length && others.length && now.rejected !== theirs.rejected;
+    const disputed = [...(isAtOdds ? ["rejected"] : []), ...own.filter(key => others.includes(key))];
+    this.change(taking(theirs, now, [...disputed, ...own]));
+    for (const key of disputed) {
+      const shapes = [opened, theirs, now].map(marks => marks.shapes[key]);
+      disputes[key] = shapes.every(shape => shape?.length > 2) ? combined(...shapes) : null;
+    }
+    this.disputes = Object.fromEntries(Object.entries(disputes).filter(([key]) => differences(theirs, this.now).includes(key)));
     this.selected = this.missing?.key ?? null;
+  }
+
+  get dispute() {
+    return Object.keys(this.disputes)[0];
+  }
+
+  // Keep "theirs", "mine" or "both". Their verdict on the whole finding ends every dispute.
+  choose(whose) {
+    const { dispute: key, finding } = this, isWhole = key === "rejected" && whose === "theirs";
+    if (whose === "theirs") this.change(isWhole ? finding.marks : taking(this.now, finding.marks, [key]));
+    if (whose === "both") this.change({ shapes: { ...this.now.shapes, [key]: this.disputes[key] } });
+    if (isWhole) this.disputes = {};
+    delete this.disputes[key];
   }
 
   get canUndo() {
@@ -56,12 +96,23 @@ export class Marks {
   change(changes) {
     this.begin();
     this.now = { ...this.now, ...changes };
+    this.moved = null;
   }
 
-  // Without points, the selected shape is removed.
+  reset() {
+    this.change(this.finding.automatic);
+    this.selected = this.missing?.key ?? null;
+  }
+
+  // Without points, the selected shape is removed. Whoever corrects a finding no longer rejects it.
   put(points) {
-    const { [this.selected]: _, ...others } = this.now.shapes;
-    this.now = { ...this.now, shapes: points ? { ...this.now.shapes, [this.selected]: points } : others };
+    this.now = { ...taking(this.now, { shapes: { [this.selected]: points } }, [this.selected]), rejected: "" };
+    this.moved = this.selected;
+  }
+
+  // The neighbours that have given way belong to the step that pushed them.
+  makeRoom(shapes) {
+    this.now = { ...this.now, shapes: { ...this.now.shapes, ...shapes } };
   }
 
   undo() {
@@ -76,6 +127,7 @@ export class Marks {
     if (!from.length) return;
     to.push(this.now);
     this.now = from.pop();
+    this.moved = null;
     this.selected = this.missing?.key ?? this.selected;
   }
 }

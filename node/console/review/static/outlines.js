@@ -1,6 +1,6 @@
 // Reshaping closed outlines. An outline is a list of points whose first is not repeated.
 
-const MOST_POINTS = 600;
+const MOST_POINTS = 600, SAME_PX = 0.5;
 
 export const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 
@@ -10,7 +10,7 @@ const sides = outline => outline.map((point, index) => [point, outline[(index + 
 
 const length = outline => sides(outline).reduce((sum, side) => sum + distance(...side), 0);
 
-function area(outline) {
+export function area(outline) {
   return Math.abs(sides(outline).reduce((sum, [a, b]) => sum + a[0] * b[1] - a[1] * b[0], 0)) / 2;
 }
 
@@ -63,4 +63,20 @@ export function spliced(outline, stroke) {
   );
   const [one, other] = [[...stroke, ...back(1)], [...stroke, ...back(-1)]];
   return area(one) > area(other) ? one : other;
+}
+
+// One outline with the stretches that each of two readers has changed in `base`, or null if these meet.
+export function combined(base, theirs, mine) {
+  const isMoved = point => distanceTo(base, point) > SAME_PX;
+  const points = subdivided(mine), start = points.findIndex(point => !isMoved(point));
+  if (start < 0) return null;
+  let outline = theirs, stretch = [];
+  for (const point of [...points.slice(start), ...points.slice(0, start + 1)]) {
+    stretch.push(point);
+    if (isMoved(point)) continue;
+    if (stretch.length > 2) outline = spliced(outline, stretch);
+    stretch = [point];
+  }
+  const holdsBoth = [...subdivided(theirs), ...points].filter(isMoved).every(point => distanceTo(outline, point) < 3 * SAME_PX);
+  return holdsBoth ? thinned(outline) : null;
 }

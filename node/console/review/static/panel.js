@@ -18,13 +18,15 @@ export function say(message, isFault = false) {
   $("#message").replaceChildren(...(message ? [html("span", { className: isFault ? "fault" : "fading" }, message)] : []));
 }
 
-export function showTabs(all, current) {
+export function showTabs(all, current, sentTo) {
   $("#tabs").hidden = all.length < 2;
   $("#tabs").replaceChildren(...all.map((each, index) => {
     const { now, finding } = each.marks;
     const state = now.rejected ? "rejected" : each.marks.changed ? "changed" : each.passed ? "seen" : finding.state;
-    return button("open", index, each === current, finding.title, html("small", { className: state }, state));
+    const sent = sentTo(each) && html("b", { className: "sent" }, ` → ${sentTo(each)}`);
+    return button("open", index, each === current, finding.title, html("small", { className: state }, state, sent));
   }));
+  $("#tabs [aria-pressed=true]").scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 export function showMarks(marks) {
@@ -38,8 +40,32 @@ export function showMarks(marks) {
   $("[data-command=pictures]").hidden = finding.blind;
   $("[data-command=draw]").hidden = !finding.tools.some(tool => tool.outline);
   document.body.classList.toggle("struck", Boolean(now.rejected));
-  $("#rejected").textContent = now.rejected ? `Rejected: ${now.rejected}` : "";
-  $("#reject span").textContent = now.rejected ? "Restore" : "Reject";
+  $("#rejected").hidden = !now.rejected;
+  $("#rejected p").textContent = `Rejected: ${now.rejected}`;
+  $("#dispute").replaceChildren(...(marks.dispute ? choices(marks) : []));
+}
+
+function choices({ dispute, disputes, finding: { marks: theirs, tools } }) {
+  const tool = tools.find(each => each.key === dispute);
+  const what = tool ? `${theirs.shapes[dispute] ? "also changed" : "removed"} the mark “${tool.label}”${theirs.shapes[dispute] ? ". Theirs is drawn in violet" : ""}`
+    : dispute === "side" ? "chosen the other side"
+    : theirs[dispute] ? `rejected this: ${theirs[dispute]}` : "kept what you reject";
+  const choice = whose => button("choose", whose, null, `Keep ${whose}`);
+  return [html("p", {}, `The other reader has ${what}.`), choice("theirs"), choice("mine"), ...(disputes[dispute] ? [choice("both")] : [])];
+}
+
+export function showReport({ withdrawn, fault }, sentences) {
+  const lines = withdrawn ? ["No number stands. The results are withdrawn."] : sentences;
+  const heading = sentences.length ? [html("h3", {}, "The report will say")] : [];
+  $("#report").replaceChildren(...(fault ? [html("p", { className: "fault" }, fault)] : [...heading, ...lines.map(line => html("p", {}, line))]));
+}
+
+export function showHelp(topics) {
+  $("#help").replaceChildren(...Object.entries(topics).flatMap(([topic, rows]) => [
+    html("h3", {}, topic),
+    html("dl", {}, ...rows.flatMap(([keys, meaning]) => [html("dt", {}, html("kbd", {}, keys)), html("dd", {}, meaning)])),
+  ]));
+  $("#help").showModal();
 }
 
 function table({ heads, rows }) {

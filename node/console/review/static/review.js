@@ -1,141 +1,170 @@
-// The review page: its keys and buttons, and what it asks of the server. Every number comes from there.
+// The review page: its steps and its commands. Every number comes from the server.
 
+import { KEYS, listen } from "./keys.js";
 import { Marks } from "./marks.js";
-import { $, say, showMarks, showNumbers, showTabs } from "./panel.js";
+import { $, say, showHelp, showMarks, showNumbers, showReport, showTabs } from "./panel.js";
+import { ask, exam, Latest, leave, leaving } from "./server.js";
 import { Stage } from "./stage.js";
 import { Viewport } from "./viewport.js";
 
-const exam = JSON.parse(document.body.dataset.exam);
+// Enter counts once an image has been on the screen for this long, so a double press cannot pass it unseen.
+const SEEN_MS = 400, RETRY_MS = 1000;
+
 const stage = new Stage($("#stage"), refresh);
 const all = exam.findings.map(finding => ({
-  marks: new Marks(finding), measured: finding.measured, measuredFor: finding.marks, passed: false,
+  marks: new Marks(finding), numbers: new Latest(finding.marks, finding.measured, showMeasured), passed: false,
 }));
-let current, sending = false;
+const allMarks = () => Object.fromEntries(all.map(({ marks }) => [marks.finding.id, marks.now]));
+const report = new Latest(allMarks(), exam.reported, refresh);
+let current, signing = false;
 
 // Changes outlast a reload, a lost login and another reader's verdict, in this tab alone.
 function restoreDrafts() {
   for (const { marks } of all) {
-    const draft = sessionStorage.getItem(marks.finding.draft);
-    if (draft) marks.apply(JSON.parse(draft));
+    const draft = JSON.parse(sessionStorage.getItem(marks.finding.draft));
+    if (draft?.opened) marks.resume(draft);
   }
   return all.some(({ marks }) => marks.changed) ? "Your unsaved changes are shown." : "";
 }
 
 function keepDraft(marks) {
-  if (marks.changed) sessionStorage.setItem(marks.finding.draft, JSON.stringify(marks.changes));
+  if (marks.changed) sessionStorage.setItem(marks.finding.draft, JSON.stringify(marks.draft));
   else sessionStorage.removeItem(marks.finding.draft);
 }
 
-function leave(address, message = "", kind = "message") {
-  sessionStorage.setItem(kind, message);
-  location.assign(address);
-}
-
-async function post(address, body) {
-  const headers = { "Content-Type": "application/json", "X-Token": exam.token };
-  const answer = await fetch(address, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => null);
-  if (answer?.ok) return answer.headers.get("Content-Type") === "image/png" ? answer.blob() : answer.json();
-  const content = await answer?.json().catch(() => null);
-  if (answer?.status === 401 || answer?.status === 412) leave(location.href, content?.error, "fault");
-  throw new Error(content?.error ?? "The server does not answer. Your changes are kept on this page.");
-}
-
-// One request at a time, and always for the newest marks, so that a drag never builds up a queue.
-async function measure(one) {
-  if (one.asking || one.measuredFor === one.marks.now) return;
-  const asked = one.marks.now;
-  one.asking = post(one.marks.finding.measure, asked).catch(error => ({ fault: error.message }));
-  Object.assign(one, { measured: await one.asking, measuredFor: asked, asking: null });
-  if (one === current) showMeasured();
-  await measure(one);
-}
-
 function showMeasured() {
-  showNumbers(current.measured);
-  stage.viewport?.setTissues(current.measured.tissues);
-  stage.lines = current.measured.lines ?? [];
+  const { answer } = current.numbers;
+  showNumbers(answer);
+  stage.viewport?.setTissues(answer.tissues);
+  stage.lines = answer.lines ?? [];
   refresh();
 }
 
+// The report follows the marks only between gestures, and after the neighbours have given way.
+function follow() {
+  const { marks, numbers } = current, address = `${marks.finding.measure}?moved=${marks.moved ?? ""}`;
+  numbers.follow(address, marks.now);
+  if (stage.gesture) return;
+  if (numbers.isCurrent && numbers.answer.shapes && !marks.now.rejected) marks.makeRoom(numbers.answer.shapes);
+  numbers.follow(address, marks.now);
+  report.follow(exam.report, allMarks());
+}
+
 function refresh() {
-  const { marks } = current, isLast = !nextToSee();
-  const isNew = marks.finding.blind || all.some(each => each.marks.changed);
+  if (leaving) return;
+  follow();
+  const { marks, numbers } = current, isLast = !nextToSee();
+  const sentences = new Map(report.answer.sentences), own = sentences.get(marks.finding.id);
+  const choosesViews = all.length > 1 && marks.finding.can_change_side && sentences.size > 0;
   keepDraft(marks);
-  measure(current);
-  showTabs(all, current);
+  showTabs(all, current, each => choosesViews && sentences.has(each.marks.finding.id) && exam.destination);
   showMarks(marks);
-  $("#numbers").ariaBusy = current.measuredFor !== marks.now;
+  showReport(numbers.answer.fault && !marks.now.rejected ? {} : report.answer, own && !isLast ? [own] : [...sentences.values()]);
+  $("#sent").textContent = !choosesViews ? "" : own ? `Goes to the ${exam.destination}` : "Not in the report";
+  $("#sent").className = own ? "sent" : "";
+  $("#numbers").ariaBusy = $("#report").ariaBusy = !numbers.isCurrent || !report.isCurrent;
   $("[data-command=draw]").ariaPressed = stage.drawing;
-  const accept = all.some(each => each.marks.finding.must_see) ? "Accept" : "Accept as declined";
-  $("#accept span").textContent = !isLast ? "Next finding" : isNew ? "Save" : accept;
+  $("#accept").disabled = !current.seen && !marks.now.rejected;
+  $("#accept span").textContent = isLast ? verdict() : "Next finding";
   $("#hint").textContent = stage.viewport ? hint(marks) : "";
   stage.draw();
+}
+
+// What signing does.
+function verdict() {
+  const some = test => all.some(({ marks }) => test(marks)), rejects = some(marks => marks.now.rejected);
+  if (some(marks => marks.changed || marks.finding.blind)) return report.answer.withdrawn ? "Save rejection" : "Save";
+  return rejects ? "Keep rejection" : some(marks => marks.finding.must_see) ? "Accept" : "Accept as declined";
 }
 
 function hint({ tool, shape, changed, finding }) {
   if (!tool) return "";
   const opening = finding.state === "declined" && !changed ? "To measure it all the same, click" : "Click";
   if (!tool.outline) return shape ? "" : `${opening} the ${tool.label.toLowerCase()}`;
+  if (stage.stroke.length) return `Go on, or press Enter to ${shape ? "join the line to" : "close"} the outline`;
   if (shape && !stage.drawing) return "";
   return `Draw round ${tool.label.toLowerCase()}${shape ? ", or from its outline back to it" : ""}`;
 }
 
+// An image that fails to load is asked for again when its step is next opened.
 function load(one) {
   const { tools, image } = one.marks.finding;
-  return (one.loading ??= tools.length ? Viewport.load(image).catch(error => error) : Error("There is no section to show."));
+  if (!tools.length) return Error("There is no section to show.");
+  return (one.loading ??= Viewport.load(image).catch(error => {
+    one.loading = null;
+    return error;
+  }));
 }
 
 async function open(one) {
   current = one;
+  one.seen = false;
   $("aside section").scrollTop = 0;
   stage.show(null, one.marks);
   $("h2").textContent = one.marks.finding.title;
   $("#stage .absent").textContent = "";
   showMeasured();
-  const viewport = await load(one);
+  const viewport = await load(one), later = (action, ms) => setTimeout(() => one === current && action(), ms);
   if (one !== current) return;
   if (viewport instanceof Viewport) stage.show(viewport, one.marks);
   else $("#stage .absent").textContent = viewport.message;
-  one.shown = viewport instanceof Viewport || !one.marks.finding.must_see;
+  if (viewport.transient) later(() => open(one), RETRY_MS);
+  if (viewport instanceof Viewport || !one.marks.finding.must_see) later(() => refresh((one.seen = true)), SEEN_MS);
   showMeasured();
   if (nextToSee()) load(nextToSee());
 }
 
 function nextToSee() {
-  return all.find(each => each !== current && each.marks.finding.must_see && !each.passed);
+  const waits = ({ marks, passed }) => marks.dispute || (!passed && (marks.finding.must_see || marks.changed));
+  return all.find(each => each !== current && waits(each));
 }
 
-// A report is signed only when each of its shoulders has been on the screen.
+// A report is signed only when each of its steps has been on the screen, and so have its sentences.
 async function pass() {
-  if (stage.closeStroke() || sending || !(current.shown || current.marks.now.rejected)) return;
-  const { measured, measuredFor, marks: { now, changed } } = current;
-  if (changed && !now.rejected && measuredFor === now && measured.fault) return say(measured.fault, true);
-  current.passed = true;
-  if (nextToSee()) return open(nextToSee());
-  sending = true;
-  say("Saving…");
+  const { marks, numbers } = current, read = String(report.answer.sentences);
+  if (stage.gesture || stage.closeStroke() || $("#accept").disabled) return;
+  if (marks.dispute) return say("First choose what to keep.", true);
+  signing = true;
   try {
-    const marks = Object.fromEntries(all.map(each => [each.marks.finding.id, each.marks.now]));
-    const { message } = await post(location.pathname, { version: exam.version, marks });
+    const { fault } = await numbers.settled();
+    if (fault && marks.changed && !marks.now.rejected) throw Error(fault);
+    current.passed = true;
+    if (nextToSee()) return void open(nextToSee());
+    const { fault: refusal, sentences = [] } = await report.settled();
+    if (refusal) throw Error(refusal);
+    if (sentences.length && String(sentences) !== read) return say("The report has changed. Read it, and press Enter.");
+    say("Saving…");
+    const { message } = await ask(location.pathname, JSON.stringify({ version: exam.version, marks: allMarks() }));
     for (const each of all) sessionStorage.removeItem(each.marks.finding.draft);
     leave(exam.next, message);
   } catch (error) {
-    sending = false;
     say(error.message, true);
+  } finally {
+    signing = false;
   }
+}
+
+// A number alone stands for the listed reason. It takes Enter too, since a typed reason may start with one.
+function listedReason() {
+  return [...$("#reasons").querySelectorAll("button")].find(each => $("#reasons input").value.trim() === each.firstChild.textContent);
+}
+
+function markListedReason() {
+  for (const each of $("#reasons").querySelectorAll("button")) each.ariaPressed = each === listedReason();
 }
 
 function reject(reason) {
   if (!reason.trim()) return;
   $("#reasons").close();
-  current.marks.change({ rejected: reason.trim() });
+  stage.dropStroke();
+  current.marks.change({ ...current.marks.finding.marks, rejected: reason.trim() });
   refresh();
   pass();
 }
 
 async function showPictures() {
   try {
-    const picture = await post(current.marks.finding.key_images, current.marks.now);
+    const picture = await ask(current.marks.finding.key_images, JSON.stringify(current.marks.now), answer => answer.blob());
     URL.revokeObjectURL($("#pictures img").src);
     $("#pictures img").src = URL.createObjectURL(picture);
     $("#pictures").showModal();
@@ -152,23 +181,25 @@ const COMMANDS = {
   accept: pass,
   skip: () => leave(exam.next),
   worklist: () => (stage.stroke.length || stage.drawing ? stage.dropStroke() : leave(exam.worklist)),
-  help: () => $("#help").showModal(),
+  help: () => showHelp(KEYS),
   open: index => open(all[index]),
   turn,
   pictures: () => ($("#pictures").open ? $("#pictures").close() : showPictures()),
   reason: reject,
   reject() {
-    if (current.marks.now.rejected) return current.marks.change({ rejected: "" });
-    $("#reasons input").value = "";
+    $("#reasons form").reset();
+    markListedReason();
     $("#reasons").showModal();
   },
+  restore: () => current.marks.change({ rejected: "" }),
+  choose: whose => current.marks.choose(whose),
   select(index) {
     stage.dropStroke();
     current.marks.selected = current.marks.finding.tools[index]?.key ?? current.marks.selected;
   },
   side(side) {
     const { marks } = current;
-    if (marks.finding.can_change_side) marks.change({ side: side ?? (marks.now.side === "R" ? "L" : "R") });
+    if (marks.finding.can_change_side) marks.change({ side: side ?? (marks.now.side === "R" ? "L" : "R"), rejected: "" });
   },
   draw() {
     if (current.marks.tool?.outline) stage.drawing = !stage.drawing;
@@ -181,7 +212,10 @@ const COMMANDS = {
   },
   undo: () => (stage.stroke.length ? stage.dropStroke() : current.marks.undo()),
   redo: () => current.marks.redo(),
-  reset: () => current.marks.change(current.marks.finding.automatic),
+  reset() {
+    stage.dropStroke();
+    current.marks.reset();
+  },
   nudge: step => stage.viewport && stage.nudge(step),
   zoom: factor => stage.viewport?.zoomBy(factor),
   whole: () => stage.viewport?.whole(),
@@ -193,43 +227,13 @@ const COMMANDS = {
   toggle: name => (stage[name] = !stage[name]),
 };
 
-const KEYS = {
-  enter: ["accept"], a: ["accept"], r: ["reject"], n: ["skip"], escape: ["worklist"], "?": ["help"],
-  "]": ["turn", 1], "[": ["turn", -1], pagedown: ["turn", 1], pageup: ["turn", -1],
-  s: ["side"], d: ["draw"], delete: ["remove"], backspace: ["remove"], z: ["undo"], y: ["redo"], u: ["reset"],
-  "+": ["zoom", 1.25], "=": ["zoom", 1.25], "-": ["zoom", 0.8], 0: ["home"], f: ["whole"], i: ["invert"],
-  k: ["pictures"], h: ["toggle", "showsMarks"], t: ["toggle", "showsTissues"],
-};
-const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
-const REPEATED = ["nudge", "zoom", "undo", "redo"];
-
-function commandOf({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {
-  const name = key.toLowerCase(), digit = /^[1-9]$/.test(key) ? key - 1 : null;
-  if ($("#pictures").open && name === "k") return KEYS.k;
-  if ($("dialog[open]")) {
-    const reason = $("#reasons").open && !$("#reasons input").value && $("#reasons").querySelectorAll("button")[digit];
-    return reason?.dataset?.argument ? ["reason", reason.dataset.argument] : null;
-  }
-  if (name === "enter" && target.closest("a, button")) return null;
-  if (name === "z" && shiftKey) return ["redo"];
-  if (ctrlKey !== altKey || metaKey) return "zy".includes(name) ? KEYS[name] : null; // Both at once are AltGr.
-  if (name in ARROWS) return ["nudge", ARROWS[name].map(step => step * (shiftKey ? 5 : 1))];
-  return digit === null ? KEYS[name] : ["select", digit];
-}
-
 function run([name, argument]) {
-  if (sending) return;
+  if (signing || leaving) return;
   say("");
   COMMANDS[name](argument);
   refresh();
 }
 
-document.addEventListener("keydown", event => {
-  const command = commandOf(event);
-  if (!command) return;
-  event.preventDefault();
-  if (!event.repeat || REPEATED.includes(command[0])) run(command);
-});
 // A button that is clicked takes no focus, so that Enter goes on accepting.
 document.addEventListener("mousedown", event => event.target.closest("button") && event.preventDefault());
 document.addEventListener("click", ({ target }) => {
@@ -238,10 +242,14 @@ document.addEventListener("click", ({ target }) => {
 });
 $("#reasons form").addEventListener("submit", event => {
   event.preventDefault();
-  run(["reason", $("#reasons input").value]);
+  run(["reason", listedReason()?.dataset.argument ?? $("#reasons input").value]);
 });
+$("#reasons input").addEventListener("input", markListedReason);
+// A page that the browser kept for its Back button shows a verdict that is out of date.
+addEventListener("pageshow", event => event.persisted && location.reload());
 
 const [message, fault] = ["message", "fault"].map(kind => sessionStorage.getItem(kind));
 say([message, fault, restoreDrafts()].filter(Boolean).join(" "), Boolean(fault));
 for (const kind of ["message", "fault"]) sessionStorage.removeItem(kind);
+listen(run, message !== null, () => say(`${message} Keys that ran on into this study were ignored.`));
 open(all[0]);

@@ -1,9 +1,9 @@
 // The image with its marks, and what the pointer does there.
 
-import { distance, distanceTo, nearest, pulled, spliced, subdivided, thinned } from "./outlines.js";
+import { area, distance, distanceTo, nearest, pulled, spliced, subdivided, thinned } from "./outlines.js";
 
 // In pixels of the screen.
-const GRAB = 14, CLICK = 4, PULL = 45;
+const GRAB = 14, CLICK = 4, PULL = 45, NEAR = 60;
 
 function svg(name, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -26,7 +26,10 @@ export class Stage {
     element.addEventListener("pointerdown", event => this.viewport && this.#press(event));
     element.addEventListener("pointermove", event => this.viewport && this.#move(event));
     element.addEventListener("pointerup", event => this.#release(event));
-    element.addEventListener("pointercancel", () => (this.gesture = null));
+    element.addEventListener("pointercancel", () => {
+      this.gesture = null;
+      this.onChange();
+    });
     element.addEventListener("dblclick", () => this.closeStroke());
     element.addEventListener("contextmenu", event => event.preventDefault());
     element.addEventListener("wheel", event => {
@@ -65,12 +68,16 @@ export class Stage {
     this.marks.put([this.#onImage(screen)]);
   }
 
-  // Whether a stroke was under way.
-  closeStroke(outline = this.stroke) {
+  // Whether a stroke was under way. One that starts or ends near the outline is a stretch of that, even if
+  // it just misses. A loop is a new outline, unless it is too small for that.
+  closeStroke() {
     if (!this.stroke.length) return false;
-    if (thinned(outline).length > 2) {
+    const { stroke, marks: { shape } } = this, ends = this.#onScreen([stroke[0], stroke.at(-1)]);
+    const isNear = shape && ends.some(end => distanceTo(this.#onScreen(shape), end) < NEAR);
+    const isStretch = isNear && (distance(...ends) > NEAR || area(stroke) < area(shape) / 4);
+    if (thinned(stroke).length > (isStretch ? 1 : 2)) {
       this.marks.begin();
-      this.marks.put(thinned(outline));
+      this.marks.put(thinned(isStretch ? spliced(shape, stroke) : stroke));
       this.marks.selected = this.marks.missing?.key ?? this.marks.selected;
     }
     this.dropStroke();
@@ -180,8 +187,7 @@ export class Stage {
         const line = this.#onScreen(this.stroke), { shape } = this.marks;
         const touches = point => shape && distanceTo(this.#onScreen(shape), point) < GRAB;
         if (line.every(point => distance(point, line[0]) < 2 * GRAB)) return;
-        if (distance(at, line[0]) < GRAB) this.closeStroke();
-        else if (touches(line[0]) && touches(at)) this.closeStroke(spliced(shape, this.stroke));
+        if (distance(at, line[0]) < GRAB || (touches(line[0]) && touches(at))) this.closeStroke();
       },
     };
   }
@@ -198,6 +204,8 @@ export class Stage {
           ? svg("polygon", { class: "proposed", points: path(proposed) })
           : svg("circle", { class: "proposed dot", cx, cy, r: 2.5 });
       }
+      const theirs = tool.key === this.marks.dispute && finding.marks.shapes[tool.key];
+      if (theirs) yield svg("polygon", { class: tool.outline ? "theirs" : "theirs dot", points: path([...theirs, theirs[0]]) });
       if (!points) continue;
       const attributes = { class: tool.key === selected ? "mark selected" : "mark", "data-mark": tool.key };
       const onScreen = this.#onScreen(points);

@@ -1,13 +1,15 @@
 // An image on a canvas, with zoom, pan and window. Points are [column, row] in the stored image's pixels.
 
+import { ask } from "./server.js";
+
 const NO_DATA = 0, WHITE = 65535;
 const TISSUES = [null, [230, 110, 0, 130], [250, 240, 80, 170], [226, 170, 226, 190]];
 
 export class Viewport {
-  static async load(address) {
-    const answer = await fetch(address);
-    if (!answer.ok) throw new Error((await answer.json()).error);
-    return new Viewport(JSON.parse(answer.headers.get("X-Image")), new Uint16Array(await answer.arrayBuffer()));
+  static load(address) {
+    return ask(address, null, async answer => new Viewport(
+      JSON.parse(answer.headers.get("X-Image")), new Uint16Array(await answer.arrayBuffer()),
+    ));
   }
 
   constructor(image, values) {
