@@ -17,7 +17,7 @@ from pipelines.dicom.identity import demographics_of
 from pipelines.dicom.instance import read_instance
 from pipelines.errors import InputError, UnsuitableError
 from pipelines.files import read_itk_image
-from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, Value
+from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, RemainingMuscle, Value
 from pipelines.images import Volume
 from pipelines.models import Models
 from pipelines.networks.device_request import using_device, with_cpu_in_reserve
@@ -54,8 +54,9 @@ class Analyzer:
         device: str = "auto",
         fat_below_hu: float | None = None,
         bone_above_hu: float | None = None,
+        remaining_muscle: RemainingMuscle = "envelope",
     ) -> None:
-        self._thresholds = thresholds_from(fat_below_hu, bone_above_hu)
+        self._thresholds = thresholds_from(fat_below_hu, bone_above_hu, remaining_muscle)
         with using_device(device):
             self._models = Models.load(None if models is None else Path(models))
         if models is not None and not accept_models:

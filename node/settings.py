@@ -149,6 +149,7 @@ class MeasurementSettings(SettingsTable):
     accept_models: bool = False
     fat_below_hu: Hounsfield | None = None
     bone_above_hu: Hounsfield | None = None
+    remaining_muscle: Literal["envelope", "largest_island"] = "envelope"
     timeout_seconds: Positive = 600
     device: Device = "auto"
 
@@ -156,7 +157,8 @@ class MeasurementSettings(SettingsTable):
     def thresholds(self) -> "Thresholds":
         from pipelines.findings import Thresholds
 
-        return Thresholds(**self.model_dump(include={"fat_below_hu", "bone_above_hu"}, exclude_none=True))
+        names = {"fat_below_hu", "bone_above_hu", "remaining_muscle"}
+        return Thresholds(**self.model_dump(include=names, exclude_none=True))
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

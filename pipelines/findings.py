@@ -23,6 +23,7 @@ View = Literal["ap", "axillary", "y", "other"]
 Points = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Status = Literal["measured", "partial", "declined"]
+RemainingMuscle = Literal["envelope", "largest_island"]
 
 KIND_NAMES: Mapping[Kind, str] = {"ct": "CT", "radiograph": "Radiograph"}
 
@@ -117,7 +118,11 @@ class Value:
 def absent(
     measurements: Iterable["Measurement"], reason: Reason, muscle: Muscle | None = None
 ) -> list[Value]:
-    return [Value(measurement, reason=reason, muscle=muscle) for measurement in measurements]
+    return [
+        Value(measurement, reason=reason, muscle=muscle)
+        for measurement in measurements
+        if muscle in measurement.group.muscles
+    ]
 
 
 @dataclass(frozen=True)
@@ -152,10 +157,12 @@ class ModelId:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Muscle lies from `fat_below_hu` to `bone_above_hu`, both included."""
+    """Muscle lies from `fat_below_hu` to `bone_above_hu`, both included. `remaining_muscle` is the rule that
+    parts atrophy from fatty infiltration."""
 
     fat_below_hu: float = -29.0
     bone_above_hu: float = 166.0
+    remaining_muscle: RemainingMuscle = "envelope"
 
 
 @dataclass(frozen=True, eq=False)

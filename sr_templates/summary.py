@@ -1,6 +1,7 @@
 """A few sentences to paste into a dictation, with what is abnormal first."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from pipelines.findings import Declined, Finding, Kind, Measured
 from sr_templates import wording
@@ -9,7 +10,7 @@ from sr_templates.radiograph import wording as radiograph
 from sr_templates.statements import Statement, sentence
 
 MOST_WORDS = 60
-_STATEMENTS: Mapping[Kind, Callable[[Measured], Iterable[Statement]]] = {
+_STATEMENTS: Mapping[Kind, Callable[[Any], Iterable[Statement]]] = {
     "ct": ct.statements,
     "radiograph": radiograph.statements,
 }

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from datetime import datetime
 from itertools import groupby
 
@@ -121,16 +121,19 @@ def omissions(finding: Finding) -> list[tuple[str, str]]:
 
 def absences(values: Iterable[Value]) -> list[tuple[str, str]]:
     """Each reason once, after the names of all that it withholds."""
+    values = reported(values)
+    with_numbers = {value.muscle for value in values if value.number is not None}
     by_reason: dict[str, list[Value]] = {}
-    for value in reported(values):
+    for value in values:
         if value.reason:
             by_reason.setdefault(value.reason, []).append(value)
-    return [(_named(withheld), reason) for reason, withheld in by_reason.items()]
+    return [(_named(withheld, with_numbers), reason) for reason, withheld in by_reason.items()]
 
 
-def _named(values: list[Value]) -> str:
-    """A muscle that lacks its main value is named alone, for all that it lacks."""
-    whole = [value.muscle for value in values if value.muscle and value.measurement.main]
+def _named(values: list[Value], with_numbers: Container[Muscle | None]) -> str:
+    """A muscle without any number is named alone, for all that it lacks."""
+    lacking = (value.muscle for value in values if value.measurement.main)
+    whole = [muscle for muscle in lacking if muscle and muscle not in with_numbers]
     muscles_of: dict[str, list[str]] = {}
     for value in values:
         if value.muscle not in whole:

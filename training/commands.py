@@ -1,7 +1,7 @@
 """The commands for a hospital's own data. Heavy imports wait until one runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -110,15 +110,20 @@ def evaluate(
         bool,
         typer.Option("--cross-validate", help="Measure each training case with the fold that left it out."),
     ] = False,
+    remaining_muscle: Annotated[
+        Literal["envelope", "largest_island"], typer.Option(help="largest_island is the CT paper’s rule.")
+    ] = "envelope",
 ) -> None:
     """Compare the models with a set’s labels, in one HTML report and a table of the cases."""
     from rich.console import Console
     from rich.table import Table
 
+    from pipelines.findings import Thresholds
     from training.report.evaluate import evaluate_set, table_path
     from training.sets.cases import load_set
 
-    for scores in evaluate_set(load_set(cases), models, cross_validate, out):
+    thresholds = Thresholds(remaining_muscle=remaining_muscle)
+    for scores in evaluate_set(load_set(cases), models, cross_validate, out, thresholds):
         table = Table(*scores.header, title=scores.caption, box=None, title_justify="left", pad_edge=False)
         for row in scores.rows:
             table.add_row(*map(str, row))

@@ -7,11 +7,12 @@ The fields are the keys that the node itself reads. The numbers stand where the 
 from copy import deepcopy
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from pipelines.catalogue.entries import Entry, group_of, look_up, read_values
 from pipelines.findings import Kind, Muscle, Side, Status, Value, View
 
+_RULE = "remaining_muscle"
 # Where releases up to 0.3.0 wrote the reason of an absent value, by the value's column.
 _EARLIER_REASONS = {
     **{f"{muscle}_degeneration": f"muscles.{muscle}.reason" for muscle in Muscle},
@@ -114,6 +115,12 @@ class StoredFinding(Origin):
                     column, {"code": "", "reason": group.pop(key)}
                 )
         return stored
+
+    @field_validator("thresholds")
+    @classmethod
+    def _with_rule(cls, thresholds: Entry | None) -> Entry | None:
+        """Releases up to 0.3.0 had one rule, and did not name it."""
+        return thresholds and {**thresholds, _RULE: thresholds.get(_RULE, "largest_island")}
 
     @property
     def values(self) -> list[Value]:

@@ -90,6 +90,10 @@ _OUTCOME = (
         "logical",
     ),
     _column(
+        "thresholds.remaining_muscle",
+        "CT: the rule that parts atrophy from fatty infiltration, as envelope or largest_island.",
+    ),
+    _column(
         "fat_references.muscle_hu",
         "CT: the value that the fat fraction takes for pure muscle.",
         "number",

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from node.batch.options import AcceptModels, BoneAbove, Device, FatBelow, Masks, ModelsDir, thresholds_from
+from node.batch.options import (
+    AcceptModels,
+    BoneAbove,
+    Device,
+    FatBelow,
+    Masks,
+    ModelsDir,
+    Remaining,
+    thresholds_from,
+)
 
 
 def analyze(
@@ -20,12 +29,13 @@ def analyze(
     device: Device = "auto",
     fat_below_hu: FatBelow = None,
     bone_above_hu: BoneAbove = None,
+    remaining_muscle: Remaining = "envelope",
 ) -> None:
     """Measure files on disk, with no network."""
     from node.batch.analyze import analyze_paths
     from node.batch.models import load_models
 
-    thresholds = thresholds_from(fat_below_hu, bone_above_hu)
+    thresholds = thresholds_from(fat_below_hu, bone_above_hu, remaining_muscle)
     load = partial(load_models, models, device, bool(models) and not accept_models)
     if not analyze_paths(paths, out, load, thresholds, replace, masks):
         raise typer.Exit(2)

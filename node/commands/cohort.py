@@ -13,6 +13,7 @@ from node.batch.options import (
     Masks,
     ModelsDir,
     PseudonymKey,
+    Remaining,
     thresholds_from,
 )
 
@@ -37,6 +38,7 @@ def cohort(
     device: Device = "auto",
     fat_below_hu: FatBelow = None,
     bone_above_hu: BoneAbove = None,
+    remaining_muscle: Remaining = "envelope",
 ) -> None:
     """Measure many studies into one table and a gallery. Run it again to resume."""
     from node.batch.cohort.run import run_cohort
@@ -45,7 +47,7 @@ def cohort(
     from node.batch.cohort.tasks import count_gpus, worker_models
     from node.batch.pseudonyms import Pseudonyms
 
-    thresholds = thresholds_from(fat_below_hu, bone_above_hu)
+    thresholds = thresholds_from(fat_below_hu, bone_above_hu, remaining_muscle)
     pseudonyms = Pseudonyms.read(pseudonym_key, out) if pseudonym_key else None
     with closing(DaskRunner(scheduler) if scheduler else LocalRunner(workers, timeout_seconds)) as runner:
         gpus = runner.share_gpus(count_gpus, device) if isinstance(runner, LocalRunner) else 0

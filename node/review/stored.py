@@ -93,6 +93,8 @@ def _unpacked(tree: Any, archive: ZipFile) -> Any:
             known = {
                 each.name: _unpacked(own[each.name], archive) for each in fields(kind) if each.name in own
             }
+            if kind is findings.Thresholds:
+                known.setdefault("remaining_muscle", "largest_island")  # the only rule up to 0.3.0
             if "cautions" in known:
                 known["cautions"] = tuple(_coded(each) for each in known["cautions"])
             return kind(**known)  # type: ignore[operator]

@@ -1,12 +1,13 @@
 """What is measured on CT, in the order that it is shown."""
 
+from dataclasses import replace
+
 from pipelines.catalogue.measurement import (
     DEGREE,
     HOUNSFIELD_UNIT,
     MILLILITRE,
     MILLIMETRE,
     PERCENT,
-    RATIO,
     SHARE,
     SIGN,
     SQUARE_MILLIMETRE,
@@ -47,33 +48,33 @@ DEGENERATION = Measurement(
     "degeneration", "Degeneration", PERCENT, 0, SECTION,
     "The sum of atrophy, fatty infiltration and secondary bone.",
     "DEGENERATION_{muscle}", "DEGENERATION_U90",
-    main=True, heading="Degeneration",
+    main=True,
 )
 FAT_FRACTION = Measurement(
     "fat_fraction", "Fat fraction", PERCENT, 0, SECTION,
     "Where the mean CT value within the premorbid outline lies between this scan's lean muscle and its fat. "
     "Unlike degeneration, it includes fat that is finer than a voxel.",
-    "FAT_FRAC_{muscle}", "FAT_FRACTION_U90", heading="Fat fraction",
+    "FAT_FRAC_{muscle}", "FAT_FRACTION_U90",
 )
 ATROPHY = Measurement(
     "atrophy", "Atrophy", PERCENT, 0, SECTION,
     "The share of the premorbid outline that the remaining muscle no longer fills.",
-    "ATROPHY", "ATROPHY_U90", heading="Atrophy",
+    "ATROPHY", "ATROPHY_U90",
 )
 FATTY_INFILTRATION = Measurement(
     "fatty_infiltration", "Fatty infiltration", PERCENT, 0, SECTION,
     "Fat within the remaining muscle, as a share of the premorbid outline.",
-    "FATTY_INFIL", "FATTY_INFIL_U90", heading="Fatty infiltration",
+    "FATTY_INFIL", "FATTY_INFIL_U90",
 )
 SECONDARY_BONE = Measurement(
     "secondary_bone", "Secondary bone", PERCENT, 0, SECTION,
     "Bone within the remaining muscle, as a share of the premorbid outline.",
-    "SECONDARY_BONE", "SEC_BONE_U90", heading="Secondary bone",
+    "SECONDARY_BONE", "SEC_BONE_U90",
 )
 PREMORBID_AREA = Measurement(
     "premorbid_area_mm2", "Premorbid area", SQUARE_MILLIMETRE, 0, SECTION,
     "The area on the section that the muscle filled when healthy.",
-    "PREMORBID_AREA", heading="Premorbid area",
+    "PREMORBID_AREA",
 )
 MEAN_HU = Measurement(
     "mean_hu", "Mean attenuation", HOUNSFIELD_UNIT, 0, SECTION,
@@ -82,11 +83,6 @@ MEAN_HU = Measurement(
 )
 RATIOS = (ATROPHY, FATTY_INFILTRATION, SECONDARY_BONE, DEGENERATION)
 
-OCCUPATION_RATIO = Measurement(
-    "occupation_ratio", "Occupation ratio on the Y view", RATIO, 2, Y_VIEW,
-    "The area of supraspinatus over that of its fossa (Thomazeau).",
-    "OCCUPATION",
-)
 TANGENT_SIGN = Measurement(
     "tangent_sign", "Tangent sign on the Y view", SIGN, 0, Y_VIEW,
     "Positive if supraspinatus stays below the line from the coracoid to the scapular spine (Zanetti).",
@@ -101,16 +97,16 @@ Y_VIEW_PLACE = Measurement(
     "How far the Y view lies medial to the section.",
 )
 
+# Teres minor is too hard to part from its neighbours to have a volume.
 VOLUME = Measurement(
-    "volume_ml", "Volume", MILLILITRE, 0, WHOLE_MUSCLE,
+    "volume_ml", "Volume", MILLILITRE, 0, replace(WHOLE_MUSCLE, muscles=tuple(Muscle)[:3]),
     "The volume of the muscle medial to the joint.",
     StandardCode("118565006", "SCT", "Volume"), "VOLUME_U90",
-    heading="Volume in\N{NO-BREAK SPACE}3D",
 )
 FAT_FRACTION_3D = Measurement(
     "fat_fraction", "Fat fraction in 3D", PERCENT, 0, WHOLE_MUSCLE,
     "The fat fraction of the muscle's interior, without its outermost 2 mm.",
-    "FAT_FRAC_3D", "FAT_FRAC_3D_U90", heading="Fat fraction in\N{NO-BREAK SPACE}3D",
+    "FAT_FRAC_3D", "FAT_FRAC_3D_U90",
 )
 FAT_SHARE_3D = Measurement(
     "fat_share", "Fat share in 3D", PERCENT, 0, WHOLE_MUSCLE,

@@ -65,7 +65,6 @@ class Measurement:
       each muscle has its own. A measurement without a code never goes to the PACS.
     - `interval_code` names the half-width of its 90% interval, and is None if it has no interval.
     - A finding that has a `main` measurement is "measured", and one with other numbers only is "partial".
-    - A `heading` gives a muscle's measurement a column in the key image's table.
     - `directions` name a negative and a positive number in text, since authors differ over the sign.
     - Below `detection_limit`, text says "none detected" in place of the number.
     """
@@ -79,7 +78,6 @@ class Measurement:
     code: str | StandardCode | None = None
     interval_code: str | None = None
     main: bool = False
-    heading: str | None = None
     directions: tuple[str, str] | None = None
     detection_limit: float | None = None
 

@@ -23,6 +23,11 @@ def largest_island(mask: Mask) -> Mask:
     return result
 
 
+def envelope(muscle: Mask) -> Mask:
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (21, 21))
+    return largest_island(cv2.morphologyEx(muscle.view(np.uint8), cv2.MORPH_CLOSE, disc).view(bool))
+
+
 def classify_tissues(
     hu: NDArray[np.float32], premorbid: Mask, thresholds: Thresholds, contrast: Mask | None = None
 ) -> Tissues:
@@ -35,7 +40,8 @@ def classify_tissues(
             for tissue in (solid, counted & ~solid)
         )
         solid |= left_out & (to_solid < to_fat)
-    remaining = largest_island(solid) & counted
+    rule = envelope if thresholds.remaining_muscle == "envelope" else largest_island
+    remaining = rule(solid) & counted
     return Tissues(
         premorbid=premorbid,
         remaining=remaining,

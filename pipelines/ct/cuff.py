@@ -7,7 +7,6 @@ import numpy as np
 
 from pipelines.catalogue.ct import DEGENERATION, FAT_FRACTION, RATIOS
 from pipelines.ct.artefacts import Artefacts, near_edge, spoiler, streaked
-from pipelines.ct.composition import detached_share
 from pipelines.ct.fat_fraction import hidden_fat_share
 from pipelines.ct.margins import MuscleLimits, estimate_margins
 from pipelines.ct.muscle_values import (
@@ -124,9 +123,8 @@ def _with_intervals(
     if not (alternatives := [each for each in alternatives if each and np.isfinite(each[FAT_FRACTION])]):
         return withhold(values, FROM_CT_VALUES, TOO_UNCERTAIN)
     hidden_fat = hidden_fat_share(finding, tissues)
-    detached = detached_share(finding.section.hu, tissues, finding.thresholds)
     margins = estimate_margins(
-        composition(finding, tissues), alternatives, hidden_fat, detached, muscle, finding.references, limits
+        composition(finding, tissues), alternatives, hidden_fat, muscle, finding.references, limits
     )
     values = [
         each if each.reason else replace(each, uncertainty=margins.get(each.measurement)) for each in values

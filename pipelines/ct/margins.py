@@ -16,8 +16,6 @@ FLOOR = np.array([0.018, 0.006, 0.002, 0.017])
 SPREAD_WEIGHT = np.array([0.85, 0.6, 0.4, 0.8])
 SHARE_WEIGHT = np.array([0.055, 0.035, 0.025, 0.045])
 HIDDEN_WEIGHT = np.array([0.8, 0.4, 0.0, 1.0])
-# A slightly thicker slice joins the detached muscle to the rest.
-DETACHED_WEIGHT = np.array([1.0, 0.0, 0.0, 1.0])
 FAT_FRACTION_SPREAD_WEIGHT = 0.8
 
 Numbers = Mapping[Measurement, float]
@@ -45,7 +43,6 @@ class MuscleLimits:
             Muscle.SUPRASPINATUS: 0.2,
             Muscle.SUBSCAPULARIS: 0.1,
             Muscle.INFRASPINATUS: 0.1,
-            Muscle.TERES_MINOR: 0.65,
         }
     )
     widest_margin: float = 0.3
@@ -63,7 +60,6 @@ def estimate_margins(
     numbers: Numbers,
     alternatives: Sequence[Numbers],
     hidden_fat: float,
-    detached: float,
     muscle: Muscle,
     references: FatReferences,
     limits: MuscleLimits,
@@ -73,7 +69,6 @@ def estimate_margins(
     values, *others = (np.array([each[row] for row in rows]) for each in (numbers, *alternatives))
     spread, mixed = np.abs(others - values).max(axis=0), np.sqrt(np.abs(values * (1 - values)))
     of_ratios = FLOOR + SPREAD_WEIGHT * spread[:-1] + SHARE_WEIGHT * mixed[:-1] + HIDDEN_WEIGHT * hidden_fat
-    of_ratios = np.maximum(of_ratios, DETACHED_WEIGHT * detached)
     of_fraction = np.hypot(
         reference_margin(values[-1], muscle, references), FAT_FRACTION_SPREAD_WEIGHT * spread[-1]
     )

@@ -8,7 +8,7 @@ import numpy as np
 from pipelines.catalogue import CATALOGUE
 from pipelines.catalogue.ct import DEGENERATION, FAT_FRACTION, MEAN_HU, PREMORBID_AREA, RATIOS, SECTION
 from pipelines.catalogue.measurement import Measurement
-from pipelines.ct.composition import classify_tissues, detached_share, tissue_ratios
+from pipelines.ct.composition import classify_tissues, tissue_ratios
 from pipelines.ct.fat_fraction import fat_fraction, hidden_fat_share
 from pipelines.findings import Arm, CuffFinding, Mask, Muscle, Reason, Tissues, Value, absent
 
@@ -27,14 +27,8 @@ POSTURE_REASONS = {
 FAT_IS_HIDDEN = Reason(
     "hidden_fat", "The scan blurs this muscle's fat, so the ratios would read too low. See its fat fraction."
 )
-DIVIDED = Reason(
-    "divided_muscle",
-    "Fat divides this muscle, and the ratios would count all but its largest part as atrophy."
-    " See its fat fraction.",
-)
 MOSTLY_DENSE = Reason("dense_material", "Contrast or other dense material fills much of the muscle.")
 MOST_HIDDEN_FAT = 0.055
-MOST_DETACHED = 0.3
 HEALTHY_SHARE = 0.08
 LEAST_SOFT_SHARE = 0.5
 _BLURRED_EDGE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
@@ -55,8 +49,6 @@ def muscle_values(finding: CuffFinding, muscle: Muscle, tissues: Tissues) -> lis
     is_healthy = max(numbers[FAT_FRACTION], numbers[DEGENERATION]) < HEALTHY_SHARE
     if not is_healthy and hidden_fat_share(finding, tissues) > MOST_HIDDEN_FAT:
         return withhold(values, RATIOS, FAT_IS_HIDDEN)
-    if detached_share(finding.section.hu, tissues, finding.thresholds) > MOST_DETACHED:
-        return withhold(values, RATIOS, DIVIDED)
     return values
 
 

@@ -11,7 +11,6 @@ from pipelines.catalogue.ct import (
     FAT_SHARE_3D,
     MEAN_HU_3D,
     VOLUME,
-    WHOLE_MUSCLE,
 )
 from pipelines.ct.anatomy import AIR_HU, Anatomy, dilated
 from pipelines.ct.artefacts import STREAK_REACH_MM, TOUCHING_MM, Artefacts
@@ -21,7 +20,7 @@ from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.muscle_values import POSTURE_REASONS, withhold
 from pipelines.findings import CuffFinding, Mask, Muscle, Reason, Value, absent
 
-IN_3D = tuple(row for row in CATALOGUE["ct"] if row.group is WHOLE_MUSCLE)
+IN_3D = tuple(row for row in CATALOGUE["ct"] if row.group.read_on == "volume")
 FEWEST_VOXELS = 100
 GRAZING_VOXELS = 5
 # Where more of a muscle lies in the slices of metal, it counts whole if the section shows it to be spared.
@@ -56,13 +55,14 @@ def measure_whole_muscles(
         if len(hu := anatomy.hu[counted]) < FEWEST_VOXELS:
             yield from absent(IN_3D, NOT_FOUND, muscle)
             continue
-        volume_ml = anatomy.volume_ml(mask)
-        volume = Value(VOLUME, volume_ml, volume_ml * limits.volume_margins[muscle], muscle=muscle)
         values = [
-            volume.withheld(CUT) if np.count_nonzero(mask & at_edge) > GRAZING_VOXELS else volume,
             Value(FAT_SHARE_3D, float((hu < finding.thresholds.fat_below_hu).mean()), muscle=muscle),
             Value(MEAN_HU_3D, float(hu.mean()), muscle=muscle),
         ]
+        if muscle in VOLUME.group.muscles:
+            volume_ml = anatomy.volume_ml(mask)
+            volume = Value(VOLUME, volume_ml, volume_ml * limits.volume_margins[muscle], muscle=muscle)
+            values.append(volume.withheld(CUT) if (mask & at_edge).sum() > GRAZING_VOXELS else volume)
         # With the arm raised, the fat that fills the fossa would count as the muscle's own.
         moved = POSTURE_REASONS.get(finding.arm) if muscle is Muscle.SUPRASPINATUS else None
         yield from withhold(values, IN_3D, moved) if moved else values

@@ -1,4 +1,4 @@
-"""Occupation ratio and tangent sign of supraspinatus."""
+"""The tangent sign of supraspinatus."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from pipelines.catalogue.ct import ABOVE_TANGENT, OCCUPATION_RATIO, TANGENT_SIGN, Y_VIEW_PLACE
+from pipelines.catalogue.ct import ABOVE_TANGENT, TANGENT_SIGN, Y_VIEW_PLACE
 from pipelines.ct.anatomy import Anatomy
 from pipelines.ct.artefacts import Artefacts, near_edge
 from pipelines.ct.cuff import moved_to
@@ -18,7 +18,7 @@ from pipelines.findings import CuffFinding, Mask, Muscle, Points, Reason, Tangen
 from pipelines.images import Volume
 from pipelines.networks.store import Model
 
-ON_Y_VIEW = (OCCUPATION_RATIO, TANGENT_SIGN, ABOVE_TANGENT, Y_VIEW_PLACE)
+ON_Y_VIEW = (TANGENT_SIGN, ABOVE_TANGENT, Y_VIEW_PLACE)
 NO_Y_VIEW = Reason("no_y_view", "No section near the notch shows the whole fossa within a closed Y.")
 CUT_OFF = Reason("indeterminate", "The scan cuts off the top of the coracoid or of the spine.")
 TOO_CLOSE = Reason("indeterminate", "The muscle ends too close to the tangent to call.")
@@ -32,7 +32,6 @@ _ARMS = np.s_[:190]
 def measure_y_view(
     finding: CuffFinding, volume: Volume, anatomy: Anatomy, outliner: Model, artefacts: Artefacts
 ) -> CuffFinding:
-    value = partial(Value, muscle=Muscle.SUPRASPINATUS)
     for medial_mm in STEPS_MM:
         view = moved_to(finding, volume, -medial_mm, artefacts)
         hu, points = view.section.hu, section_points(PIXEL_MM).numpy() - np.array([medial_mm, 0, 0])
@@ -46,9 +45,7 @@ def measure_y_view(
     if not fossa.any() or (fossa & near_edge(hu)).any():
         return finding.with_values(absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS))
     tissues = tissues_within(view, fossa)
-    remaining = tissues.remaining
-    occupation = np.count_nonzero(remaining) / max(1, int(np.count_nonzero(tissues.counted)))
-    values = [value(Y_VIEW_PLACE, medial_mm), value(OCCUPATION_RATIO, occupation)]
+    remaining = tissues.remaining & ~tissues.fat
     height_mm = None
     tops = bone & (points[_ARMS][..., 2] > 0)
     if not np.isnan(hu[_ARMS][ndimage.binary_dilation(tops, iterations=3)]).any():
@@ -58,7 +55,8 @@ def measure_y_view(
             replace(view.section, hu=hu[_ARMS]), section_pixels(ends_mm, PIXEL_MM), remaining[_ARMS]
         )
         finding = replace(finding, tangent=tangent)
-    return finding.with_values([*values, *_sign(bool(remaining.any()), height_mm)])
+    place = Value(Y_VIEW_PLACE, medial_mm, muscle=Muscle.SUPRASPINATUS)
+    return finding.with_values([place, *_sign(bool(remaining.any()), height_mm)])
 
 
 def _sign(has_muscle: bool, height_mm: float | None) -> list[Value]:

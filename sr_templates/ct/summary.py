@@ -13,7 +13,7 @@ from pipelines.catalogue.ct import (
     TANGENT_SIGN,
 )
 from pipelines.catalogue.measurement import Measurement
-from pipelines.findings import Measured, Muscle
+from pipelines.findings import CuffFinding, Muscle
 from sr_templates.ct import glenoid
 from sr_templates.statements import Rank, Statement, listed
 from sr_templates.wording import phrase
@@ -24,22 +24,25 @@ NAMED_PART = 0.3
 FINE_FAT = 0.1
 
 
-def statements(finding: Measured) -> Iterator[Statement]:
+def statements(finding: CuffFinding) -> Iterator[Statement]:
     """The most affected muscle comes first. What was not measured is never among what was not detected."""
+    yield from (Statement(Rank.INJURY, phrase(injury)) for injury in finding.injuries)
     affected = [muscle for muscle in Muscle if _detected(finding, muscle)]
     affected.sort(key=lambda muscle: -max(finding.number(row, muscle) or 0 for row in DETECTION_LIMITS))
     yield from (_affected(finding, muscle) for muscle in affected)
+    if affected and finding.thresholds.remaining_muscle == "largest_island":
+        yield Statement(Rank.ABNORMAL, "atrophy by the largest island rule")
     yield from _not_detected(finding, [muscle for muscle in Muscle if muscle not in affected])
     yield from _not_measured(finding)
     yield from _tangent_sign(finding)
     yield from glenoid.statements(finding)
 
 
-def _detected(finding: Measured, muscle: Muscle) -> list[Measurement]:
+def _detected(finding: CuffFinding, muscle: Muscle) -> list[Measurement]:
     return [row for row, limit in DETECTION_LIMITS.items() if (finding.number(row, muscle) or 0) >= limit]
 
 
-def _affected(finding: Measured, muscle: Muscle) -> Statement:
+def _affected(finding: CuffFinding, muscle: Muscle) -> Statement:
     def number(row: Measurement) -> float:
         return finding.number(row, muscle) or 0
 
@@ -57,11 +60,11 @@ def _affected(finding: Measured, muscle: Muscle) -> Statement:
     return Statement(Rank.ABNORMAL, text, brief)
 
 
-def _has_fat_fraction(finding: Measured, muscle: Muscle) -> bool:
+def _has_fat_fraction(finding: CuffFinding, muscle: Muscle) -> bool:
     return any(finding.number(row, muscle) is not None for row in (FAT_FRACTION, FAT_FRACTION_3D))
 
 
-def _not_detected(finding: Measured, muscles: list[Muscle]) -> Iterator[Statement]:
+def _not_detected(finding: CuffFinding, muscles: list[Muscle]) -> Iterator[Statement]:
     both = [muscle for muscle in muscles if finding.number(DEGENERATION, muscle) is not None]
     fat_only = [muscle for muscle in muscles if muscle not in both and _has_fat_fraction(finding, muscle)]
     sought = [
@@ -71,7 +74,7 @@ def _not_detected(finding: Measured, muscles: list[Muscle]) -> Iterator[Statemen
         yield Statement(Rank.OTHER, f"{', and '.join(sought)}: none detected", "")
 
 
-def _not_measured(finding: Measured) -> Iterator[Statement]:
+def _not_measured(finding: CuffFinding) -> Iterator[Statement]:
     lacking = [muscle for muscle in Muscle if finding.number(DEGENERATION, muscle) is None]
     if fat_only := [muscle for muscle in lacking if _has_fat_fraction(finding, muscle)]:
         yield Statement(Rank.OTHER, f"atrophy not measured in {_names(fat_only)}")
@@ -79,7 +82,7 @@ def _not_measured(finding: Measured) -> Iterator[Statement]:
         yield Statement(Rank.OTHER, f"{_names(wholly)} not measured")
 
 
-def _tangent_sign(finding: Measured) -> Iterator[Statement]:
+def _tangent_sign(finding: CuffFinding) -> Iterator[Statement]:
     sign = finding.value(TANGENT_SIGN, Muscle.SUPRASPINATUS)
     if sign.number:
         yield Statement(Rank.ABNORMAL, "tangent sign positive")

@@ -5,13 +5,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from pipelines.catalogue.ct import DEGENERATION, OCCUPATION_RATIO
+from pipelines.catalogue.ct import DEGENERATION, SECONDARY_BONE, TANGENT_SIGN, Y_VIEW_PLACE
 from pipelines.findings import CuffFinding, Muscle, Outline, Plane, Points, Tangent
 from sr_templates import palette, wording
-from sr_templates.ct.wording import thresholds, y_view_sentences
+from sr_templates.ct.wording import thresholds
 from sr_templates.lines import closed
 from sr_templates.pictures.canvas import MARGIN, Canvas, text_width
-from sr_templates.pictures.table import draw_table
+from sr_templates.pictures.table import draw_table, table_values
 from sr_templates.pictures.viewport import Viewport
 from sr_templates.statements import sentence
 
@@ -23,7 +23,6 @@ _LEGEND = {
     "Muscle": palette.MUSCLE,
     "Atrophy": palette.ATROPHY,
     "Fatty infiltration": palette.FAT,
-    "Secondary bone": palette.BONE,
 }
 
 
@@ -55,16 +54,21 @@ def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
     page.image.paste(_overview(finding), (side, top))
     page.text((side, top + _OVERVIEW[1] + 24), "The section, seen from the front", 20, palette.QUIET_TEXT)
     # A reader's correction of supraspinatus withholds the Y view's values, and so its line too.
-    if finding.tangent and finding.number(OCCUPATION_RATIO, Muscle.SUPRASPINATUS) is not None:
+    if finding.tangent and finding.number(Y_VIEW_PLACE, Muscle.SUPRASPINATUS) is not None:
         page.image.paste(_y_view(finding.tangent), (side, top + _PANEL[1] - _OVERVIEW[1] - 32))
-        page.text((side, top + _PANEL[1] - 8), "Y view with the tangent line", 20, palette.QUIET_TEXT)
-    _legend(page, top + _PANEL[1] + 36)
+        sign = finding.value(TANGENT_SIGN, Muscle.SUPRASPINATUS)
+        caption = f"Tangent sign {'indeterminate' if sign.number is None else sign.text}"
+        page.text((side, top + _PANEL[1] - 6), caption, 23, bold=bool(sign.number))
+    _legend(page, top + _PANEL[1] + 36, finding)
     page.y = top + _PANEL[1] + 60
     draw_table(page, finding)
-    for words in y_view_sentences(finding):
-        page.paragraph(words, 23)
-    for what, reason in wording.omissions(finding):
+    for what, reason in wording.absences(each for m in Muscle for each in table_values(finding, m)):
         page.paragraph(sentence(f"{what}: {reason}"), 21, palette.CAUTION)
+    for muscle in Muscle:
+        if _has_bone(finding, muscle):
+            page.paragraph(
+                f"Secondary bone in {muscle.label}: {finding.value(SECONDARY_BONE, muscle).text}", 23
+            )
     page.paragraph(thresholds(finding.thresholds), 19, palette.QUIET_TEXT)
     page.y += 8
 
@@ -121,9 +125,14 @@ def _y_view(tangent: Tangent) -> Image.Image:
     return panel.image
 
 
-def _legend(page: Canvas, baseline: int) -> None:
+def _has_bone(finding: CuffFinding, muscle: Muscle) -> bool:
+    return round(100 * (finding.number(SECONDARY_BONE, muscle) or 0)) > 0
+
+
+def _legend(page: Canvas, baseline: int, finding: CuffFinding) -> None:
     left = float(MARGIN)
-    for name, colour in _LEGEND.items():
+    has_bone = any(_has_bone(finding, muscle) for muscle in Muscle)
+    for name, colour in (_LEGEND | ({SECONDARY_BONE.label: palette.BONE} if has_bone else {})).items():
         page.box(left, baseline - 20, 24, 24, colour)
         if colour == palette.OUTLINE:
             page.box(left + 2, baseline - 18, 20, 20, palette.BACKGROUND)

@@ -23,6 +23,11 @@ STORED = Path(__file__).with_name("0.2.0")
 OLD = json.loads((STORED / "findings.json").read_text())
 # A retrained model may move a number this far. A change of unit, sign or meaning moves it further.
 NEAR = {"_mm2": {"rel": 0.2}, "_ml": {"rel": 0.2}, "_hu": {"abs": 15}, "_deg": {"abs": 5}, "_mm": {"abs": 5}}
+# The changelog announces these, by key and by column.
+REMOVED = {
+    *("y_view.occupation_ratio", "y_view_occupation_ratio"),
+    *("whole_muscles.teres_minor.volume_ml", "teres_minor_3d_volume_ml", "teres_minor_3d_reason"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +57,7 @@ def test_findings_json_keeps_every_key(today):
     old = by_name(OLD["findings"])
     for name in ("demo", "dx_001.dcm", "blank.png"):
         before, now = old[name], by_name(new["findings"])[name]
-        assert set(key_paths(before)) <= set(key_paths(now))
+        assert set(key_paths(before)) - REMOVED <= set(key_paths(now))
         assert now["status"] == before["status"]
         if "landmarks_px" in before:
             assert np.allclose(now["landmarks_px"], before["landmarks_px"], atol=15)
@@ -62,10 +67,10 @@ def test_findings_json_keeps_every_key(today):
 
 def test_the_table_keeps_every_column_and_its_meaning(today):
     old, new = by_name(read_csv(STORED / "cohort.csv")), by_name(read_csv(today / "out/findings.csv"))
-    assert old["demo"].keys() <= new["demo"].keys()
+    assert old["demo"].keys() - REMOVED <= new["demo"].keys()
     for name in ("demo", "dx_001.dcm"):
         for column, cell in old[name].items():
-            if "." in cell and cell.lstrip("-").replace(".", "", 1).isdecimal():
+            if column not in REMOVED and "." in cell and cell.lstrip("-").replace(".", "", 1).isdecimal():
                 near = next((near for end, near in NEAR.items() if column.endswith(end)), {"abs": 0.12})
                 assert float(new[name][column]) == pytest.approx(float(cell), **near), column
 
@@ -74,9 +79,16 @@ def test_stored_findings_give_the_stored_table():
     rows = by_name(read_csv(STORED / "cohort.csv"))
     for name, entry in by_name(OLD["findings"]).items():
         row = row_of(entry := StoredFinding(**entry))
-        for column in rows[name].keys() - {"path", "source", "picture", "study_date"}:
+        for column in rows[name].keys() - {"path", "source", "picture", "study_date"} - REMOVED:
             assert str(row.get(column, "")) == rows[name][column], column
         assert all(row[each.column] == each.number for each in entry.values if each.number is not None)
+
+
+def test_a_stored_ct_counts_as_largest_island_and_keeps_what_is_no_longer_measured(today):
+    entry = StoredFinding(**by_name(OLD["findings"])["demo"])
+    assert row_of(entry)["remaining_muscle"] == "largest_island"
+    assert REMOVED & set(key_paths(entry.as_json())) == {each for each in REMOVED if "." in each}
+    assert by_name(read_csv(today / "out/findings.csv"))["demo"]["remaining_muscle"] == "envelope"
 
 
 def test_stored_findings_can_be_exported(tmp_path, monkeypatch):

@@ -59,7 +59,7 @@ def cuff(side="R", **changes):
     bones = np.full((40, 48), 300, np.float32)
     overview = f.Plane(bones, 1.0, axes.to_patient(np.array([12.0, 0, 20])), -axes.lateral, -axes.superior)
     values = [
-        f.Value(ct.OCCUPATION_RATIO, 0.81, muscle=f.Muscle.SUPRASPINATUS),
+        f.Value(ct.Y_VIEW_PLACE, 2.0, muscle=f.Muscle.SUPRASPINATUS),
         f.Value(ct.TANGENT_SIGN, False, muscle=f.Muscle.SUPRASPINATUS),
         f.Value(ct.GLENOID_VERSION, -7.2),
         f.Value(ct.GLENOID_INCLINATION, 5.6),
@@ -72,7 +72,11 @@ def cuff(side="R", **changes):
         on_section = muscle_values(finding, muscle, outline.tissues)
         values += [replace(each, uncertainty=_MARGINS.get(each.measurement)) for each in on_section]
         whole = {ct.VOLUME: 40.0 + n, ct.FAT_SHARE_3D: 0.07, ct.MEAN_HU_3D: 44.0}
-        values += [f.Value(row, number, muscle=muscle) for row, number in whole.items()]
+        values += [
+            f.Value(row, number, muscle=muscle)
+            for row, number in whole.items()
+            if muscle in row.group.muscles
+        ]
         values.append(f.Value(ct.FAT_FRACTION_3D, 0.09, 0.07, muscle=muscle))
     finding = finding.with_values(values)
     return replace(finding, **changes)

@@ -6,7 +6,7 @@ import pytest
 from skimage.color import deltaE_cie76, rgb2lab
 
 from pipelines.catalogue import ct
-from pipelines.findings import Caution, Muscle, Tangent, absent
+from pipelines.findings import Caution, Muscle, Reason, Tangent, Value, absent
 from sr_templates import palette
 from sr_templates.pictures.canvas import Canvas
 from sr_templates.pictures.figure import render
@@ -50,8 +50,9 @@ def count(pixels, colour):
 def test_the_table_has_the_numbers(words):
     """Of 517 pixels in the outline, 249 remain, and of those 24 are fat and 9 are bone."""
     render(cuff("L"))
-    row = words[words.index("Infraspinatus") :][:9]
-    assert row == ["Infraspinatus", "58 ± 4%", "62 ± 8%", "52%", "5%", "2%", "129 mm²", "42 ml", "9%"]
+    row = words[words.index("Infraspinatus") :][:5]
+    assert row == ["Infraspinatus", "58 ± 4%", "62 ± 8%", "42 ml", "TM"]
+    assert "Secondary bone in infraspinatus: 2 ± 1%" in words and "envelope rule" in words[-3]
     assert words[0] == "Left shoulder"
     assert {"Anterior", "Superior", "20 mm", "Lateral"} <= set(words)
     assert "For research use only" in words[-2] and "Models 0123 ba98" in words[-1]
@@ -78,6 +79,25 @@ def test_tissues_that_would_mislead_are_not_coloured(words):
     assert words.count("not measured") == 4 and "Supraspinatus: The arm is raised." in words
 
 
+def test_a_row_with_a_number_is_not_called_unmeasured(words):
+    muscle = Muscle.SUBSCAPULARIS
+    render(cuff().with_values(absent([*ct.RATIOS, ct.FAT_FRACTION], CUT, muscle)))
+    assert words[words.index("Subscapularis") :][:4] == ["Subscapularis", "–", "in 3D 9 ± 7%", "41 ml"]
+    assert "not measured" not in words and "Degeneration of subscapularis: The scan cuts it." in words
+
+
+def test_secondary_bone_is_named_only_where_there_is_some(words):
+    render(cuff().with_values(Value(ct.SECONDARY_BONE, 0.004, muscle=muscle) for muscle in Muscle))
+    assert "Secondary" not in " ".join(words)
+
+
+def test_an_injury_comes_first_and_a_caution_only_where_it_applies(words):
+    cautions = (Caution("a", "Of the glenoid.", "glenoid"), Caution("b", "Of a muscle.", Muscle.TERES_MINOR))
+    render(cuff(injuries=(Reason("fracture", "The glenoid looks broken."),), cautions=cautions))
+    assert words[2:4] == ["The glenoid looks broken.", "Caution: Of a muscle."]
+    assert "Caution: Of the glenoid." not in words
+
+
 def test_what_lies_outside_the_scan_is_black():
     values = np.full((8, 64), np.nan, np.float32)
     values[0] = 1000
@@ -101,7 +121,7 @@ def test_the_tangent_is_drawn_unless_a_reader_has_overruled_the_y_view():
         plain.section, np.array([[15.0, 10], [55, 10]]), plain.outlines[muscle].tissues.remaining
     )
     drawn = replace(plain, tangent=tangent)
-    overruled = drawn.with_values(absent([ct.OCCUPATION_RATIO], CUT, muscle))
+    overruled = drawn.with_values(absent([ct.Y_VIEW_PLACE], CUT, muscle))
     counts = [count(np.asarray(render(each), float)[:700, 960:], palette.GAP) for each in (drawn, overruled)]
     assert counts[0] > 300 and counts[1] == 0
 

@@ -33,6 +33,8 @@ from tests.sr_templates.examples import (
 )
 from tests.sr_templates.validators import dicom3tools_errors, pixelmed_errors, save
 
+OWN_THRESHOLDS = Thresholds(-20, 150.5, "largest_island")
+
 
 def groups(report):
     return items(report, "Measurement Group")
@@ -104,7 +106,6 @@ def test_highdicom_reads_the_whole_muscles_and_the_scapula():
     assert whole.referenced_segment.referenced_sop_instance_uid == volume.SOPInstanceUID
     assert whole.referenced_segment.referenced_segment_numbers == [3]
     assert numbers(*items(report, "SCAPULA_ANGLES")) == {"GLENOID_VERSION": -7.2, "GLENOID_INCLIN": 5.6}
-    assert numbers(groups(report)[0])["OCCUPATION"] == 0.81
     assert "Glenoid retroversion 7 degrees" in " ".join(texts(report))
 
 
@@ -114,7 +115,9 @@ def test_what_would_mislead_has_a_reason_and_no_number():
     assert list(numbers(groups(report)[-1])) == ["FAT_FRAC_3D", "FAT_FRAC_3D_U90", "FAT_3D", "MEAN_HU_3D"]
     assert not any("teres" in texts(group)[0] for group in groups(report))
     assert texts(report, "NOT_MEASURED") == [
-        "Right shoulder, supraspinatus: The arm is raised.",
+        "Right shoulder, degeneration, fat fraction, atrophy, fatty infiltration, secondary bone, mean "
+        "attenuation, tangent sign on the Y view, volume, fat fraction in 3D, fat share in 3D, mean "
+        "attenuation in 3D of supraspinatus: The arm is raised.",
         "Right shoulder, teres minor: The scan cuts it.",
         "Right shoulder, volume of infraspinatus: The scan holds only part of the muscle.",
     ]
@@ -129,11 +132,11 @@ def test_a_declined_shoulder_has_a_reason_and_no_number():
 
 
 @pytest.mark.parametrize(
-    "finding", [cuff(thresholds=Thresholds(-20, 150.5)), declined()], ids=["measured", "declined"]
+    "finding", [cuff(thresholds=OWN_THRESHOLDS), declined()], ids=["measured", "declined"]
 )
-def test_every_ct_report_states_the_thresholds(finding):
-    said = " ".join(texts(report_of(finding, thresholds=Thresholds(-20, 150.5))))
-    assert "below -20 HU" in said and "above 150.5 HU" in said
+def test_every_ct_report_states_the_thresholds_and_the_rule(finding):
+    said = " ".join(texts(report_of(finding, thresholds=OWN_THRESHOLDS)))
+    assert "below -20 HU" in said and "above 150.5 HU" in said and "largest island rule" in said
 
 
 def test_the_angle_and_index_lie_on_the_landmarks():

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from pipelines.catalogue import ct
 from pipelines.findings import Muscle, Reason, Value, absent
-from sr_templates.summary import summarize
+from sr_templates.summary import summarize, summary_of
 from tests.sr_templates.examples import angles, cuff, declined, partly_measured
 
 CLOSING = "Automatic analysis, for research use only."
@@ -66,6 +68,16 @@ def test_what_was_not_measured_is_not_called_undetected(fat_in_3d, words):
 )
 def test_signs_and_directions_are_put_in_words(value, words):
     assert words in summarize([healthy(value)])
+
+
+def test_an_injury_leads_and_the_worst_shoulder_fits_in_sixty_words():
+    numbers = {ct.ATROPHY: 0.2, ct.FATTY_INFILTRATION: 0.2, ct.DEGENERATION: 0.4, ct.FAT_FRACTION: 0.6}
+    values = [Value(row, number, 0.08, muscle=each) for row, number in numbers.items() for each in Muscle]
+    injury = Reason("dislocated", "The humeral head lies out of the socket, behind the glenoid.")
+    said = summary_of(replace(healthy(*values), injuries=(injury,)))
+    assert said.startswith("Right shoulder: the humeral head lies out of the socket, behind the glenoid. Sup")
+    assert len(said.split()) <= 60 and said.count("degeneration 40 +/- 8%") == 4
+    assert "from atrophy and fatty infiltration; fat fraction 60 +/- 8%" in said
 
 
 def test_each_shoulder_is_named_and_none_is_called_normal_or_graded():

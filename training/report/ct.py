@@ -40,17 +40,17 @@ from training.sets.sections import polygon
 
 DICE = Quantity("Dice", 3, "{muscle}_dice")
 HAUSDORFF = Quantity("Hausdorff distance (mm)", 1, "{muscle}_hausdorff_mm")
-THRESHOLDS = Thresholds()
 _WINDOW_HU = (-160, 240)
 
 
-def ct_scores() -> Scores:
+def ct_scores(thresholds: Thresholds) -> Scores:
     method = (
         "The reference is the STAPLE of the raters’ outlines, or the only rater’s. A plain row outlines "
         "the labelled section, as the CT paper did, and declines nothing. A row “as served” is the whole "
         "node, which finds its own section and may decline. "
-        f"Muscle runs from {THRESHOLDS.fat_below_hu:g} to {THRESHOLDS.bone_above_hu:g} HU.".replace("-", "−")
-    )
+        f"Muscle runs from {thresholds.fat_below_hu:g} to {thresholds.bone_above_hu:g} HU, and the rule for "
+        f"the remaining muscle is {thresholds.remaining_muscle}."
+    ).replace("-", "−")
     return Scores("CT", method, [DICE, HAUSDORFF], [quantity_of(row) for row in ON_SECTION])
 
 
@@ -69,13 +69,15 @@ def overlap(first: Mask, second: Mask) -> dict[Quantity, float]:
     return {DICE: dice(first, second), HAUSDORFF: PIXEL_MM * hausdorff_distance(*edges)}
 
 
-def _labelled_section(case: Case, volume: Volume, findings: list[Finding]) -> CuffFinding:
+def _labelled_section(
+    case: Case, volume: Volume, findings: list[Finding], thresholds: Thresholds
+) -> CuffFinding:
     """Without outlines. It has the node's fat references and, on the node's own plane, its contrast."""
     section = cut_section(volume, case.frame)
     section = replace(section, hu=smoothed(section.hu, choose_filter_mm(section.hu) or 0))
     bare = CuffFinding(
         source=case.name, side=case.frame.side, values=(), models=(), frame=case.frame, section=section,
-        overview=section, outlines={}, thresholds=THRESHOLDS,
+        overview=section, outlines={}, thresholds=thresholds,
     )  # fmt: skip
     if not (found := finding_for(next(iter(case.shoulders.values())), findings)):
         return bare
@@ -93,16 +95,15 @@ def _within(section: CuffFinding, outline: Mask) -> dict[Quantity, float]:
 
 
 def score_scan(
-    cases: Sequence[Case], candidates: Mapping[str, Models], scores: Scores
+    cases: Sequence[Case], candidates: Mapping[str, Models], scores: Scores, thresholds: Thresholds
 ) -> dict[str, list[Finding]]:
     """The shoulders of one CT. Returns each candidate's findings."""
     volume = cases[0].read_volume()
-    findings = {candidate: models.measure_ct(volume, THRESHOLDS) for candidate, models in candidates.items()}
+    findings = {candidate: models.measure_ct(volume, thresholds) for candidate, models in candidates.items()}
     for case in cases:
         if case.shoulders:
-            _score_shoulder(
-                case, _labelled_section(case, volume, findings[SHIPPED]), candidates, findings, scores
-            )
+            section = _labelled_section(case, volume, findings[SHIPPED], thresholds)
+            _score_shoulder(case, section, candidates, findings, scores)
     return findings
 
 
@@ -115,7 +116,7 @@ def _score_shoulder(
 ) -> None:
     hu = section.section.hu
     drawn = {
-        candidate: premorbid_outlines(hu, read_sections([hu], models.ct.outliner)[0], THRESHOLDS)
+        candidate: premorbid_outlines(hu, read_sections([hu], models.ct.outliner)[0], section.thresholds)
         for candidate, models in candidates.items()
     }
     references = {}

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.progress import track
 
 from pipelines.errors import InputError
-from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, ModelId
+from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, ModelId, Thresholds
 from pipelines.models import Models
 from training.recipes.card import CURVES
 from training.recipes.run import FOLDS, unseen_by
@@ -38,14 +38,20 @@ def _rounds(
         raise InputError("--cross-validate needs --models, from a recipe with more than one fold.")
 
 
-def _score(cases: Sequence[Case], shipped: Models, trained: Models, scores: Mapping[str, Scores]) -> None:
+def _score(
+    cases: Sequence[Case],
+    shipped: Models,
+    trained: Models,
+    scores: Mapping[str, Scores],
+    thresholds: Thresholds,
+) -> None:
     scans = [list(group) for _, group in itertools.groupby(cases, lambda case: case.fingerprint)]
     for group in track(scans, "Measuring", transient=True):
         kind = group[0].kind
         changed = getattr(trained, kind).ids != getattr(shipped, kind).ids
         candidates = {SHIPPED: shipped} | ({TRAINED: trained} if changed else {})
         if kind == "ct":
-            findings = score_scan(group, candidates, scores[kind])
+            findings = score_scan(group, candidates, scores[kind], thresholds)
         else:
             findings = score_radiograph(group[0], candidates, scores[kind])
         for case in group:
@@ -53,20 +59,20 @@ def _score(cases: Sequence[Case], shipped: Models, trained: Models, scores: Mapp
 
 
 def evaluate_set(
-    cases: Sequence[Case], folder: Path | None, cross_validate: bool, out: Path
+    cases: Sequence[Case], folder: Path | None, cross_validate: bool, out: Path, thresholds: Thresholds
 ) -> list[tables.ReportTable]:
     """Write the report, and return its main tables. No model is judged on a patient that it learnt from."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: The report’s name must end in .html.")
     out.parent.mkdir(parents=True, exist_ok=True)
     shipped = Models.load()
-    scores = {"ct": ct_scores(), "radiograph": radiograph_scores(), "stated": stated_scores()}
+    scores = {"ct": ct_scores(thresholds), "radiograph": radiograph_scores(), "stated": stated_scores()}
     judged: list[Case] = []
     versions: dict[ModelId, None] = {}
     for models, own in _rounds(cases, folder, cross_validate):
         trained = Models.load(models) if models else shipped
         versions |= dict.fromkeys(model for model in trained.ids if model not in shipped.ids)
-        _score(own, shipped, trained, scores)
+        _score(own, shipped, trained, scores, thresholds)
         judged += own
     if not judged:
         raise InputError(

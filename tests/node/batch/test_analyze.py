@@ -121,7 +121,11 @@ def test_another_runs_results_are_kept(analyze, tmp_path):
     assert analyze("first").code == analyze("first").code == 0
     (tmp_path / "out/notes.txt").write_text("mine")
     before = sorted(tmp_path.glob("out/*"))
-    for other in (["second.png"], ["first", "--fat-below-hu", "-30"]):
+    for other in (
+        ["second.png"],
+        ["first", "--fat-below-hu", "-30"],
+        ["first", "--remaining-muscle", "largest_island"],
+    ):
         run = analyze(*other)
         assert (run.code, sorted(tmp_path.glob("out/*"))) == (2, before)
         assert "--replace" in run.lines[0]

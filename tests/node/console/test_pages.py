@@ -12,7 +12,7 @@ from node.records import audit
 from node.records.tables import Identity, Study
 from node.work.job import Failure
 from node.work.publish import publish
-from pipelines.catalogue import CATALOGUE
+from pipelines.catalogue.ct import FAT_FRACTION, RATIOS
 from pipelines.catalogue.radiograph import CSA
 from pipelines.findings import Muscle
 from sr_templates.kinds import ResultKind
@@ -39,7 +39,7 @@ def test_a_study_shows_its_numbers_or_why_there_are_none(ada):
     (cuff, angles), _ = measured()
     page = html.unescape(ada.get(f"/studies/{MEASURED}").text)
     assert f"<td>Critical shoulder angle<td>{angles.value(CSA).text}" in page and "2.1 s" in page
-    for row in (row for row in CATALOGUE["ct"] if row.heading):
+    for row in (*RATIOS, FAT_FRACTION):
         cells = re.search(rf"<td>{row.label}<td>(.+?)</?t[rb]", page)[1].split("<td>")
         assert cells == [cuff.value(row, muscle).text.replace("not measured", "–") for muscle in Muscle]
     assert all(value.reason in page for value in cuff.values if value.reason)

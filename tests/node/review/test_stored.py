@@ -11,6 +11,8 @@ from node.review import stored
 from node.review.files import read_reviews
 from node.review.marks import Marks
 from pipelines.catalogue import possible_values
+from pipelines.catalogue.ct import ATROPHY
+from pipelines.ct.correction import with_outlines
 from pipelines.errors import InputError
 from pipelines.findings import Caution, Muscle
 from tests.sr_templates.examples import GAP, angles, cuff, declined, partly_measured, results
@@ -77,6 +79,17 @@ def test_a_finding_of_0_3_0_opens_without_what_has_been_removed_since(tmp_path):
     assert [(each, each.code, each.concerns) for each in finding.cautions] == [
         ("Thick slices.", "", "shoulder")
     ]
+
+
+def test_a_finding_of_0_3_0_keeps_the_papers_rule_when_a_reader_corrects_it():
+    finding, muscle = stored.load(RELEASED / "0.3.0/proposals/ct.zip"), Muscle.SUBSCAPULARIS
+    outline, hu = finding.outlines[muscle], finding.section.hu.copy()
+    rows = np.nonzero(outline.tissues.premorbid)[0]
+    hu[rows[len(rows) // 3] + np.arange(3)] = -100
+    parted = replace(finding, section=replace(finding.section, hu=hu))
+    corrected = with_outlines(parted, {muscle: outline.points_px})
+    assert corrected.number(ATROPHY, muscle) > 0.3
+    assert entry_of(corrected).thresholds["remaining_muscle"] == "largest_island"
 
 
 def test_a_radiograph_is_not_stored_twice():

@@ -69,6 +69,11 @@ def test_paths_start_at_the_file_and_one_threshold_may_change(load, tmp_path):
     assert (settings.models_dir, settings.thresholds) == (tmp_path / "models", Thresholds(fat_below_hu=-30))
 
 
+def test_the_papers_rule_can_be_chosen(load):
+    settings = load(SMALLEST + '[measurement]\nremaining_muscle = "largest_island"').measurement
+    assert settings.thresholds == Thresholds(remaining_muscle="largest_island")
+
+
 def test_two_destinations_may_share_an_ae_title(load):
     settings = load(SMALLEST + DESTINATION.replace("4242", "104"))
     assert list(settings.named_destinations) == ["PACS@127.0.0.1:4242", "PACS@127.0.0.1:104"]

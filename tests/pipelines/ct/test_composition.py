@@ -8,8 +8,8 @@ from pipelines.ct.composition import classify_tissues, largest_island, tissue_ra
 from pipelines.findings import Ratios, Thresholds
 
 
-def ratios_of(hu):
-    return tissue_ratios(classify_tissues(hu, np.ones(hu.shape, bool), Thresholds()))
+def ratios_of(hu, rule="largest_island"):
+    return tissue_ratios(classify_tissues(hu, np.ones(hu.shape, bool), Thresholds(remaining_muscle=rule)))
 
 
 def test_each_ratio_counts_its_own_pixels():
@@ -45,5 +45,7 @@ def test_the_largest_island_is_the_one_that_scipy_finds(seed, share):
 
 def test_a_band_of_contrast_neither_counts_nor_splits_the_muscle():
     hu = np.tile(np.float32([50] * 4 + [900] * 2 + [50] * 2 + [-100] * 2), (6, 1))
-    tissues = classify_tissues(hu, np.ones(hu.shape, bool), Thresholds(), contrast=hu > 166)
+    tissues = classify_tissues(
+        hu, np.ones(hu.shape, bool), Thresholds(remaining_muscle="largest_island"), contrast=hu > 166
+    )
     assert tissue_ratios(tissues) == Ratios(atrophy=0.25, fatty_infiltration=0, secondary_bone=0)

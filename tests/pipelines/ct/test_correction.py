@@ -38,7 +38,7 @@ def test_nothing_remains_of_what_the_model_found_for_that_muscle():
         cautions=(Caution("near_end", "The scan ends near supraspinatus."), *tissue_cautions(finding)),
     )
     corrected = with_outlines(finding, {SSP: box(25, 6, 45, 26)})
-    for row in (ct.VOLUME, ct.OCCUPATION_RATIO):
+    for row in (ct.VOLUME, ct.TANGENT_SIGN):
         assert corrected.value(row, SSP).reason.code == "corrected"
     assert set(np.unique(corrected.voxel_labels.values)) == set(range(7)) - {1 + STRUCTURES.index(SSP)}
     assert corrected.cautions[0] == finding.cautions[0] and finding.cautions[1] not in corrected.cautions

@@ -11,7 +11,7 @@ from pipelines.ct.cautions import tissue_cautions
 from pipelines.ct.correction import with_outlines
 from pipelines.ct.cuff import measure_cuff
 from pipelines.ct.section import PIXEL_MM, section_points
-from pipelines.findings import Arm, Muscle
+from pipelines.findings import Arm, Muscle, Thresholds
 from pipelines.networks.store import LIMITS
 from tests.pipelines.ct.drawn import ball
 
@@ -70,17 +70,19 @@ def with_septum(clean, share_below):
 
 def test_a_muscle_that_a_sheet_of_fat_halves_is_not_called_half_wasted(clean, remeasure):
     finding = remeasure(with_septum(clean, 0.45))
-    assert code(finding, SSC) == "divided_muscle"
-    assert finding.number(ct.FAT_FRACTION, SSC) < 0.15
-    assert code(with_outlines(finding, {SSC: finding.outlines[SSC].points_px}), SSC) == "divided_muscle"
+    for each in (finding, with_outlines(finding, {SSC: finding.outlines[SSC].points_px})):
+        assert each.number(ct.ATROPHY, SSC) < 0.05
+        assert each.number(ct.FATTY_INFILTRATION, SSC) == pytest.approx(0.03, abs=0.015)
+        assert not list(tissue_cautions(each))
 
 
-def test_a_smaller_part_beyond_a_sheet_counts_as_atrophy_but_widens_the_interval(clean, remeasure):
-    finding = remeasure(with_septum(clean, 0.2))
-    atrophy = finding.value(ct.ATROPHY, SSC)
-    assert atrophy.number == pytest.approx(0.22, abs=0.05)
-    assert atrophy.number - atrophy.uncertainty < 0.08
-    assert any(each.startswith("Fat parts") and "subscapularis" in each for each in tissue_cautions(finding))
+def test_the_papers_rule_counts_the_smaller_half_as_atrophy_and_says_so(clean, remeasure):
+    # The neighbouring sections lack the sheet, which would make the interval too wide.
+    rule, limits = Thresholds(remaining_muscle="largest_island"), {"widest_margin": 1}
+    finding = remeasure(with_septum(clean, 0.45), limits=limits, thresholds=rule)
+    for each in (finding, with_outlines(finding, {SSC: finding.outlines[SSC].points_px})):
+        assert each.number(ct.ATROPHY, SSC) == pytest.approx(0.47, abs=0.05)
+        assert [(one.code, one.concerns) for one in tissue_cautions(each)] == [("detached_muscle", SSC)]
 
 
 @pytest.mark.parametrize("arm", [Arm.RAISED, Arm.UNKNOWN])

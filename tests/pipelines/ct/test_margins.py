@@ -8,7 +8,7 @@ def margins(limits):
         dict(zip((*ct.RATIOS, ct.FAT_FRACTION), values, strict=True))
         for values in ((0.1, 0.3, 0, 0.4, 0.4), (0.4, 0, 0, 0.4, 0.4))
     )
-    return estimate_margins(numbers, [other], 0, 0, Muscle.INFRASPINATUS, FatReferences(), limits)
+    return estimate_margins(numbers, [other], 0, Muscle.INFRASPINATUS, FatReferences(), limits)
 
 
 def test_a_ratio_that_flips_between_outlines_gets_the_wide_margin():

@@ -25,11 +25,6 @@ def test_a_clean_shoulder_gets_every_measurement(clean):
         value.measurement for value in clean.values if value.reason and value.reason.code != "indeterminate"
     ] == []
     assert all(clean.value(row, muscle).uncertainty for row in ct.RATIOS for muscle in Muscle)
-    volume = clean.value(ct.VOLUME, Muscle.TERES_MINOR)
-    assert volume.uncertainty > 0.5 * volume.number
-    assert clean.number(ct.OCCUPATION_RATIO, Muscle.SUPRASPINATUS) == pytest.approx(
-        1 - clean.number(ct.ATROPHY, Muscle.SUPRASPINATUS), abs=0.06
-    )
 
 
 def test_the_3d_labels_lie_on_the_scans_own_voxels(clean, volume):
@@ -112,7 +107,7 @@ def test_a_muscle_at_the_edge_is_left_out(volume, points_mm, measure, filling):
     (finding,) = measure(painted(volume, points_mm[..., 2] > 16, filling))
     assert finding.value(ct.PREMORBID_AREA, Muscle.SUPRASPINATUS).reason.code == "scan_edge"
     assert finding.number(ct.DEGENERATION, Muscle.TERES_MINOR) is not None
-    assert finding.number(ct.OCCUPATION_RATIO, Muscle.SUPRASPINATUS) is None
+    assert finding.number(ct.TANGENT_SIGN, Muscle.SUPRASPINATUS) is None
 
 
 def test_a_muscle_cut_medially_has_ratios_but_no_volume(study, measure):

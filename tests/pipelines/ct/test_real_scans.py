@@ -60,7 +60,7 @@ def test_a_raised_arm_gets_areas_but_no_ratios_for_the_muscles_that_it_moves(res
     for shoulder, _, finding in results.values():
         if shoulder.case not in ARMS_DOWN:
             assert finding.number(ct.PREMORBID_AREA, Muscle.SUPRASPINATUS) > 300
-            for row in (ct.DEGENERATION, ct.OCCUPATION_RATIO, ct.FAT_SHARE_3D):
+            for row in (ct.DEGENERATION, ct.TANGENT_SIGN, ct.FAT_SHARE_3D):
                 assert "arm is raised" in finding.value(row, Muscle.SUPRASPINATUS).reason
 
 

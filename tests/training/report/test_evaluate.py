@@ -99,18 +99,26 @@ def test_any_measurement_that_the_list_states_is_scored(phantom, train, tmp_path
     scan, film = {"image": phantom.study, "patient": "1"}, {"image": phantom.truth.files[-1], "patient": "1"}
     rows = [
         scan
-        | {"side": "R", "rater": "ana", "y_view_occupation_ratio": "0,7", "y_view_tangent_sign": "negative"},
-        scan | {"side": "R", "rater": "ben", "y_view_occupation_ratio": "0.8"},
-        scan | {"side": "L", "y_view_occupation_ratio": "0.5"},
+        | {
+            "side": "R",
+            "rater": "ana",
+            "supraspinatus_3d_fat_share": "0,7",
+            "y_view_tangent_sign": "negative",
+        },
+        scan | {"side": "R", "rater": "ben", "supraspinatus_3d_fat_share": "0.8"},
+        scan | {"side": "L", "supraspinatus_3d_fat_share": "0.5"},
         film | {"csa_deg": 30},
     ]
     labels, path = write_list(tmp_path / "report.csv", rows), tmp_path / "set.json"
     assert train("import", labels, "--out", path).status == 0
     assert train("evaluate", path, "--out", tmp_path / "report.html").status == 0
     right, left, radiograph = read_csv(tmp_path / "report-cases.csv")
-    assert (right["stated_y_view_occupation_ratio"], right["stated_y_view_tangent_sign"]) == ("0.75", "0.0")
-    assert 0.2 < float(right["shipped_as_served_y_view_occupation_ratio"]) <= 1
-    assert left["shipped_as_served_y_view_occupation_ratio_reason_code"] == "not_found"
+    assert (right["stated_supraspinatus_3d_fat_share"], right["stated_y_view_tangent_sign"]) == (
+        "0.75",
+        "0.0",
+    )
+    assert 0.1 < float(right["shipped_as_served_supraspinatus_3d_fat_share"]) <= 1
+    assert left["shipped_as_served_supraspinatus_3d_fat_share_reason_code"] == "not_found"
     assert float(radiograph["shipped_as_served_csa_deg"]) == pytest.approx(phantom.truth.csa_deg, abs=3)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "not_found, for example: The labelled shoulder was not found." in page
