@@ -18,6 +18,7 @@ from pipelines.networks.store import Model, load_model
 from pipelines.networks.unet import build_unet
 from training.ct.augmentation import (
     bend,
+    blurred,
     cut_field,
     degenerate,
     inject_contrast,
@@ -160,6 +161,10 @@ def _vary_tissues(
             hu = degenerate(hu, (nearest == int(index)) & (share.abs() < 0.5), rng)
     if rng.random() < (0.12 if patch.broken.any() else 0.45):
         hu = inject_contrast(hu, source, share, rng)
+    # A scanner blurs a fracture's edge like any other, so sharpness must not give it away.
+    if rng.random() < 0.5:
+        softer = blurred(hu)
+        hu = hu.lerp(softer.where(~softer.isnan(), hu), rng.uniform(0, 0.7))
     return (cut_field(hu, source, rng, 30) if rng.random() < 0.45 else hu), deltoid
 
 
