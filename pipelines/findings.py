@@ -290,6 +290,11 @@ class Ellipsoid:
     centre_mm: Points
     axes_mm: Points
 
+    @property
+    def radius_mm(self) -> float:
+        """Of the sphere that is as large."""
+        return float(np.cbrt(abs(np.linalg.det(self.axes_mm))))
+
 
 @dataclass(frozen=True, eq=False)
 class Glenoid:
@@ -357,7 +362,7 @@ class CuffFinding(Measured):
     crosses it as a vertical line through the notch. `outlines` lacks a muscle that could not be outlined.
     `filter_mm` is the σ by which the section was smoothed. `cut_short` says that the scan's first or last
     slice cost a ratio. Each of the `injuries` says what a bone looks like, under the code `dislocated` or
-    `fracture`.
+    `fracture`. Where there is no `glenoid`, a reader can mark it on the `joint_views`.
     """
 
     kind: ClassVar[Kind] = "ct"
@@ -376,6 +381,7 @@ class CuffFinding(Measured):
     voxel_labels: VoxelLabels | None = None
     tangent: Tangent | None = None
     glenoid: Glenoid | None = None
+    joint_views: tuple[Plane, ...] = ()
     injuries: tuple[Reason, ...] = ()
 
 

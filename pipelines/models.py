@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
+from pipelines.ct.guidance import UNGUIDED, Guidance
 from pipelines.ct.locator import find_scapulae
 from pipelines.ct.models import CtModels
 from pipelines.ct.pipeline import measure_ct
@@ -42,8 +43,10 @@ class Models:
             [detection.frame.notch_mm for detection in find_scapulae(volume, self._wanted.ct.locator)]
         )
 
-    def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
-        return measure_ct(volume, self._wanted.ct, thresholds, self.with_voxel_labels)
+    def measure_ct(
+        self, volume: Volume, thresholds: Thresholds, guidance: Guidance = UNGUIDED
+    ) -> list[Finding]:
+        return measure_ct(volume, self._wanted.ct, thresholds, self.with_voxel_labels, guidance)
 
     def measure_radiographs(self, images: Iterable[Radiograph]) -> list[Finding]:
         return measure_radiographs(images, self._wanted.radiograph)

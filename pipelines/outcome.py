@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from pipelines.ct.guidance import UNGUIDED, Guidance
 from pipelines.dicom.instance import Instance
 from pipelines.findings import Declined, Finding, Points, Thresholds
 from pipelines.images import Radiograph, Volume
@@ -16,7 +17,9 @@ class Measurer(Protocol):
 
     def find_notches(self, volume: Volume) -> Points: ...
 
-    def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]: ...
+    def measure_ct(
+        self, volume: Volume, thresholds: Thresholds, guidance: Guidance = UNGUIDED
+    ) -> list[Finding]: ...
 
     def measure_radiographs(self, images: Iterable[Radiograph]) -> list[Finding]: ...
 

@@ -75,7 +75,7 @@ class FakeModels:
         self.seen.append(volume)
         return np.array(self.notches_mm)
 
-    def measure_ct(self, volume, thresholds):
+    def measure_ct(self, volume, thresholds, guidance=None):
         self.seen.append(volume)
         return self.answers.get(volume.source) or [replace(cuff(volume.source), thresholds=thresholds)]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from node.analysis.stored_finding import StoredFinding
 from pipelines.catalogue.entries import Entry, write_values
-from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Muscle, Review
+from pipelines.findings import AngleFinding, CuffFinding, Declined, Finding, Frame, Glenoid, Muscle, Review
 from sr_templates.summary import summary_of
 
 FORMAT = 1
@@ -54,9 +54,19 @@ def _cuff(finding: CuffFinding) -> Entry:
         "injuries": [{"code": each.code, "reason": str(each)} for each in finding.injuries],
         "section": asdict(finding.frame),
         "muscles": muscles,
+        **({"glenoid": _glenoid(finding.glenoid, finding.frame)} if finding.glenoid else {}),
         "thresholds": asdict(finding.thresholds),
         "fat_references": asdict(finding.references),
     }
+
+
+def _glenoid(glenoid: Glenoid, frame: Frame) -> Entry:
+    entry: Entry = {"rim_mm": frame.to_patient(glenoid.rim_mm)}
+    if head := glenoid.head:
+        entry |= {"head_centre_mm": frame.to_patient(head.centre_mm), "head_radius_mm": head.radius_mm}
+    if glenoid.acromion_mm is not None:
+        entry["acromion_mm"] = frame.to_patient(glenoid.acromion_mm)
+    return entry
 
 
 def _angles(finding: AngleFinding) -> Entry:

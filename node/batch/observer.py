@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from node.batch.masks import ScanGrid
+from pipelines.ct.guidance import UNGUIDED, Guidance
 from pipelines.findings import CuffFinding, Declined, Finding, Points, Thresholds, VoxelLabels
 from pipelines.images import Radiograph, Volume
 from pipelines.outcome import Measurer
@@ -30,8 +31,10 @@ class Observer:
     def find_notches(self, volume: Volume) -> Points:
         return self.models.find_notches(volume)
 
-    def measure_ct(self, volume: Volume, thresholds: Thresholds) -> list[Finding]:
-        findings = self.models.measure_ct(volume, thresholds)
+    def measure_ct(
+        self, volume: Volume, thresholds: Thresholds, guidance: Guidance = UNGUIDED
+    ) -> list[Finding]:
+        findings = self.models.measure_ct(volume, thresholds, guidance)
         self.acquisitions[volume.source] = {"slice_mm": round(float(volume.slice_mm), 3)}
         for finding in findings:
             if isinstance(finding, CuffFinding) and finding.voxel_labels:

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from pipelines.ct.anatomy import Anatomy
 from pipelines.ct.bone_angles import edge_on_axes
+from pipelines.ct.glenoid_correction import glenoid_within
+from pipelines.ct.glenoid_face import rough_rim
 from pipelines.ct.sampling import Grid, Scan, fill_plane
 from pipelines.findings import Frame, Glenoid, Plane, Points
 from pipelines.images import Volume
@@ -28,6 +31,12 @@ def cut_views(volume: Volume, coarse: Scan, frame: Frame, glenoid: Glenoid) -> t
     edge_on = _blank(middle_mm + 10 * (outward + upward), rightward * outward, -upward, PROJECTION_PIXEL_MM)
     _project(edge_on, coarse, beam)
     return axial, coronal, edge_on
+
+
+def views_without_face(volume: Volume, coarse: Scan, anatomy: Anatomy) -> tuple[Plane, ...]:
+    """Through the end of the scapula's neck."""
+    rim_mm = rough_rim(anatomy)
+    return () if rim_mm is None else cut_views(volume, coarse, anatomy.frame, glenoid_within(rim_mm))
 
 
 def _blank(middle_mm: Points, rightward: Points, downward: Points, pixel_mm: float) -> Plane:

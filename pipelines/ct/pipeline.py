@@ -6,8 +6,9 @@ import numpy as np
 import torch
 
 from pipelines.ct.anatomy import AIR_HU
+from pipelines.ct.guidance import UNGUIDED, Guidance
 from pipelines.ct.limits import POOR_FIT, Refusal, check_gaps, is_cut_short
-from pipelines.ct.locator import find_scapulae
+from pipelines.ct.locator import Detection, find_scapulae
 from pipelines.ct.models import CtModels
 from pipelines.ct.sampling import Scan, corners
 from pipelines.ct.shoulder import measure_shoulder
@@ -20,12 +21,16 @@ CONVINCING_VOXELS = 200
 
 
 def measure_ct(
-    volume: Volume, models: CtModels, thresholds: Thresholds, with_voxel_labels: bool = True
+    volume: Volume,
+    models: CtModels,
+    thresholds: Thresholds,
+    with_voxel_labels: bool = True,
+    guidance: Guidance = UNGUIDED,
 ) -> list[Finding]:
     findings: list[Finding] = []
     reason = Reason("no_shoulder", "No scapula was found in the scan.")
     more_may_come = False
-    for detection in find_scapulae(volume, models.locator):
+    for detection in _detections(volume, models, guidance):
         frame, convincing = detection.frame, detection.support >= CONVINCING_VOXELS
         try:
             check_gaps(volume, frame)
@@ -35,7 +40,7 @@ def measure_ct(
             elif detection.agreement < LEAST_AGREEMENT:
                 raise Refusal(POOR_FIT)
             else:
-                finding = measure_shoulder(volume, frame, models, thresholds, with_voxel_labels)
+                finding = measure_shoulder(volume, frame, models, thresholds, with_voxel_labels, guidance)
                 missing = (value.reason for value in finding.values if value.measurement.main)
                 findings.append(replace(finding, cut_short=is_cut_short(volume, finding.frame, missing)))
         except Refusal as refusal:
@@ -51,6 +56,13 @@ def measure_ct(
             "ct", volume.source, reason, shows_shoulder=False, models=models.ids, cut_short=more_may_come
         )
     ]
+
+
+def _detections(volume: Volume, models: CtModels, guidance: Guidance) -> list[Detection]:
+    if guidance.frame:
+        return [Detection(guidance.frame, CONVINCING_VOXELS, agreement=1.0)]
+    found = find_scapulae(volume, models.locator)
+    return [each for each in found if guidance.side in (None, each.frame.side)]
 
 
 def _holds_notch(volume: Volume, frame: Frame) -> bool:

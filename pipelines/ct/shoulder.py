@@ -11,7 +11,9 @@ from pipelines.ct.artefacts import Artefacts, find_artefacts
 from pipelines.ct.cautions import scan_cautions, tissue_cautions
 from pipelines.ct.cuff import measure_cuff
 from pipelines.ct.glenoid import measure_glenoid
+from pipelines.ct.glenoid_views import views_without_face
 from pipelines.ct.groove import follow_groove
+from pipelines.ct.guidance import UNGUIDED, Guidance
 from pipelines.ct.limits import IMPLANT, POOR_FIT, TOO_NOISY, Refusal, check_scan, check_scapula
 from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.models import CtModels
@@ -28,26 +30,41 @@ from pipelines.images import Volume
 
 
 def measure_shoulder(
-    volume: Volume, rough: Frame, models: CtModels, thresholds: Thresholds, with_voxel_labels: bool
+    volume: Volume,
+    rough: Frame,
+    models: CtModels,
+    thresholds: Thresholds,
+    with_voxel_labels: bool,
+    guidance: Guidance = UNGUIDED,
 ) -> CuffFinding:
     """Raises `Refusal` where the whole shoulder gets no number."""
     check_scan(volume)
     device, grid = models.segmenter.device, Grid.of(models.segmenter.settings["grid"])
     coarse = Scan.of(volume, rough.to_patient(1.1 * grid.corners()), grid.voxel_mm, device)
-    frame = align(coarse, rough, models.aligner)
-    if frame is None:
-        raise Refusal(POOR_FIT)
-    anatomy = segment(coarse, follow_groove(coarse, frame, models.segmenter), models.segmenter)
+    anatomy = segment(coarse, guidance.frame or _find_frame(coarse, rough, models), models.segmenter)
     if not with_voxel_labels:
-        return _measure(volume, coarse, anatomy, models, thresholds)
+        return _measure(volume, coarse, anatomy, models, thresholds, guidance)
     # The labels need nothing more, and most of the rest keeps only one core busy.
     with ThreadPoolExecutor(1) as beside:
         labels = beside.submit(label_voxels, volume, anatomy)
-        return replace(_measure(volume, coarse, anatomy, models, thresholds), voxel_labels=labels.result())
+        finding = _measure(volume, coarse, anatomy, models, thresholds, guidance)
+        return replace(finding, voxel_labels=labels.result())
+
+
+def _find_frame(coarse: Scan, rough: Frame, models: CtModels) -> Frame:
+    frame = align(coarse, rough, models.aligner)
+    if frame is None:
+        raise Refusal(POOR_FIT)
+    return follow_groove(coarse, frame, models.segmenter)
 
 
 def _measure(
-    volume: Volume, coarse: Scan, anatomy: Anatomy, models: CtModels, thresholds: Thresholds
+    volume: Volume,
+    coarse: Scan,
+    anatomy: Anatomy,
+    models: CtModels,
+    thresholds: Thresholds,
+    guidance: Guidance,
 ) -> CuffFinding:
     head = find_head(anatomy)
     artefacts = find_artefacts(anatomy, head)
@@ -69,30 +86,42 @@ def _measure(
         overview=project_overview(anatomy),
         outlines={},
         thresholds=thresholds,
-        arm=arm_posture(anatomy, head),
+        arm=guidance.arm or arm_posture(anatomy, head),
         references=find_references(anatomy),
         contrast=artefacts.contrast_on(section.hu, thresholds),
         slice_mm=volume.slice_mm,
         filter_mm=filter_mm,
     )
     finding = measure_cuff(finding, volume, models.outliner, artefacts)
+    # On a reader's own section, the reader can still draw them.
+    if not finding.outlines and not guidance.frame:
+        raise Refusal(_why_no_outlines(finding))
     finding = finding.with_values(_beyond_section(finding, anatomy, models, artefacts))
     if finding.number(DEGENERATION, Muscle.SUPRASPINATUS) is not None:
         finding = measure_y_view(finding, volume, anatomy, models.outliner, artefacts)
     glenoid, values = measure_glenoid(volume, coarse, anatomy, head, artefacts, models)
     finding = replace(finding.with_values(values), glenoid=glenoid)
+    if not glenoid:
+        finding = replace(finding, joint_views=views_without_face(volume, coarse, anatomy))
     cautions = (*scan_cautions(volume, finding, artefacts.arthrogram), *tissue_cautions(finding))
     return replace(finding, cautions=cautions)
+
+
+def _reasons(finding: CuffFinding) -> dict[Muscle, Reason]:
+    return {muscle: reason for muscle in Muscle if (reason := finding.value(DEGENERATION, muscle).reason)}
+
+
+def _why_no_outlines(finding: CuffFinding) -> Reason:
+    reasons = _reasons(finding)
+    words = " ".join(f"{muscle.label.capitalize()}: {reason}" for muscle, reason in reasons.items())
+    return Reason(reasons[Muscle.SUPRASPINATUS].code, words)
 
 
 def _beyond_section(
     finding: CuffFinding, anatomy: Anatomy, models: CtModels, artefacts: Artefacts
 ) -> Iterator[Value]:
     """The 3D values, and the reasons that the section gives against them and against the Y view."""
-    reasons = {muscle: reason for muscle in Muscle if (reason := finding.value(DEGENERATION, muscle).reason)}
-    if not finding.outlines:
-        words = " ".join(f"{muscle.label.capitalize()}: {reason}" for muscle, reason in reasons.items())
-        raise Refusal(Reason(reasons[Muscle.SUPRASPINATUS].code, words))
+    reasons = _reasons(finding)
     if reason := reasons.get(Muscle.SUPRASPINATUS):
         yield from absent(ON_Y_VIEW, reason, Muscle.SUPRASPINATUS)
     yield from measure_whole_muscles(finding, anatomy, artefacts, MuscleLimits.of(models.segmenter))

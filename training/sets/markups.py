@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from pipelines.ct.guidance import scapular_frame
 from pipelines.errors import InputError
 from pipelines.findings import Frame, Points
 from pipelines.reading import reading
@@ -71,19 +72,3 @@ def read_frame(path: Path) -> Frame:
         if not np.allclose(frame.axes @ frame.axes.T, np.eye(3), atol=0.01):
             raise InputError(f"{path.name} does not give three perpendicular axes.")
     return frame
-
-
-def scapular_frame(
-    notch_mm: Points, inferior_angle_mm: Points, trigonum_mm: Points, groove_mm: Points
-) -> Frame:
-    """The CT paper's construction: the axis is the groove's line, laid into the scapular plane."""
-    outward = max(groove_mm - trigonum_mm, key=lambda offset: float(np.linalg.norm(offset)))
-    normal = np.cross(outward, trigonum_mm - inferior_angle_mm)
-    anterior = normal / np.linalg.norm(normal) * -np.sign(normal[1])
-    groove = groove_mm - groove_mm.mean(axis=0)
-    lateral = np.linalg.svd(groove - np.outer(groove @ anterior, anterior))[2][0]
-    lateral *= np.sign(lateral @ outward)
-    superior = np.cross(lateral, anterior)
-    return Frame(
-        notch_mm, lateral, anterior, superior * np.sign(superior @ (trigonum_mm - inferior_angle_mm))
-    )

@@ -1,0 +1,64 @@
+"""The glenoid's values from a reader's marks. They have no interval, which describes the model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pipelines.ct.bone_angles import ON_BONES, bone_numbers, rim_normal
+from pipelines.errors import InputError
+from pipelines.findings import Caution, CuffFinding, Ellipsoid, Glenoid, Plane, Points, Reason, Value, absent
+
+NOT_MARKED = Reason("not_marked", "The reader has not set the marks for it.")
+FROM_RIM = Caution(
+    "glenoid_corrected",
+    "The reader set four points on the glenoid's rim, and its angles are those of the plane through them.",
+    "glenoid",
+)
+# No mark mends these.
+_LASTING = ("partly_scanned", "not_validated", "fracture", "dislocated")
+# Far wider than any joint. They catch points that are swapped or astray.
+_ACROSS_RIM_MM, _HEAD_RADIUS_MM, _STEEPEST_DEG = (10, 70), (12, 40), 60
+
+
+def with_glenoid(
+    finding: CuffFinding, rim_mm: Points | None, head: Ellipsoid | None, acromion_mm: Points | None
+) -> CuffFinding:
+    """The marks are in the scapular frame. Without `rim_mm`, the face stays as it was found. A value that
+    comes out as before keeps its interval."""
+    glenoid = finding.glenoid
+    if rim_mm is not None:
+        _check_rim(rim_mm)
+        glenoid = replace(glenoid_within(rim_mm), views=views_of(finding))
+        finding = replace(finding, cautions=(*finding.cautions, FROM_RIM))
+    assert glenoid
+    if head and not _HEAD_RADIUS_MM[0] < head.radius_mm < _HEAD_RADIUS_MM[1]:
+        raise InputError(f"A sphere of {2 * head.radius_mm:.0f} mm across is no humeral head.")
+    glenoid = replace(glenoid, head=head, acromion_mm=acromion_mm)
+    numbers, values = bone_numbers(glenoid), []
+    for before in map(finding.value, ON_BONES):
+        row, number = before.measurement, numbers.get(before.measurement)
+        if number != before.number and not (before.reason and before.reason.code in _LASTING):
+            values.append(Value(row, number, reason=NOT_MARKED if number is None else None))
+    return replace(finding.with_values(values), glenoid=glenoid)
+
+
+def without_glenoid(finding: CuffFinding, reason: Reason) -> CuffFinding:
+    cautions = tuple(each for each in finding.cautions if each.concerns != "glenoid")
+    return replace(finding.with_values(absent(ON_BONES, reason)), glenoid=None, cautions=cautions)
+
+
+def glenoid_within(rim_mm: Points) -> Glenoid:
+    return Glenoid(rim_mm.mean(axis=0), rim_normal(rim_mm), rim_mm)
+
+
+def views_of(finding: CuffFinding) -> tuple[Plane, ...]:
+    return finding.glenoid.views if finding.glenoid else finding.joint_views
+
+
+def _check_rim(rim_mm: Points) -> None:
+    upward, forward = rim_mm[::2] - rim_mm[1::2]
+    is_sized = all(_ACROSS_RIM_MM[0] < span < _ACROSS_RIM_MM[1] for span in (upward[2], forward[1]))
+    if not is_sized or rim_normal(rim_mm)[0] < np.cos(np.radians(_STEEPEST_DEG)):
+        raise InputError(
+            "These points do not form a glenoid. They are its superior, inferior, anterior and posterior rim."
+        )
