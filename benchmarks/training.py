@@ -46,15 +46,14 @@ def one_of_each(data: Path | None, folder: Path) -> list[Case]:
 def samples_per_second(name: str, cases: list[Case], folder: Path) -> float:
     """From the start of one step to that of a later one, which leaves out reading and saving."""
     recipe = load_recipe(name)
-    task, starts = task_for(recipe), []
-    [case] = task.choose(cases)
-    [samples] = task.samples(case, np.random.default_rng(0)).values()
+    task, starts = task_for(recipe, cases, folder), []
+    samples = task.sources(task.cases, *task.parts)
 
     def draw_batch(rng: np.random.Generator) -> Batch:
         starts.append(time.perf_counter())
         return task.batch(samples, rng)
 
-    schedule = Schedule(WARM_UP_STEPS + TIMED_STEPS + 1, recipe.learning_rate)
+    schedule = Schedule(WARM_UP_STEPS + TIMED_STEPS + 1, recipe.learning_rate, start=task.start)
     with redirect_stdout(None):
         fit(task.network(), {}, draw_batch, task.losses, schedule, folder)
     return TIMED_STEPS * recipe.batch_size / (starts[-1] - starts[WARM_UP_STEPS])

@@ -16,7 +16,9 @@ OnePerPatient = Annotated[
     bool,
     typer.Option("--one-per-patient", help="Take an image with no known patient as a patient of its own."),
 ]
-SetFile = Annotated[Path, typer.Argument(metavar="SET", help="The file that import wrote.")]
+SetFile = Annotated[
+    Path, typer.Argument(metavar="SET", help="The file that import wrote, or the folder that data built.")
+]
 RecipeName = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A built-in recipe’s name, or a TOML file.")
 ]
@@ -75,7 +77,7 @@ def import_labels(
 
 
 def recipe(name: RecipeName) -> None:
-    """Print a recipe, to save and change: ct, radiograph, ct-paper, radiograph-paper or views-paper."""
+    """Print a recipe, to save and change, such as ct, section, glenoid, radiograph or views."""
     from pipelines.tables import read_text
     from training.recipes.settings import load_recipe, recipe_path
 
@@ -95,9 +97,10 @@ def fit(
     chosen = load_recipe(name, **({"steps": steps} if steps else {}))
 
     from training.recipes.run import run_recipe
-    from training.sets.cases import load_set
+    from training.sets.project import open_cases
 
-    typer.echo(f"The model and its card are in {run_recipe(chosen, load_set(cases), out)}.")
+    own, data = open_cases(cases)
+    typer.echo(f"The model and its card are in {run_recipe(chosen, own, out, data)}.")
 
 
 def evaluate(

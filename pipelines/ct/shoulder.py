@@ -55,7 +55,7 @@ def _find_frame(coarse: Scan, rough: Frame, models: CtModels) -> Frame:
     frame = align(coarse, rough, models.aligner)
     if frame is None:
         raise Refusal(POOR_FIT)
-    return follow_groove(coarse, frame, models.segmenter)
+    return follow_groove(coarse, frame, models)
 
 
 def _measure(

@@ -85,6 +85,10 @@ def save_model(
     _describe(folder, weights, settings, training)
 
 
+def settings_of(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "model.json").read_bytes())["settings"]
+
+
 def training_of(folder: Path) -> list[Settings]:
     """The recorded runs of the model in `folder`, if there is one."""
     path = folder / "model.json"
@@ -93,7 +97,7 @@ def training_of(folder: Path) -> list[Settings]:
 
 def update_settings(folder: Path, changes: Settings, run: Settings) -> None:
     """Store what `run` fitted after the training, such as limits, beside the unchanged weights."""
-    settings = json.loads((folder / "model.json").read_bytes())["settings"] | changes
+    settings = {**settings_of(folder), **changes}
     _describe(folder, (folder / "weights.safetensors").read_bytes(), settings, [*training_of(folder), run])
 
 
@@ -105,8 +109,8 @@ def _describe(folder: Path, weights: bytes, settings: Settings, training: Sequen
 
 def _check_fit(name: str, settings: Settings) -> None:
     """A model that takes a shipped one's place needs its preprocessing settings and its channels."""
-    if (manifest := SHIPPED / name / "model.json").exists():
-        for key, shipped in json.loads(manifest.read_bytes())["settings"].items():
+    if (SHIPPED / name).exists():
+        for key, shipped in settings_of(SHIPPED / name).items():
             if key in _ARCHITECTURES:
                 fits = all(settings.get(key, shipped).get(each) == shipped.get(each) for each in _CHANNELS)
             else:

@@ -49,8 +49,13 @@ class Vote(NamedTuple):
 
 
 def split_scores(scores: Tensor) -> tuple[Tensor, ...]:
-    """The logits of `VIEWS` and of `SIGNS`."""
-    return scores.split([len(VIEWS), len(SIGNS)], dim=-1)
+    """The logits of `VIEWS` and of `SIGNS`. A finder that has learnt a site's views has further scores. They
+    divide among the shoulder's views what is not given to "other", which comes last."""
+    views, signs, named = scores.tensor_split([len(VIEWS), len(VIEWS) + len(SIGNS)], dim=-1)
+    if named.numel():
+        shoulder = views[..., :-1].logsumexp(dim=-1, keepdim=True)
+        views = torch.cat([shoulder + named.log_softmax(dim=-1), views[..., -1:]], dim=-1)
+    return views, signs
 
 
 def survey(image: Radiograph, model: Model) -> Survey:

@@ -1,9 +1,7 @@
 """Training of the network that corrects a rough scapular frame."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,15 +9,16 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
 from pipelines.ct.channels import windows
-from pipelines.ct.sampling import Grid, in_patient
+from pipelines.ct.groove import BIAS_DEG, groove_rise_deg
+from pipelines.ct.sampling import Grid, Scan, in_patient
 from pipelines.findings import Frame, Points
-from pipelines.networks.unet import build_unet
+from pipelines.networks.store import LIMITS, Settings
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
-from training.ct.bodies import Body
 from training.ct.cases import LABELS, Shoulder, read_shoulders
 from training.ct.losses import keypoint_loss
-from training.ct.unet3d import training_bodies, unet_settings
-from training.loop import Batch, Schedule, fit, random_batch
+from training.ct.unet3d import VolumeTask, unet_settings
+from training.loop import Batch, random_batch
+from training.sets.cases import Case
 
 # Fixed points of the frame, on or close to the bone: the network draws a heatmap for each.
 ANCHORS_MM = [
@@ -33,15 +32,38 @@ SETTINGS: dict[str, Any] = {
     "unet": unet_settings(3, len(ANCHORS_MM), output_level=1),
 }
 GRID = Grid.of(SETTINGS["grid"])
-BATCH = 4
 
 
-def fit_aligner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    second = {each.name: each.frame for each in read_shoulders(LABELS / "second")}
-    shoulders = [replace(each, frame=mean_direction(each.frame, second[each.name])) for each in shoulders]
-    bodies = training_bodies(shoulders, images, GRID.voxel_mm, schedule.seed, posed_copies=3)
-    draw_batch = partial(random_batch, bodies, _sample, BATCH)
-    fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
+class AlignerTask(VolumeTask):
+    model, own_settings, voxel_mm = "ct_aligner", SETTINGS, GRID.voxel_mm
+
+    @cached_property
+    def _frames(self) -> dict[Shoulder, Frame]:
+        frames = {case.shoulder: case.frame for case in self.cases}
+        if not self.data:
+            return frames
+        second = {each.name: each.frame for each in read_shoulders(LABELS / "second")}
+        return {each: mean_direction(frame, second[each.name]) for each, frame in frames.items()}
+
+    def sources(self, cases: Sequence[Case], part: str) -> list[tuple[Scan, Frame]]:
+        return [(body.scan, self._frames[shoulder]) for body, shoulder in super().sources(cases, part)]
+
+    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
+        return random_batch(sources, _sample, self.recipe.batch_size, rng)
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        return keypoint_loss(network(windows(batch["hu"])), batch["anchors"], GRID.coarser(2), SIGMA_MM)
+
+    def assemble(
+        self, folds: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
+    ) -> tuple[nn.Module, Settings]:
+        """The node turns each frame to follow the fossa's floor, which would undo a tilt of the labels. So
+        the model also stores how the floor lies in them."""
+        network, settings = super().assemble(folds, cases)
+        scanned = self.sources(cases, "")[: len(cases)]
+        rises = np.array([groove_rise_deg(scan, frame, self.shipped.ct.segmenter) for scan, frame in scanned])
+        bias_deg = np.nanmedian(rises) if np.isfinite(rises).any() else BIAS_DEG
+        return network, {**settings, LIMITS: {"groove_bias_deg": round(float(bias_deg), 1)}}
 
 
 def mean_direction(first: Frame, second: Frame) -> Frame:
@@ -55,8 +77,8 @@ def _frame_preserving(linear: Points) -> Points:
     return linear * [[1, 1, 1], [0, 1, 0], [0, 1, 1]]
 
 
-def _sample(body: Body, rng: np.random.Generator) -> Batch:
-    frame = body.any_shoulder(rng).frame
+def _sample(labelled: tuple[Scan, Frame], rng: np.random.Generator) -> Batch:
+    scan, frame = labelled
     roughness = rng.choice([0.5, 1.0, 1.6], p=[0.45, 0.45, 0.1])
     grid = GRID.points()
     turn, shift = (
@@ -68,12 +90,8 @@ def _sample(body: Body, rng: np.random.Generator) -> Batch:
     if rng.random() < 0.35:
         source = wear_glenoid(source, rng)
     points = in_patient(frame, source)
-    hu = body.scan.sample(points)
+    hu = scan.sample(points)
     if rng.random() < 0.3:
         hu = waste(hu, true[..., 1].abs() < 30, rng)
     hu = rescan(cut_field(hu, true, rng, 25), rng)
     return {"hu": hu, "anchors": (grid.new_tensor(ANCHORS_MM) - shift) @ turn.T}
-
-
-def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    return keypoint_loss(network(windows(batch["hu"])), batch["anchors"], GRID.coarser(2), SIGMA_MM)

@@ -6,10 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.ct.sampling import Scan
+from pipelines.ct.anatomy import segment
+from pipelines.ct.sampling import Grid, Scan
+from pipelines.ct.voxel_labels import label_voxels
 from pipelines.files import read_ct
+from pipelines.findings import STRUCTURES, VoxelLabels
 from pipelines.images import Volume
-from training.ct.cases import HUMERUS, SCAPULA, Shoulder, read_bones, with_volumes
+from pipelines.networks.store import Model
+from training.ct.cases import HUMERUS, SCAPULA, Shoulder, read_bones
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,23 +24,28 @@ class Body:
     bones: Scan
     shoulders: Sequence[Shoulder]
 
-    def any_shoulder(self, rng: np.random.Generator) -> Shoulder:
-        return self.shoulders[int(rng.integers(len(self.shoulders)))]
 
-
-def bone_signs(volume: Volume, case: str) -> Volume:
+def labelled_bones(case: str) -> np.ndarray:
     """1 in the scapulae and −1 in the humeri."""
     labels = read_bones(case)
-    return replace(volume, hu=(labels == SCAPULA).astype(np.int16) - (labels == HUMERUS))
+    return (labels == SCAPULA).astype(np.int16) - (labels == HUMERUS)
 
 
-def read_bodies(shoulders: Sequence[Shoulder], images: Path, voxel_mm: float) -> list[Body]:
-    bodies = []
-    for volume, group in with_volumes(shoulders, images):
-        bones = Scan.of(bone_signs(volume, group[0].case), voxel_mm=voxel_mm)
-        bones.values.nan_to_num_(0)
-        bodies.append(Body(Scan.of(volume, voxel_mm=voxel_mm), bones, group))
-    return bodies
+def segmented_bones(volume: Volume, shoulders: Sequence[Shoulder], segmenter: Model) -> np.ndarray:
+    """The same for a scan without such labels: what the segmenter finds in each labelled frame."""
+    grid, signs = Grid.of(segmenter.settings["grid"]), np.zeros(volume.hu.shape, np.int16)
+    for frame in (shoulder.frame for shoulder in shoulders):
+        scan = Scan.of(volume, frame.to_patient(grid.corners()), grid.voxel_mm, segmenter.device)
+        if (anatomy := segment(scan, frame, segmenter)).masks["scapula"].any():
+            labels = label_voxels(volume, anatomy)
+            for name, sign in (("scapula", 1), ("humerus", -1)):
+                signs[box_of(labels, volume)][labels.values == 1 + STRUCTURES.index(name)] = sign
+    return signs
+
+
+def box_of(labels: VoxelLabels, volume: Volume) -> tuple[slice, ...]:
+    first = np.linalg.solve(volume.to_patient, labels.to_patient[:, 3])[:3].round().astype(int)
+    return tuple(map(slice, first, first + labels.values.shape))
 
 
 def read_empty_bodies(images: Path, voxel_mm: float) -> list[Body]:

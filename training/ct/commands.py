@@ -1,7 +1,6 @@
 """`shoulder-train ct`. Heavy imports wait until a command runs."""
 
 import csv
-from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
@@ -11,30 +10,6 @@ app = typer.Typer(help="Rebuild and evaluate the shipped CT models.", no_args_is
 
 Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help="Holds ct/train and ct/test.")]
 Out = Annotated[Path, typer.Option(file_okay=False, help="Gets the models' folders.")]
-Steps = Annotated[int | None, typer.Option(min=1, help="By default as many as the shipped model had.")]
-Start = Annotated[
-    Path | None, typer.Option(exists=True, file_okay=False, help="Fine-tune the model in this models folder.")
-]
-Rate = Annotated[float | None, typer.Option(min=0, help="The learning rate; by default lower with --start.")]
-
-
-class Name(StrEnum):
-    LOCATOR = auto()
-    ALIGNER = auto()
-    SEGMENTER = auto()
-    OUTLINER = auto()
-    GLENOID = auto()
-
-
-@app.command()
-def fit(
-    name: Name, data: Data, out: Out, steps: Steps = None, start: Start = None, rate: Rate = None
-) -> None:
-    """Train one model. An interrupted run goes on from its checkpoint."""
-    from training.ct.cases import read_shoulders
-    from training.ct.fitting import fit_network
-
-    fit_network(name, read_shoulders(), data / "ct" / "train", out, steps, start, rate)
 
 
 @app.command()
@@ -89,20 +64,3 @@ def _arms_down(data: Path) -> set[str]:
     with (data / "ct" / "index.csv").open(encoding="utf-8") as index:
         paths = [Path(row["path"]) for row in csv.DictReader(index) if row["arms"] == "down"]
     return {path.name.removesuffix(".nii.gz") for path in paths}
-
-
-@app.command()
-def cross_validate(
-    data: Data,
-    out: Out,
-    folds: Annotated[int, typer.Option(min=2)] = 4,
-    steps: Steps = None,
-    only: Annotated[Name | None, typer.Option(help="Train this one model in their place.")] = None,
-) -> None:
-    """Train the aligner and the outliner without each fold's patients, and score them on those."""
-    from training.ct import fitting
-    from training.ct.cases import read_shoulders
-
-    names = [only] if only else [Name.ALIGNER, Name.OUTLINER]
-    for line in fitting.cross_validate(names, read_shoulders(), data / "ct" / "train", out, folds, steps):
-        typer.echo(line)

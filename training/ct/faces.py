@@ -25,6 +25,15 @@ class LabelledFace:
     height_mm: Tensor
     inside_mm: Tensor
 
+    def plane_through(self, points_mm: Points) -> Points:
+        """What must be added to the height for the face to meet these points in LPS: a constant, and a slope
+        along each of the two axes."""
+        points = self.frame.from_patient(points_mm)
+        heights = ndimage.map_coordinates(
+            self.height_mm, (points - GRID.first_mm).T[1:] / GRID.voxel_mm, order=1
+        )
+        return np.linalg.lstsq(np.insert(points[:, 1:], 0, 1, axis=1), points[:, 0] - heights)[0]
+
 
 def trace_face(scan: Scan, bones: Scan, scapula: Frame, rim_mm: Points) -> LabelledFace:
     """`bones` is positive in the scapula. The rim's points are in the scapular frame."""

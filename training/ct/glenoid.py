@@ -1,8 +1,6 @@
 """Training of the network that finds the glenoid's face."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,47 +11,54 @@ from torch.nn import functional
 from pipelines.ct.channels import windows
 from pipelines.ct.glenoid_face import fit_slopes, read_surface
 from pipelines.ct.limits import THICKEST_MM
-from pipelines.ct.sampling import Grid, Scan, corners
-from pipelines.errors import InputError
-from pipelines.networks.unet import build_unet
+from pipelines.ct.sampling import Grid, corners
+from pipelines.findings import Points
 from training.ct.arthritis import Joint, blur, grow_osteophytes, wear
 from training.ct.augmentation import bend, random_build, random_turn, rescan
-from training.ct.bodies import bone_signs
-from training.ct.cases import RIM, Shoulder, read_landmarks, with_volumes
 from training.ct.faces import trace_face
-from training.ct.unet3d import unet_settings
-from training.loop import Batch, Schedule, fit, random_batch
+from training.ct.unet3d import VolumeTask, unet_settings
+from training.loop import Batch, random_batch
+from training.recipes.task import Task
+from training.sets.cases import Case
 
 SETTINGS: dict[str, Any] = {
     "grid": {"first_mm": [-17.5, -23.5, -27.5], "shape": [32, 48, 56], "voxel_mm": 1.0},
     "unet": unet_settings(3, 2),
 }
 GRID = Grid.of(SETTINGS["grid"])
-BATCH = 3
 THIN_MM, THIN_WEIGHT = 1.5, 3
 
 
-def fit_glenoid(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    if not (joints := list(_joints(shoulders, images))):
-        raise InputError(f"No shoulder has a labelled glenoid rim on slices of at most {THICKEST_MM:g} mm.")
-    draw_batch = partial(random_batch, joints, _sample, BATCH)
-    fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
+class GlenoidTask(VolumeTask):
+    """Each source is a joint, and the plane by which its labelled face stands out from the traced one."""
 
+    model, own_settings = "ct_glenoid", SETTINGS
 
-def _joints(shoulders: Sequence[Shoulder], images: Path) -> Iterator[Joint]:
-    """Those with a labelled rim, on slices that the node accepts. Thin slices, which are few, count more."""
-    for volume, group in with_volumes(shoulders, images):
-        signs = bone_signs(volume, group[0].case)
-        for shoulder in group:
-            marks = read_landmarks(shoulder)
-            if volume.slice_mm > THICKEST_MM or any(f"{name}_mm" not in marks for name in RIM):
-                continue
-            rim_mm = np.array([marks[f"{name}_mm"] for name in RIM])
-            around = rim_mm.mean(axis=0) + corners(np.full(3, -70), np.full(3, 70))
-            scan, bones = Scan.of(volume, around), Scan.of(signs, around)
-            bones.values.nan_to_num_()
-            face = trace_face(scan, bones, shoulder.frame, shoulder.frame.from_patient(rim_mm))
-            yield from [Joint.of(scan, bones, face)] * (THIN_WEIGHT if volume.slice_mm < THIN_MM else 1)
+    def learns_from(self, case: Case) -> bool:
+        return case.rim_mm is not None
+
+    def read(self, case: Case) -> list[tuple[Joint, Points]]:
+        """Only slices that the node accepts. Thin slices, which are few, count more."""
+        volume, rim_mm = case.read_volume(), case.rim_mm
+        if rim_mm is None or volume.slice_mm > THICKEST_MM:
+            return []
+        around_mm = rim_mm.mean(axis=0) + corners(np.full(3, -70), np.full(3, 70))
+        body = self.body(volume, [case.shoulder], around_mm)
+        face = trace_face(body.scan, body.bones, case.frame, case.frame.from_patient(rim_mm))
+        # A reader's rim says how the face is to lie. The project's rims are less exact than the trace.
+        plane = np.zeros(3) if self.data else face.plane_through(rim_mm)
+        return [(Joint.of(body.scan, body.bones, face), plane)] * (
+            THIN_WEIGHT if volume.slice_mm < THIN_MM else 1
+        )
+
+    def sources(self, cases: Sequence[Case], part: str) -> Any:
+        return Task.sources(self, cases, part)
+
+    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
+        return random_batch(sources, _sample, self.recipe.batch_size, rng)
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        return _losses(network, batch)
 
 
 def _reshape(points: Tensor, rng: np.random.Generator) -> Tensor:
@@ -66,8 +71,8 @@ def _reshape(points: Tensor, rng: np.random.Generator) -> Tensor:
     return torch.stack([out, front + rng.normal(-0.1, 0.3) * neck, up + rng.normal(0, 0.15) * neck], dim=-1)
 
 
-def _sample(joint: Joint, rng: np.random.Generator) -> Batch:
-    grid = GRID.points()
+def _sample(labelled: tuple[Joint, Points], rng: np.random.Generator) -> Batch:
+    (joint, plane), grid = labelled, GRID.points()
     source = grid @ grid.new_tensor((random_turn(rng, 6) @ random_build(rng)).T)
     source = _reshape(bend(source + grid.new_tensor(rng.normal(0, 2, 3)), rng.uniform(0.2, 1)), rng)
     joint, worn = joint.at(source), rng.random() < 0.55
@@ -77,7 +82,8 @@ def _sample(joint: Joint, rng: np.random.Generator) -> Batch:
         joint = grow_osteophytes(joint, rng)
     slice_mm = rng.choice([0.5, 1.25, 2, 3, 4], p=[0.3, 0.25, 0.15, 0.2, 0.1])
     hu = blur(joint.hu, slice_mm, rng) if worn or rng.random() < 0.2 else joint.hu
-    under = (joint.face + 0.5).clamp(0, 1).sum(dim=0) - 0.5
+    face = joint.face + float(plane[0]) + source[..., 1:] @ source.new_tensor(plane[1:])
+    under = (face + 0.5).clamp(0, 1).sum(dim=0) - 0.5
     rim = joint.rim.gather(0, under.round().long().clamp(0, GRID.shape[0] - 1)[None])[0]
     return {"hu": rescan(hu, rng), "height": GRID.first_mm[0] + under * GRID.voxel_mm, "rim": rim}
 

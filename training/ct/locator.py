@@ -1,8 +1,7 @@
 """Training of the network that finds each scapula in a scan."""
 
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,28 +13,37 @@ from pipelines.ct.channels import windows
 from pipelines.ct.locator import COORDINATE_MM, SIDES
 from pipelines.ct.sampling import Grid, in_frame
 from pipelines.findings import Frame, Points
-from pipelines.networks.unet import build_unet
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste
 from training.ct.bodies import Body, read_empty_bodies
 from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
-from training.ct.unet3d import training_bodies, unet_settings
-from training.loop import Batch, Schedule, fit, random_batch
+from training.ct.unet3d import VolumeTask, unet_settings
+from training.loop import Batch, random_batch
+from training.sets.cases import Case
 
 VOXEL_MM = 4.0
 SETTINGS = {"voxel_mm": VOXEL_MM, "unet": unet_settings(3, 1 + len(SIDES) + 3, output_level=1)}
 PATCH = Grid((-78.0, -78.0, -78.0), (40, 40, 40), VOXEL_MM)
-BATCH = 4
 BLADE_CENTRE_MM = np.array([-25.0, 0.0, -20.0])
 # A right scapula's axes in a patient who lies with the arm at the side.
 RESTING_AXES = np.array([[-0.83, -0.56, 0.0], [0.54, -0.8, -0.26], [0.145, -0.216, 0.966]])
 
 
-def fit_locator(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    bodies = training_bodies(shoulders, images, VOXEL_MM, schedule.seed, posed_copies=3)
-    bodies += 4 * read_empty_bodies(images, VOXEL_MM)
-    draw_batch = partial(random_batch, bodies, _sample, BATCH)
-    fit(build_unet(SETTINGS), SETTINGS, draw_batch, _losses, schedule, folder)
+class LocatorTask(VolumeTask):
+    model, own_settings, voxel_mm = "ct_locator", SETTINGS, VOXEL_MM
+
+    def sources(self, cases: Sequence[Case], part: str) -> list[tuple[Body, Shoulder | None]]:
+        empty = read_empty_bodies(self.data / "ct" / "train", VOXEL_MM) if self.data else []
+        return super().sources(cases, part) + 8 * [(body, None) for body in empty]
+
+    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
+        return random_batch(sources, _sample, self.recipe.batch_size, rng)
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        logits, coordinates = network(windows(batch["hu"])).split([1 + len(SIDES), 3], dim=1)
+        scapula = batch["classes"] > 0
+        error = (coordinates.movedim(1, -1)[scapula].float() - batch["coordinates"][scapula]).norm(dim=-1)
+        return {**segmentation_loss(logits, batch["classes"]), "position": 2 * error.sum() / (len(error) + 1)}
 
 
 def _towards_rest(frame: Frame, share: float) -> Points:
@@ -44,11 +52,11 @@ def _towards_rest(frame: Frame, share: float) -> Points:
     return Rotation.from_rotvec(share * Rotation.from_matrix(frame.axes.T @ resting).as_rotvec()).as_matrix()
 
 
-def _sample(body: Body, rng: np.random.Generator) -> Batch:
-    mirrored = rng.random() < 0.5
+def _sample(source: tuple[Body, Shoulder | None], rng: np.random.Generator) -> Batch:
+    (body, shown), mirrored = source, rng.random() < 0.5
     linear = random_turn(rng, 12) @ random_build(rng) * [-1 if mirrored else 1, 1, 1]
-    if body.shoulders and rng.random() < 0.8:
-        frame = body.any_shoulder(rng).frame
+    if shown and rng.random() < 0.8:
+        frame = shown.frame
         centre = frame.to_patient(BLADE_CENTRE_MM) + rng.normal(0, 25, 3)
         linear = _towards_rest(frame, min(1.1, rng.uniform(0, 1.6))) @ linear
     else:
@@ -73,10 +81,3 @@ def _sample(body: Body, rng: np.random.Generator) -> Batch:
         classes[mine], coordinates[mine] = 1 + (SIDES.index(shoulder.side) ^ mirrored), own[mine]
         nearest = nearest.minimum(distance)
     return {"hu": hu, "classes": classes, "coordinates": coordinates / COORDINATE_MM}
-
-
-def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    logits, coordinates = network(windows(batch["hu"])).split([1 + len(SIDES), 3], dim=1)
-    scapula = batch["classes"] > 0
-    error = (coordinates.movedim(1, -1)[scapula].float() - batch["coordinates"][scapula]).norm(dim=-1)
-    return {**segmentation_loss(logits, batch["classes"]), "position": 2 * error.sum() / (len(error) + 1)}

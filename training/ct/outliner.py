@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,14 +16,18 @@ from pipelines.ct.sampling import Scan, in_patient
 from pipelines.ct.section import section_pixels, section_points
 from pipelines.findings import Mask, Muscle, Thresholds
 from pipelines.networks.unet import build_unet
-from training.ct.cases import Shoulder, with_volumes
+from training.ct.cases import Shoulder
 from training.ct.disease import degenerate
 from training.ct.fluids import add_fluids
 from training.ct.losses import segmentation_loss
 from training.ct.neighbours import lower_arm
 from training.ct.painting import SectionCanvas, outline_mask
 from training.fields import smooth_noise
-from training.loop import Batch, Schedule, fit, random_batch
+from training.loop import Batch, random_batch
+from training.recipes.settings import OutlinerRecipe
+from training.recipes.task import Task
+from training.sets.cases import Case
+from training.sets.sections import scan_near
 
 PIXEL_MM = 1.0
 SHAPE = tuple(section_points(PIXEL_MM).shape[:2])
@@ -38,9 +41,7 @@ SETTINGS = {
         "convolutions": [1, 2, 2, 2, 2],
     },
 }
-BATCH = 8
-LOWERED = 0.7
-CUTS_PER_SHOULDER = 60
+_CUTS_IN_ALL = 6000
 # Painted atrophy teaches outlines a little too wide. Held back in training, the background makes up for it.
 BACKGROUND_HANDICAP = 1.0
 
@@ -56,13 +57,31 @@ class Cut:
     bone: Mask
 
 
-def fit_outliner(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
-    rng = np.random.default_rng(schedule.seed)
-    cuts = []
-    for volume, group in with_volumes(shoulders, images):
-        scan = Scan.of(volume)
-        cuts += [cut_near(scan, shoulder, rng) for shoulder in group for _ in range(CUTS_PER_SHOULDER)]
-    fit(build_unet(SETTINGS), SETTINGS, partial(draw_batch, cuts), outliner_losses, schedule, folder)
+class OutlinerTask(Task):
+    model, own_settings = "ct_outliner", SETTINGS
+    recipe: OutlinerRecipe
+
+    def learns_from(self, case: Case) -> bool:
+        return bool(case.shoulders)
+
+    def read(self, case: Case) -> list[Cut]:
+        scan, shoulders = scan_near(case.read_volume(), case.frame), list(case.shoulders.values())
+        count = max(1, min(self.recipe.cuts, _CUTS_IN_ALL // len(self.cases)) // len(shoulders))
+        return [cut_near(scan, shoulder, self.rng) for shoulder in shoulders * count]
+
+    def network(self) -> nn.Module:
+        network = build_unet(self.settings)
+        if self.start:
+            network.down[: self.recipe.frozen_levels].requires_grad_(False)
+        return network.to(memory_format=torch.channels_last)
+
+    def batch(self, sources: Sequence[Cut], rng: np.random.Generator) -> Batch:
+        return random_batch(sources, partial(_sample, self.recipe), self.recipe.batch_size, rng)
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        logits = network(batch["image"])
+        handicap = logits.new_tensor([BACKGROUND_HANDICAP] + [0] * BONE)[:, None, None]
+        return segmentation_loss(logits - handicap, batch["classes"])
 
 
 def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
@@ -81,22 +100,10 @@ def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
     return Cut(hu, muscles, bone)
 
 
-def draw_batch(
-    cuts: Sequence[Cut],
-    rng: np.random.Generator,
-    size: int = BATCH,
-    lowered: float = LOWERED,
-    patch_px: Sequence[int] = SHAPE,
-) -> Batch:
-    """`lowered` is the share of the samples that are repainted as if the arm were down. Each sample is a
-    random patch of the section, `patch_px` high and wide."""
-    return random_batch(cuts, partial(_sample, lowered=lowered, patch_px=patch_px), size, rng)
-
-
-def _sample(cut: Cut, rng: np.random.Generator, lowered: float, patch_px: Sequence[int]) -> Batch:
+def _sample(recipe: OutlinerRecipe, cut: Cut, rng: np.random.Generator) -> Batch:
     muscles = {muscle: mask.copy() for muscle, mask in cut.muscles.items()}
     canvas = SectionCanvas(cut.hu.copy(), muscles, cut.bone.copy(), PIXEL_MM, rng)
-    if rng.random() < lowered:
+    if rng.random() < recipe.lowered_share:
         lower_arm(canvas)
     degenerate(canvas)
     add_fluids(canvas)
@@ -110,6 +117,7 @@ def _sample(cut: Cut, rng: np.random.Generator, lowered: float, patch_px: Sequen
     hu = cv2.remap(canvas.hu, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     classes = cv2.remap(classes, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_CONSTANT)
     [image] = outliner_input(torch.from_numpy(_rescan(hu, rng))[None], PIXEL_MM)
+    patch_px = (recipe.patch_height_mm, recipe.patch_width_mm)
     top, left = rng.integers(np.subtract(SHAPE, patch_px), endpoint=True)
     patch = np.s_[..., top : top + patch_px[0], left : left + patch_px[1]]
     return {"image": image[patch], "classes": torch.from_numpy(classes[patch]).long()}
@@ -167,10 +175,3 @@ def _streaks(rng: np.random.Generator) -> Image:
     level = _ROWS - rng.uniform(30, 110) + rng.normal(0, 0.2) * (_COLUMNS - SHAPE[1] / 2)
     slices = np.exp(-((level / rng.uniform(2, 10)) ** 2))
     return rng.uniform(15, 70) * slices * smooth_noise(rng, SHAPE, rng.uniform(3, 8))
-
-
-def outliner_losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    logits = network(batch["image"])
-    return segmentation_loss(
-        logits - logits.new_tensor([BACKGROUND_HANDICAP] + [0] * BONE)[:, None, None], batch["classes"]
-    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,7 @@ from pipelines.ct.anatomy import HEADS, MUSCLES_END_MM
 from pipelines.ct.channels import windows, with_positions
 from pipelines.ct.sampling import Grid
 from pipelines.findings import Muscle, Points
-from pipelines.networks.store import Model, load_model
-from pipelines.networks.unet import build_unet
+from pipelines.networks.store import Model
 from training.ct.augmentation import (
     bend,
     blurred,
@@ -33,8 +31,9 @@ from training.ct.injuries import Patch, Skeleton, draw_injury
 from training.ct.losses import segmentation_loss
 from training.ct.posing import drape_deltoid
 from training.ct.stacks import SparseLabels, read_sections
-from training.ct.unet3d import training_bodies
-from training.loop import Batch, Schedule, fit, random_batch
+from training.ct.unet3d import VolumeTask
+from training.loop import Batch, random_batch
+from training.sets.cases import Case
 
 SETTINGS: dict[str, Any] = {
     "grid": {"first_mm": [-131.0, -59.0, -167.0], "shape": [112, 64, 112], "voxel_mm": 2.0},
@@ -49,26 +48,37 @@ SETTINGS: dict[str, Any] = {
 }
 GRID = Grid.of(SETTINGS["grid"])
 PATCH = (40, 40, 40)
-BATCH = 4
 # Where patches without an injury lie, as a mean and a deviation in millimetres: near the joint, on the blade,
 # or anywhere.
 _PLACES_MM = (((28, 3, 0), (12, 8, 14)), ((-45, 5, -30), (28, 10, 38)), ((0, 5, -55), (70, 30, 70)))
 
 
-def fit_segmenter(shoulders: Sequence[Shoulder], images: Path, schedule: Schedule, folder: Path) -> None:
+class SegmenterTask(VolumeTask):
     """A model that it starts from also teaches it the muscles, between the labelled sections too."""
-    bodies = training_bodies(shoulders, images, GRID.voxel_mm, schedule.seed, posed_copies=2)
-    skeletons = [Skeleton.of(body, shoulder) for body in bodies for shoulder in body.shoulders]
-    labels = {shoulder: SparseLabels.of(read_sections(shoulder)) for shoulder in shoulders}
-    network, taught = build_unet(SETTINGS), {}
-    # Bones are rare; starting from that saves the first few hundred steps.
-    network.get_parameter("head.bias").data[HEADS[0] :] = -4
-    if schedule.start:
-        teacher = load_model(schedule.start, build_unet)
-        taught = {each.shoulder: _muscles_by(teacher, each) for each in skeletons[: len(shoulders)]}
-        _inherit(network, teacher)
-    draw_batch = partial(random_batch, skeletons, partial(_sample, labels, taught), BATCH)
-    fit(network, SETTINGS, draw_batch, _losses, schedule, folder)
+
+    model, own_settings, voxel_mm, posed_copies = "ct_segmenter", SETTINGS, GRID.voxel_mm, 2
+
+    def sources(self, cases: Sequence[Case], part: str) -> Any:
+        skeletons = [Skeleton.of(*each) for each in super().sources(cases, part)]
+        labels = {case.shoulder: SparseLabels.of(read_sections(case.shoulder)) for case in cases}
+        scanned = skeletons[: len(cases)] if self.start else []
+        taught = {each.shoulder: _muscles_by(self.shipped.ct.segmenter, each) for each in scanned}
+        return skeletons, partial(_sample, labels, taught)
+
+    def network(self) -> nn.Module:
+        network = super().network()
+        # Bones are rare; starting from that saves the first few hundred steps.
+        network.get_parameter("head.bias").data[HEADS[0] :] = -4
+        if self.start:
+            _inherit(network, self.shipped.ct.segmenter)
+        return network
+
+    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
+        skeletons, sample = sources
+        return random_batch(skeletons, sample, self.recipe.batch_size, rng)
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        return _losses(network, batch)
 
 
 def _inherit(network: nn.Module, teacher: Model) -> None:

@@ -1,14 +1,22 @@
 """What the training of the 3D networks shares."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-import numpy as np
+from torch import nn
 
-from training.ct.bodies import Body, read_bodies
+from pipelines.ct.locator import find_scapulae
+from pipelines.ct.sampling import Scan
+from pipelines.findings import Points
+from pipelines.images import Volume
+from pipelines.networks.unet import build_unet
+from training.ct.bodies import Body, labelled_bones, segmented_bones
 from training.ct.cases import Shoulder
 from training.ct.posing import with_lowered_arms
+from training.recipes.task import Task
+from training.sets.cases import Case, by_image
 
 
 def unet_settings(inputs: int, outputs: int, **others: int) -> dict[str, Any]:
@@ -16,9 +24,47 @@ def unet_settings(inputs: int, outputs: int, **others: int) -> dict[str, Any]:
     return {"dimensions": 3, "inputs": inputs, "outputs": outputs, **layers, **others}
 
 
-def training_bodies(
-    shoulders: Sequence[Shoulder], images: Path, voxel_mm: float, seed: int, posed_copies: int
-) -> list[Body]:
-    """Each CT as it was scanned, and copies of it with the arms lowered."""
-    bodies = read_bodies(shoulders, images, voxel_mm)
-    return bodies + with_lowered_arms(bodies, posed_copies, np.random.default_rng(seed))
+class VolumeTask(Task):
+    """By default each source is a body, and one of its labelled shoulders."""
+
+    voxel_mm = 0.0
+    posed_copies = 3
+
+    def learns_from(self, case: Case) -> bool:
+        return bool(case.shoulders)
+
+    def network(self) -> nn.Module:
+        return build_unet(self.settings)
+
+    def body(self, volume: Volume, shoulders: Sequence[Shoulder], around_mm: Points | None = None) -> Body:
+        if self.data:
+            signs = labelled_bones(shoulders[0].case)
+        else:
+            signs = segmented_bones(volume, shoulders, self.shipped.ct.segmenter)
+        scan, bones = (
+            Scan.of(each, around_mm, self.voxel_mm) for each in (volume, replace(volume, hu=signs))
+        )
+        bones.values.nan_to_num_(0)
+        return Body(scan, bones, shoulders)
+
+    @cached_property
+    def _bodies(self) -> list[Body]:
+        """The project's CTs have the arms raised, so they get copies with the arms lowered."""
+        bodies = []
+        for cases in by_image(self.cases):
+            volume, shoulders = cases[0].read_volume(), [case.shoulder for case in cases]
+            if not self.data:
+                # A scapula that nobody reviewed must not be taught as background.
+                found = (each.frame for each in find_scapulae(volume, self.shipped.ct.locator))
+                sides = {shoulder.side for shoulder in shoulders}
+                shoulders += [
+                    Shoulder("", frame.side, frame, {}) for frame in found if frame.side not in sides
+                ]
+            bodies.append(self.body(volume, shoulders))
+        return bodies + with_lowered_arms(bodies, self.posed_copies, self.rng) if self.data else bodies
+
+    def sources(self, cases: Sequence[Case], part: str) -> Any:
+        wanted = {case.shoulder for case in cases}
+        return [
+            (body, shoulder) for body in self._bodies for shoulder in body.shoulders if shoulder in wanted
+        ]

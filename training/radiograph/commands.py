@@ -1,7 +1,6 @@
 """`shoulder-train radiograph`. Heavy imports wait until a command runs."""
 
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -12,51 +11,6 @@ from pipelines.errors import InputError
 app = typer.Typer(help="Fit and evaluate the radiograph models.", no_args_is_help=True)
 
 Data = Annotated[Path, typer.Option(exists=True, file_okay=False, help="Holds radiographs/, ct/ and atlas/.")]
-
-
-class RadiographNetwork(StrEnum):
-    FINDER = "finder"
-    LANDMARKS = "landmarks"
-    RIM = "rim"
-
-
-_STEPS = {RadiographNetwork.FINDER: 8000, RadiographNetwork.LANDMARKS: 16000, RadiographNetwork.RIM: 8000}
-
-
-@app.command()
-def fit(
-    name: RadiographNetwork,
-    data: Data,
-    out: Annotated[Path, typer.Option(file_okay=False, help="Gets the model's folder and the bones' DRRs.")],
-    steps: Annotated[
-        int | None, typer.Option(min=1, help="By default, enough for a start from ImageNet’s weights.")
-    ] = None,
-    start: Annotated[
-        Path | None,
-        typer.Option(exists=True, file_okay=False, help="Fine-tune the model in this models folder."),
-    ] = None,
-    seed: int = 0,
-) -> None:
-    """Train one model. An interrupted run goes on from its checkpoint."""
-    from training.loop import Schedule
-    from training.radiograph.examples import ExampleSource, real_examples
-    from training.radiograph.finder import fit_finder
-    from training.radiograph.landmarker import fit_landmarker
-    from training.radiograph.library import training_library
-    from training.radiograph.rim import fit_rim
-
-    real, model = real_examples(data / "radiographs"), f"radiograph_{name}"
-    source = ExampleSource(training_library(data, out / "radiograph_library.npz"), real)
-    if start:
-        # The rim network is the landmark network, taught to look closer.
-        start /= "radiograph_landmarks" if name == RadiographNetwork.RIM else model
-    rate = 6e-4 if start and name != RadiographNetwork.RIM else 1.5e-3
-    fitter = {
-        RadiographNetwork.FINDER: fit_finder,
-        RadiographNetwork.LANDMARKS: fit_landmarker,
-        RadiographNetwork.RIM: fit_rim,
-    }[name]
-    fitter(source, Schedule(steps or _STEPS[name], rate, seed=seed, start=start), out / model)
 
 
 @app.command()

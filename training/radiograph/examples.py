@@ -103,10 +103,14 @@ def real_examples(folder: Path) -> dict[str, list[Example]]:
             example = placed(picture, _metal(picture), "axillary" if row.get("view") else None)
             groups["prosthesis"].append(replace(example, signs={"prosthesis": True}))
         else:
-            middle = similarity(np.array(picture.shape[::-1]) / 2, max(picture.shape) / 10)
             view: View = "other" if row["kind"] == "negative" else "y" if row["kind"] == "y" else "axillary"
-            groups[row["kind"]].append(placed(picture, middle, view))
+            groups[row["kind"]].append(placed(picture, whole_picture(picture), view))
     return groups
+
+
+def whole_picture(picture: Picture) -> Points:
+    """Joint space for a picture in which no joint is located."""
+    return similarity(np.array(picture.shape[::-1]) / 2, max(picture.shape) / 10)
 
 
 def placed(picture: Picture, to_picture: Points, view: View | None) -> Example:

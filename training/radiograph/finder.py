@@ -1,7 +1,9 @@
 """Fitting the finder network, on whole radiographs."""
 
 import itertools
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
@@ -10,20 +12,25 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipelines.findings import Points
-from pipelines.radiograph.crops import Picture, apply, centred, inverse, scale_of, similarity
+from pipelines.networks.paper_radiograph import PAPER_VIEWS
+from pipelines.radiograph.crops import Picture, apply, centred, inverse, network_input, scale_of, similarity
 from pipelines.radiograph.finder import MAPS, SIGNS, split_scores
 from pipelines.radiograph.landmarks import VIEWS
-from training.loop import Batch, Schedule, fit
+from pipelines.radiograph.networks import FINDER
+from training.loop import Batch
 from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
 from training.radiograph.composites import TO_OTHER_SIDE, beside_shoulder, both_sides, reaches_spine
-from training.radiograph.examples import Example, ExampleSource
+from training.radiograph.examples import Example, ExampleSource, placed, whole_picture
 from training.radiograph.exposure import box, collimate, disc, mark, process
 from training.radiograph.implants import with_implant
-from training.radiograph.pretrained import starting_network
+from training.radiograph.tasks import OnProjections, OnViews
+from training.sets.cases import Case
 
 SIZE, STRIDE = 128, 8
-SETTINGS = {"network": {"maps": MAPS, "scores": len(VIEWS) + len(SIGNS), "stride": STRIDE}, "size": SIZE}
-BATCH = 24
+SETTINGS: dict[str, Any] = {
+    "network": {"maps": MAPS, "scores": len(VIEWS) + len(SIGNS), "stride": STRIDE},
+    "size": SIZE,
+}
 SHARES = {
     "ap": 14,
     "real ap": 15,
@@ -44,15 +51,56 @@ SHARES = {
 _CELLS = np.indices((SIZE // STRIDE,) * 2, np.float32)[::-1]
 
 
-def fit_finder(source: ExampleSource, schedule: Schedule, folder: Path) -> None:
-    def draw_batch(rng: np.random.Generator) -> Batch:
-        singles = [sample(_draw(source, rng), rng) for _ in range(BATCH - 2)]
-        return collate([*singles, _two_panels(source, rng), _two_halves(source, rng)])
+class FinderTask(OnProjections):
+    model, own_settings = FINDER, SETTINGS
 
-    network = starting_network(SETTINGS, schedule)
-    if schedule.start is None:
+    def network(self) -> nn.Module:
+        network = super().network()
         network.get_parameter("maps.bias").data[:2] = -4  # Almost no cell holds a joint.
-    fit(network, SETTINGS, draw_batch, losses, schedule, folder)
+        return network
+
+    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
+        singles = [sample(_draw(sources, rng), rng) for _ in range(self.recipe.batch_size - 2)]
+        return collate([*singles, _two_panels(sources, rng), _two_halves(sources, rng)])
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        return _losses(network, batch)
+
+
+class NamedViewsTask(OnViews):
+    """Further layers learn to tell the shoulder's views apart. The shipped ones still find the joint, and
+    recognise prostheses and other parts of the body, of which a site's labels have none."""
+
+    own_settings: ClassVar = {"network": {**SETTINGS["network"], "extra_scores": len(PAPER_VIEWS)}}
+    tuned = ("extra_",)
+
+    def read(self, case: Case) -> list[Example]:
+        picture = self.as_served(case)[0].clip(0, 1)
+        return [placed(picture, whole_picture(picture), case.view)]
+
+    def network(self) -> nn.Module:
+        network, shipped = super().network(), self.shipped.radiograph.finder.network.state_dict()
+        for name, value in network.state_dict().items():
+            if name.startswith("extra_"):
+                source = shipped[name.removeprefix("extra_")]
+                value.copy_(source[: len(value)] if value.ndim else source)
+        return network
+
+    def batch(self, sources: Sequence[Example], rng: np.random.Generator) -> Batch:
+        """Each view is drawn equally often, however rare it is."""
+        counts = Counter(example.view for example in sources)
+        chances = np.array([1 / counts[example.view] / len(counts) for example in sources])
+        drawn = [sources[index] for index in rng.choice(len(sources), self.recipe.batch_size, p=chances)]
+        pictures = [np.nan_to_num(_expose(example, rng.random() < 0.5, rng)[0]) for example in drawn]
+        return {
+            "image": network_input(pictures),
+            "view": torch.tensor([VIEWS.index(each.view) for each in drawn]),
+        }
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        # Batch normalisation keeps the shipped statistics, which come from far more images.
+        scores = network.eval()(batch["image"])[1][:, -len(PAPER_VIEWS) :]
+        return {"view": functional.cross_entropy(scores, batch["view"], label_smoothing=0.02)}
 
 
 def _draw(source: ExampleSource, rng: np.random.Generator) -> Example:
@@ -172,7 +220,7 @@ def _maps(joints: list[Points]) -> np.ndarray:
     return maps
 
 
-def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     maps, scores = network(batch["image"])
     with torch.autocast(maps.device.type, enabled=False):
         views, signs = split_scores(scores)

@@ -1,8 +1,7 @@
 """Fitting the landmark network, on crops round one joint."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ from torch.nn import functional
 
 from pipelines.findings import Points
 from pipelines.radiograph.crops import Picture, apply, inverse, similarity
+from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, TUBEROSITY
 from pipelines.radiograph.landmarks import (
     ANGLE_UNIT_DEG,
     EXTRA_SIGNS,
@@ -19,16 +19,20 @@ from pipelines.radiograph.landmarks import (
     VIEWS,
     cell_positions,
     crop_to_joint,
+    fit_joint,
     peaks,
     split_scores,
 )
-from training.loop import Batch, Schedule, fit
+from pipelines.radiograph.network import MapNetwork
+from pipelines.radiograph.networks import LANDMARKS
+from training.loop import Batch
 from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
 from training.radiograph.composites import veiled, with_fracture
-from training.radiograph.examples import Example, ExampleSource
+from training.radiograph.examples import Example, ExampleSource, placed
 from training.radiograph.exposure import box, collimate, mark, process
 from training.radiograph.implants import with_implant
-from training.radiograph.pretrained import starting_network
+from training.radiograph.tasks import OnLandmarks, OnProjections
+from training.sets.cases import Case
 
 SIZE, STRIDE = 160, 4
 SETTINGS = {
@@ -42,7 +46,6 @@ SETTINGS = {
     "size": SIZE,
     "width_radii": 4.8,
 }
-BATCH = 16
 SHARES = {
     "ap": 46,
     "real ap": 24,
@@ -65,11 +68,40 @@ _HEATMAP_SIGMA_CELLS = 0.7
 _PIXELS = np.dstack(np.meshgrid(*[np.arange(SIZE, dtype=np.float32)] * 2))
 
 
-def fit_landmarker(source: ExampleSource, schedule: Schedule, folder: Path) -> None:
-    def draw_batch(rng: np.random.Generator) -> Batch:
-        return collate([sample(draw(source, SHARES, rng), rng) for _ in range(BATCH)])
+class LandmarkerTask(OnProjections):
+    model, own_settings = LANDMARKS, SETTINGS
 
-    fit(starting_network(SETTINGS, schedule), SETTINGS, draw_batch, losses, schedule, folder)
+    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
+        return collate([sample(draw(sources, SHARES, rng), rng) for _ in range(self.recipe.batch_size)])
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        return _losses(network, batch)
+
+
+class LandmarksTask(OnLandmarks):
+    """Only the layers that draw the heatmaps learn. A hospital's clean AP views would make the others forget
+    prostheses, dislocations and oblique views."""
+
+    tuned = ("narrow.", "merge.", "maps.")
+
+    def read(self, case: Case) -> list[Example]:
+        picture, labels = self.as_served(case)
+        mean = np.mean(labels, axis=0)
+        mirrored = bool(np.linalg.det(mean[[SUPERIOR, TUBEROSITY]] - mean[INFERIOR]) < 0)
+        to_picture = fit_joint(mean, similarity(mirrored=mirrored))
+        example = replace(placed(picture.clip(0, 1), to_picture, "ap"), located=True)
+        return [replace(example, landmarks=apply(inverse(to_picture), points)) for points in labels]
+
+    def batch(self, sources: Sequence[Example], rng: np.random.Generator) -> Batch:
+        drawn = rng.integers(len(sources), size=self.recipe.batch_size)
+        return collate([sample(sources[index], rng) for index in drawn])
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        assert isinstance(network, MapNetwork)
+        # Batch normalisation keeps the shipped statistics, which come from far more images.
+        maps = network.eval().decode(network.encode(batch["image"]))
+        with torch.autocast(maps.device.type, enabled=False):
+            return point_losses(maps, batch)
 
 
 def draw(source: ExampleSource, shares: Mapping[str, float], rng: np.random.Generator) -> Example:
@@ -160,7 +192,7 @@ def _distort(picture: Picture, points: Points, rng: np.random.Generator) -> tupl
     return cv2.remap(picture, _PIXELS + shift, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), moved
 
 
-def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
     maps, scores = network(batch["image"])
     with torch.autocast(maps.device.type, enabled=False):
         views, signs, obliquity, extra_signs, tube = split_scores(scores)

@@ -8,29 +8,43 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipelines.networks.store import SHIPPED
 from pipelines.radiograph.crops import apply, inverse, similarity
 from pipelines.radiograph.landmarks import ANGLE_UNIT_DEG
+from pipelines.radiograph.networks import LANDMARKS, RIM
 from pipelines.radiograph.rim import crop_to_glenoid, from_glenoid
-from training.loop import Batch, Schedule, fit
+from training.loop import Batch
 from training.radiograph.batches import Sample, collate, known_mean
 from training.radiograph.examples import Example, ExampleSource
 from training.radiograph.exposure import process
 from training.radiograph.landmarker import draw, point_losses
-from training.radiograph.pretrained import starting_network
+from training.radiograph.tasks import OnProjections
 
 SIZE, STRIDE = 96, 4
 SETTINGS = {"network": {"maps": 2, "scores": 1, "stride": STRIDE}, "size": SIZE, "extent_heights": [1.0, 1.7]}
-BATCH = 24
 SHARES = {"ap": 80, "real ap": 14, "abducted": 2, "fracture": 3, "real altered": 1}
 
 
-def fit_rim(source: ExampleSource, schedule: Schedule, folder: Path) -> None:
-    def draw_batch(rng: np.random.Generator) -> Batch:
-        drawn = (draw(source, SHARES, rng) for _ in itertools.count())
-        labelled = (example for example in drawn if np.isfinite(example.landmarks[:2]).all())
-        return collate([sample(example, rng) for example in itertools.islice(labelled, BATCH)])
+class RimTask(OnProjections):
+    model, own_settings = RIM, SETTINGS
 
-    fit(starting_network(SETTINGS, schedule), SETTINGS, draw_batch, losses, schedule, folder)
+    @property
+    def start(self) -> Path:
+        """The rim network is the landmark network, taught to look closer. One just trained comes first."""
+        return (self.out if (self.out / LANDMARKS).exists() else SHIPPED) / LANDMARKS
+
+    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
+        drawn = (draw(sources, SHARES, rng) for _ in itertools.count())
+        labelled = (example for example in drawn if np.isfinite(example.landmarks[:2]).all())
+        return collate(
+            [sample(example, rng) for example in itertools.islice(labelled, self.recipe.batch_size)]
+        )
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        maps, obliquity = network(batch["image"])
+        with torch.autocast(maps.device.type, enabled=False):
+            error = known_mean(functional.l1_loss, obliquity, batch["obliquity"])
+            return point_losses(maps, batch) | {"obliquity": 0.7 * error}
 
 
 def sample(example: Example, rng: np.random.Generator) -> Sample:
@@ -42,10 +56,3 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
         "weights": example.weights[:2],
         "obliquity": [example.obliquity_deg / ANGLE_UNIT_DEG],
     }
-
-
-def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    maps, obliquity = network(batch["image"])
-    with torch.autocast(maps.device.type, enabled=False):
-        error = known_mean(functional.l1_loss, obliquity, batch["obliquity"])
-        return point_losses(maps, batch) | {"obliquity": 0.7 * error}

@@ -8,7 +8,9 @@ import typer
 
 
 def data(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that fit takes as --data.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The folder that fit takes in place of a set.")
+    ],
     downloads: Annotated[
         Path | None,
         typer.Option(exists=True, file_okay=False, help="Your unpacked downloads. Without it, only check."),

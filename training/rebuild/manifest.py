@@ -14,7 +14,7 @@ MANIFEST = Path(__file__).with_name("manifest.csv")
 
 @dataclass(frozen=True)
 class DataFile:
-    """One file of the data folder. docs/training.md explains the columns. Numbers are parted by spaces."""
+    """One file of the data folder. README.md explains the columns. Numbers are parted by spaces."""
 
     file: str
     collection: str
@@ -30,6 +30,10 @@ class DataFile:
     def is_identical(self, data: Path) -> bool:
         path = data / self.file
         return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == self.sha256
+
+
+def is_data_folder(path: Path) -> bool:
+    return (path / "ct" / "train").is_dir()
 
 
 def read_manifest(path: Path = MANIFEST) -> list[DataFile]:

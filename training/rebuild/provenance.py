@@ -8,20 +8,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from training.rebuild.manifest import digest, read_manifest
+from training.rebuild.manifest import digest, is_data_folder, read_manifest
 
 _CHECKOUT = Path(__file__).resolve().parents[2]
-_PLACEHOLDERS = {"--data": "DIR", "--out": "runs"}
 
 
 def provenance(seed: int, arguments: Sequence[str] | None = None) -> dict[str, Any]:
-    """This process's command and commit. With `--data`, also how that folder compares with the manifest."""
+    """This process's command and commit. With the data folder, also how that matches the manifest."""
     program, *given = sys.argv if arguments is None else arguments
     words = [part for word in given for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    pairs = list(zip(["", *words], words, strict=False))
-    shown = [Path(program).name, *(_PLACEHOLDERS.get(before) or _portable(word) for before, word in pairs)]
-    record = {"command": shlex.join(shown), "seed": seed, **_commit()}
-    if data := dict(pairs).get("--data"):
+    data = next((word for word in words if is_data_folder(Path(word))), None)
+    shown = [
+        "runs" if before == "--out" else "DIR" if word == data else _portable(word)
+        for before, word in zip(["", *words], words, strict=False)
+    ]
+    record = {"command": shlex.join([Path(program).name, *shown]), "seed": seed, **_commit()}
+    if data:
         entries = read_manifest()
         differing = sum(not entry.is_identical(Path(data)) for entry in entries)
         record |= {"manifest": digest(entries), "files_unlike_manifest": differing}

@@ -23,9 +23,9 @@ _STARTS = {
 }
 _BESIDE = "The shipped network is stored with it, and still judges whether an image can be measured."
 _LIMITS = {
-    "outliner": "The section and the 3D muscles still come from the shipped models.",
     "muscle_unets": "It has no class for bone, so an outline that strays onto bone reads as secondary bone.",
     "landmarks": "Only the layers that place the landmarks have changed. The others judge views as shipped.",
+    "named_views": "It only tells AP, axillary and Y views apart. All else is judged as shipped.",
     "heatmaps": _BESIDE,
     "views": _BESIDE,
 }
@@ -50,7 +50,7 @@ Trained on {date.today()} with {SOFTWARE_NAME} {SOFTWARE_VERSION}. For research 
 
 Run `shoulder-train evaluate SET --models FOLDER` to measure its accuracy, and keep the report with this card.
 The node’s uncertainty intervals were set for the shipped model.
-{_LIMITS[recipe.network]}
+{_LIMITS.get(recipe.network, "")}
 
 ## Recipe
 

@@ -3,24 +3,29 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from pipelines.errors import InputError
-from pipelines.networks.store import load_model, save_model
+from pipelines.networks.store import load_model, save_model, training_of
 from pipelines.tables import read_json
+from training.ct.aligner import AlignerTask
 from training.ct.cases import label_of
+from training.ct.glenoid import GlenoidTask
+from training.ct.locator import LocatorTask
+from training.ct.outliner import OutlinerTask
+from training.ct.segmenter import SegmenterTask
 from training.loop import Schedule, fit
-from training.rebuild.provenance import provenance
+from training.radiograph.finder import FinderTask, NamedViewsTask
+from training.radiograph.landmarker import LandmarkerTask, LandmarksTask
+from training.radiograph.rim import RimTask
 from training.recipes import card
-from training.recipes.ct import MuscleUNetsTask, OutlinerTask
-from training.recipes.radiograph import HeatmapsTask, LandmarksTask, ViewsTask
+from training.recipes.paper import HeatmapsTask, MuscleUNetsTask, ViewsTask
 from training.recipes.settings import Recipe
 from training.recipes.task import Task
 from training.sets.cases import Case
@@ -28,46 +33,52 @@ from training.sets.splits import folds, set_aside
 
 FOLDS, WORK, TRAINED_ON = "folds", "work", "trained_on.json"
 
-_TASKS: dict[str, Callable[[Any], Task]] = {
+_ON_ANY_SET: dict[str, Callable[..., Task]] = {
+    "locator": LocatorTask,
+    "aligner": AlignerTask,
     "outliner": OutlinerTask,
-    "muscle_unets": MuscleUNetsTask,
+    "glenoid": GlenoidTask,
     "landmarks": LandmarksTask,
+    "named_views": NamedViewsTask,
+    "muscle_unets": MuscleUNetsTask,
     "heatmaps": HeatmapsTask,
     "views": ViewsTask,
+}
+_TASKS: dict[str, Callable[..., Task]] = {
+    **_ON_ANY_SET,
+    "segmenter": SegmenterTask,
+    "finder": FinderTask,
+    "landmarker": LandmarkerTask,
+    "rim": RimTask,
 }
 _VALIDATION_BATCHES = 4
 
 
-def task_for(recipe: Recipe) -> Task:
-    return _TASKS[recipe.network](recipe)
+def task_for(recipe: Recipe, cases: Sequence[Case], out: Path, data: Path | None = None) -> Task:
+    if not data and recipe.network not in _ON_ANY_SET:
+        raise InputError(
+            f"The {recipe.network} network needs labels that only the project’s data folder has."
+        )
+    return _TASKS[recipe.network](recipe, cases, out, data)
 
 
-def run_recipe(recipe: Recipe, cases: Sequence[Case], out: Path) -> Path:
+def run_recipe(recipe: Recipe, cases: Sequence[Case], out: Path, data: Path | None = None) -> Path:
     """Train on the cases that are not held out, or go on with that. Returns the model's folder."""
-    task = task_for(recipe)
-    cases = task.choose([case for case in cases if not case.held_out])
-    if not cases:
-        raise InputError(f"The set has no case to train the {recipe.network} network on.")
-    left_out = folds(cases, recipe.folds, recipe.seed)
+    task = task_for(recipe, cases, out, data)
+    left_out = folds(task.cases, recipe.folds, recipe.seed)
     task.network()  # A download that fails should do so before the images are read.
-    work = _claim(out, task.model, recipe, cases)
-    print(f"Reading {len(cases)} cases", flush=True)
-    samples = {
-        case: task.samples(case, np.random.default_rng([recipe.seed, index]))
-        for index, case in enumerate(cases)
-    }
+    work = _claim(out, task.model, recipe, task.cases)
+    print(f"Reading {len(task.cases)} cases", flush=True)
     fitted = []
     for fold, patients in enumerate(left_out):
-        training = [case for case in cases if case.patient not in patients]
-        fitted.append(
-            _fit_fold(task, recipe, samples, training, work / f"fold{fold + 1}", recipe.folds - fold - 1)
-        )
+        training = [case for case in task.cases if case.patient not in patients]
+        fitted.append(_fit_fold(task, training, work / f"fold{fold + 1}", recipe.folds - fold - 1))
         if patients:
-            _store(out / FOLDS / str(fold + 1) / task.model, task, recipe, fitted[-1:], training)
+            _store(out / FOLDS / str(fold + 1) / task.model, task, fitted[-1:], training)
     # The node must never find half a model.
     staged = work / task.model
-    _store(staged, task, recipe, fitted, cases)
-    card.write_card(staged, recipe, cases, sorted(work.glob("fold*")))
+    _store(staged, task, fitted, task.cases)
+    card.write_card(staged, recipe, task.cases, [run for runs in fitted for run in runs])
     shutil.rmtree(out / task.model, ignore_errors=True)
     return staged.rename(out / task.model)
 
@@ -84,37 +95,31 @@ def _claim(out: Path, model: str, recipe: Recipe, cases: Sequence[Case]) -> Path
         ]
         for case in cases
     ]
-    run = {
-        "format": 1,
-        "recipe": recipe.model_dump(),
-        "labels": hashlib.sha256(json.dumps(labels).encode()).hexdigest(),
-    }
+    digest = hashlib.sha256(json.dumps(labels).encode()).hexdigest()
+    run = {"format": 1, "recipe": recipe.model_dump(), "labels": digest}
     path = out / WORK / model / "run.json"
-    if read_json(path) != run if path.exists() else (out / model).exists():
+    if not _is_same_run(read_json(path), run) if path.exists() else (out / model).exists():
         raise InputError(f"{out} holds a {model} from another recipe or other labels. Name another folder.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(run, indent=1) + "\n")
     return path.parent
 
 
-def _fit_fold(
-    task: Task,
-    recipe: Recipe,
-    samples: Mapping[Case, Mapping[str, Sequence[Any]]],
-    training: Sequence[Case],
-    stem: Path,
-    later_folds: int,
-) -> list[nn.Module]:
+def _is_same_run(stored: Any, run: Any) -> bool:
+    """An earlier release's record lacks the settings that came later."""
+    return stored["labels"] == run["labels"] and run["recipe"] | stored["recipe"] == run["recipe"]
+
+
+def _fit_fold(task: Task, training: Sequence[Case], stem: Path, later_folds: int) -> list[Path]:
+    """Returns the folder of each part's network."""
+    recipe, folders = task.recipe, []
     aside = set_aside(training, recipe.validation_share, recipe.seed)
     learnt = [case for case in training if case.patient not in aside]
-    watched = [case for case in samples if (case.patient in aside if aside else case not in training)]
-    networks = []
+    watched = [case for case in task.cases if (case.patient in aside if aside else case not in training)]
     for index, part in enumerate(task.parts):
-        own, other = (
-            [each for case in group for each in samples[case].get(part, ())] for group in (learnt, watched)
-        )
+        own, other = task.sources(learnt, part), watched and task.sources(watched, part)
         if not own:
-            raise InputError(f"No training case of {stem.name} has a label for {part}.")
+            raise InputError(f"No training case of {stem.name} has a label that the {part} can learn from.")
         later = (later_folds + 1) * len(task.parts) - index - 1
         seed = int(np.random.default_rng([recipe.seed, later]).integers(2**31))
         schedule = Schedule(
@@ -124,20 +129,20 @@ def _fit_fold(
             seed,
             report_steps=min(100, max(10, recipe.steps // 20)),
             later_steps=later * recipe.steps,
+            start=task.start,
         )
         torch.manual_seed(seed)
         network, rng = task.network(), np.random.default_rng(seed)
-        validation = [task.batch(other, rng) for _ in range(min(_VALIDATION_BATCHES, len(other)))]
-        folder = stem.with_name(f"{stem.name}_{part}") if len(task.parts) > 1 else stem
-        fit(network, {}, partial(task.batch, own), task.losses, schedule, folder, validation)
-        networks.append(load_model(folder, lambda _: network).network.cpu())  # noqa: B023 (called at once)
-    return networks
+        validation = [task.batch(other, rng) for _ in range(_VALIDATION_BATCHES if other else 0)]
+        folders.append(stem.with_name(f"{stem.name}_{part}") if len(task.parts) > 1 else stem)
+        fit(network, {}, partial(task.batch, own), task.losses, schedule, folders[-1], validation)
+    return folders
 
 
-def _store(
-    folder: Path, task: Task, recipe: Recipe, fitted: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
-) -> None:
-    save_model(folder, *task.assemble(fitted), [provenance(recipe.seed)])
+def _store(folder: Path, task: Task, fitted: Sequence[Sequence[Path]], cases: Sequence[Case]) -> None:
+    networks = [[load_model(run, lambda _: task.network()).network.cpu() for run in runs] for runs in fitted]
+    records = [record for runs in fitted for run in runs for record in training_of(run)]
+    save_model(folder, *task.assemble(networks, cases), records)
     images = sorted({case.fingerprint for case in cases})
     (folder / TRAINED_ON).write_text(json.dumps({"format": 1, "images": images}) + "\n")
 

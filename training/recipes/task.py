@@ -2,48 +2,72 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, ClassVar
 
-import cv2
 import numpy as np
 from torch import Tensor, nn
 
-from pipelines.findings import Points
+from pipelines.errors import InputError
+from pipelines.models import Models
 from pipelines.networks.ensemble import Ensemble
-from pipelines.networks.store import Settings
-from pipelines.radiograph.crops import Picture, similarity
+from pipelines.networks.store import SHIPPED, Settings, settings_of
 from training.loop import Batch
-from training.recipes.settings import PaperRecipe
+from training.recipes.settings import BaseRecipe
 from training.sets.cases import Case
 
 
 class Task(ABC):
-    """The result replaces the shipped `model`. Each fold trains a network for each of `parts`."""
+    """The result replaces the shipped `model`, and has its settings except for `own_settings`. Each fold
+    trains a network for each of `parts`. `data` is the project's data folder, if the cases come from it."""
 
     model: str
-    settings: Settings
+    own_settings: ClassVar[Settings] = {}
     parts: Sequence[str] = ("network",)
 
-    @abstractmethod
-    def choose(self, cases: Sequence[Case]) -> list[Case]:
-        """Those that have the labels which this network learns from."""
+    def __init__(self, recipe: BaseRecipe, cases: Sequence[Case], out: Path, data: Path | None) -> None:
+        self.recipe, self.out, self.data = recipe, out, data
+        self.cases = [case for case in cases if not case.held_out and self.learns_from(case)]
+        if not self.cases:
+            raise InputError(f"The set has no case to train the {recipe.network} network on.")
+        self.settings = {**settings_of(SHIPPED / self.model), **self.own_settings}
+        self.rng = np.random.default_rng(recipe.seed)
+        self._read_once = cache(self.read)
+
+    @cached_property
+    def shipped(self) -> Models:
+        return Models.load()
+
+    @property
+    def start(self) -> Path | None:
+        """The model whose weights the training loop gives each network."""
+        return SHIPPED / self.model if self.recipe.start == "shipped" else None
 
     @abstractmethod
-    def samples(self, case: Case, rng: np.random.Generator) -> Mapping[str, Sequence[Any]]:
-        """For each part, what `batch` draws from."""
+    def learns_from(self, case: Case) -> bool: ...
+
+    def read(self, case: Case) -> Sequence[Any]:
+        """A case's share of the sources."""
+        return []
+
+    def sources(self, cases: Sequence[Case], part: str) -> Any:
+        """What `batch` draws from."""
+        return [each for case in cases for each in self._read_once(case)]
 
     @abstractmethod
-    def network(self) -> nn.Module:
-        """One part, as it is before training."""
+    def network(self) -> nn.Module: ...
 
     @abstractmethod
-    def batch(self, samples: Sequence[Any], rng: np.random.Generator) -> Batch: ...
+    def batch(self, sources: Any, rng: np.random.Generator) -> Batch: ...
 
     @abstractmethod
     def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]: ...
 
-    def assemble(self, folds: Sequence[Sequence[nn.Module]]) -> tuple[nn.Module, Settings]:
-        """The model that the node loads, from the parts of each fold."""
+    def assemble(
+        self, folds: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
+    ) -> tuple[nn.Module, Settings]:
+        """The model that the node loads, from the parts of each fold and the cases that they learnt from."""
         members = [self.member(parts) for parts in folds]
         if len(members) == 1:
             return members[0], self.settings
@@ -51,14 +75,3 @@ class Task(ABC):
 
     def member(self, parts: Sequence[nn.Module]) -> nn.Module:
         return parts[0]
-
-
-def random_pose(recipe: PaperRecipe, side: int, rng: np.random.Generator, mirrored: bool = False) -> Points:
-    """An affine that scales and turns a square about its middle."""
-    middle = np.full(2, (side - 1) / 2)
-    scale, degrees = rng.uniform(-1, 1, 2) * [recipe.scale, recipe.rotation_deg]
-    return similarity(middle, 1 + scale, degrees, mirrored) @ similarity(-middle)
-
-
-def posed(picture: np.ndarray, pose: Points, side: int, beyond: float = 0) -> Picture:
-    return cv2.warpAffine(picture.astype(np.float32), pose[:2], (side, side), borderValue=beyond)

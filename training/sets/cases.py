@@ -1,9 +1,10 @@
 """A set is one JSON file: checked cases, with each rater's labels and the way to each image."""
 
+import itertools
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,8 @@ class Case:
     """A shoulder on CT, with `shoulders` on one section, or a radiograph. Labels are by rater.
 
     `stated` has the numbers that each rater gave, by their columns in the cohort table. They may be all
-    that a case has, and then `side` says which shoulder they are of.
+    that a case has, and then `side` says which shoulder they are of. The report gives each `group` a row of
+    its own. `pixel_mm` takes the place of a radiograph's own spacing.
     """
 
     kind: Kind
@@ -41,10 +43,23 @@ class Case:
     landmarks_px: Mapping[str, Points] = field(default_factory=dict)
     side: Side | None = None
     stated: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    group: str = ""
+    pixel_mm: float | None = None
+
+    @property
+    def shoulder(self) -> Shoulder:
+        """The first rater's."""
+        return next(iter(self.shoulders.values()))
 
     @property
     def frame(self) -> Frame:
-        return next(iter(self.shoulders.values())).frame
+        return self.shoulder.frame
+
+    @property
+    def rim_mm(self) -> Points | None:
+        """The mean of the raters' glenoid rims."""
+        rims = [each.rim_mm for each in self.shoulders.values() if each.rim_mm is not None]
+        return np.mean(rims, axis=0) if rims else None
 
     def read_volume(self) -> Volume:
         image = self._read()
@@ -54,7 +69,7 @@ class Case:
     def read_radiograph(self) -> Radiograph:
         image = self._read()
         assert isinstance(image, Radiograph)
-        return image
+        return replace(image, column_mm=self.pixel_mm) if self.pixel_mm else image
 
     def _read(self) -> Volume | Radiograph:
         try:
@@ -64,6 +79,11 @@ class Case:
         if opened.fingerprint != self.fingerprint:
             raise InputError(f"{self.image} has changed since it was imported. Import the labels again.")
         return opened.image
+
+
+def by_image(cases: Sequence[Case]) -> list[list[Case]]:
+    """A CT's two shoulders together, so that it is read once."""
+    return [list(group) for _, group in itertools.groupby(cases, lambda case: case.fingerprint)]
 
 
 def check_target(path: Path) -> None:

@@ -35,8 +35,7 @@ def open_image(path: Path, series: str = "") -> Opened:
         raise InputError("The image does not exist.")
     if path.is_dir():
         return _open_series(sorted(filter(looks_like_dicom, path.rglob("*"))), series)
-    with path.open("rb") as file:
-        fingerprint = hashlib.file_digest(file, "sha256").hexdigest()[:24]
+    fingerprint = fingerprint_of(path)
     if looks_like_dicom(path):
         instance = read_instance(path)
         if instance.kind != "radiograph":
@@ -46,6 +45,13 @@ def open_image(path: Path, series: str = "") -> Opened:
         raise InputError("The image is not DICOM, NIfTI, NRRD, PNG or JPEG.")
     mura = _MURA_NAME.fullmatch(path.name) or _MURA_NAME.fullmatch(_mura_name(path))
     return Opened(read_ct(path) if kind == "ct" else read_picture(path), fingerprint, mura[1] if mura else "")
+
+
+def fingerprint_of(path: Path) -> str:
+    if path.is_dir():
+        return open_image(path).fingerprint
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
 def _open_series(files: list[Path], series: str) -> Opened:

@@ -184,6 +184,8 @@ class Importer:
         for frame, labelled in by_frame.items():
             with self._checking(labelled[0][0]):
                 shoulders = label_shoulder(case.name, volume, frame, _by_rater(labelled, frame))
+                for entry in (entry for entry, _ in labelled if isinstance(entry, ReviewRow)):
+                    shoulders[entry.rater] = replace(shoulders[entry.rater], bones_mm=entry.bones_mm)
                 cases.append(replace(case, name=f"{case.name} {frame.side}", shoulders=shoulders))
         return cases
 

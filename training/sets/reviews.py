@@ -10,6 +10,7 @@ from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 from pipelines.findings import Frame, Points
 from pipelines.tables import Row, read_json
+from training.ct.cases import RIM
 from training.sets.drawings import Curve, Drawing
 from training.sets.images import ImageFolder
 from training.sets.lists import LabelRow
@@ -25,6 +26,7 @@ class ReviewRow(LabelRow):
     touched: bool
     landmarks_px: Points | None
     frame: Frame | None
+    bones_mm: dict[str, Points]
     drawings: list[Drawing]
 
 
@@ -48,7 +50,7 @@ def read_reviews(folder: Path, images: Path | None) -> Iterator[ReviewRow]:
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"{path} is not a file of reviews.") from error
         # A set has one shoulder for each radiograph.
-        own = {each.text("image") for each in entries if each.landmarks_px is not None}
+        own = {each.text("image") for each in entries if each.frame is None}
         yield from entries if own.isdisjoint(radiographs) else ()
         radiographs |= own
 
@@ -58,7 +60,20 @@ def _labels(reviews: Sequence[Entry]) -> list[Entry]:
     blind = {each["review"]["by"]: each for each in reviews if each["review"].get("blind")}
     sighted = [each for each in reviews if not each["review"].get("blind")][-1:]
     latest = {each["review"]["by"]: each for each in sighted} | blind
-    return [each for each in latest.values() if each["status"] != "declined"]
+    return [each for each in latest.values() if each["status"] != "declined" or _named_view(each)]
+
+
+def _named_view(finding: Entry) -> str:
+    return finding["review"].get("changes", {}).get("view") or ""
+
+
+def _bones(finding: Entry) -> dict[str, Points]:
+    """A glenoid that the reader rejected has no marks."""
+    glenoid = finding.get("glenoid") or {}
+    marks = {name: glenoid[name] for name in ("head_centre_mm", "head_radius_mm") if name in glenoid}
+    if "rim_mm" in glenoid:
+        marks |= {f"{name}_mm": point for name, point in zip(RIM, glenoid["rim_mm"], strict=True)}
+    return {name: np.asarray_chkfinite(mark, float) for name, mark in marks.items()}
 
 
 def _entry(finding: Entry, path: Path, images: ImageFolder) -> ReviewRow:
@@ -66,17 +81,20 @@ def _entry(finding: Entry, path: Path, images: ImageFolder) -> ReviewRow:
     cells = {
         "image": finding["path"],
         "rater": review["by"],
-        "side": finding["side"],
+        "side": finding.get("side", ""),
+        "view": _named_view(finding),
         "patient": finding.get("patient_id", ""),
         "series": finding["source"] if is_ct and finding["source"].replace(".", "").isdecimal() else "",
     }
+    has_points = not is_ct and finding["status"] != "declined"
     return ReviewRow(
         f"{path.name} ({finding['path']})",
         Row(0, cells),
         path.parent,
         images,
-        touched=bool(review["changes"]["shapes"]),
-        landmarks_px=None if is_ct else np.array(finding["landmarks_px"], float).reshape(4, 2),
+        touched=any(review["changes"].get(key) for key in ("shapes", "section", "view")),
+        landmarks_px=np.array(finding["landmarks_px"], float).reshape(4, 2) if has_points else None,
         frame=section_of(finding) if is_ct else None,
+        bones_mm=_bones(finding),
         drawings=[Curve(muscle, line) for muscle, line in outlines_of(finding).items()],
     )

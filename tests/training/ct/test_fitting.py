@@ -5,26 +5,34 @@ from pipelines.networks.store import LIMITS, SHIPPED, load_model
 from pipelines.networks.unet import build_unet
 from training.ct.aligner import mean_direction
 from training.ct.cases import LABELS, read_shoulders
-from training.ct.fitting import NETWORKS, fit_network
+from training.recipes.run import run_recipe
+from training.recipes.settings import BUILT_IN, load_recipe
+from training.sets.project import open_cases
 
 
-def trained_for_a_step(name, data_dir, out):
-    shoulders = [shoulder for shoulder in read_shoulders() if shoulder.name == "acrin_nsclc_042_R"]
-    fit_network(name, shoulders, data_dir / "ct" / "train", out, steps=1)
-    return load_model(out / f"ct_{name}", build_unet)
+@pytest.fixture(scope="module")
+def one_shoulder(data_dir):
+    return [case for case in open_cases(data_dir)[0] if case.name == "acrin_nsclc_042_R"]
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-def test_each_network_trains_into_a_model_like_the_shipped_one(name, data_dir, tmp_path):
-    shipped = load_model(SHIPPED / f"ct_{name}", build_unet)
-    # Limits are fitted afterwards, by a command of their own.
-    expected = {key: value for key, value in shipped.settings.items() if key != LIMITS}
-    assert trained_for_a_step(name, data_dir, tmp_path).settings == expected
+def without_limits(folder):
+    return {key: value for key, value in load_model(folder, build_unet).settings.items() if key != LIMITS}
 
 
-def test_two_runs_give_the_same_weights(data_dir, tmp_path):
-    first, second = (trained_for_a_step("locator", data_dir, tmp_path / name) for name in "ab")
-    assert first.id == second.id
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name.startswith("ct_")])
+def test_each_network_trains_into_a_model_like_the_shipped_one(name, one_shoulder, data_dir, tmp_path):
+    trained = run_recipe(load_recipe(name, steps=1), one_shoulder, tmp_path, data_dir)
+    assert without_limits(trained) == without_limits(SHIPPED / name)
+
+
+def test_two_runs_give_the_same_weights(one_shoulder, data_dir, tmp_path):
+    recipe = load_recipe("ct_locator", steps=1)
+    first, second = (run_recipe(recipe, one_shoulder, tmp_path / name, data_dir) for name in "ab")
+    assert load_model(first, build_unet).id == load_model(second, build_unet).id
+
+
+def test_each_shipped_model_has_a_recipe():
+    assert {path.parent.name for path in SHIPPED.glob("*/model.json")} <= set(BUILT_IN)
 
 
 def test_no_test_patient_is_among_the_training_labels(data_dir):

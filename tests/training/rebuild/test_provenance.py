@@ -4,9 +4,11 @@ from training.rebuild.provenance import provenance
 
 
 def test_a_run_records_a_command_that_works_elsewhere_and_how_its_data_compare(tmp_path):
-    arguments = ["/venv/bin/shoulder-train", "ct", "fit", "locator", f"--data={tmp_path}", "--out", "/a/b"]
-    record = provenance(7, [*arguments, "--start", "/home/ada/earlier"])
-    assert record["command"] == "shoulder-train ct fit locator --data DIR --out runs --start earlier"
+    (tmp_path / "ct" / "train").mkdir(parents=True)
+    record = provenance(
+        7, ["/venv/bin/shoulder-train", "fit", "/home/ada/my.toml", str(tmp_path), "--out=/a/b"]
+    )
+    assert record["command"] == "shoulder-train fit my.toml DIR --out runs"
     assert record["seed"] == 7
     assert record["manifest"] == digest(read_manifest())
     assert record["files_unlike_manifest"] == len(read_manifest())

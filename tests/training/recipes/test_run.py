@@ -8,7 +8,6 @@ from pipelines.errors import InputError
 from pipelines.findings import AngleFinding, Declined, Thresholds
 from pipelines.models import Models
 from pipelines.radiograph.networks import examine
-from training.recipes.radiograph import HeatmapsTask
 from training.recipes.run import run_recipe, task_for, unseen_by
 from training.recipes.settings import load_recipe
 
@@ -53,8 +52,8 @@ def test_the_outliner_learns_from_patches_and_keeps_levels_only_if_told(
 ):
     (path := tmp_path / "mine.toml").write_text(f'network = "outliner"\nlearning_rate = 0.01\n{lines}')
     recipe = load_recipe(str(path), **BRIEF)
-    task, rng = task_for(recipe), np.random.default_rng(0)
-    batch = task.batch(task.samples(*task.choose(phantom.scans[:1]), rng)["network"], rng)
+    task = task_for(recipe, phantom.scans[:1], tmp_path)
+    batch = task.batch(task.sources(task.cases, "network"), np.random.default_rng(0))
     assert batch["image"].shape[2:] == batch["classes"].shape[1:] == shape
     run_recipe(recipe, phantom.scans[:1], tmp_path)
     tuned, shipped = Models.load(tmp_path).ct.outliner, phantom.models.ct.outliner
@@ -97,8 +96,8 @@ def test_the_radiograph_papers_recipes_are_served(phantom, tmp_path):
     assert isinstance(finding, Declined), "One step from random weights must not give a number."
 
     # Members that answer with the training targets must give back the labels.
-    task = HeatmapsTask(load_recipe("radiograph-paper", size=256))
-    ((_, label), _) = task.samples(cases[0], np.random.default_rng(0))["network"]
+    task = task_for(load_recipe("radiograph-paper", size=256), cases, tmp_path)
+    ((_, label), _) = task.read(cases[0])
     landmarks = models.radiograph.landmarks
     landmarks.settings["paper"]["size"] = 256
     for member in landmarks.network.paper:
