@@ -25,6 +25,7 @@ Mask = NDArray[np.bool_]
 Status = Literal["measured", "partial", "declined"]
 RemainingMuscle = Literal["envelope", "largest_island"]
 
+INJURY_CODES = ("dislocated", "fracture")
 KIND_NAMES: Mapping[Kind, str] = {"ct": "CT", "radiograph": "Radiograph"}
 
 
@@ -444,3 +445,10 @@ class Declined:
 
 
 Finding = CuffFinding | AngleFinding | Declined
+
+
+def injuries_of(finding: Finding) -> tuple[Reason, ...]:
+    """Also the one for which a whole shoulder was declined."""
+    if isinstance(finding, Declined) and finding.reason.code in INJURY_CODES:
+        return (finding.reason,)
+    return finding.injuries if isinstance(finding, CuffFinding) else ()

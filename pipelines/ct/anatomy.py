@@ -79,15 +79,20 @@ def segment(scan: Scan, frame: Frame, segmenter: Model, part: Grid | None = None
     fields = torch.cat([muscles.softmax(dim=0)[1:].mul_(room), bones]).mul_(~hu.isnan()).cpu().numpy()
     shares = dict(zip(STRUCTURES, fields, strict=True))
     occupied, strongest = fields.sum(axis=0) > 0.5, fields.max(axis=0)
-    masks = {name: _largest_piece(occupied & (share == strongest)) for name, share in shares.items()}
     looks_broken = dict(zip(BONES, broken.sigmoid().mul_(hu > AIR_HU).cpu().numpy(), strict=False))
+    masks = {
+        name: _largest_piece(occupied & (share == strongest), looks_broken.get(name))
+        for name, share in shares.items()
+    }
     return Anatomy(frame, grid, hu.cpu().numpy(), shares, masks, looks_broken)
 
 
-def _largest_piece(mask: Mask) -> Mask:
+def _largest_piece(mask: Mask, broken: Field | None) -> Mask:
+    """With the fragments that a fracture parts from it."""
     if mask.any():
-        part = mask[bounding_box(mask)]
-        pieces, count = ndimage.label(part, np.ones((3, 3, 3)))
+        part = mask[box := bounding_box(mask)]
+        joined = part if broken is None else part | dilated(broken[box] > 0.5)
+        pieces, count = ndimage.label(joined, np.ones((3, 3, 3)))
         if count > 1:
-            part[:] = pieces == np.bincount(pieces[part]).argmax()
+            part &= pieces == np.bincount(pieces[part]).argmax()
     return mask

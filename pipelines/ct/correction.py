@@ -14,6 +14,7 @@ from pipelines.ct.muscle_values import FROM_CT_VALUES, ON_SECTION, muscle_values
 from pipelines.ct.polygons import enclosed, trace, windings
 from pipelines.errors import InputError
 from pipelines.findings import (
+    INJURY_CODES,
     STRUCTURES,
     CuffFinding,
     Muscle,
@@ -35,7 +36,7 @@ _LOOP_SHARE = 0.01
 # A neighbour that gives way keeps this much of itself, and this much of that in one piece.
 _LEAST_KEPT, _LEAST_IN_ONE_PIECE = 0.2, 0.9
 # These lie in the scan, and hold whatever the outline. `muscle_values` judges the posture and blur anew.
-_LASTING = ("metal", "metal_streaks", "streaks")
+_LASTING = ("metal", "metal_streaks", "streaks", *INJURY_CODES)
 
 
 def with_outlines(finding: CuffFinding, outlines_px: Mapping[Muscle, Points]) -> CuffFinding:

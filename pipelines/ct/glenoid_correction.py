@@ -6,7 +6,18 @@ import numpy as np
 
 from pipelines.ct.bone_angles import ON_BONES, bone_numbers, rim_normal
 from pipelines.errors import InputError
-from pipelines.findings import Caution, CuffFinding, Ellipsoid, Glenoid, Plane, Points, Reason, Value, absent
+from pipelines.findings import (
+    INJURY_CODES,
+    Caution,
+    CuffFinding,
+    Ellipsoid,
+    Glenoid,
+    Plane,
+    Points,
+    Reason,
+    Value,
+    absent,
+)
 
 NOT_MARKED = Reason("not_marked", "The reader has not set the marks for it.")
 FROM_RIM = Caution(
@@ -15,7 +26,7 @@ FROM_RIM = Caution(
     "glenoid",
 )
 # No mark mends these.
-_LASTING = ("partly_scanned", "not_validated", "fracture", "dislocated")
+_LASTING = ("partly_scanned", "not_validated", *INJURY_CODES)
 # Far wider than any joint. They catch points that are swapped or astray.
 _ACROSS_RIM_MM, _HEAD_RADIUS_MM, _STEEPEST_DEG = (10, 70), (12, 40), 60
 

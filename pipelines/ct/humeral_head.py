@@ -15,6 +15,8 @@ LEAST_ON_SPHERE, LEAST_ON_ELLIPSOID = 0.33, 0.38
 RADIUS_MM = (16.0, 36.0)
 # How strongly an ellipsoid is drawn towards a sphere, since the neck hides half of it.
 STIFFNESS_MM = 10.0
+# Real heads show a cortex in 96% or more of the directions towards the joint.
+CORTEX_HU, LEAST_WITH_CORTEX = 100.0, 0.85
 
 
 def fit_head(anatomy: Anatomy, rough_centre_mm: Points) -> Ellipsoid | None:
@@ -29,8 +31,24 @@ def fit_head(anatomy: Anatomy, rough_centre_mm: Points) -> Ellipsoid | None:
             shape = least_squares(_penalties, shape, xtol=1e-3, args=(points, scale_mm)).x
         fits = np.count_nonzero(np.abs(_misses(shape, points)) < ON_SURFACE_MM) >= least * _RAYS
         if fits and RADIUS_MM[0] < shape[3] < RADIUS_MM[1]:
-            return Ellipsoid(shape[:3], shape[3] * np.linalg.inv(_to_sphere(shape)))
+            head = Ellipsoid(shape[:3], shape[3] * np.linalg.inv(_to_sphere(shape)))
+            return head if _has_cortex(anatomy, head) else None
     return None
+
+
+def _has_cortex(anatomy: Anatomy, head: Ellipsoid) -> bool:
+    """The segmenter can draw a head where it expects one, so the CT values must bear it out."""
+    rays = _rays()
+    rays = rays[rays[:, 0] < -0.3, None]
+    hu = anatomy.sample(anatomy.hu, head.centre_mm + rays @ head.axes_mm + rays * np.arange(-3, 4)[:, None])
+    scanned = hu[(hu > AIR_HU).all(axis=1)]
+    return np.count_nonzero(scanned.max(axis=1) > CORTEX_HU) > LEAST_WITH_CORTEX * len(scanned)
+
+
+def _rays() -> Points:
+    height = np.linspace(-1, 1, _RAYS)
+    turn, across = np.pi * (3 - 5**0.5) * np.arange(_RAYS), np.sqrt(1 - height**2)
+    return np.column_stack([across * np.cos(turn), across * np.sin(turn), height])
 
 
 def _to_sphere(shape: Points) -> Points:
@@ -52,9 +70,7 @@ def _penalties(shape: Points, points_mm: Points, scale_mm: float) -> Points:
 
 def _surface(anatomy: Anatomy, centre_mm: Points) -> Points:
     """Where rays from the centre leave the humerus, unless they leave the scan there."""
-    height = np.linspace(-1, 1, _RAYS)
-    turn, across = np.pi * (3 - 5**0.5) * np.arange(_RAYS), np.sqrt(1 - height**2)
-    rays = np.column_stack([across * np.cos(turn), across * np.sin(turn), height])
+    rays = _rays()
     share = anatomy.sample(anatomy.shares["humerus"], centre_mm + rays[:, None] * _RADII_MM[:, None])
     radii = _RADII_MM[0] + 0.5 * ((share - 0.2) / 0.6).clip(0, 1).sum(axis=1)
     beyond = anatomy.sample(anatomy.hu, centre_mm + rays * (radii[:, None] + 1))

@@ -14,6 +14,7 @@ from pipelines.ct.glenoid import measure_glenoid
 from pipelines.ct.glenoid_views import views_without_face
 from pipelines.ct.groove import follow_groove
 from pipelines.ct.guidance import UNGUIDED, Guidance
+from pipelines.ct.injuries import check_neck, find_injuries, withhold_injured
 from pipelines.ct.limits import IMPLANT, POOR_FIT, TOO_NOISY, Refusal, check_scan, check_scapula
 from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.models import CtModels
@@ -67,10 +68,14 @@ def _measure(
     guidance: Guidance,
 ) -> CuffFinding:
     head = find_head(anatomy)
-    artefacts = find_artefacts(anatomy, head)
+    injuries = [each for each in find_injuries(anatomy, head) if each.reason.code not in guidance.overruled]
+    artefacts = find_artefacts(anatomy, head, bool(injuries))
     if artefacts.implant:
         raise Refusal(IMPLANT)
-    check_scapula(anatomy, head, volume.age_years)
+    check_neck(injuries)
+    # A dislocated head says nothing of the shoulder's size.
+    in_socket = all(each.reason.code != "dislocated" for each in injuries)
+    check_scapula(anatomy, head if in_socket else None, volume.age_years)
     section = cut_section(volume, anatomy.frame)
     filter_mm = choose_filter_mm(section.hu)
     if filter_mm is None:
@@ -93,15 +98,15 @@ def _measure(
         filter_mm=filter_mm,
     )
     finding = measure_cuff(finding, volume, models.outliner, artefacts)
-    # On a reader's own section, the reader can still draw them.
-    if not finding.outlines and not guidance.frame:
+    # On a reader's own section the reader can still draw them, and an injury must still be reported.
+    if not (finding.outlines or guidance.frame or injuries):
         raise Refusal(_why_no_outlines(finding))
     finding = finding.with_values(_beyond_section(finding, anatomy, models, artefacts))
     if finding.number(DEGENERATION, Muscle.SUPRASPINATUS) is not None:
         finding = measure_y_view(finding, volume, anatomy, models.outliner, artefacts)
     glenoid, values = measure_glenoid(volume, coarse, anatomy, head, artefacts, models)
-    finding = replace(finding.with_values(values), glenoid=glenoid)
-    if not glenoid:
+    finding = withhold_injured(replace(finding.with_values(values), glenoid=glenoid), injuries)
+    if not finding.glenoid:
         finding = replace(finding, joint_views=views_without_face(volume, coarse, anatomy))
     cautions = (*scan_cautions(volume, finding, artefacts.arthrogram), *tissue_cautions(finding))
     return replace(finding, cautions=cautions)

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipelines.catalogue.ct import DEGENERATION
 from pipelines.dicom.stack import Stack
-from pipelines.findings import CuffFinding, Declined, Finding, Muscle, Side
+from pipelines.findings import CuffFinding, Declined, Finding, Muscle, Side, injuries_of
 from pipelines.routing import hinted_side
 
 _OTHER_NOTCH_MM = 180.0  # an adult's two notches lie further apart than this
@@ -20,7 +20,7 @@ class Shoulders:
         self._sideless: list[tuple[Declined, Stack]] = []
 
     def add(self, stack: Stack, findings: Iterable[Finding]) -> None:
-        """A later series replaces an earlier one's finding only by measuring more."""
+        """A later series replaces an earlier one's finding only by showing an injury or measuring more."""
         for finding in findings:
             if isinstance(finding, Declined) and not (finding.side and finding.shows_shoulder):
                 self._sideless.append((finding, stack))
@@ -34,7 +34,7 @@ class Shoulders:
         done = [
             (finding, source)
             for finding, source in self._best.values()
-            if isinstance(finding, CuffFinding) and _worth(finding)[0] == len(Muscle)
+            if isinstance(finding, CuffFinding) and len(finding.outlines) == len(Muscle)
         ]
         if len(done) < len(self._best) or not done:
             return True
@@ -57,10 +57,12 @@ class Shoulders:
         return kept or [*self._sideless[:1]]
 
 
-def _worth(finding: Finding) -> tuple[int, int]:
+def _worth(finding: Finding) -> tuple[bool, int, int]:
+    """A series that misses an injury measures more, and must not win by that."""
     if not isinstance(finding, CuffFinding):
-        return -1, -1
-    return len(finding.outlines), sum(finding.number(DEGENERATION, muscle) is not None for muscle in Muscle)
+        return bool(injuries_of(finding)), -1, -1
+    with_ratios = sum(finding.number(DEGENERATION, muscle) is not None for muscle in Muscle)
+    return bool(finding.injuries), len(finding.outlines), with_ratios
 
 
 def _shows_only(stack: Stack, finding: CuffFinding, source: Stack) -> bool:

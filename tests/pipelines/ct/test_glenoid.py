@@ -183,11 +183,16 @@ def test_intervals_come_from_the_model_or_else_from_the_defaults(joint):
     assert joint.measure(limits={})[1][CSA_ON_CT].uncertainty == DEFAULT_LIMITS["uncertainty"]["csa"]
 
 
-def head_of(joint, radii_mm, shear=0.0, order=2):
+def head_of(joint, radii_mm, shear=0.0, order=2, bone_hu=300):
     lateral, anterior, superior = np.moveaxis(COARSE.points().numpy() - HEAD_MM, -1, 0)
     scaled = np.stack([lateral + shear * anterior, anterior, superior], axis=-1) / radii_mm
     depth_mm = np.mean(radii_mm) * (1 - np.linalg.norm(scaled, order, axis=-1))
-    return fit_head(joint.with_share("humerus", np.clip(0.5 + depth_mm / 3, 0, 1)).anatomy, HEAD_MM + 2)
+    share = np.clip(0.5 + depth_mm / 3, 0, 1)
+    return fit_head(replace(joint.with_share("humerus", share).anatomy, hu=bone_hu * share), HEAD_MM + 2)
+
+
+def test_a_head_that_the_ct_values_do_not_show_gets_no_fit(joint):
+    assert head_of(joint, [23] * 3) and not head_of(joint, [23] * 3, bone_hu=50)
 
 
 def test_a_flattened_head_keeps_its_centre_and_depth(joint):

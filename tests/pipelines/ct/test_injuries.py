@@ -1,0 +1,120 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from pipelines.catalogue import ct
+from pipelines.ct.correction import with_outlines
+from pipelines.ct.guidance import Guidance
+from pipelines.ct.injuries import check_neck, find_injuries, withhold_injured
+from pipelines.ct.limits import Refusal
+from pipelines.ct.pipeline import measure_ct
+from pipelines.ct.posture import find_head
+from pipelines.ct.shoulders import Shoulders
+from pipelines.findings import INJURY_CODES, STRUCTURES, Declined, Muscle, Reason, Thresholds
+from sr_templates.summary import summary_of
+from tests.pipelines.ct.drawn import HEAD_MM, POINTS_MM, anatomy, ball
+from training.ct.cases import HUMERUS, SCAPULA
+from training.ct.evaluation import trauma
+
+FACE_MM = np.array([20, 9.5, -4])
+NECK = (np.linalg.norm(POINTS_MM[..., 1:] - FACE_MM[1:], axis=-1) < 14) & (POINTS_MM[..., 0] < 18)
+
+
+def drawn_injuries(shift_mm=(0, 0, 0), unscanned=False, **broken):
+    head = ball(POINTS_MM, HEAD_MM + shift_mm, 22) & ~NECK
+    drawn = anatomy(
+        np.select([unscanned, head | NECK], [np.nan, 300], 40),
+        scapula=NECK,
+        humerus=head,
+        subscapularis=ball(POINTS_MM, [0, 36, -10], 10),
+    )
+    chances = {bone: broken.get(bone, head & False).astype(np.float32) for bone in ("scapula", "humerus")}
+    return find_injuries(replace(drawn, broken=chances), find_head(drawn))
+
+
+def withheld(finding):
+    return {each.column for each in finding.values if each.reason and each.reason.code in INJURY_CODES}
+
+
+@pytest.mark.parametrize(
+    ("shift_mm", "words"), [((-8, 26, -8), "in front of"), ((0, -22, 0), "behind"), ((0, 3, -28), "below")]
+)
+def test_a_head_out_of_the_socket_is_dislocated(shift_mm, words):
+    (injury,) = drawn_injuries(shift_mm)
+    assert injury.reason.code == "dislocated" and f"{words} the glenoid" in injury.reason
+
+
+@pytest.mark.parametrize("shift_mm", [(0, 0, 0), (-2, -12, 0), (0, 0, 12)])
+def test_a_subluxed_head_is_not(shift_mm):
+    assert not drawn_injuries(shift_mm)
+
+
+def test_a_head_that_the_scan_cuts_is_not():
+    assert not drawn_injuries(unscanned=POINTS_MM[..., 2] > -14)
+
+
+@pytest.mark.parametrize(
+    ("bone", "place_mm", "part", "lost", "kept"),
+    [
+        ("scapula", (18, 4, -8), "glenoid", [ct.GLENOID_VERSION, ct.CSA_ON_CT], []),
+        ("scapula", (-25, 8, -45), "scapular body", [ct.GLENOID_VERSION], [ct.CSA_ON_CT]),
+        ("scapula", (40, 0, 32), "acromion", [ct.CSA_ON_CT], [ct.GLENOID_VERSION, ct.HUMERAL_SUBLUXATION]),
+        ("humerus", HEAD_MM, "humerus", [ct.HUMERAL_SUBLUXATION], [ct.GLENOID_VERSION, ct.CSA_ON_CT]),
+    ],
+)
+def test_a_fracture_withholds_what_rests_on_the_part(clean, bone, place_mm, part, lost, kept):
+    finding = withhold_injured(clean, drawn_injuries(**{bone: ball(POINTS_MM, place_mm, 8)}))
+    assert summary_of(finding).startswith(f"Right shoulder: the {part} looks broken or destroyed.")
+    assert {finding.value(row).reason.code for row in lost} == {"fracture"}
+    assert all(finding.number(row) == clean.number(row) for row in kept)
+    assert all(finding.number(ct.DEGENERATION, muscle) is not None for muscle in Muscle)
+
+
+def test_a_muscle_against_a_fragment_stays_withheld_under_a_readers_outline(clean):
+    muscle = Muscle.SUBSCAPULARIS
+    finding = withhold_injured(clean, drawn_injuries(scapula=ball(POINTS_MM, (12, 26, -10), 11)))
+    assert finding.glenoid is None and finding.number(ct.FAT_FRACTION_3D, muscle) is None
+    assert finding.number(ct.DEGENERATION, Muscle.SUPRASPINATUS) is not None
+    corrected = with_outlines(finding, {muscle: finding.outlines[muscle].points_px})
+    assert corrected.value(ct.DEGENERATION, muscle).reason.code == "fracture"
+
+
+def test_a_broken_scapular_neck_declines_the_shoulder():
+    with pytest.raises(Refusal, match="scapular neck looks broken") as refusal:
+        check_neck(drawn_injuries(scapula=ball(POINTS_MM, (-2, 9, -10), 9)))
+    assert refusal.value.reason.code == "fracture"
+
+
+def test_a_speck_is_no_fracture():
+    assert not drawn_injuries(scapula=ball(POINTS_MM, FACE_MM, 4))
+
+
+def test_a_series_that_misses_the_injury_does_not_replace_one_that_shows_it(clean):
+    broken, shoulders = Declined("ct", "", Reason("fracture", "Broken."), side=clean.side), Shoulders()
+    shoulders.add(SimpleNamespace(), [broken, clean])
+    assert shoulders.findings()[0][0] is broken
+
+
+@pytest.fixture(scope="module")
+def bones(volume, clean):
+    """The demo's bones, as the node labels them."""
+    box, labels = clean.voxel_labels, np.zeros(volume.hu.shape, np.uint8)
+    first = np.linalg.solve(volume.to_patient, box.to_patient[:, 3])[:3].round().astype(int)
+    part = labels[tuple(map(slice, first, first + box.values.shape))]
+    for label, name in ((SCAPULA, "scapula"), (HUMERUS, "humerus")):
+        part[box.values == 1 + STRUCTURES.index(name)] = label
+    return trauma.Bones(volume, labels, clean.frame, clean.glenoid.head.centre_mm, clean.glenoid.centre_mm)
+
+
+def test_a_dislocated_shoulder_says_so_first_and_keeps_its_glenoid(bones, measure, clean, ct_models):
+    volume = trauma.INJURIES["posterior dislocation"](bones, 10, np.random.default_rng(0))
+    (finding,) = measure(volume)
+    assert summary_of(finding).startswith("Right shoulder: the humeral head appears to lie out of the socket")
+    assert finding.value(ct.HUMERAL_SUBLUXATION).reason.code == "dislocated"
+    assert finding.number(ct.GLENOID_VERSION) == pytest.approx(clean.number(ct.GLENOID_VERSION), abs=3)
+    assert "arthrogram" not in [caution.code for caution in finding.cautions]
+
+    (overruled,) = measure_ct(volume, ct_models, Thresholds(), False, Guidance(overruled=INJURY_CODES))
+    assert not overruled.injuries and not withheld(overruled)
