@@ -11,7 +11,8 @@ from pipelines.dicom.tags import Tags
 from pipelines.errors import InputError
 from pipelines.findings import Mask
 
-_MOST_SATURATED = 0.75
+# Grey values are hidden where less than this share of their contrast is left.
+_LEAST_CONTRAST = 0.1
 
 
 def is_for_processing(instance: Instance) -> bool:
@@ -28,7 +29,8 @@ def is_inverted(tags: Tags) -> bool:
 
 
 def displayed(instance: Instance, stored: NDArray) -> NDArray[np.float32]:
-    """From 0 to 1. What a shutter or padding hides is black."""
+    """From 0 to 1. What a shutter or padding hides is black. A window or table that would hide any other
+    part of the image is ignored."""
     tags = instance.tags
     if stored.ndim == 3:
         stored = np.rint(stored.mean(axis=2)).astype(np.uint16)
@@ -42,6 +44,9 @@ def displayed(instance: Instance, stored: NDArray) -> NDArray[np.float32]:
     values = np.arange(int(stored.min()), int(stored.max()) + 1)
     stride = max(1, min(stored.shape) // 256)
     sample = stored[::stride, ::stride][shown[::stride, ::stride]].astype(int) - values[0]
+    # The lowest and the highest value are often burnt-in text, a border or saturated air.
+    if len(inner := sample[(sample > 0) & (sample < len(values) - 1)]) > len(sample) / 100:
+        sample = inner
     table = _brightness(instance, values, sample) if len(sample) else np.zeros(len(values))
     by_bits = np.zeros(2**16, np.float32)
     by_bits[values] = table  # negative values wrap round, here and below
@@ -61,10 +66,11 @@ def _brightness(instance: Instance, values: NDArray, sample: NDArray) -> NDArray
         return _stretched(-np.log1p(np.maximum(intensity, 0)), sample)
 
     rescaled = values * (tags.number("RescaleSlope") or 1.0) + (tags.number("RescaleIntercept") or 0.0)
-    if (looked_up := _look_up(tags, "ModalityLUTSequence", values)) is not None:
+    looked_up = _look_up(tags, "ModalityLUTSequence", values)
+    if looked_up and not _hides_a_part(looked_up[0] / max(np.ptp(looked_up[0]), 1), sample):
         rescaled = looked_up[0]
     table = _through_voi(tags, rescaled)
-    if table is None or _hides_the_image(table[sample], sample):
+    if table is None or _hides_a_part(table, sample):
         table = _stretched(rescaled, sample)
     return 1 - table if is_inverted(tags) else table
 
@@ -100,10 +106,11 @@ def _through_voi(tags: Tags, values: NDArray) -> NDArray | None:
     return np.clip((values - centre + 0.5) / (width - 1) + 0.5, 0, 1)
 
 
-def _hides_the_image(brightness: NDArray, sample: NDArray) -> bool:
-    """A window left over from another bit depth clips nearly everything, or leaves it nearly flat."""
-    inner = brightness[(sample > sample.min()) & (sample < sample.max())]
-    return not len(inner) or np.mean((inner < 0.01) | (inner > 0.99)) > _MOST_SATURATED or np.ptp(inner) < 0.2
+def _hides_a_part(table: NDArray, sample: NDArray) -> bool:
+    """Whether the table leaves a hundredth of the pixels without contrast. That may be the joint."""
+    percentiles = np.unique(np.percentile(sample, range(101), method="nearest"))
+    contrast = np.abs(np.diff(table[percentiles])) / np.diff(percentiles) * np.ptp(percentiles)
+    return bool((contrast < _LEAST_CONTRAST).any())
 
 
 def _stretched(table: NDArray, sample: NDArray) -> NDArray:

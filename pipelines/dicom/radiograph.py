@@ -1,6 +1,9 @@
 """A CR or DX image as a radiograph."""
 
+from collections.abc import Sequence
 from contextlib import closing
+
+import numpy as np
 
 from pipelines.dicom.display import displayed, is_for_processing
 from pipelines.dicom.identity import age_years
@@ -23,9 +26,12 @@ def read_radiograph(instance: Instance) -> Radiograph:
         pixels = displayed(instance, next(frames))
 
     stated, detector = tags.spacing("PixelSpacing"), tags.spacing("ImagerPixelSpacing")
+    is_copy = bool(stated and detector) and _differ_by_rounding(stated, detector)
     spacing_mm = stated or detector or tags.spacing("NominalScannedPixelSpacing")
+    if is_copy and not np.allclose(detector, np.round(detector, 2)):
+        spacing_mm = detector  # It has the decimals that the copy may have lost.
     height, width = spacing_mm or tags.spacing("PixelAspectRatio") or (1.0, 1.0)
-    corrected = bool(tags.text("PixelSpacingCalibrationType") or detector not in ((), stated))
+    corrected = bool(tags.text("PixelSpacingCalibrationType") or (detector and not is_copy))
 
     sides, cautions = tagged_sides(tags), []
     if len(sides) > 1:
@@ -54,6 +60,12 @@ def read_radiograph(instance: Instance) -> Radiograph:
         age_years=age_years(tags),
         cautions=tuple(cautions),
     )
+
+
+def _differ_by_rounding(stated_mm: Sequence[float], detector_mm: Sequence[float]) -> bool:
+    """Some devices round a spacing, or cut it off, after as few as two decimals."""
+    is_rounded = np.allclose(stated_mm, detector_mm, atol=0.005)
+    return is_rounded or np.allclose(stated_mm, np.trunc(np.multiply(detector_mm, 100)) / 100)
 
 
 def _is_mirrored(tags: Tags) -> bool:

@@ -27,7 +27,8 @@ def table(values, first=0, bits=12):
     return [lut]
 
 
-SQUARES = 4095 * np.linspace(0, 1, 4096) ** 2
+RAMP = np.arange(4096)
+SQUARES = RAMP**2 / 4095
 ENCODINGS = {
     "8 bits": (stored(255 * SHOWN, np.uint8), {}),
     "16 bits": (stored(65535 * SHOWN), {}),
@@ -45,6 +46,19 @@ ENCODINGS = {
     "broken voi table": (stored(4095 * SHOWN), {"VOILUTSequence": [item()], **WINDOW}),
     "window of an 8-bit copy": (stored(4095 * SHOWN), {"WindowCenter": 128, "WindowWidth": 256}),
     "window of a 16-bit copy": (stored(4095 * SHOWN), {"WindowCenter": 32768, "WindowWidth": 65536}),
+    "window that whitens a twentieth": (stored(4095 * SHOWN), {"WindowCenter": 1945, "WindowWidth": 3890}),
+    "window that blackens a third": (stored(4095 * SHOWN), {"WindowCenter": 2730, "WindowWidth": 2730}),
+    "steep sigmoid": (
+        stored(4095 * SHOWN),
+        {"WindowCenter": 1000, "WindowWidth": 500, "VOILUTFunction": "SIGMOID"},
+    ),
+    "voi table that whitens half": (stored(4095 * SHOWN), {"VOILUTSequence": table(2 * RAMP.clip(0, 2047))}),
+    "voi table that is too short": (stored(4095 * SHOWN), {"VOILUTSequence": table(2 * RAMP[:2048])}),
+    "voi table with a grey plateau": (
+        stored(4095 * SHOWN),
+        {"VOILUTSequence": table(RAMP - (RAMP - 2000).clip(0, 300))},
+    ),
+    "saturating modality table": (stored(4095 * SHOWN), {"ModalityLUTSequence": table(RAMP.clip(0, 2000))}),
     "no width": (stored(4095 * SHOWN), {"WindowCenter": 0, "WindowWidth": 0}),
     "linear, for processing": (
         stored(60000 * np.exp(-4 * SHOWN)),
@@ -61,9 +75,15 @@ def test_every_encoding_shows_the_same_picture(read, name):
     assert np.abs(image.pixels - SHOWN).max() < 0.01
 
 
-def test_a_narrow_window_is_honoured(read):
-    pixels = read(stored(4095 * SHOWN), WindowCenter=2048, WindowWidth=2048).pixels
-    assert np.abs(pixels - np.clip(2 * SHOWN - 0.5, 0, 1)).max() < 0.01
+def test_a_window_that_hides_nothing_is_honoured(read):
+    pixels = read(stored(4095 * SHOWN), WindowCenter=2048, WindowWidth=8192).pixels
+    assert np.abs(pixels - (SHOWN / 2 + 0.25)).max() < 0.01
+
+
+def test_burnt_in_text_takes_none_of_the_contrast(read):
+    pixels = stored(4095 * SHOWN)
+    pixels[20:23, :20] = 65535
+    assert np.abs(read(pixels).pixels - SHOWN)[23:].max() < 0.01
 
 
 @pytest.mark.parametrize(
@@ -93,6 +113,12 @@ def test_shutters_hide_what_lies_outside(read, shutter):
         ({"PixelSpacing": [0.2, 0.2]}, 1, 0.2, False),
         ({"PixelSpacing": [0.18, 0.18]}, 1, 0.18, True),
         ({"PixelSpacing": [0.2, 0.2], "PixelSpacingCalibrationType": "FIDUCIAL"}, 1, 0.2, True),
+        ({"PixelSpacing": [0.14, 0.14], "ImagerPixelSpacing": [0.143, 0.143]}, 1, 0.143, False),
+        ({"PixelSpacing": [0.139, 0.139], "ImagerPixelSpacing": [0.14, 0.14]}, 1, 0.139, False),
+        ({"PixelSpacing": [0.14, 0.14], "ImagerPixelSpacing": [0.148, 0.148]}, 1, 0.148, False),
+        ({"PixelSpacing": [0.13, 0.13], "ImagerPixelSpacing": [0.125, 0.125]}, 1, 0.125, False),
+        ({"PixelSpacing": [0.200001, 0.200001]}, 1, 0.200001, False),
+        ({"PixelSpacing": [0.13, 0.13], "ImagerPixelSpacing": [0.143, 0.143]}, 1, 0.13, True),
         ({"PixelSpacing": [0, 0]}, 1, 0.2, False),
         ({"ImagerPixelSpacing": None}, 1, None, False),
         ({"ImagerPixelSpacing": None, "PixelAspectRatio": [4, 5]}, 0.8, None, False),
