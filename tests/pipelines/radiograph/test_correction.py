@@ -10,7 +10,7 @@ from pipelines.catalogue.radiograph import (
 from pipelines.errors import InputError
 from pipelines.findings import Reason, Value, absent
 from pipelines.images import Radiograph
-from pipelines.radiograph.correction import with_marks
+from pipelines.radiograph.correction import overrulable, with_marks, with_view
 from tests.sr_templates.examples import GAP, NO_INDEX, angles, declined
 
 IMAGE = Radiograph("dx", np.zeros((300, 260), np.float32), column_mm=0.5)
@@ -84,6 +84,41 @@ def test_only_what_the_reader_overrules_is_given():
     for overruled, expected in [(["oblique"], (True, False)), (["fracture"], (False, True))]:
         finding = with_marks(fractured, IMAGE, "R", POINTS, ENDS, overruled)
         assert tuple(finding.number(row) is not None for row in (CSA, ACROMIOHUMERAL_DISTANCE)) == expected
+
+
+def test_overruling_alone_is_said_and_leaves_the_other_intervals():
+    gap = Value(ACROMIOHUMERAL_DISTANCE, 10.0, 1.5, graphic_px=ENDS, calibrated=False)
+    oblique = absent([CSA, ACROMION_INDEX], Reason("oblique", "Oblique."))
+    ordinary = angles(*oblique, gap, landmarks_px=POINTS, column_mm=0.5)
+    assert [each.code for each in overrulable(ordinary)] == ["oblique"]
+    finding = with_marks(ordinary, IMAGE, "R", POINTS, ENDS, ["oblique", "fracture"])
+    assert [finding.value(row).text for row in (CSA, ACROMIOHUMERAL_DISTANCE)] == ["36.9°", "10.0 ± 1.5 mm"]
+    assert finding.cautions == ("The reader has overruled the judgement that this view is no true AP.",)
+
+
+@pytest.mark.parametrize("code", ["dislocated", "fracture"])
+def test_the_injury_of_a_declined_view_stands_until_it_is_overruled(code):
+    injured = declined("radiograph", reason=Reason(code, "Injured."))
+    assert with_marks(injured, IMAGE, "R", POINTS, ENDS).value(ACROMION_INDEX).reason.code == code
+    finding = with_marks(injured, IMAGE, "R", POINTS, ENDS, [code])
+    assert finding.number(ACROMION_INDEX) == 0.75
+    assert "overruled the suspicion" in finding.cautions[0]
+    assert "Injured" not in " ".join(finding.cautions)
+
+
+@pytest.mark.parametrize(("view", "code"), [("axillary", "axillary_view"), ("y", "y_view")])
+@pytest.mark.parametrize("finding", [angles(), declined("radiograph", view="other", shows_shoulder=False)])
+def test_a_view_that_is_named_no_ap_has_no_numbers(finding, view, code):
+    named = with_view(finding, view)
+    assert (named.view, named.reason.code, named.values, named.shows_shoulder) == (view, code, (), True)
+    assert "The reader has named" in named.reason
+
+
+def test_a_view_that_is_named_an_ap_is_measured_and_says_so():
+    finding = with_marks(with_view(declined("radiograph", view="y"), "ap"), IMAGE, "R", POINTS, NO_ENDS)
+    assert finding.status == "measured"
+    assert "named this an AP view" in finding.cautions[0]
+    assert with_view(finding, "ap") is finding
 
 
 def test_a_distance_that_was_left_at_another_joint_is_dropped():
