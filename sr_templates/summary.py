@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from pipelines.catalogue.views import INJURIES
 from pipelines.findings import Declined, Finding, Kind, Measured
 from sr_templates import wording
 from sr_templates.ct import summary as ct
@@ -33,9 +34,12 @@ def summary_of(finding: Finding) -> str:
 def sentences(finding: Finding) -> list[str]:
     """One shoulder's summary. The last statements are shortened first, until it fits in `MOST_WORDS`."""
     name = wording.shoulder_name(finding)
-    if isinstance(finding, Declined):
-        return [sentence(f"{name} not measured: {wording.phrase(finding.reason)}")]
-    ranked = statements(finding)
+    ranked = [] if isinstance(finding, Declined) else statements(finding)
+    if finding.reason and not ranked:
+        why = wording.phrase(finding.reason)
+        if finding.reason.code in INJURIES:
+            return [sentence(f"{name}: {why}"), "Not measured."]
+        return [sentence(f"{name} not measured: {why}")]
     texts = [each.text for each in ranked]
     for place, each in reversed(list(enumerate(ranked))):
         if each.brief is not None and _word_count(name, *texts) > MOST_WORDS:

@@ -13,6 +13,8 @@ _LONGEST_PX = 1024
 _FLAT = 0.006
 # A mask's edge is a step of at least this share of the contrast. Saturated air or bone fades in instead.
 _STEP = 0.25
+# At this size, real shoulders are rougher than `_SMOOTH` over a sixth of the picture or more.
+_TEXTURE_PX, _SMOOTH, _LEAST_TEXTURE = 96, 0.0002, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +67,23 @@ def _unmasked(picture: Picture) -> Mask:
         return everything
     is_step = np.percentile(np.abs(picture[edge] - blank), 30) > _STEP * np.ptp(_range(picture[inside]))
     return inside if is_step else everything
+
+
+def has_texture(picture: Picture) -> bool:
+    """Whether wide parts of the picture have more structure than its noise explains, as a body has. The
+    shapes of a test pattern are smooth between their edges."""
+    scale = min(1, _TEXTURE_PX / max(picture.shape))
+    size = np.ceil(scale * np.array(picture.shape[::-1])).astype(int).tolist()
+    coarse, noise = (
+        cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (picture, _roughness(picture))
+    )
+    # Averaging n × n pixels leaves 1 / n of their noise.
+    is_rough = cv2.medianBlur(_roughness(coarse), 5) > scale * cv2.blur(noise, (5, 5)) + _SMOOTH
+    wide = cv2.morphologyEx(is_rough.astype(np.uint8), cv2.MORPH_OPEN, np.ones((11, 11), np.uint8))
+    return bool(wide.mean() > _LEAST_TEXTURE)
+
+
+def _roughness(picture: Picture) -> Picture:
+    """Zero on an even slope, and of the size of the noise where there is nothing else."""
+    second_difference = np.array([1, -2, 1], np.float32)
+    return np.abs(cv2.sepFilter2D(picture, -1, second_difference, second_difference)) / 6

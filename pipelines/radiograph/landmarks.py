@@ -55,7 +55,8 @@ class JointPrediction:
     """`spread` has the widths of the landmarks' heatmaps, in glenoid heights.
 
     `tube_deg` is the tube's height. `mirrored` means that the arm is on the left of the upright picture.
-    `tilt_deg` is how far the glenoid faces upwards in that picture.
+    `tilt_deg` is how far the glenoid faces upwards in that picture. `head_px` is the centre of the humeral
+    head, which the finder places.
     """
 
     landmarks_px: Points
@@ -67,6 +68,7 @@ class JointPrediction:
     tube_deg: float = USUAL_TUBE_DEG
     mirrored: bool = False
     tilt_deg: float = 0.0
+    head_px: Points | None = None
 
 
 def crop_to_joint(settings: Settings) -> Points:
@@ -106,7 +108,8 @@ def read_joint(picture: Picture, place: Points, model: Model) -> JointPrediction
         to_picture = fit_joint(joint.landmarks_px, similarity(mirrored=mirrored), weight)
     joint = _look(picture, [to_picture @ nudge for nudge in _NUDGES], model)
     inferior, superior = apply(inverse(place), joint.landmarks_px[:2])
-    return replace(joint, mirrored=mirrored, tilt_deg=float(np.degrees(np.arctan2(*(inferior - superior)))))
+    tilt_deg = float(np.degrees(np.arctan2(*(inferior - superior))))
+    return replace(joint, mirrored=mirrored, tilt_deg=tilt_deg, head_px=place[:2, 2])
 
 
 def fit_joint(landmarks_px: Points, mirror: Points, tuberosity_weight: float = 1.0) -> Points:

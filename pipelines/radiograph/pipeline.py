@@ -17,6 +17,7 @@ from pipelines.findings import AngleFinding, Caution, Declined, Finding, Reason,
 from pipelines.images import ADULT_YEARS, Radiograph
 from pipelines.radiograph import validity
 from pipelines.radiograph.crops import apply
+from pipelines.radiograph.field import has_texture
 from pipelines.radiograph.finder import Survey
 from pipelines.radiograph.geometry import INFERIOR, SUPERIOR, TUBEROSITY
 from pipelines.radiograph.landmarks import JointPrediction
@@ -27,6 +28,8 @@ from pipelines.radiograph.values import RadiographMarks, values_from_marks
 
 # Calling another body part an axillary or Y view would send a report about a shoulder.
 _SURE_VIEW = 0.6
+# With more of it white, an AP view may look like a Y view.
+_MOST_WHITE = 0.3
 
 
 def measure_radiographs(images: Iterable[Radiograph], models: RadiographModels) -> list[Finding]:
@@ -42,7 +45,7 @@ def judge(
     joints = [joint for joint in predictions if _is_frontal(seen, joint)]
     view, reason = _view(seen, joints)
     if reason:
-        shows_shoulder = view != "other" or reason is validity.PROSTHESIS
+        shows_shoulder = view != "other" or reason is not validity.NO_SHOULDER
         yield Candidate(declined(reason, shows_shoulder, image.side if shows_shoulder else None, view=view))
         return
 
@@ -79,13 +82,20 @@ def _is_frontal(seen: Survey, joint: JointPrediction) -> bool:
 
 def _view(seen: Survey, joints: list[JointPrediction]) -> tuple[View, Reason | None]:
     """The image's view, and why none of its joints is measured."""
+    if not (joints or has_texture(seen.picture)):
+        # The finder alone takes many a drawn shape for a prosthesis or an axillary view.
+        return "other", validity.NO_SHOULDER
     if seen.views["axillary"] > 0.05 and any(map(validity.arm_is_abducted, joints)):
         # An axillary view has the arm abducted too, and the two shade into each other.
         return "axillary", validity.WRONG_VIEW["axillary"]
     view = "ap" if joints else _view_without_joint(seen)
     if seen.prosthesis > 0.5 and len(joints) < 2 and seen.views["other"] < 0.5:
         return view, validity.PROSTHESIS
-    return view, None if joints else validity.WRONG_VIEW.get(view, validity.NO_SHOULDER)
+    if joints:
+        return view, None
+    if view != "other" and np.mean(seen.picture > seen.picture.max() - 0.005) > _MOST_WHITE:
+        return "other", validity.SATURATED
+    return view, validity.WRONG_VIEW.get(view, validity.NO_SHOULDER)
 
 
 def _view_without_joint(seen: Survey) -> View:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pipelines.catalogue.measurement import Need
-from pipelines.findings import Reason, View
+from pipelines.findings import Points, Reason, View
 from pipelines.radiograph.crops import Picture
 from pipelines.radiograph.geometry import (
     ACROMION,
@@ -28,6 +28,11 @@ PROSTHESIS = Reason(
 CHILD = Reason(
     "child", "The patient is a child; the critical shoulder angle is defined for the mature skeleton."
 )
+DISLOCATED = Reason("dislocated", "Suspected dislocation: the humeral head appears to have left the glenoid.")
+FRACTURE = Reason("fracture", "Suspected displaced fracture of the proximal humerus.")
+SATURATED = Reason(
+    "saturated", "Much of the image is stored as pure white, and the joint cannot be made out."
+)
 NEEDS_TRUE_AP = "A true AP (Grashey) view is needed."
 WRONG_VIEW: dict[View, Reason] = {
     "axillary": Reason("axillary_view", f"This appears to be an axillary view. {NEEDS_TRUE_AP}"),
@@ -41,11 +46,16 @@ WRONG_VIEW: dict[View, Reason] = {
 _ABDUCTED_OBLIQUITY_DEG, _ABDUCTED_TILT_DEG = 10.0, 35.0
 _TUBE_TOLERANCE_DEG = 27.0
 _FEWEST_GLENOID_PX = 22
+_SURE_FRACTURE = 0.9
 # (lateral, superior) in glenoid heights: a little beyond what a surgeon marked on 1,178 APs.
 _PLAUSIBLE = {ACROMION: ((0.4, 0.8), (1.5, 2.0)), TUBEROSITY: ((0.9, -0.2), (2.1, 1.25))}
 _PLAUSIBLE_CSA_DEG = (15, 58)
+# A head's centre is usually half a glenoid's height above the inferior rim.
+_LOW_HEAD = 0.35
 # Of the space under the acromion: its width in glenoid heights, and its slant from the glenoid line.
 _NARROWEST, _WIDEST, _STEEPEST_DEG = 0.04, 0.55, 55
+# Ends that lie farther apart across the glenoid line do not show where the bones meet.
+_SIDE_BY_SIDE = 0.15
 
 
 def arm_is_abducted(joint: JointPrediction) -> bool:
@@ -61,11 +71,8 @@ def objection(joint: JointPrediction, picture: Picture, limits: LandmarkLimits) 
         return Reason(
             "glenoid_implant", "There appears to be metal in the glenoid, whose rim may have been altered."
         )
-    if signs["dislocated"] > 0.5:
-        return Reason(
-            "dislocated",
-            "The humeral head does not appear to sit on the glenoid, so the joint is not measured.",
-        )
+    if signs["dislocated"] > 0.5 or _head_has_left(joint, limits):
+        return DISLOCATED
     if signs["child"] > 0.7:
         return Reason("child", "The growth plate appears open; the angle is defined for the mature skeleton.")
     if signs["cut_off"] > 0.5 or (points < 0).any() or (points > np.array(picture.shape[::-1]) - 1).any():
@@ -76,6 +83,35 @@ def objection(joint: JointPrediction, picture: Picture, limits: LandmarkLimits) 
         return Reason(
             "too_small", "The joint is too small in this image for its landmarks to be placed precisely."
         )
+    reason = _projection_objection(joint, limits)
+    # A broken humerus is no reason to ask for another view. But other bones that lie over the humerus raise
+    # the sign too, so on such a doubtful view it has to be strong.
+    is_broken = _humerus_objection(joint) is FRACTURE and signs["fracture"] >= _SURE_FRACTURE
+    return FRACTURE if reason and is_broken else reason
+
+
+def _head_has_left(joint: JointPrediction, limits: LandmarkLimits) -> bool:
+    """Whether both networks put the humerus under the coracoid, as in an anterior dislocation, beside a
+    scapula that is clearly seen. On a Y view the head also covers the glenoid, but at its own level."""
+    if joint.head_px is None or joint.views["ap"] < 0.9 or not _scapula_is_clear(joint, limits):
+        return False
+    coordinates = glenoid_coordinates(np.vstack([joint.landmarks_px, joint.head_px]))
+    # Here even the tuberosity may be medial, so it is the acromion that tells which side is lateral.
+    coordinates[:, 0] *= np.sign(coordinates[ACROMION, 0])
+    (lateral, superior), usual = coordinates[-1], _PLAUSIBLE[TUBEROSITY][0][0]
+    return bool(
+        lateral < 0
+        and superior < _LOW_HEAD
+        and coordinates[TUBEROSITY, 0] < usual
+        and _is_within(coordinates, ACROMION)
+    )
+
+
+def _scapula_is_clear(joint: JointPrediction, limits: LandmarkLimits) -> bool:
+    return bool((joint.spread < limits.widest_spread)[:TUBEROSITY].all())
+
+
+def _projection_objection(joint: JointPrediction, limits: LandmarkLimits) -> Reason | None:
     if abs(joint.tube_deg - USUAL_TUBE_DEG) > _TUBE_TOLERANCE_DEG:
         direction = "above" if joint.tube_deg > USUAL_TUBE_DEG else "below"
         return Reason("tube_height", f"The beam comes too steeply from {direction}. {NEEDS_TRUE_AP}")
@@ -85,7 +121,7 @@ def objection(joint: JointPrediction, picture: Picture, limits: LandmarkLimits) 
         return Reason(
             "abducted", f"The arm is raised and the glenoid is not upright and in profile. {NEEDS_TRUE_AP}"
         )
-    if not (joint.spread < limits.widest_spread)[:TUBEROSITY].all():
+    if not _scapula_is_clear(joint, limits):
         return Reason(
             "unsure_landmarks", "The glenoid rim or the acromion could not be identified with confidence."
         )
@@ -111,7 +147,7 @@ def _humerus_objection(joint: JointPrediction) -> Reason | None:
             "humeral_implant", "There appears to be a plate, a nail or screws in the proximal humerus."
         )
     if joint.signs["fracture"] > 0.5:
-        return Reason("fracture", "The proximal humerus appears deformed, as by a displaced fracture.")
+        return FRACTURE
     if arm_is_abducted(joint):
         return Reason("abducted", "The arm is abducted, which moves the humerus under the acromion.")
     return None
@@ -127,42 +163,46 @@ def _space_objections(joint: JointPrediction, limits: LandmarkLimits) -> dict[Ne
     if joint.gap is None:
         return {"ends": Reason("not_trained", "The model has not been trained to find this distance.")}
     points, (undersurface, head) = joint.landmarks_px, joint.gap.ends_px
-    upward, across = np.array([points[SUPERIOR] - points[INFERIOR], undersurface - head]) / glenoid_height(
-        points
-    )
-    width = np.linalg.norm(across)
-    if not joint.gap.spread.max() < limits.widest_gap_spread or width > _WIDEST:
-        unsure = "The acromion’s undersurface could not be identified with confidence."
-        return {"ends": Reason("unsure_landmarks", unsure)}
-    if width < _NARROWEST or across @ upward < width * np.cos(np.radians(_STEEPEST_DEG)):
-        closed = "The humeral head touches or overlaps the acromion on this view."
+    x, y = points[SUPERIOR] - points[INFERIOR]
+    sideways, rise = np.array([[-y, x], [x, y]]) @ (undersurface - head) / glenoid_height(points) ** 2
+    width, doubt = np.hypot(sideways, rise), joint.gap.spread.max() / limits.widest_gap_spread
+    # Along bones that meet, no one place is the closest. That widens the heatmaps and draws the ends apart.
+    is_closed = doubt < 1.5 and -_WIDEST < rise < _NARROWEST * (1 if doubt < 1 else 2)
+    if is_closed and abs(sideways) < _SIDE_BY_SIDE:
+        closed = "The humeral head touches or nearly touches the acromion on this view."
         return {"open_space": Reason("space_closed", closed)}
-    return {}
+    if doubt < 1 and width < _WIDEST and rise > width * np.cos(np.radians(_STEEPEST_DEG)):
+        return {}
+    unsure = "The acromion’s undersurface could not be identified with confidence."
+    return {"ends": Reason("unsure_landmarks", unsure)}
 
 
 def obliquity_objection(joint: JointPrediction, limits: LandmarkLimits) -> Reason | None:
     """Why the view is no true AP, so that its CSA and acromion index hold only as projected."""
     how_far = f"The view is about {joint.obliquity_deg:.0f}° from a true AP"
+    request = "" if _humerus_objection(joint) is FRACTURE else f" {NEEDS_TRUE_AP}"
     if joint.obliquity_deg > limits.true_ap_deg:
         return Reason(
-            "oblique",
-            f"{how_far}, and beyond {limits.true_ap_deg:.0f}° the angle is unreliable. {NEEDS_TRUE_AP}",
+            "oblique", f"{how_far}, and beyond {limits.true_ap_deg:.0f}° the angle is unreliable.{request}"
         )
     rim_is_unclear = joint.spread[:ACROMION].max() > limits.widest_oblique_rim_spread
     if joint.obliquity_deg > SLIGHTLY_OBLIQUE_DEG and rim_is_unclear:
-        return Reason("oblique", f"{how_far}, and the glenoid rim is not clearly seen. {NEEDS_TRUE_AP}")
+        return Reason("oblique", f"{how_far}, and the glenoid rim is not clearly seen.{request}")
     return None
 
 
 def _is_plausible(joint: JointPrediction) -> bool:
-    coordinates = glenoid_coordinates(joint.landmarks_px)
-    # A tuberosity out of place is often the only sign of a dislocation, with or without a fracture.
-    checked = [ACROMION] if arm_is_abducted(joint) else [ACROMION, TUBEROSITY]
-    low, high = np.array([_PLAUSIBLE[index] for index in checked]).transpose(1, 0, 2)
-    within = ((coordinates[checked] > low) & (coordinates[checked] < high)).all()
-    return bool(
-        within and _PLAUSIBLE_CSA_DEG[0] < critical_shoulder_angle(joint.landmarks_px) < _PLAUSIBLE_CSA_DEG[1]
+    coordinates, (low, high) = glenoid_coordinates(joint.landmarks_px), _PLAUSIBLE_CSA_DEG
+    return (
+        _is_within(coordinates, ACROMION)
+        and (arm_is_abducted(joint) or _is_within(coordinates, TUBEROSITY))
+        and low < critical_shoulder_angle(joint.landmarks_px) < high
     )
+
+
+def _is_within(coordinates: Points, landmark: int) -> bool:
+    low, high = _PLAUSIBLE[landmark]
+    return bool(((coordinates[landmark] > low) & (coordinates[landmark] < high)).all())
 
 
 def half_width(joint: JointPrediction, scales: Sequence[float]) -> float:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from pipelines.catalogue import in_order, reported
@@ -12,11 +13,12 @@ from pipelines.catalogue.radiograph import (
     PROJECTED_ACROMION_INDEX,
     PROJECTED_CSA,
 )
+from pipelines.catalogue.views import abnormality, injury
 from pipelines.findings import AngleFinding, Points, Value
 from sr_templates import palette, wording
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
 from sr_templates.pictures.viewport import Viewport
-from sr_templates.radiograph.wording import GROUP_MEANS_DEG, GROUP_MEANS_NOTE, MAGNIFIED, NARROW
+from sr_templates.radiograph.wording import GROUP_MEANS_DEG, GROUP_MEANS_NOTE, MAGNIFIED, NARROW, is_narrow
 
 _PANEL = 740
 _LEFT = MARGIN + _PANEL + 36
@@ -30,14 +32,15 @@ def draw_angle(page: Canvas, finding: AngleFinding) -> None:
     page.make_room(_PANEL + 200)
     top, values = page.y, _shown(finding)
     page.image.paste(_radiograph(finding, values), (MARGIN, top))
+    if (reason := abnormality(finding)) and not injury(finding):
+        page.paragraph(reason, 30, palette.CAUTION, bold=True, left=_LEFT)
+        page.y += 16
     for value in values:
         _value(page, value)
         page.y += 16
     for what, reason in wording.absences(finding.values):
         page.paragraph(f"Not measured: {what}. {reason}", 21, palette.CAUTION, left=_LEFT)
         page.y += 16
-    if any(value.uncertainty is not None for value in values):
-        page.paragraph(wording.MARGINS, 20, palette.QUIET_TEXT, left=_LEFT)
     page.y = max(page.y, top + _PANEL) + 20
     if finding.other_views:
         page.paragraph(finding.other_views, 22, palette.QUIET_TEXT)
@@ -58,9 +61,11 @@ def _value(page: Canvas, value: Value) -> None:
         page.paragraph(GROUP_MEANS_NOTE, 20, palette.QUIET_TEXT, left=_LEFT)
     if row in _INDICES:
         page.paragraph("Distance a over distance b.", 20, palette.QUIET_TEXT, left=_LEFT)
+    if is_narrow(value):
+        page.paragraph(NARROW, 22, palette.CAUTION, bold=True, left=_LEFT)
     if value.calibrated is not None:
         scale = f"{wording.SCALES[value.calibrated].capitalize()}. {'' if value.calibrated else MAGNIFIED}"
-        page.paragraph(f"{NARROW} {scale}", 20, palette.QUIET_TEXT, left=_LEFT)
+        page.paragraph(scale, 20, palette.QUIET_TEXT, left=_LEFT)
 
 
 def _radiograph(finding: AngleFinding, values: list[Value]) -> Image.Image:
@@ -72,9 +77,8 @@ def _radiograph(finding: AngleFinding, values: list[Value]) -> Image.Image:
     low = np.maximum(corners.min(axis=0) - 2, 0).astype(int)
     high = (corners.max(axis=0) + 3).astype(int)
     part = picture[low[1] : high[1], low[0] : high[0]]
-    step = 1 + max(part.shape) // 128
-    dark, bright = np.percentile(part[::step, ::step], [0.5, 99.8]).tolist()
-    panel = Canvas(view.show(part, (dark, max(bright, dark + 1e-3)), low))
+    window, gamma = _joint_window(picture, finding.landmarks_px)
+    panel = Canvas(view.show(part, window, low).point(lambda grey: round(255 * (grey / 255) ** gamma)))
 
     for value in reversed(values):
         if value.graphic_px is not None:
@@ -86,6 +90,21 @@ def _radiograph(finding: AngleFinding, values: list[Value]) -> Image.Image:
     panel.text((_PANEL / 2, 28), "Superior", 20, anchor="ms", halo=True)
     panel.text((_PANEL - 12, 28), right, 20, anchor="rs", halo=True)
     return panel.image
+
+
+def _joint_window(picture: NDArray[np.float32], landmarks_px: Points) -> tuple[tuple[float, float], float]:
+    """A window and a gamma from the greys round the landmarks. Air or the chest would wash the joint out."""
+    inferior, superior, acromion, tuberosity = landmarks_px
+    steps = np.linspace(-0.15, 1.15, 64)
+    sides = (inferior, superior), (tuberosity, acromion)
+    medial, lateral = (low + steps[:, None] * (high - low) for low, high in sides)
+    grid = (medial + steps[:, None, None] * (lateral - medial)).round().astype(int)
+    columns, rows = grid.clip(0, np.array(picture.shape[::-1]) - 1).T
+    dark, median, bright = np.percentile(picture[rows, columns], [2, 50, 99.5]).tolist()
+    margin = max(0.12 * (bright - dark), 1e-3)
+    low, high = dark - margin, bright + margin
+    # It brings the median down towards mid-grey. More would lose the acromion's thin edge.
+    return (low, high), min(max(math.log(0.5, (median - low) / (high - low)), 1), 1.7)
 
 
 def _graphic(panel: Canvas, value: Value, line: Points) -> None:
@@ -102,7 +121,7 @@ def _graphic(panel: Canvas, value: Value, line: Points) -> None:
     if value.measurement in _ANGLES:
         panel.line(_arc(line, 90), colour, 2.5)
         _dots(panel, line, colour)
-        text = CSA.text(value.number or 0) + ("" if value.measurement == CSA else " as projected")
+        text = value.text + ("" if value.measurement == CSA else " as projected")
         panel.text(line[1] + (0, 40), text, 32, colour, bold=True, anchor="mm", halo=True)
 
 

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 from pipelines.catalogue import has_reported_numbers, reported
 from pipelines.catalogue.radiograph import OBLIQUITY
-from pipelines.catalogue.views import by_shoulder
+from pipelines.catalogue.views import abnormality, by_shoulder
 from pipelines.findings import Declined, Finding
 from sr_templates import wording
 
 
 def best_views(findings: Sequence[Finding]) -> list[tuple[Finding, str]]:
-    """Values for research only are removed. A view that has no others left is reported as declined."""
+    """Values for research only are removed. A view with nothing else to say is reported as declined."""
     return [(_for_pacs(best), _named(others)) for best, *others in by_shoulder(findings)]
 
 
 def _for_pacs(finding: Finding) -> Finding:
     if isinstance(finding, Declined):
         return finding
-    if has_reported_numbers(finding.values) or finding.reason is None:
+    if has_reported_numbers(finding.values) or abnormality(finding) or finding.reason is None:
         return replace(finding, values=tuple(reported(finding.values)))
     return Declined(
         finding.kind,

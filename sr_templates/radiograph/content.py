@@ -18,7 +18,9 @@ from sr_templates.uids import derive_uid
 
 def radiograph_content(findings: Sequence[Finding], header: HeaderFor) -> Content:
     content = Content()
-    measured = [finding for finding in findings if isinstance(finding, AngleFinding)]
+    measured = [
+        finding for finding in findings if isinstance(finding, AngleFinding) and drawn(finding.values)
+    ]
     for source in dict.fromkeys(finding.source for finding in measured):
         on_image = [finding for finding in measured if finding.source == source]
         lines = header(on_image, series.RADIOGRAPH_LINES)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from pipelines.catalogue.radiograph import (
@@ -9,10 +10,12 @@ from pipelines.catalogue.radiograph import (
     OBLIQUITY,
     PROJECTED_CSA,
 )
-from pipelines.findings import Reason, Value, absent
-from pipelines.radiograph.validity import NEEDS_TRUE_AP, WRONG_VIEW
+from pipelines.findings import Caution, Reason, Value, absent
+from pipelines.radiograph.validity import DISLOCATED, FRACTURE, NEEDS_TRUE_AP, WRONG_VIEW
 from sr_templates.kinds import result_kind
+from sr_templates.pictures.figure import render
 from sr_templates.radiograph.best_views import best_views
+from sr_templates.summary import MOST_WORDS, summary_of
 from tests.sr_templates.examples import LANDMARKS_PX, angles, declined, dx, results
 
 DISTANCE = Value(
@@ -77,3 +80,52 @@ def test_one_more_view_leaves_the_presentation_state_as_it_is():
         False,
         False,
     ]
+
+
+@pytest.mark.parametrize(
+    ("distance_mm", "is_narrow"), [(2.0, True), (6.9, True), (6.97, False), (13.0, False)]
+)
+def test_only_a_narrow_distance_is_flagged_and_it_leads(distance_mm, is_narrow):
+    finding = angles(replace(DISTANCE, number=distance_mm))
+    assert ("large cuff tear" in sent(finding)[1]) == is_narrow
+    assert summary_of(finding).startswith("Right shoulder: narrow acromiohumeral distance") == is_narrow
+
+
+def test_a_head_that_touches_the_acromion_is_reported_without_any_number():
+    touching = DISTANCE.withheld(Reason("space_closed", "The humeral head touches the acromion."))
+    kinds, report = sent(ordinary("a", 35, touching), ordinary("b", 28))
+    assert kinds == ["key_image", "report"]
+    assert "Right shoulder: the humeral head touches the acromion." in report
+
+
+@pytest.mark.parametrize(
+    ("injured", "words"),
+    [
+        (declined("radiograph", side="R", view="ap", reason=DISLOCATED), "suspected dislocation"),
+        (
+            angles(*absent([CSA], Reason("oblique", "Oblique.")), *absent([ACROMION_INDEX], FRACTURE)),
+            "suspected displaced fracture",
+        ),
+    ],
+)
+def test_an_injury_leads_and_no_other_view_is_asked_for(injured, words):
+    _, report = sent(ordinary("a", 35, DISTANCE), other("y"), injured)
+    assert f"Right shoulder: {words}" in report
+    assert NEEDS_TRUE_AP not in report
+
+
+def test_the_longest_summary_fits():
+    elsewhere = Caution(
+        "injury_on_other_view", "Another view of this shoulder shows a suspected dislocation."
+    )
+    summary = summary_of(angles(replace(DISTANCE, uncertainty=1.5), side_assumed=True, cautions=(elsewhere,)))
+    assert "suspected dislocation" in summary and len(summary.split()) <= MOST_WORDS
+
+
+def test_the_key_image_is_windowed_on_the_joint():
+    """A faint, bright joint beside black air."""
+    picture = np.tile(np.linspace(0.8, 0.9, 300, dtype=np.float32)[:, None], (1, 260))
+    picture[: int(LANDMARKS_PX[:, 1].min()) - 25] = 0
+    joint = np.asarray(render(angles(picture=picture)).convert("L"))[330:630, 300:500]
+    dark, median, bright = np.percentile(joint, [10, 50, 90])
+    assert bright - dark > 80 and 80 < median < 170

@@ -61,3 +61,10 @@ def test_an_image_of_no_shoulder_is_never_sent():
     y = declined("radiograph", source="b", side=None, view="y")
     assert [is_sent for _, is_sent in choose_views([knee, y])] == [False, True]
     assert choose_views([knee]) == [(knee, False)]
+
+
+def test_an_injury_on_another_view_is_named_until_that_view_is_rejected(views):
+    injured = declined("radiograph", side="R", view="ap", reason=Reason("dislocated", "Dislocated."))
+    best, _ = chosen(*chosen(views[1], injured))
+    assert best.cautions == ("Another view of this shoulder shows a suspected dislocation.",)
+    assert chosen(best, declined("radiograph", side="R", view="ap"))[0].cautions == ()

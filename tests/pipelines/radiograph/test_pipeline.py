@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, CSA
+from pipelines.catalogue.views import injury
 from pipelines.files import read_picture
 from pipelines.findings import Declined
 from pipelines.images import Radiograph
@@ -39,6 +40,31 @@ def test_an_image_of_nothing_shows_no_shoulder(measure, pixels):
     (finding,) = measure(Radiograph("nothing", pixels.astype(np.float32)))
     assert isinstance(finding, Declined)
     assert not finding.shows_shoulder
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_test_pattern_shows_no_shoulder(measure, seed):
+    """Discs or projected spheres on a slope, with or without noise. The finder takes most for a shoulder."""
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[:400, :400] / 400
+    pixels = rng.uniform(0, 0.5) * x
+    for column, row, radius in rng.uniform([0.2, 0.2, 0.1], [0.8, 0.8, 0.3], (3, 3)):
+        depth = np.sqrt(np.maximum(1 - (np.hypot(x - column, y - row) / radius) ** 2, 0))
+        pixels += depth if seed % 2 else depth > 0
+    pixels = pixels / pixels.max() + rng.normal(0, 0.02 * (seed // 4), x.shape)
+    (finding,) = measure(Radiograph("pattern", pixels.clip(0, 1).astype(np.float32)))
+    assert not finding.shows_shoulder
+
+
+def test_injuries_are_named_on_the_injured_real_shoulders_only(measure, real):
+    named = {
+        row["file"]: reason.code
+        for image, row in [*real(kind="ap"), *real(kind="other_shoulder")]
+        if (reason := injury(measure(image)[0]))
+    }
+    assert sorted(named.values()) == ["dislocated"] * 3 + ["fracture"]
+    assert named["test/ap/medpix_synpic42335.jpg"] == "fracture"
+    assert all("other_shoulder/medpix" in file for file, code in named.items() if code == "dislocated")
 
 
 def test_true_aps_are_measured_on_the_anatomy(measure, real):
@@ -77,7 +103,7 @@ def test_an_ordinary_ap_is_partial_and_asks_for_a_true_one(measure, real):
     partial = [finding for finding in findings if finding.status == "partial"]
     assert not [finding for finding in findings if finding.status == "measured"]
     assert len(partial) >= 0.75 * len(findings)
-    assert all("true AP (Grashey)" in finding.reason for finding in partial)
+    assert all("true AP (Grashey)" in finding.reason for finding in partial if not injury(finding))
 
 
 def test_an_abducted_arm_gives_no_acromion_index(measure, real):

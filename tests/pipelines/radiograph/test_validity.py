@@ -25,10 +25,15 @@ def examined(phantom, models):
 
 @pytest.fixture
 def judge(phantom, models, examined, monkeypatch):
-    """Takes signs and fields of the joint, and `finder`, `image`, `points` and `ends` for the rest."""
+    """Takes signs and fields of the joint, and `finder`, `image`, `points` and `ends` for the rest.
+    `head` is lateral and superior from the inferior rim, in glenoid heights."""
     seen, joint = examined
 
-    def run(finder=(), image=(), points=np.copy, ends=np.copy, gap_spread=0.06, joints=1, **changes):
+    def run(
+        finder=(), image=(), points=np.copy, ends=np.copy, gap_spread=0.06, joints=1, head=None, **changes
+    ):
+        if head:
+            changes["head_px"] = joint.landmarks_px[0] - np.array(head) * glenoid_height(joint.landmarks_px)
         signs = joint.signs | {name: changes.pop(name) for name in joint.signs if name in changes}
         gap = replace(joint.gap, ends_px=ends(joint.gap.ends_px), spread=np.full(2, gap_spread))
         changes = {"signs": signs, "landmarks_px": points(joint.landmarks_px), "gap": gap} | changes
@@ -62,6 +67,7 @@ def test_a_clear_true_ap_gets_every_number(judge):
     assert finding.number(rows.PROJECTED_CSA) == finding.number(rows.CSA)
 
 
+UNDER_CORACOID = {"head": (-0.3, -0.1), "points": moved(3, lateral=-1, down=0.6)}
 DECLINED = [
     ({"prosthesis": 0.9}, "prosthesis"),
     ({"finder": {"prosthesis": 0.9}}, "prosthesis"),
@@ -85,7 +91,17 @@ DECLINED = [
     ({"finder": views(ap=0.1, y=0.9)}, "y_view"),
     ({"points": moved(2, down=0.6, lateral=-0.4)}, "implausible"),
     ({"points": moved(3, lateral=1)}, "implausible"),
-    ({"points": moved(3, lateral=-1), "fracture": 0.9}, "implausible"),
+    ({"points": moved(3, lateral=-1), "fracture": 0.8}, "implausible"),
+    ({"points": moved(3, lateral=-1), "fracture": 0.95}, "fracture"),
+    ({"tube_deg": 45, "fracture": 0.95}, "fracture"),
+    ({"tube_deg": 45, "fracture": 0.95, "humeral_implant": 0.9}, "tube_height"),
+    ({"cut_off": 0.9, "fracture": 0.95}, "cut_off"),
+    (UNDER_CORACOID, "dislocated"),
+    (UNDER_CORACOID | {"points": moved(3, lateral=-1.6, down=0.6)}, "dislocated"),
+    (UNDER_CORACOID | {"head": (0.6, 0.5)}, "implausible"),
+    (UNDER_CORACOID | {"head": (-0.2, 0.5)}, "implausible"),
+    (UNDER_CORACOID | views(ap=0.7, y=0.3), "implausible"),
+    (UNDER_CORACOID | {"spread": [0.06, 0.2, 0.06, 0.06]}, "unsure_landmarks"),
     ({"points": lambda points: points[0] + [[0, 0], [0, -100], [-145, -85], [-150, -60]]}, "implausible"),
 ]
 
@@ -125,6 +141,22 @@ def test_on_an_ordinary_ap_too(judge, sign):
     assert given(judge(**{sign: 0.9}, obliquity_deg=30)) == {"projected_csa_deg"}
 
 
+def test_a_fracture_is_no_reason_to_ask_for_another_view(judge):
+    reasons = {value.reason for value in judge(fracture=0.9, obliquity_deg=30).values if value.reason}
+    assert {each.code for each in reasons} == {"oblique", "fracture"}
+    assert "Grashey" not in " ".join(reasons)
+
+
+def test_one_network_alone_calls_no_dislocation(judge):
+    assert judge(head=(-0.3, -0.1)).status == "measured"
+
+
+def test_an_image_that_is_stored_half_white_is_not_called_a_y_view(judge, examined):
+    picture = examined[0].picture
+    finding = judge(finder=views(y=1.0) | {"picture": picture.clip(0, np.percentile(picture, 60))}, joints=0)
+    assert (finding.reason.code, finding.shows_shoulder) == ("saturated", True)
+
+
 def test_an_unclear_tuberosity_costs_only_the_index(judge):
     assert given(judge(spread=[0.06, 0.06, 0.06, 0.3])) == SCAPULA | DISTANCE
 
@@ -146,6 +178,9 @@ def test_an_ordinary_ap_is_partial(judge, changes):
         ({"gap_spread": 0.3}, "unsure_landmarks"),
         ({"gap_spread": np.nan}, "unsure_landmarks"),
         ({"ends": lambda ends: ends + np.array([[0, -80], [0, 0]])}, "unsure_landmarks"),
+        ({"ends": lambda ends: ends[1] - [[30, 2], [0, 0]]}, "unsure_landmarks"),
+        ({"ends": lambda ends: ends[1] - [[0, 6], [0, 0]], "gap_spread": 0.3}, "unsure_landmarks"),
+        ({"ends": lambda ends: ends[1] - [[0, 6], [0, 0]], "gap_spread": 0.12}, "space_closed"),
         ({"ends": lambda ends: ends[::-1]}, "space_closed"),
         ({"ends": lambda ends: ends[1] - [[0, 2], [0, 0]]}, "space_closed"),
     ],
