@@ -93,6 +93,7 @@ def with_marks(
         caution = "The reader placed the landmarks, and took this for a true AP view."
         why = "".join(f" It had been declined as follows. {each}" for each in reasons)
         cautions.append(Caution("declined_view", caution + why))
+        reasons = [each for each in reasons if each.code != "oblique"]
         finding = _from_declined(finding, image, side, landmarks_px)
     assert isinstance(finding, AngleFinding)
     is_tiny = glenoid_height(landmarks_px) < _SMALLEST_GLENOID_PX

@@ -32,8 +32,8 @@ def draw_angle(page: Canvas, finding: AngleFinding) -> None:
     page.make_room(_PANEL + 200)
     top, values = page.y, _shown(finding)
     page.image.paste(_radiograph(finding, values), (MARGIN, top))
-    if (reason := abnormality(finding)) and not injury(finding):
-        page.paragraph(reason, 30, palette.CAUTION, bold=True, left=_LEFT)
+    if (closed := abnormality(finding)) and not injury(finding):
+        page.paragraph(closed, 30, palette.CAUTION, bold=True, left=_LEFT)
         page.y += 16
     for value in values:
         _value(page, value)

@@ -28,7 +28,7 @@ def is_narrow(value: Value) -> bool:
     return row == ACROMIOHUMERAL_DISTANCE and number is not None and round(number, row.decimals) < NARROW_MM
 
 
-def statements(finding: Measured) -> Iterator[Statement]:
+def statements(finding: AngleFinding) -> Iterator[Statement]:
     if reason := abnormality(finding):
         yield Statement(Rank.INJURY if injury(finding) else Rank.ABNORMAL, phrase(reason).rstrip("."))
     for caution in finding.cautions:

@@ -99,7 +99,7 @@ def test_other_views_of_a_measured_shoulder_are_not_dictated():
 
 
 def test_without_a_measurement_the_ap_view_gives_the_reason():
-    ap = declined("radiograph", view="ap", reason="CSA needs a true AP. This is 25° off.")
+    ap = declined("radiograph", view="ap", reason=Reason("oblique", "CSA needs a true AP. This is 25° off."))
     assert summarize([declined("radiograph", view="y"), ap]) == (
         f"Left shoulder not measured: CSA needs a true AP. This is 25 degrees off. {CLOSING}"
     )
