@@ -2,6 +2,8 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
+
 from node.commands.common import DEFAULT_CONFIG
 from node.settings import ListenerSettings
 from tests.deploy.stack import DEPLOY
@@ -23,8 +25,9 @@ def test_the_unit_reads_the_usual_settings_and_waits_for_the_node_to_drain():
     assert int(values["TimeoutStopSec"]) > ListenerSettings.model_fields["drain_seconds"].default
 
 
-def test_systemd_accepts_the_additions_for_a_gpu(tmp_path):
-    text = UNIT.read_text() + (UNIT.parent / "gpu.conf").read_text()
+@pytest.mark.parametrize("files", [(UNIT.name, "gpu.conf"), ("shoulder-forward.service",)])
+def test_systemd_accepts_the_additions(tmp_path, files):
+    text = "".join((UNIT.parent / name).read_text() for name in files)
     unit = tmp_path / UNIT.name
     unit.write_text(re.sub(r"/opt/shoulder-node/bin/\S+|/usr/bin/nvidia-\S+", "/bin/true", text))
     assert UNIT.name not in run("systemd-analyze", "verify", unit).stderr
