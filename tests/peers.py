@@ -184,13 +184,18 @@ class Orthanc:
 
 
 def make_certificates(folder):
-    """An authority, certificates from it for `node` and `pacs` at 127.0.0.1, and a self-signed `stranger`."""
+    """An authority, certificates from it for `node` and `pacs` at 127.0.0.1, and a self-signed `stranger`.
+
+    `lax` is the same authority without its key usage, which Python refuses by default since 3.13.
+    """
     for name in ("authority", "stranger", "node", "pacs"):
         signed = ["-CA", folder / "authority.pem", "-CAkey", folder / "authority.key"]
         leaf = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
-        extra = {"authority": [], "stranger": leaf}.get(name, signed + leaf)
+        extra = {"authority": ["-addext", "keyUsage=keyCertSign"], "stranger": leaf}.get(name, signed + leaf)
         files = ["-keyout", folder / f"{name}.key", "-out", folder / f"{name}.pem"]
         run(
             "openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}", *files, *extra
         )
+    lax = ["-key", folder / "authority.key", "-out", folder / "lax.pem"]
+    run("openssl", "req", "-x509", "-subj", "/CN=authority", *lax)
     return folder

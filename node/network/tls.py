@@ -15,6 +15,7 @@ def client_context(tls: Tls) -> ssl.SSLContext:
 
 
 def _context(tls: Tls, protocol: int) -> ssl.SSLContext:
+    # Not Python's default context, which since 3.13 refuses many a hospital's own authority as too lax.
     context = ssl.SSLContext(protocol)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.verify_mode = ssl.CERT_REQUIRED

@@ -16,7 +16,7 @@ from node.settings import load_settings
 from tests.builders import write
 from tests.deploy.stack import CONSOLE, DEPLOY, DICOM_PORT, LOGIN, VIEWER, stack
 from tests.node.harness import REPOSITORY, SET, small_dx
-from tests.peers import program, storescu, unavailable, wait_for
+from tests.peers import program, run, storescu, unavailable, wait_for
 
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
 
@@ -85,6 +85,9 @@ def test_a_study_sent_while_the_node_is_down_gains_its_results_behind_the_passwo
                 refusal = client.get(VIEWER + path, auth=login)
                 assert refusal.status_code == 401 and "Basic" in refusal.headers["WWW-Authenticate"]
 
+        certificate = node.settings.console.certificate
+        run("openssl", "verify", "-x509_strict", "-purpose", "sslserver", "-CAfile", certificate, certificate)
+        assert "CA:FALSE" in run("openssl", "x509", "-text", "-in", certificate).stdout
         command = [sys.executable, "-m", "node", "password", "ada", "--config", node.config]
         subprocess.run(command, input=LOGIN[1], text=True, cwd=REPOSITORY, check=True)
         form = {"name": "ada", "password": LOGIN[1]}

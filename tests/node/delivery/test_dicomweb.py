@@ -124,7 +124,7 @@ def test_an_upload_may_outlast_the_time_limit_while_it_moves():
         assert send(destination, large) == Stored()
 
 
-@pytest.mark.parametrize(("trusted", "wrong"), [("authority.pem", "stranger.pem"), ("pacs.pem", "node.pem")])
+@pytest.mark.parametrize(("trusted", "wrong"), [("lax.pem", "stranger.pem"), ("pacs.pem", "node.pem")])
 def test_https_checks_the_server_and_shows_our_certificate(certificates, trusted, wrong):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificates / "authority.pem")
     context.load_cert_chain(certificates / "pacs.pem", certificates / "pacs.key")

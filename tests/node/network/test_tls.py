@@ -7,7 +7,7 @@ from tests.node.harness import SET, small_dx
 from tests.peers import free_port, server, storescu, wait_for
 
 
-def tls(folder, name="node", trusted="authority"):
+def tls(folder, name="node", trusted="lax"):
     return {
         "certificate": folder / f"{name}.pem",
         "key": folder / f"{name}.key",
