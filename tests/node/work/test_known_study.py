@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from node.admin.checks import run_checks
+from node.analysis.stored_finding import StoredFinding
 from node.api import Analyzer
 from node.batch.cohort import runners
 from node.cli import main
@@ -28,6 +29,7 @@ def test_a_wrong_value_a_missing_one_and_the_wrong_side_all_disagree():
         {"kind": "ct", "status": "measured", "side": "R", "muscles": {"supraspinatus": muscle}},
         {"kind": "radiograph", "status": "measured", "side": "L", "csa_deg": 33.0, "acromion_index": 0.6},
     ]
+    findings = list(map(StoredFinding.model_validate, findings))
     assert [each.cells() for each in compare(findings, TRUTH) if not each.agrees] == [
         ("Supraspinatus, atrophy", "0%", "30%"),
         ("Supraspinatus, degeneration", "not measured", "40%"),
