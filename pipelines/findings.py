@@ -298,12 +298,24 @@ class Ellipsoid:
 
 
 @dataclass(frozen=True, eq=False)
+class EnFace:
+    """The marks in the plane of the glenoid's face: its outline, the circle that fits its lower part, and the
+    two ends of its width and of the defect in its front."""
+
+    outline_mm: Points
+    diameter_mm: float
+    centre_mm: Points
+    width_ends_mm: Points
+    defect_ends_mm: Points
+
+
+@dataclass(frozen=True, eq=False)
 class Glenoid:
     """The marks on the bones, as (lateral, anterior, superior) in the scapular frame.
 
     `centre_mm` and `normal` give the plane that fits the glenoid's face. `rim_mm` holds its superior,
-    inferior, anterior and posterior rim. `views` are an axial and a coronal section through its centre, and a
-    projection with the face edge-on.
+    inferior, anterior and posterior rim. `views` are an axial and a coronal section through its centre, a
+    projection with the face edge-on and, with `en_face`, the bone just under the face.
     """
 
     centre_mm: Points
@@ -312,6 +324,7 @@ class Glenoid:
     head: Ellipsoid | None = None
     acromion_mm: Points | None = None
     views: tuple[Plane, ...] = ()
+    en_face: EnFace | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -41,6 +41,13 @@ BONE_ANGLES = Group(
     column="bone_{key}_deg",
     uncertainty_column="bone_{key}_uncertainty_deg",
 )
+GLENOID = Group(
+    "bone",
+    path="glenoid.{key}",
+    uncertainty_path="glenoid.uncertainty.{key}",
+    column="glenoid_{key}",
+    uncertainty_column="glenoid_{uncertainty}",
+)
 
 # fmt: off
 # A code for each muscle, because OHIF labels an outline with the names of its numbers and nothing else.
@@ -133,7 +140,8 @@ GLENOID_INCLINATION = Measurement(
 HUMERAL_SUBLUXATION = Measurement(
     "humeral_subluxation", "Head behind the scapular plane", SHARE, 0, Group("bone"),
     "The subluxation index: the share of the humeral head's volume that lies behind the scapular plane, with "
-    "that plane laid through the glenoid's centre. A centred head has half of its volume behind it.",
+    "that plane laid through the glenoid's centre as it was before any bone loss. A centred head has half of "
+    "its volume behind it.",
     "SUBLUXATION", "SUBLUXATION_U90",
 )
 CSA_ON_CT = Measurement(
@@ -141,6 +149,22 @@ CSA_ON_CT = Measurement(
     "The angle at the inferior glenoid rim between the superior rim and the acromion's outer edge, seen with "
     "the glenoid exactly edge-on.",
     "CSA_CT", "CSA_CT_U90",
+)
+GLENOID_HEIGHT = Measurement(
+    "height_mm", "Glenoid height", MILLIMETRE, 0, GLENOID,
+    "From the superior rim of the glenoid's face to the inferior, without the tubercles beyond them.",
+    "GLENOID_HEIGHT", "GLEN_HEIGHT_U90",
+)
+GLENOID_WIDTH = Measurement(
+    "width_mm", "Glenoid width", MILLIMETRE, 0, GLENOID,
+    "From the front of the rim that is left to its back, through the centre of the best-fit circle.",
+    "GLENOID_WIDTH", "GLEN_WIDTH_U90",
+)
+BONE_LOSS = Measurement(
+    "bone_loss", "Anterior glenoid bone loss", PERCENT, 0, GLENOID,
+    "The width of the defect in the glenoid's front over the diameter of the circle that best fits its lower "
+    "rim, seen en face. It is a share of the width, not of the area. Under 8% counts as none detected.",
+    "BONE_LOSS", "BONE_LOSS_U90", detection_limit=0.08,
 )
 # fmt: on
 

@@ -4,19 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipelines.catalogue.ct import CSA_ON_CT, HUMERAL_SUBLUXATION
-from pipelines.catalogue.measurement import Measurement
+from pipelines.catalogue.ct import BONE_LOSS
 from pipelines.ct.acromion import find_acromion
 from pipelines.ct.anatomy import AIR_HU, Anatomy
 from pipelines.ct.artefacts import Artefacts
-from pipelines.ct.bone_angles import ON_BONES, bone_numbers
+from pipelines.ct.bone_angles import ON_BONES, bone_values
+from pipelines.ct.glenoid_circle import with_outline
 from pipelines.ct.glenoid_face import Face, find_face
+from pipelines.ct.glenoid_outline import en_face_view
 from pipelines.ct.glenoid_views import cut_views
 from pipelines.ct.humeral_head import fit_head
 from pipelines.ct.models import CtModels
+from pipelines.ct.muscle_values import withhold
 from pipelines.ct.posture import Head
 from pipelines.ct.sampling import Scan, corners
-from pipelines.findings import Glenoid, Points, Reason, Value, absent
+from pipelines.findings import Arm, Glenoid, Points, Reason, Value, absent
 from pipelines.images import Volume
 from pipelines.networks.store import LIMITS, Model, Settings
 
@@ -33,6 +35,9 @@ DEFAULT_LIMITS: Settings = {
         "glenoid_inclination": 6.0,
         "humeral_subluxation": 0.1,
         "csa": 3.0,
+        "height_mm": 2.0,
+        "width_mm": 2.0,
+        "bone_loss": 0.07,
     },
 }
 
@@ -43,16 +48,7 @@ SHORT_SCAPULA = Reason(
 CUT_FACE = Reason("scan_edge", "The glenoid reaches the edge of the scan.")
 METAL = Reason("metal", "Metal or very dense contrast lies at the glenoid.")
 NO_FACE = Reason("unsure_landmarks", "The glenoid's face could not be found with confidence.")
-INACCURATE = Reason("not_validated", "The models are not accurate enough to report it.")
-UNMARKED = {
-    HUMERAL_SUBLUXATION: Reason(
-        "no_humeral_head", "The scan holds too little of the humeral head, or the head is too deformed."
-    ),
-    CSA_ON_CT: Reason(
-        "no_acromion",
-        "The acromion's outer edge is cut off by the scan, or could not be found with confidence.",
-    ),
-}
+CONTRAST = Reason("dense_material", "Contrast in the joint may fill a defect, and then passes for bone.")
 
 
 def measure_glenoid(
@@ -60,6 +56,7 @@ def measure_glenoid(
     coarse: Scan,
     anatomy: Anatomy,
     rough_head: Head | None,
+    arm: Arm,
     artefacts: Artefacts,
     models: CtModels,
 ) -> tuple[Glenoid | None, list[Value]]:
@@ -71,12 +68,16 @@ def measure_glenoid(
         return None, absent(ON_BONES, NO_FACE)
     if reason := _doubt(face, anatomy, artefacts, limits):
         return None, absent(ON_BONES, reason)
+    view, outline_mm = en_face_view(volume, anatomy.frame, face)
+    if outline_mm is None:
+        return None, absent(ON_BONES, NO_FACE)
     acromion_mm = find_acromion(anatomy, face)
     head = fit_head(anatomy, rough_head.centre_mm) if rough_head else None
-    glenoid = Glenoid(face.centre_mm, face.normal, face.rim_mm, head, acromion_mm)
-    numbers = bone_numbers(glenoid)
-    values = [_value(row, numbers.get(row), limits) for row in ON_BONES]
-    return replace(glenoid, views=cut_views(volume, coarse, anatomy.frame, glenoid)), values
+    glenoid = with_outline(Glenoid(face.centre_mm, face.normal, face.rim_mm, head, acromion_mm), outline_mm)
+    values = bone_values(glenoid, arm, limits["uncertainty"])
+    if artefacts.arthrogram:
+        values = withhold(values, [BONE_LOSS], CONTRAST)
+    return replace(glenoid, views=(*cut_views(volume, coarse, anatomy.frame, glenoid), view)), values
 
 
 def limits_of(model: Model) -> Settings:
@@ -89,7 +90,8 @@ def _in_scan(anatomy: Anatomy, points_mm: Points) -> bool:
 
 def _doubt(face: Face, anatomy: Anatomy, artefacts: Artefacts, limits: Settings) -> Reason | None:
     # Behind the face, since there may be gas in the joint.
-    if not _in_scan(anatomy, (face.rim_mm - 2 * face.normal)[:, None] + _AROUND_MM):
+    marks_mm = np.vstack([face.surface_mm, *(face.rim_mm + _AROUND_MM[:, None])])
+    if not _in_scan(anatomy, marks_mm - 2 * face.normal):
         return CUT_FACE
     halfway_mm = (face.rim_mm + face.centre_mm) / 2
     on_face_mm = anatomy.frame.to_patient(np.vstack([face.rim_mm, halfway_mm, face.centre_mm]))
@@ -98,15 +100,5 @@ def _doubt(face: Face, anatomy: Anatomy, artefacts: Artefacts, limits: Settings)
     smallest, largest = limits["face_mm2"]
     behind_mm = halfway_mm - np.array([2, 4, 6])[:, None, None] * face.normal
     is_scapula = anatomy.sample(anatomy.shares["scapula"], behind_mm).max(axis=0).mean() > 0.5
-    if not is_scapula or not smallest <= face.area_mm2 <= largest or face.blur_mm > limits["blur_mm"]:
-        return NO_FACE
-    return None
-
-
-def _value(row: Measurement, number: float | None, limits: Settings) -> Value:
-    """A measurement that missed its target has no interval among the limits."""
-    if row.key not in limits["uncertainty"]:
-        return Value(row, reason=INACCURATE)
-    if number is None:
-        return Value(row, reason=UNMARKED[row])
-    return Value(row, number, limits["uncertainty"][row.key])
+    is_sure = smallest <= face.area_mm2 <= largest and face.blur_mm <= limits["blur_mm"]
+    return None if is_scapula and is_sure else NO_FACE

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipelines.ct.bone_angles import ON_BONES, bone_numbers, rim_normal
+from pipelines.ct.bone_angles import ON_BONES, bone_values, rim_normal
+from pipelines.ct.glenoid_circle import with_outline
 from pipelines.errors import InputError
 from pipelines.findings import (
     INJURY_CODES,
@@ -15,20 +16,20 @@ from pipelines.findings import (
     Plane,
     Points,
     Reason,
-    Value,
     absent,
 )
 
-NOT_MARKED = Reason("not_marked", "The reader has not set the marks for it.")
 FROM_RIM = Caution(
     "glenoid_corrected",
     "The reader set four points on the glenoid's rim, and its angles are those of the plane through them.",
     "glenoid",
 )
 # No mark mends these.
-_LASTING = ("partly_scanned", "not_validated", *INJURY_CODES)
+_LASTING = ("partly_scanned", "not_validated", "dense_material", *INJURY_CODES)
 # Far wider than any joint. They catch points that are swapped or astray.
 _ACROSS_RIM_MM, _HEAD_RADIUS_MM, _STEEPEST_DEG = (10, 70), (12, 40), 60
+# A point that has to move further than this shows that the traced outline was not the glenoid's.
+_FARTHEST_MM = 5.0
 
 
 def with_glenoid(
@@ -39,17 +40,17 @@ def with_glenoid(
     glenoid = finding.glenoid
     if rim_mm is not None:
         _check_rim(rim_mm)
-        glenoid = replace(glenoid_within(rim_mm), views=views_of(finding))
+        glenoid = replace(_with_rim(glenoid, rim_mm), views=views_of(finding))
         finding = replace(finding, cautions=(*finding.cautions, FROM_RIM))
     assert glenoid
     if head and not _HEAD_RADIUS_MM[0] < head.radius_mm < _HEAD_RADIUS_MM[1]:
         raise InputError(f"A sphere of {2 * head.radius_mm:.0f} mm across is no humeral head.")
     glenoid = replace(glenoid, head=head, acromion_mm=acromion_mm)
-    numbers, values = bone_numbers(glenoid), []
-    for before in map(finding.value, ON_BONES):
-        row, number = before.measurement, numbers.get(before.measurement)
-        if number != before.number and not (before.reason and before.reason.code in _LASTING):
-            values.append(Value(row, number, reason=NOT_MARKED if number is None else None))
+    values = []
+    for value in bone_values(glenoid, finding.arm):
+        before = finding.value(value.measurement)
+        if value.number != before.number and not (before.reason and before.reason.code in _LASTING):
+            values.append(value)
     return replace(finding.with_values(values), glenoid=glenoid)
 
 
@@ -60,6 +61,17 @@ def without_glenoid(finding: CuffFinding, reason: Reason) -> CuffFinding:
 
 def glenoid_within(rim_mm: Points) -> Glenoid:
     return Glenoid(rim_mm.mean(axis=0), rim_normal(rim_mm), rim_mm)
+
+
+def _with_rim(found: Glenoid | None, rim_mm: Points) -> Glenoid:
+    """Each part of the traced outline moves with the points beside it."""
+    glenoid = glenoid_within(rim_mm)
+    if not (found and found.en_face) or np.linalg.norm(rim_mm - found.rim_mm, axis=1).max() > _FARTHEST_MM:
+        return glenoid
+    outline_mm = found.en_face.outline_mm
+    pulls = np.linalg.norm(outline_mm[:, None] - found.rim_mm, axis=-1) ** -4
+    shifts_mm = pulls @ (rim_mm - found.rim_mm) / pulls.sum(axis=1, keepdims=True)
+    return with_outline(glenoid, outline_mm + shifts_mm)
 
 
 def views_of(finding: CuffFinding) -> tuple[Plane, ...]:

@@ -32,12 +32,13 @@ _USUAL_RIM_MM = np.array([[3, 18.5], [-3, -17], [13, -2], [-13, 2]])
 class Face:
     """In the scapular frame. `rim_mm` holds the superior, inferior, anterior and posterior rim.
 
-    `blur_mm` says how unsure the network is of the surface's depth.
+    `surface_mm` are points all over the face, and `blur_mm` says how unsure the network is of their depth.
     """
 
     centre_mm: Points
     normal: Points
     rim_mm: Points
+    surface_mm: Points
     area_mm2: float
     blur_mm: float
 
@@ -117,6 +118,7 @@ def _fit(logits: Tensor, grid: Grid, frame: Frame, scapula: Frame) -> Face | Non
         centre_mm=scapula.from_patient(frame.to_patient(centre)),
         normal=scapula.axes @ frame.axes.T @ normal / np.linalg.norm(normal),
         rim_mm=scapula.from_patient(frame.to_patient(rim)),
+        surface_mm=scapula.from_patient(frame.to_patient(points[island[near]])),
         area_mm2=float(shares.sum() * grid.voxel_mm**2),
         blur_mm=float(np.average(variance.numpy()[near], weights=shares) ** 0.5),
     )

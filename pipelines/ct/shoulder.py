@@ -104,7 +104,7 @@ def _measure(
     finding = finding.with_values(_beyond_section(finding, anatomy, models, artefacts))
     if finding.number(DEGENERATION, Muscle.SUPRASPINATUS) is not None:
         finding = measure_y_view(finding, volume, anatomy, models.outliner, artefacts)
-    glenoid, values = measure_glenoid(volume, coarse, anatomy, head, artefacts, models)
+    glenoid, values = measure_glenoid(volume, coarse, anatomy, head, finding.arm, artefacts, models)
     finding = withhold_injured(replace(finding.with_values(values), glenoid=glenoid), injuries)
     if not finding.glenoid:
         finding = replace(finding, joint_views=views_without_face(volume, coarse, anatomy))

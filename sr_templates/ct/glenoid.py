@@ -2,42 +2,56 @@
 
 from collections.abc import Iterator
 
-from pipelines.catalogue import reported
-from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
+from pipelines.catalogue.ct import (
+    BONE_LOSS,
+    CSA_ON_CT,
+    GLENOID_HEIGHT,
+    GLENOID_INCLINATION,
+    GLENOID_VERSION,
+    GLENOID_WIDTH,
+    HUMERAL_SUBLUXATION,
+)
 from pipelines.findings import Measured, Value
 from sr_templates.statements import Rank, Statement
 
 # About two standard deviations round our healthy shoulders' means. They order a summary, and are not shown.
 _USUAL = {
+    BONE_LOSS: (0, BONE_LOSS.detection_limit or 0),
     GLENOID_VERSION: (-10, 10),
     GLENOID_INCLINATION: (-4, 21),
     HUMERAL_SUBLUXATION: (0.35, 0.62),
     CSA_ON_CT: (26, 37),
 }
+# Each in full, and for a summary that would be too long.
+_PHRASES = {
+    GLENOID_VERSION: ("glenoid {direction} {size}", "{direction} {size}"),
+    GLENOID_INCLINATION: ("{direction} inclination {size}",) * 2,
+    HUMERAL_SUBLUXATION: (
+        "{size} of the head lies behind the scapular plane",
+        "head {size} behind scapular plane",
+    ),
+    CSA_ON_CT: ("critical shoulder angle {size}", "CSA {size}"),
+    GLENOID_HEIGHT: ("height {size}",) * 2,
+    GLENOID_WIDTH: ("width {size}",) * 2,
+    BONE_LOSS: ("anterior glenoid bone loss {size}", "glenoid bone loss {size}"),
+}
 
 
 def statements(finding: Measured) -> Iterator[Statement]:
+    if finding.value(GLENOID_VERSION).reason:
+        has_others = any(finding.number(row) is not None for row in _PHRASES)
+        yield Statement(Rank.OTHER, f"glenoid{' version' * has_others} not measured")
     for row, (low, high) in _USUAL.items():
         value = finding.value(row)
-        if value.number is None:
-            if value.reason and row == GLENOID_VERSION:
-                yield Statement(Rank.OTHER, "glenoid not measured")
-        elif low <= value.number < high:
+        if value.number is not None and low <= value.number < high:
             yield Statement(Rank.OTHER, bone_phrase(value), "")
-        else:
-            yield Statement(Rank.ABNORMAL, bone_phrase(value), bone_phrase(Value(row, value.number)))
+        elif value.number is not None:
+            yield Statement(Rank.ABNORMAL, bone_phrase(value), bone_phrase(value, brief=True))
 
 
-def bone_values(finding: Measured) -> list[Value]:
-    return [value for value in reported(finding.values) if value.measurement.group.read_on == "bone"]
-
-
-def bone_phrase(value: Value) -> str:
+def bone_phrase(value: Value, brief: bool = False) -> str:
     row, number = value.measurement, value.number or 0
-    size, direction = row.size(number, value.uncertainty), row.direction(number)
-    return {
-        GLENOID_VERSION: f"glenoid {direction or 'version'} {size}",
-        GLENOID_INCLINATION: f"{direction or 'glenoid'} inclination {size}",
-        HUMERAL_SUBLUXATION: f"{size} of the head lies behind the scapular plane",
-        CSA_ON_CT: f"critical shoulder angle {size}",
-    }[row]
+    if row.detection_limit and number < row.detection_limit:
+        return f"{_PHRASES[row][brief].format(size='').rstrip()}: {value.text}"
+    direction = row.direction(number) or ("version" if row == GLENOID_VERSION else "glenoid")
+    return _PHRASES[row][brief].format(size=row.size(number, value.uncertainty), direction=direction)

@@ -84,9 +84,15 @@ class Canvas:
             self.image.paste(ink, (x + left, y + top), mask)
 
     def paragraph(
-        self, words: str, size: int, colour: Colour = palette.TEXT, bold: bool = False, left: int = MARGIN
+        self,
+        words: str,
+        size: int,
+        colour: Colour = palette.TEXT,
+        bold: bool = False,
+        left: int = MARGIN,
+        width: int = 0,
     ) -> None:
-        for line in _wrap(words, size, bold, WIDTH - MARGIN - left):
+        for line in _wrap(words, size, bold, width or WIDTH - MARGIN - left):
             self.make_room(2 * size)
             self.text((left, self.y + size), line, size, colour, bold)
             self.y += round(1.3 * size)

@@ -1,29 +1,38 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from pipelines.catalogue import ct
 from pipelines.ct.bone_angles import bone_numbers, rim_normal
+from pipelines.ct.glenoid_circle import with_outline
 from pipelines.ct.glenoid_views import cut_views
 from pipelines.ct.sampling import Scan
-from pipelines.findings import Ellipsoid, Glenoid, Value, absent
+from pipelines.findings import Ellipsoid, Glenoid, Plane, Value, absent
 from pipelines.images import Volume
 from sr_templates import palette
 from sr_templates.pictures.figure import render_all
+from tests.pipelines.ct.test_glenoid_circle import pear
 from tests.sr_templates.examples import CUT, cuff, frame, items, numbers, of_kind, results, texts
 
 CENTRE = np.array([20.0, 9, -3])
-AXIAL, EDGE_ON = np.s_[96:536, 32:428], np.s_[96:536, 852:1248]
+EN_FACE, AXIAL, EDGE_ON = np.s_[96:636, 32:632], np.s_[96:636, 648:1248], np.s_[790:1290, 648:1248]
 
 
-def retroverted(side):
+def retroverted(side, loss=0.0):
     """By 25°, with the head behind the scapular plane."""
     turn = Rotation.from_euler("z", -25, degrees=True).apply
     rim = CENTRE + turn([[0, 0, 18], [0, 0, -18], [0, 14, 0], [0, -14, 0]])
     head = Ellipsoid(CENTRE + turn([24, 0, 0]), 22 * np.eye(3))
     marks = (CENTRE, rim_normal(rim), rim, head, CENTRE + turn([30, -10, 32]))
     volume = Volume("", np.zeros((4, 4, 4), np.int16), np.eye(4), 1)
-    glenoid = Glenoid(*marks, cut_views(volume, Scan.of(volume), frame(side), Glenoid(*marks)))
+    views = cut_views(volume, Scan.of(volume), frame(side), Glenoid(*marks))
+    front, up = turn([[0, 1, 0], [0, 0, 1]]) @ frame(side).axes
+    en_face = Plane(
+        np.zeros((121, 121), "f"), 0.5, frame(side).to_patient(CENTRE) + 30 * (front + up), -front, -up
+    )
+    glenoid = with_outline(Glenoid(*marks, (*views, en_face)), CENTRE + turn(pear(loss).en_face.outline_mm))
     values = [Value(row, number, 0.05) for row, number in bone_numbers(glenoid).items()]
     return cuff(side, glenoid=glenoid).with_values(values)
 
@@ -50,6 +59,19 @@ def test_a_withheld_value_has_no_line():
     assert len(pixels(finding.with_values(absent([ct.CSA_ON_CT], CUT)), EDGE_ON, palette.ANGLE)) == 0
 
 
+@pytest.mark.parametrize("side", "RL")
+def test_a_defect_is_drawn_on_the_left_of_the_en_face_view(side):
+    intact, lost = (pixels(retroverted(side, loss), EN_FACE, palette.ANGLE) for loss in (0, 0.25))
+    assert len(lost) > len(intact) + 100
+    assert lost[:, 0].mean() < intact[:, 0].mean() - 10
+
+
+def test_a_finding_that_was_stored_without_the_en_face_view_is_drawn():
+    finding = retroverted("R")
+    stored = replace(finding, glenoid=replace(finding.glenoid, views=finding.glenoid.views[:3], en_face=None))
+    assert len(pixels(stored, EN_FACE, palette.GAP)) > 300
+
+
 def test_the_glenoid_goes_out_as_a_second_key_image_and_with_its_definitions():
     sent = results(retroverted("R"))
     first, second = of_kind(sent, "key_image")
@@ -59,5 +81,6 @@ def test_the_glenoid_goes_out_as_a_second_key_image_and_with_its_definitions():
     [report] = of_kind(sent, "report")
     stated = numbers(*items(report, "SCAPULA_ANGLES"))
     assert (stated["GLENOID_VERSION"], stated["SUBLUXATION_U90"]) == (-25, 0.05)
+    assert (stated["GLENOID_HEIGHT"], stated["BONE_LOSS_U90"]) == (36, 5)
     assert "A centred head has half" in " ".join(texts(report))
     assert list(render_all(cuff())) == [""]

@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
+from pipelines.catalogue.ct import (
+    CSA_ON_CT,
+    GLENOID_HEIGHT,
+    GLENOID_INCLINATION,
+    GLENOID_VERSION,
+    GLENOID_WIDTH,
+    HUMERAL_SUBLUXATION,
+)
 from pipelines.ct.bone_angles import bone_numbers, rim_normal
 from pipelines.findings import Ellipsoid, Glenoid
 
@@ -12,7 +19,9 @@ ACROMION = np.array([50 * np.tan(np.radians(33)), -15, 32])
 
 def turned(axis, degrees):
     turn = Rotation.from_euler(axis, degrees, degrees=True).apply
-    return bone_numbers(Glenoid(np.zeros(3), rim_normal(turn(RIM)), turn(RIM), acromion_mm=turn(ACROMION)))
+    numbers = bone_numbers(Glenoid(np.zeros(3), rim_normal(turn(RIM)), turn(RIM), acromion_mm=turn(ACROMION)))
+    assert (numbers.pop(GLENOID_HEIGHT), numbers.pop(GLENOID_WIDTH)) == pytest.approx((36, 28))
+    return numbers
 
 
 def test_a_glenoid_that_faces_backwards_has_a_negative_version_and_the_same_csa():

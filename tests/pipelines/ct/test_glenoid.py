@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
+from pipelines.catalogue.ct import (
+    BONE_LOSS,
+    CSA_ON_CT,
+    GLENOID_HEIGHT,
+    GLENOID_INCLINATION,
+    GLENOID_VERSION,
+    GLENOID_WIDTH,
+    HUMERAL_SUBLUXATION,
+)
 from pipelines.ct import glenoid_face
 from pipelines.ct.anatomy import Anatomy, segment
 from pipelines.ct.artefacts import Artefacts
@@ -15,9 +23,10 @@ from pipelines.ct.humeral_head import fit_head
 from pipelines.ct.models import CtModels
 from pipelines.ct.posture import find_head
 from pipelines.ct.sampling import Grid, Scan, frame_affine, in_patient
-from pipelines.findings import Frame
+from pipelines.findings import Arm, Frame
 from pipelines.images import Volume
 from pipelines.networks.store import LIMITS
+from training.ct.evaluation.defects import Defect
 from training.ct.evaluation.warps import JointWarp, with_osteophytes
 from training.demo.mean_shoulder import GRID as PHANTOM
 from training.demo.mean_shoulder import MeanShoulder
@@ -36,16 +45,16 @@ class Joint:
     anatomy: Anatomy
     models: CtModels
 
-    def measure(self, metal_mm=(), limits=None):
+    def measure(self, metal_mm=(), limits=None, arm=Arm.DOWN, arthrogram=False):
         """The marks, and for each measurement its value."""
         models, metal_mm = self.models, self.anatomy.frame.to_patient(np.reshape(metal_mm, (-1, 3)))
         if limits is not None:
             settings = {**models.glenoid.settings, LIMITS: limits}
             models = replace(models, glenoid=replace(models.glenoid, settings=settings))
-        artefacts = Artefacts(metal_mm, False, False, np.zeros((0, 0), bool))
+        artefacts = Artefacts(metal_mm, False, arthrogram, np.zeros((0, 0), bool))
         coarse = Scan.of(self.volume, voxel_mm=2)
         marks, values = measure_glenoid(
-            self.volume, coarse, self.anatomy, find_head(self.anatomy), artefacts, models
+            self.volume, coarse, self.anatomy, find_head(self.anatomy), arm, artefacts, models
         )
         return marks, {value.measurement: value for value in values}
 
@@ -95,6 +104,7 @@ def everything(code):
 
 def test_the_mean_shoulder_reads_as_the_mean_of_its_labels_on_either_side(scan, before):
     labelled = {GLENOID_VERSION: -1, GLENOID_INCLINATION: 10, HUMERAL_SUBLUXATION: 0.5, CSA_ON_CT: 33}
+    labelled |= {GLENOID_HEIGHT: 36, GLENOID_WIDTH: 30, BONE_LOSS: 0}
     _, left = scan(JointWarp(), LEFT).measure()
     for row, value in left.items():
         assert value.number == pytest.approx(labelled[row], abs=value.uncertainty)
@@ -108,6 +118,28 @@ def test_a_retroverted_biconcave_glenoid_with_osteophytes_reads_its_known_change
     true_change = -22 - np.degrees(np.arctan(4 / 28))
     assert after[GLENOID_VERSION].number - before[GLENOID_VERSION] == pytest.approx(true_change, abs=2)
     assert after[HUMERAL_SUBLUXATION].number > before[HUMERAL_SUBLUXATION] + 0.15
+    assert after[BONE_LOSS].text == "none detected"
+
+
+@pytest.mark.parametrize(
+    "defect", [Defect(0.15, 40, cortex_hu=400), Defect(0.25), Defect(0.33, 20, curvature=0.03, lean_deg=20)]
+)
+def test_a_defect_in_the_front_reads_its_width_and_does_not_move_the_head(joint, before, defect):
+    volume = defect.of_volume(joint.volume, RIGHT, joint.measure()[0])
+    after = {row: value.number for row, value in replace(joint, volume=volume).measure()[1].items()}
+    assert after[BONE_LOSS] == pytest.approx(defect.loss, abs=DEFAULT_LIMITS["uncertainty"]["bone_loss"])
+    assert after[HUMERAL_SUBLUXATION] == pytest.approx(before[HUMERAL_SUBLUXATION], abs=0.02)
+    assert after[GLENOID_HEIGHT] == pytest.approx(before[GLENOID_HEIGHT], abs=1.5)
+    assert after[GLENOID_WIDTH] < before[GLENOID_WIDTH]
+
+
+@pytest.mark.parametrize(("arm", "code"), [(Arm.RAISED, "arm_raised"), (Arm.UNKNOWN, "arm_unknown")])
+def test_subluxation_needs_the_arm_down(joint, arm, code):
+    assert joint.withheld(arm=arm) == {HUMERAL_SUBLUXATION: code}
+
+
+def test_an_arthrogram_gives_no_bone_loss(joint):
+    assert joint.withheld(arthrogram=True) == {BONE_LOSS: "dense_material"}
 
 
 def test_a_face_that_is_tilted_upwards_gains_inclination_and_csa(scan, before):
@@ -158,6 +190,13 @@ def test_an_acromion_whose_mask_misses_the_bones_edge_gives_no_csa(joint):
 def test_a_scan_in_which_the_face_cannot_be_seen_gets_no_number(joint):
     blank = replace(joint.volume, hu=np.full(FINE.shape, 40, np.int16))
     assert replace(joint, volume=blank).withheld() == everything("unsure_landmarks")
+
+
+def test_a_face_that_is_drawn_where_the_ct_values_show_no_bone_is_withheld(joint, monkeypatch):
+    face = glenoid_face.find_face(joint.volume, joint.anatomy, joint.models.glenoid)
+    monkeypatch.setattr("pipelines.ct.glenoid.find_face", lambda *_: face)
+    destroyed = replace(joint.volume, hu=np.where(FINE.points()[..., 2] < -5, 40, joint.volume.hu))
+    assert replace(joint, volume=destroyed).withheld() == everything("unsure_landmarks")
 
 
 def test_a_face_that_does_not_stay_put_is_withheld(joint, monkeypatch):
