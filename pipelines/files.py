@@ -58,15 +58,12 @@ def read_itk_image(image: Any, source: str) -> Volume | Radiograph:
         grey = values.reshape(size[1], size[0], -1)[..., :3].mean(axis=2, dtype=np.float32)
         pixels = grey / np.float32(255) if values.dtype == np.uint8 else _stretched(np.nan_to_num(grey))
         return Radiograph(source, pixels, pixel_aspect=image.GetSpacing()[1] / image.GetSpacing()[0])
-    slices, rows, columns, layers = (
-        *size[2::-1],
-        int(np.prod(size[3:])) * image.GetNumberOfComponentsPerPixel(),
-    )
+    columns, rows, slices, *others = size
     check_size(rows, columns, slices)
     steps = np.reshape(image.GetDirection(), (len(size), -1)) * image.GetSpacing()
     to_patient = np.vstack([np.c_[steps[:3, 2::-1], image.GetOrigin()[:3]], [0, 0, 0, 1]])
     check_placed(to_patient)
-    shape = slices, rows, columns, layers
+    shape = slices, rows, columns, int(np.prod(others)) * image.GetNumberOfComponentsPerPixel()
     return _volume(source, shape, to_patient, values.reshape(shape))
 
 

@@ -101,7 +101,8 @@ def _open_nifti(path: Path) -> VoxelFile:
         _check_same_size(stated, steps, "its pixdim", "its sform")
     if sform is not None and qform is not None:
         _check_same_axes(qform[:3, :3], sform[:3, :3])
-    columns, rows, slices, *layers = (*image.shape, 1)
+    shape: tuple[int, ...] = (*image.shape, 1)
+    columns, rows, slices, *layers = shape
     planes = (image.dataobj[:, :, index] for index in range(slices)) if layers else iter([image.dataobj[:]])
     return VoxelFile(
         (slices, rows, columns, int(np.prod(layers))),
