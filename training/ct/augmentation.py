@@ -1,5 +1,7 @@
 """Variations of shape, field and image quality for the 3D networks."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
@@ -23,8 +25,8 @@ def smooth_field(channels: int, cells: int, shape: torch.Size) -> Tensor:
     return functional.interpolate(coarse, size=shape, mode="trilinear", align_corners=True)[0]
 
 
-def bend(points: Tensor, amplitude_mm: float) -> Tensor:
-    return points + amplitude_mm * smooth_field(3, 4, points.shape[:3]).movedim(0, -1)
+def bend(points: Tensor, amplitude_mm: float, cells: int = 4) -> Tensor:
+    return points + amplitude_mm * smooth_field(3, cells, points.shape[:3]).movedim(0, -1)
 
 
 def wear_glenoid(points_las_mm: Tensor, rng: np.random.Generator) -> Tensor:
@@ -69,8 +71,35 @@ def inject_contrast(hu: Tensor, points_las_mm: Tensor, bones: Tensor, rng: np.ra
     return hu.maximum(hu.lerp(torch.tensor(contrast_hu), filled * (1 - bones.abs()) * (hu > -300)))
 
 
-def blurred(values: Tensor) -> Tensor:
-    for axis in range(3):
+def vary_bone(hu: Tensor, bone: Tensor, rng: np.random.Generator) -> Tensor:
+    """Sound bone of another patient: fatty or mottled marrow, patchy osteopenia, and a dense line such as
+    the scar of a growth plate. `bone` is each voxel's share of it."""
+    fatty_marrow = rng.uniform(0, 170) * (2 * bone - 1).clamp(0, 1) * ((400 - hu) / 250).clamp(0, 1)
+    hu, depth = (hu - fatty_marrow).maximum(hu.clamp(max=-90)), blurred(bone)
+    density = (rng.normal(-0.05, 0.2) + rng.uniform(0, 0.35) * smooth_field(1, 6, hu.shape)[0]).exp()
+    hu = hu + (4 * depth).clamp(max=1) * (density - 1) * (hu - 40).clamp(min=0)
+    mottling = rng.exponential(25) * smooth_field(1, int(rng.integers(5, 20)), hu.shape)[0]
+    if rng.random() < 0.3:
+        mottling += rng.uniform(100, 900) * (1 - 9 * smooth_field(1, 4, hu.shape)[0].abs()).clamp(min=0)
+    return hu + (3 * depth - 2).clamp(min=0) * mottling
+
+
+def add_streaks(hu: Tensor, offsets_mm: Tensor, rng: np.random.Generator) -> Tensor:
+    """Parallel bright and dark bands in a slab, as from metal or a vein full of contrast."""
+    across, height, _ = (offsets_mm @ hu.new_tensor(random_turn(rng, 90))).unbind(dim=-1)
+    bands = (across * rng.uniform(0.3, 1.2) + smooth_field(1, 4, hu.shape)[0]).sin()
+    return hu + rng.uniform(20, 200) * bands * (height.abs() < rng.uniform(4, 14))
+
+
+def change_sharpness(hu: Tensor, rng: np.random.Generator) -> Tensor:
+    """Thicker slices, or a softer or sharper kernel."""
+    thicker = rng.random() < 0.4
+    softer = blurred(hu, [int(rng.integers(3))] if thicker else range(3))
+    return hu.lerp(softer.where(~softer.isnan(), hu), 1.0 if thicker else rng.uniform(-0.8, 0.7))
+
+
+def blurred(values: Tensor, axes: Iterable[int] = range(3)) -> Tensor:
+    for axis in axes:
         lines = values.movedim(axis, 0)
         padded = torch.cat([lines[:1], lines, lines[-1:]])
         values = ((padded[:-2] + lines + padded[2:]) / 3).movedim(0, axis)

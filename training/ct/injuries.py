@@ -193,7 +193,8 @@ def _dissolve(bone: int, region: Region, is_injury: bool, rng: np.random.Generat
         before, inside = sampler(at), _step(region(at))
         broken = before.broken.clone()
         if is_injury:
-            broken[bone] += 3 * blurred(inside * before.bones[bone])
+            # Marrow looks like soft tissue, so its loss alone cannot be seen.
+            broken[bone] += 5 * blurred(inside * before.bones[bone] * (before.hu > 130))
         return replace(_removed(before, [bone], inside, filling(at)), broken=broken.clamp(max=1))
 
     return lambda sampler: lambda at: sample(sampler, at)
@@ -258,7 +259,7 @@ def destroy_bone(skeleton: Skeleton, rng: np.random.Generator) -> Site:
 
 def move_humerus(skeleton: Skeleton, rng: np.random.Generator) -> Site:
     """Out of the socket in any direction but upwards, or only as far as in an arthritic joint."""
-    if rng.random() < 0.3:
+    if rng.random() < 0.5:
         shift = rng.normal([-2.5, -2, 2], [1, 5, 4])
     else:
         angle, reach = rng.uniform(-3.6, 0.4), rng.uniform(18, 42)
@@ -271,7 +272,7 @@ def move_humerus(skeleton: Skeleton, rng: np.random.Generator) -> Site:
 def lose_rim(skeleton: Skeleton, rng: np.random.Generator) -> Site:
     """Bone loss without a fragment, which is no fracture."""
     rim, outward = skeleton.on_rim(rng.normal(-0.3, 0.4) if rng.random() < 0.8 else rng.normal(3.3, 0.4))
-    place = rim - rng.uniform(2, 11) * outward
+    place = rim - rng.uniform(3, 12) * outward
     normal = outward + np.array([rng.uniform(-0.1, 0.5), 0, 0])
     return place, _dissolve(SCAPULA, _beyond(place, normal, rng, rng.uniform(17, 28)), False, rng)
 
@@ -304,14 +305,14 @@ def roughen_joint(skeleton: Skeleton, rng: np.random.Generator) -> Site:
 
 # How often each is drawn.
 CHANGES: dict[Callable[[Skeleton, np.random.Generator], Site], float] = {
-    break_glenoid: 0.17,
-    break_neck: 0.11,
-    break_scapula: 0.15,
-    break_head: 0.12,
-    break_humerus: 0.11,
-    destroy_bone: 0.09,
-    move_humerus: 0.13,
-    lose_rim: 0.07,
+    break_glenoid: 0.13,
+    break_neck: 0.12,
+    break_scapula: 0.2,
+    break_head: 0.1,
+    break_humerus: 0.13,
+    destroy_bone: 0.07,
+    move_humerus: 0.11,
+    lose_rim: 0.09,
     roughen_joint: 0.05,
 }
 _AT_JOINT = (break_glenoid, break_head, break_humerus, move_humerus, lose_rim, roughen_joint)

@@ -15,14 +15,16 @@ from pipelines.ct.sampling import Grid
 from pipelines.findings import Muscle, Points
 from pipelines.networks.store import Model
 from training.ct.augmentation import (
+    add_streaks,
     bend,
-    blurred,
+    change_sharpness,
     cut_field,
     degenerate,
     inject_contrast,
     random_build,
     random_turn,
     rescan,
+    vary_bone,
     waste,
     wear_glenoid,
 )
@@ -115,16 +117,18 @@ def _sample(
 ) -> Batch:
     place_mm, sampler = draw_injury(skeleton, rng)
     # Some patches show the place unharmed, so that the place alone says nothing.
-    if (lot := rng.random()) < 0.35:
+    if (lot := rng.random()) < 0.3:
         sampler = skeleton.sample
-    if lot < 0.22:
+    if lot < 0.18:
         place_mm = rng.normal(*_PLACES_MM[rng.choice(3, p=[0.2, 0.55, 0.25])])
     grid = _patch(rng.normal(place_mm, 10))
     # A broken scapula may have only the locator's rough frame.
     roughness = 2.2 if rng.random() < 0.2 else 1.0
     linear = random_turn(rng, 3.5 * roughness) @ random_build(rng)
     shift = rng.normal(0, 1.5 * roughness, 3)
-    source = bend(grid @ grid.new_tensor(linear.T) + grid.new_tensor(shift), rng.uniform(0.5, 2.5))
+    source = bend(grid @ grid.new_tensor(linear.T) + grid.new_tensor(shift), rng.uniform(0.5, 3.5))
+    # Without these finer changes, the network learns the few shoulders by heart and calls others broken.
+    source = bend(source, rng.uniform(0, 1.3), cells=8)
     if rng.random() < 0.35:
         source = wear_glenoid(source, rng)
     patch = sampler(source)
@@ -158,10 +162,8 @@ def _vary_tissues(
     patch: Patch, source: Tensor, nearest: Tensor, rng: np.random.Generator
 ) -> tuple[Tensor, Tensor]:
     """The CT values with other marrow, muscle, contrast and field, and where deltoid was laid."""
-    hu, share = patch.hu, patch.bones[0] - patch.bones[1]
-    deltoid = torch.zeros(hu.shape, dtype=torch.bool)
-    fatty_marrow = rng.uniform(0, 170) * (2 * share.abs() - 1).clamp(0, 1) * ((400 - hu) / 250).clamp(0, 1)
-    hu = (hu - fatty_marrow).maximum(hu.clamp(max=-90))
+    share = patch.bones[0] - patch.bones[1]
+    hu, deltoid = vary_bone(patch.hu, share.abs(), rng), torch.zeros(share.shape, dtype=torch.bool)
     if rng.random() < 0.5:
         hu, deltoid = drape_deltoid(hu, source, (nearest > 0) | (share.abs() > 0.1), rng)
     if (lot := rng.random()) < 0.15:
@@ -172,10 +174,11 @@ def _vary_tissues(
     if rng.random() < (0.12 if patch.broken.any() else 0.45):
         hu = inject_contrast(hu, source, share, rng)
     # A scanner blurs a fracture's edge like any other, so sharpness must not give it away.
-    if rng.random() < 0.5:
-        softer = blurred(hu)
-        hu = hu.lerp(softer.where(~softer.isnan(), hu), rng.uniform(0, 0.7))
-    return (cut_field(hu, source, rng, 30) if rng.random() < 0.45 else hu), deltoid
+    if rng.random() < 0.65:
+        hu = change_sharpness(hu, rng)
+    if rng.random() < 0.12:
+        hu = add_streaks(hu, source - source.new_tensor(rng.normal([30, 10, 0], 10)), rng)
+    return (cut_field(hu, source, rng, 30) if rng.random() < 0.3 else hu), deltoid
 
 
 def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
