@@ -1,7 +1,7 @@
 """What the pipelines report. Millimetres are LPS; pixels are (column, row) from the first pixel's centre."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
@@ -240,12 +240,14 @@ class Tissues:
 @dataclass(frozen=True)
 class FatReferences:
     """What lean muscle and fat read in one scan. `doubt_hu` grows as the muscle round the cuff gets darker
-    than healthy muscle can be, and `assumed` says that it no longer sets `muscle_hu`."""
+    than healthy muscle can be, and `assumed` says that it no longer sets `muscle_hu`. Bone adds
+    `brightening_hu` to each lean muscle on the section."""
 
     muscle_hu: float = 55.0
     fat_hu: float = -100.0
     doubt_hu: float = 0.0
     assumed: bool = False
+    brightening_hu: Mapping[Muscle, float] = field(default_factory=dict)
 
     @property
     def range_hu(self) -> float:

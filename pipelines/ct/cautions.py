@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipelines.catalogue.ct import DEGENERATION, SECONDARY_BONE
+from pipelines.catalogue.ct import DEGENERATION, DETECTION_LIMITS, SECONDARY_BONE
 from pipelines.ct.composition import detached_share
 from pipelines.ct.fat_fraction import THIN_MM
 from pipelines.findings import Arm, Caution, CuffFinding, Muscle
@@ -72,8 +72,9 @@ def tissue_cautions(finding: CuffFinding) -> Iterator[Caution]:
                     f"Fat parts {share:.0%} of {muscle.label} from the rest, so that it counts as atrophy.",
                     muscle,
                 )
-    has_ratios = finding.number(DEGENERATION, Muscle.INFRASPINATUS) is not None
-    if has_ratios and (share := _notch_fat_share(finding)) >= NOTABLE_SHARE:
+    # Only where that fat decides whether anything is detected: in a diseased muscle it would reassure.
+    excess = (finding.number(DEGENERATION, Muscle.INFRASPINATUS) or 0) - DETECTION_LIMITS[DEGENERATION]
+    if excess >= 0 and (share := _notch_fat_share(finding)) > max(excess, NOTABLE_SHARE):
         yield Caution(
             "notch_fat",
             f"Fat at the notch, where some is normal, makes up {share:.0%} of infraspinatus.",

@@ -4,35 +4,82 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.findings import Mask, Ratios, Thresholds, Tissues
+from pipelines.findings import Mask, Plane, Ratios, Thresholds, Tissues
+
+# The blurred edges of bone and of neighbouring muscles pass for muscle within these distances.
+BY_OUTLINE_MM, BY_BONE_MM = 1.0, 1.7
+# Fascia is darker than this share of the way from the fat threshold to the muscle's median.
+PLAINLY_MUSCLE = 0.3
+# A speck never counts. Small pieces count only if together they are more than the fossa's vessels.
+SPECK_MM2, VESSELS_MM2 = 2.0, 20.0
+CLOSING_RADIUS_MM = 12.0
+# By the envelope's share of fat that is open to its surface: half the width of the lobules to expect there.
+OPEN_FAT_SHARES, LOBULE_RADII_MM = (0.05, 0.25), (0.0, 2.5)
 
 
 def largest_island(mask: Mask) -> Mask:
     """The largest 4-connected piece once holes are filled."""
     result = np.zeros_like(mask)
-    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    if width:
-        box = np.s_[top : top + height, left : left + width]
-        _, spaces = cv2.connectedComponents(
-            np.pad(~mask[box], 1, constant_values=True).view(np.uint8), connectivity=4
-        )
-        _, islands = cv2.connectedComponents(
-            (spaces != spaces[0, 0])[1:-1, 1:-1].astype(np.uint8), connectivity=4
-        )
+    if mask.any():
+        islands = _pieces(_filled(mask[box := _box(mask)]))
         result[box] = islands == 1 + np.bincount(islands.ravel())[1:].argmax()
     return result
 
 
-def envelope(muscle: Mask) -> Mask:
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (21, 21))
-    return largest_island(cv2.morphologyEx(muscle.view(np.uint8), cv2.MORPH_CLOSE, disc).view(bool))
+def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Thresholds) -> Mask:
+    """All the pieces of a muscle, with the fat between them. `solid` is what is not fat in the outline."""
+
+    def within(mask: Mask, distance_mm: float) -> Mask:
+        distances = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        return distances * section.pixel_mm <= distance_mm
+
+    def larger_pieces(mask: Mask, least_mm2: float) -> Mask:
+        """The largest is always among them."""
+        areas_mm2 = np.bincount((pieces := _pieces(mask)).ravel())[1:] * section.pixel_mm**2
+        return np.append(False, areas_mm2 >= min(least_mm2, areas_mm2.max(initial=0)))[pieces]
+
+    if not solid.any():
+        return solid
+    box, room = _box(premorbid, margin=5), round(CLOSING_RADIUS_MM / section.pixel_mm) + 2
+    hu, inside, own = np.pad(section.hu[box], room), np.pad(premorbid[box], room), np.pad(solid[box], room)
+    least_hu = np.interp(PLAINLY_MUSCLE, (0, 1), (thresholds.fat_below_hu, np.median(hu[own])))
+    blurred = within(~inside, BY_OUTLINE_MM) | within(hu > thresholds.bone_above_hu, BY_BONE_MM)
+    if not (cores := larger_pieces(own & ~blurred & (hu >= least_hu), SPECK_MM2)).any():
+        return largest_island(solid)
+    pieces = _pieces(own)
+    muscle = np.isin(pieces, pieces[cores])
+    large = larger_pieces(muscle, VESSELS_MM2)
+    if np.count_nonzero(muscle & ~large) * section.pixel_mm**2 < VESSELS_MM2:
+        muscle = large
+    plain = muscle & within(cores, BY_OUTLINE_MM)
+    closed = _filled(plain | ~within(~within(plain, CLOSING_RADIUS_MM), CLOSING_RADIUS_MM))
+    # Marbling reaches a muscle's surface too, so fat there is atrophy only where it is wider than a lobule.
+    if radius_mm := np.interp((~_filled(own))[closed].mean(), OPEN_FAT_SHARES, LOBULE_RADII_MM):
+        closed |= ~within(~within(closed | ~inside, radius_mm), radius_mm + section.pixel_mm)
+    result = np.zeros_like(solid)
+    result[box] = (closed | muscle)[room:-room, room:-room]
+    return result
+
+
+def _box(mask: Mask, margin: int = 0) -> tuple[slice, slice]:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return np.s_[max(0, top - margin) : top + height + margin, max(0, left - margin) : left + width + margin]
+
+
+def _pieces(mask: Mask) -> NDArray[np.int32]:
+    return np.asarray(cv2.connectedComponents(mask.astype(np.uint8), connectivity=4)[1], np.int32)
+
+
+def _filled(mask: Mask) -> Mask:
+    spaces = _pieces(np.pad(~mask, 1, constant_values=True))
+    return (spaces != spaces[0, 0])[1:-1, 1:-1]
 
 
 def classify_tissues(
-    hu: NDArray[np.float32], premorbid: Mask, thresholds: Thresholds, contrast: Mask | None = None
+    section: Plane, premorbid: Mask, thresholds: Thresholds, contrast: Mask | None = None
 ) -> Tissues:
     """Pixels of `contrast` count as nothing. Each joins or parts islands as its nearest tissue would."""
-    counted = premorbid if contrast is None else premorbid & ~contrast
+    hu, counted = section.hu, premorbid if contrast is None else premorbid & ~contrast
     solid = counted & (hu >= thresholds.fat_below_hu)
     if (left_out := premorbid & ~counted).any():
         to_solid, to_fat = (
@@ -40,8 +87,10 @@ def classify_tissues(
             for tissue in (solid, counted & ~solid)
         )
         solid |= left_out & (to_solid < to_fat)
-    rule = envelope if thresholds.remaining_muscle == "envelope" else largest_island
-    remaining = rule(solid) & counted
+    if thresholds.remaining_muscle == "envelope":
+        remaining = counted & envelope(section, premorbid, solid, thresholds)
+    else:
+        remaining = counted & largest_island(solid)
     return Tissues(
         premorbid=premorbid,
         remaining=remaining,

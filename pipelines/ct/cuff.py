@@ -119,12 +119,12 @@ def _with_intervals(
     limits: MuscleLimits,
 ) -> list[Value]:
     given = [each.measurement for each in values if each.number is not None]
-    alternatives = [composition(other.finding, other.tissues(muscle)) for other in others]
+    alternatives = [composition(other.finding, muscle, other.tissues(muscle)) for other in others]
     if not (alternatives := [each for each in alternatives if each and np.isfinite(each[FAT_FRACTION])]):
         return withhold(values, FROM_CT_VALUES, TOO_UNCERTAIN)
     hidden_fat = hidden_fat_share(finding, tissues)
     margins = estimate_margins(
-        composition(finding, tissues), alternatives, hidden_fat, muscle, finding.references, limits
+        composition(finding, muscle, tissues), alternatives, hidden_fat, muscle, finding.references, limits
     )
     values = [
         each if each.reason else replace(each, uncertainty=margins.get(each.measurement)) for each in values

@@ -4,8 +4,8 @@ import numpy as np
 
 from pipelines.findings import CuffFinding, FatReferences, Muscle, Tissues
 
-# How far a healthy muscle's mean may lie from the reference, 9 times in 10. Bone brightens what it
-# surrounds, and it surrounds supraspinatus.
+# How far a healthy muscle's mean may lie from the reference, 9 times in 10. Bone surrounds
+# supraspinatus, and the correction for its brightening is rough.
 HEALTHY_SPREAD_HU = {muscle: 18.0 if muscle is Muscle.SUPRASPINATUS else 11.0 for muscle in Muscle}
 LEAST_MARGIN = 0.01
 # Blur lifts thin fat to just over the threshold. By slice thickness, this share of such pixels may be fat.
@@ -15,9 +15,9 @@ SLICES_MM, HIDDEN_SHARES = (THIN_MM, 2.0, 2.5, 3.75), (0, 0.375, 0.375, 0.75)
 _FULL_WIDTH_PER_SIGMA = 2.355
 
 
-def fat_fraction(mean_hu: float, references: FatReferences) -> float:
+def fat_fraction(mean_hu: float, references: FatReferences, brightening_hu: float = 0.0) -> float:
     """Only the mean is clipped: clipping each pixel would turn noise into fat."""
-    return float(np.clip((references.muscle_hu - mean_hu) / references.range_hu, 0, 1))
+    return float(np.interp(mean_hu, (references.fat_hu, references.muscle_hu + brightening_hu), (1, 0)))
 
 
 def reference_margin(fraction: float, muscle: Muscle, references: FatReferences) -> float:

@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipelines.catalogue.ct import FAT_FRACTION, RATIOS
+from pipelines.catalogue.ct import FAT_FRACTION, FATTY_INFILTRATION, RATIOS
 from pipelines.catalogue.measurement import Measurement
 from pipelines.ct.fat_fraction import reference_margin
 from pipelines.findings import FatReferences, Muscle
 from pipelines.networks.store import LIMITS, Model
 
 # In the order of `RATIOS`.
-FLOOR = np.array([0.018, 0.006, 0.002, 0.017])
+FLOOR = np.array([0.018, 0.02, 0.002, 0.02])
 SPREAD_WEIGHT = np.array([0.85, 0.6, 0.4, 0.8])
-SHARE_WEIGHT = np.array([0.055, 0.035, 0.025, 0.045])
+SHARE_WEIGHT = np.array([0.055, 0.035, 0.045, 0.045])
 HIDDEN_WEIGHT = np.array([0.8, 0.4, 0.0, 1.0])
+# The more marbled a muscle is, the less plain is its surface, which parts atrophy from fatty infiltration.
+MARBLING_WEIGHT = np.array([0.3, 0.3, 0.0, 0.0])
 FAT_FRACTION_SPREAD_WEIGHT = 0.8
 
 Numbers = Mapping[Measurement, float]
@@ -69,6 +71,7 @@ def estimate_margins(
     values, *others = (np.array([each[row] for row in rows]) for each in (numbers, *alternatives))
     spread, mixed = np.abs(others - values).max(axis=0), np.sqrt(np.abs(values * (1 - values)))
     of_ratios = FLOOR + SPREAD_WEIGHT * spread[:-1] + SHARE_WEIGHT * mixed[:-1] + HIDDEN_WEIGHT * hidden_fat
+    of_ratios += MARBLING_WEIGHT * numbers[FATTY_INFILTRATION]
     of_fraction = np.hypot(
         reference_margin(values[-1], muscle, references), FAT_FRACTION_SPREAD_WEIGHT * spread[-1]
     )

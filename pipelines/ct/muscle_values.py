@@ -35,7 +35,7 @@ _BLURRED_EDGE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 
 def tissues_within(finding: CuffFinding, outline: Mask) -> Tissues:
-    return classify_tissues(finding.section.hu, outline, finding.thresholds, finding.contrast)
+    return classify_tissues(finding.section, outline, finding.thresholds, finding.contrast)
 
 
 def muscle_values(finding: CuffFinding, muscle: Muscle, tissues: Tissues) -> list[Value]:
@@ -43,7 +43,7 @@ def muscle_values(finding: CuffFinding, muscle: Muscle, tissues: Tissues) -> lis
     area = Value(PREMORBID_AREA, float(tissues.premorbid.sum() * finding.section.pixel_mm**2), muscle=muscle)
     if muscle in MOVED_BY_ARM and finding.arm in POSTURE_REASONS:
         return [area, *absent(FROM_CT_VALUES, POSTURE_REASONS[finding.arm], muscle)]
-    if not (numbers := composition(finding, tissues)):
+    if not (numbers := composition(finding, muscle, tissues)):
         return [area, *absent(FROM_CT_VALUES, MOSTLY_DENSE, muscle)]
     values = [area, *(Value(row, number, muscle=muscle) for row, number in numbers.items())]
     is_healthy = max(numbers[FAT_FRACTION], numbers[DEGENERATION]) < HEALTHY_SHARE
@@ -52,17 +52,17 @@ def muscle_values(finding: CuffFinding, muscle: Muscle, tissues: Tissues) -> lis
     return values
 
 
-def composition(finding: CuffFinding, tissues: Tissues) -> dict[Measurement, float]:
+def composition(finding: CuffFinding, muscle: Muscle, tissues: Tissues) -> dict[Measurement, float]:
     """Empty if too little of the outline is clear of bone and contrast."""
     hu = finding.section.hu
     dense = cv2.dilate((hu > finding.thresholds.bone_above_hu).view(np.uint8), _BLURRED_EDGE).view(bool)
     soft = hu[tissues.counted & ~dense]
     if len(soft) <= LEAST_SOFT_SHARE * np.count_nonzero(tissues.premorbid):
         return {}
-    ratios = tissue_ratios(tissues)
+    ratios, references = tissue_ratios(tissues), finding.references
     return {
         **{row: getattr(ratios, row.key) for row in RATIOS},
-        FAT_FRACTION: fat_fraction(float(soft.mean()), finding.references),
+        FAT_FRACTION: fat_fraction(float(soft.mean()), references, references.brightening_hu.get(muscle, 0)),
         MEAN_HU: float(hu[tissues.counted].mean()),
     }
 

@@ -45,17 +45,16 @@ def cuff(side="R", **changes):
     row, column = np.ogrid[:90, :70]
     hu = np.full((90, 70), -100, np.float32)
     hu[:2] = np.nan
+    section = f.Plane(hu, 0.5, axes.to_patient(np.array([0, 17.0, 16])), -axes.anterior, -axes.superior)
     outlines = {}
     for number, (muscle, (x, y)) in enumerate(_CENTRES_PX.items()):
         radius = np.hypot(column - x, row - y)
         hu[radius < 11 - number] = 50
         hu[y - 3 : y, x - 4 : x + 4], hu[y + 2 : y + 5, x : x + 3] = -80, 400
-        tissues = classify_tissues(hu, radius < 13, thresholds)
+        tissues = classify_tissues(section, radius < 13, thresholds)
         turn = np.linspace(0, 2 * np.pi, 24, endpoint=False)
         outline = np.column_stack([x + 13 * np.cos(turn), y + 13 * np.sin(turn)])
         outlines[muscle] = f.Outline(outline, tissues)
-    first = axes.to_patient(np.array([0, 17.0, 16]))
-    section = f.Plane(hu, 0.5, first, -axes.anterior, -axes.superior)
     bones = np.full((40, 48), 300, np.float32)
     overview = f.Plane(bones, 1.0, axes.to_patient(np.array([12.0, 0, 20])), -axes.lateral, -axes.superior)
     values = [

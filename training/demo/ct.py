@@ -47,12 +47,12 @@ def with_noise(volume: Volume, rng: np.random.Generator) -> Volume:
 def true_ratios(shoulder: MeanShoulder, volume: Volume, frame: Frame) -> dict[Muscle, Ratios]:
     """The method's ratios within the space that each muscle filled when healthy, clear of the bone's blur."""
     thresholds = Thresholds()
-    hu = cut_section(volume, frame).hu
-    bone = ndimage.binary_dilation(ndimage.binary_fill_holes(hu > thresholds.bone_above_hu))
+    section = cut_section(volume, frame)
+    bone = ndimage.binary_dilation(ndimage.binary_fill_holes(section.hu > thresholds.bone_above_hu))
     ratios = {}
     for muscle in Muscle:
         inside = np.where(shoulder.tissues == Tissue[muscle.name], np.int16(1), np.int16(-1))
         space = Volume("", inside, frame_affine(frame) @ GRID.to_mm, GRID.voxel_mm)
         outline = largest_island((cut_section(space, frame).hu > 0) & ~bone)
-        ratios[muscle] = tissue_ratios(classify_tissues(hu, outline, thresholds))
+        ratios[muscle] = tissue_ratios(classify_tissues(section, outline, thresholds))
     return ratios

@@ -85,11 +85,11 @@ def _labelled_section(
     return replace(bare, references=found.references, contrast=found.contrast if is_same else None)
 
 
-def _within(section: CuffFinding, outline: Mask) -> dict[Quantity, float]:
+def _within(section: CuffFinding, muscle: Muscle, outline: Mask) -> dict[Quantity, float]:
     """Every measurement of the catalogue that an outline gives, with no guard."""
     if not outline.any():
         return {}
-    numbers = composition(section, tissues_within(section, outline))
+    numbers = composition(section, muscle, tissues_within(section, outline))
     numbers[catalogue.PREMORBID_AREA] = np.count_nonzero(outline) * PIXEL_MM**2
     return numbers_of(Value(row, number) for row, number in numbers.items())
 
@@ -128,15 +128,17 @@ def _score_shoulder(
         ]
         if not masks or not (reference := staple(masks)).any():
             continue
-        references[muscle], true = reference, _within(section, reference)
+        references[muscle], true = reference, _within(section, muscle, reference)
         for first, second in itertools.combinations(masks, 2):
-            other = _within(section, second)
-            values = overlap(first, second) | paired(_within(section, first), other)
+            other = _within(section, muscle, second)
+            values = overlap(first, second) | paired(_within(section, muscle, first), other)
             scores.rows.append(Score(case, muscle, RATERS, values, other))
         for mask in masks if len(masks) > 1 else []:
             scores.rows.append(Score(case, muscle, "Raters against STAPLE", overlap(mask, reference)))
         for candidate, outlines in drawn.items():
-            values = overlap(outlines[muscle], reference) | paired(_within(section, outlines[muscle]), true)
+            values = overlap(outlines[muscle], reference) | paired(
+                _within(section, muscle, outlines[muscle]), true
+            )
             scores.rows.append(Score(case, muscle, candidate, values, true))
             values, reason = _served(case, muscle, reference, true, findings[candidate])
             scores.rows.append(Score(case, muscle, as_served(candidate), values, true, reason))

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from pipelines.ct.anatomy import Anatomy
 from pipelines.ct.sampling import Grid
-from pipelines.findings import STRUCTURES, Frame
+from pipelines.findings import STRUCTURES, Frame, Plane
 
 GRID = Grid((-41.0, -49.0, -81.0), (76, 64, 76), 2.0)
 POINTS_MM = GRID.points().numpy()
@@ -22,6 +22,10 @@ def rod(points_mm, start_mm, direction, radius_mm):
     """From a point on, without end."""
     along = ((points_mm - start_mm) @ direction).clip(min=0)
     return np.linalg.norm(points_mm - start_mm - along[..., None] * direction, axis=-1) < radius_mm
+
+
+def section(hu):
+    return Plane(hu.astype(np.float32), 0.4, np.zeros(3), *np.eye(3)[:2])
 
 
 def painted(volume, where, hu):

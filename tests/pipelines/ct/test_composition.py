@@ -6,10 +6,20 @@ from scipy import ndimage
 
 from pipelines.ct.composition import classify_tissues, largest_island, tissue_ratios
 from pipelines.findings import Ratios, Thresholds
+from tests.pipelines.ct.drawn import section
+
+ACROSS_MM, DOWN_MM = 0.4 * (np.indices((160, 160)) - 79.5)
+RADIUS_MM = np.hypot(ACROSS_MM, DOWN_MM)
+OUTLINE = RADIUS_MM < 18
 
 
-def ratios_of(hu, rule="largest_island"):
-    return tissue_ratios(classify_tissues(hu, np.ones(hu.shape, bool), Thresholds(remaining_muscle=rule)))
+def ratios_of(hu, rule="largest_island", outline=None, contrast=None):
+    outline = np.ones(hu.shape, bool) if outline is None else outline
+    return tissue_ratios(classify_tissues(section(hu), outline, Thresholds(remaining_muscle=rule), contrast))
+
+
+def in_outline(muscle, rule="envelope"):
+    return ratios_of(np.where(muscle, 55, -100), rule, OUTLINE)
 
 
 def test_each_ratio_counts_its_own_pixels():
@@ -45,7 +55,50 @@ def test_the_largest_island_is_the_one_that_scipy_finds(seed, share):
 
 def test_a_band_of_contrast_neither_counts_nor_splits_the_muscle():
     hu = np.tile(np.float32([50] * 4 + [900] * 2 + [50] * 2 + [-100] * 2), (6, 1))
-    tissues = classify_tissues(
-        hu, np.ones(hu.shape, bool), Thresholds(remaining_muscle="largest_island"), contrast=hu > 166
-    )
-    assert tissue_ratios(tissues) == Ratios(atrophy=0.25, fatty_infiltration=0, secondary_bone=0)
+    assert ratios_of(hu, contrast=hu > 166) == Ratios(atrophy=0.25, fatty_infiltration=0, secondary_bone=0)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.6])
+@pytest.mark.parametrize("kind", ["sheets", "lobules"])
+def test_a_marbled_muscle_of_full_size_is_infiltrated_and_not_wasted(kind, share):
+    lobules = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=OUTLINE.shape), 3)
+    height = lobules if kind == "lobules" else ACROSS_MM % 6
+    ratios = in_outline(height > np.quantile(height[OUTLINE], share))
+    assert ratios.atrophy < 0.1 and ratios.degeneration == pytest.approx(share, abs=0.05)
+
+
+def test_a_marbled_muscle_that_has_shrunk_is_both():
+    muscle = (RADIUS_MM < 12) & ((ACROSS_MM + 1.5) % 5 < 3)
+    ratios = in_outline(muscle)
+    assert (ratios.atrophy, ratios.fatty_infiltration) == pytest.approx((0.56, 0.18), abs=0.06)
+    assert in_outline(muscle, "largest_island").atrophy > 0.9
+
+
+@pytest.mark.parametrize("belly_mm", [6, 12, 17])
+def test_a_muscle_in_one_piece_reads_as_in_the_paper(belly_mm):
+    muscle = (belly_mm > RADIUS_MM) & (np.hypot(ACROSS_MM, 2 * DOWN_MM) > belly_mm / 2)
+    assert in_outline(muscle) == in_outline(muscle, "largest_island")
+
+
+@pytest.mark.parametrize(
+    ("where", "hu"),
+    [
+        (np.hypot(ACROSS_MM - 14, DOWN_MM) < 2, 55),
+        (np.hypot(ACROSS_MM - 14, DOWN_MM) < 3, 600),
+        ((RADIUS_MM > 17.2) & (DOWN_MM > 0), 55),
+        ((ACROSS_MM > 12) & (ACROSS_MM < 15), -15),
+    ],
+    ids=["a vessel", "a loose body", "a neighbour's edge", "fascia"],
+)
+def test_what_lies_in_the_fat_round_a_wasted_muscle_does_not_widen_its_envelope(where, hu):
+    ratios = ratios_of(np.select([RADIUS_MM < 9, where], [55, hu], -100), "envelope", OUTLINE)
+    assert (ratios.atrophy, ratios.fatty_infiltration) == pytest.approx((0.75, 0), abs=0.01)
+
+
+@given(st.integers(0, 10_000), st.floats(-150, 100), st.floats(0.5, 6))
+def test_the_envelope_of_anything_gives_shares_of_the_outline(seed, mean_hu, sigma):
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=OUTLINE.shape), sigma)
+    hu = mean_hu + 60 * noise / noise.std()
+    ratios = ratios_of(hu, "envelope", OUTLINE)
+    assert min(ratios.atrophy, ratios.fatty_infiltration, ratios.secondary_bone) >= 0
+    assert (hu[OUTLINE] < -29).mean() - 1e-9 <= ratios.degeneration <= 1 + 1e-9

@@ -53,6 +53,26 @@ def test_diffuse_fat_shows_in_the_fat_fraction_and_the_ratios_keep_their_definit
     assert redrawn.number(ct.FAT_FRACTION, SSC) == pytest.approx(fraction.number, abs=0.005)
 
 
+def test_a_fifth_of_fat_is_detected_in_a_muscle_that_bone_brightens(clean, remeasure):
+    inside = clean.outlines[SSC].tissues.premorbid
+    references = replace(clean.references, brightening_hu={SSC: 17})
+    finding = remeasure(with_fat(clean, SSC, 0.2) + 0.8 * 17 * inside, references=references)
+    for each in (finding, with_outlines(finding, {SSC: finding.outlines[SSC].points_px})):
+        assert each.number(ct.FAT_FRACTION, SSC) == pytest.approx(0.2, abs=0.05)
+
+
+def test_fat_at_the_notch_is_called_normal_only_where_the_rest_of_infraspinatus_is_sound(clean):
+    def codes(fat):
+        hu = np.where(clean.outlines[ISP].tissues.premorbid, np.where(fat, -100, 55), clean.section.hu)
+        finding = replace(clean, section=replace(clean.section, hu=hu.astype(np.float32)))
+        return [each.code for each in with_outlines(finding, {ISP: clean.outlines[ISP].points_px}).cautions]
+
+    from_notch_mm = np.hypot(ANTERIOR, SUPERIOR)
+    at_notch = from_notch_mm < np.quantile(from_notch_mm[clean.outlines[ISP].tissues.premorbid], 0.13)
+    assert codes(at_notch) == ["notch_fat"]
+    assert codes(NOWHERE) == codes(at_notch | (SUPERIOR % 6 < 2)) == []
+
+
 def test_thick_slices_cost_the_ratios_of_a_muscle_whose_fat_they_hide(clean, remeasure):
     finding = remeasure(with_fat(clean, SSC, 0.35), slice_mm=3.75)
     assert code(finding, SSC) == "hidden_fat"

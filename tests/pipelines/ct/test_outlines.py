@@ -6,6 +6,7 @@ from pipelines.ct.composition import classify_tissues, tissue_ratios
 from pipelines.ct.outlines import BONE, Probabilities, premorbid_outlines
 from pipelines.ct.polygons import trace
 from pipelines.findings import Muscle, Thresholds
+from tests.pipelines.ct.drawn import section
 
 RADIUS_PX = np.hypot(*np.indices((100, 100)) - 49.5)
 
@@ -20,7 +21,9 @@ def outlined(hu, outline, bone):
 def test_an_outline_that_overlaps_its_neighbour_keeps_atrophy_from_reading_as_infiltration(neighbour_hu):
     hu = np.select([RADIUS_PX < 20, RADIUS_PX < 40], [50, -100], neighbour_hu).astype(np.float32)
     outline = outlined(hu, RADIUS_PX < 42, (RADIUS_PX >= 42) & (neighbour_hu > 166))
-    ratios = tissue_ratios(classify_tissues(hu, outline, Thresholds()))
+    ratios = tissue_ratios(
+        classify_tissues(section(hu), outline, Thresholds(remaining_muscle="largest_island"))
+    )
     assert ratios.atrophy == pytest.approx(0.75, abs=0.03)
     assert ratios.fatty_infiltration == ratios.secondary_bone == 0
 

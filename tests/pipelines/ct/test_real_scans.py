@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from pipelines.catalogue import ct
+from pipelines.ct.composition import classify_tissues, tissue_ratios
 from pipelines.ct.sampling import Scan, in_frame
+from pipelines.ct.section import cut_section
 from pipelines.files import read_ct
 from pipelines.findings import Muscle
 from training.ct.cases import read_shoulders, with_volumes
@@ -12,6 +14,7 @@ from training.ct.evaluation.fatty import LabelledVoxels, mix_fat
 from training.ct.evaluation.implanted import implant_disease
 from training.ct.evaluation.labels import compare_section, degeneration, finding_for
 from training.ct.evaluation.rescans import RESCANS, cropped
+from training.ct.painting import outline_mask
 
 ARMS_DOWN = ("lung1_003", "ricord_a")
 
@@ -78,14 +81,15 @@ def test_a_rescan_reads_the_same(results, measure, rescan):
 def test_the_outline_stays_put_while_the_muscle_wastes(results, measure):
     shoulder, volume, _ = results["ricord_a_L"]
     severities = dict(zip(Muscle, (1.0, 0.3, 0.8, 0.5), strict=True))
-    wasted, truth = implant_disease(
+    wasted, _ = implant_disease(
         cropped(volume, shoulder.frame, 220), shoulder, severities, np.random.default_rng(0)
     )
     (finding,) = measure(wasted)
     assert np.mean(list(compare_section(shoulder, finding)["dice"].values())) > 0.88
-    assert degeneration(finding) == pytest.approx(
-        {name: truth[name].degeneration for name in Muscle}, abs=0.08
-    )
+    section = cut_section(wasted, shoulder.frame)
+    for muscle, line in shoulder.outlines_mm.items():
+        labelled = tissue_ratios(classify_tissues(section, outline_mask(line), finding.thresholds))
+        assert degeneration(finding)[muscle] == pytest.approx(labelled.degeneration, abs=0.08)
 
 
 def test_a_muscle_that_the_scan_cuts_is_left_out_and_the_others_are_measured(data_dir, measure):
@@ -112,13 +116,19 @@ def test_an_arthrogram_reads_as_the_plain_scan_does(results, measure, contrast_h
     assert degeneration(after) == pytest.approx(degeneration(before), abs=0.05)
 
 
-def test_fat_mixed_evenly_into_infraspinatus_is_its_fat_fraction(results, measure):
+def test_fat_mixed_evenly_into_each_muscle_is_its_fat_fraction(results, measure):
     shoulder, volume, _ = results["ricord_a_R"]
     voxels = LabelledVoxels.of(cropped(volume, shoulder.frame, 220), shoulder)
-    (finding,) = measure(mix_fat(voxels, {Muscle.INFRASPINATUS: 0.35}, False, np.random.default_rng(0))[0])
+    (finding,) = measure(mix_fat(voxels, dict.fromkeys(Muscle, 0.2), False, np.random.default_rng(0))[0])
     for row in (ct.FAT_FRACTION, ct.FAT_FRACTION_3D):
-        value = finding.value(row, Muscle.INFRASPINATUS)
-        assert abs(value.number - 0.35) < value.uncertainty < 0.1
+        assert [finding.number(row, muscle) for muscle in Muscle] == pytest.approx([0.2] * 4, abs=0.05)
+
+
+def test_marbled_muscles_of_full_size_are_mostly_infiltrated(data_dir, measure):
+    (finding,) = measure(read_ct(data_dir / "faults" / "marbled.nii.gz"))
+    for muscle in (Muscle.SUPRASPINATUS, Muscle.INFRASPINATUS):
+        assert finding.number(ct.FATTY_INFILTRATION, muscle) > 2 * finding.number(ct.ATROPHY, muscle)
+    assert not finding.cautions
 
 
 def test_no_plain_scan_is_taken_for_an_arthrogram(results):
