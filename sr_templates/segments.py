@@ -14,6 +14,7 @@ from pydicom.tag import Tag
 
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, CuffFinding, Mask, Points
 from sr_templates import codes, palette, wording
+from sr_templates.ct.wording import thresholds
 from sr_templates.datasets import decimals, item, put
 from sr_templates.encoding import element, raw_sequence, sequence
 from sr_templates.header import Header
@@ -114,6 +115,8 @@ def _description(finding: CuffFinding, segment: Segment, number: int) -> Dataset
         anatomic_regions=[codes.STRUCTURES[segment.structure] if segment.tissue else codes.SHOULDER],
         display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
     )
+    if segment.tissue:
+        description.SegmentDescription = thresholds(finding.thresholds)
     side = hd.sr.CodedConcept.from_code(codes.LATERALITIES[finding.side])
     description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [side]
     return description

@@ -9,17 +9,18 @@ from pipelines.findings import KIND_NAMES
 _INTRODUCTION = """\
 # Measurements
 
-Use this page to find a number in `findings.json`, in the cohort table or in a report.
-`python -m pipelines.catalogue` prints it from the code.
+Each number's name in `findings.json`, the cohort table and a report.
+`python -m pipelines.catalogue` prints this page.
 
-- `MUSCLE` stands for `supraspinatus`, `subscapularis`, `infraspinatus` or `teres_minor`.
-  In a report's code it is `SSP`, `SSC`, `ISP` or `TM`.
-- A second name in a cell is that of the uncertainty, which is half the width of a 90% interval.
-- A share runs from 0 to 1 in `findings.json` and the table, and is a percentage in reports and pictures.
-- Report codes are of the private scheme `99SHOULDERNODE`, unless another scheme is named. A length on a
-  radiograph that is not calibrated has `_UNCALIBRATED` added to its code.
-  A measurement without a code does not go to the PACS.
-- A value that is absent from a finding has its reason under `not_measured`, by the name of its column."""
+- `MUSCLE` is `supraspinatus`, `subscapularis`, `infraspinatus` or `teres_minor`; in a code, `SSP`, `SSC`,
+  `ISP` or `TM`.
+- A cell's second name is the uncertainty's: half the width of a 90% interval.
+- A share is stored from 0 to 1, and is a percentage in reports and pictures.
+- Codes are of the private scheme `99SHOULDERNODE` unless another is named. An uncalibrated length's code ends
+  in `_UNCALIBRATED`. A measurement without a code does not go to the PACS.
+- An absent value has its reason in `not_measured`, under its column's name.
+- Atrophy and fatty infiltration depend on [the rule](model-ct.md#the-section-and-the-ratios) that
+  `remaining_muscle` names."""
 
 
 def manual() -> Iterator[str]:

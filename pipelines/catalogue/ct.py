@@ -59,8 +59,8 @@ DEGENERATION = Measurement(
 )
 FAT_FRACTION = Measurement(
     "fat_fraction", "Fat fraction", PERCENT, 0, SECTION,
-    "Where the mean CT value within the premorbid outline lies between this scan's lean muscle and its fat. "
-    "Unlike degeneration, it includes fat that is finer than a voxel.",
+    "Where the outline's mean CT value lies between this scan's lean muscle and its fat. It includes fat "
+    "finer than a voxel.",
     "FAT_FRAC_{muscle}", "FAT_FRACTION_U90",
 )
 ATROPHY = Measurement(
@@ -80,12 +80,12 @@ SECONDARY_BONE = Measurement(
 )
 PREMORBID_AREA = Measurement(
     "premorbid_area_mm2", "Premorbid area", SQUARE_MILLIMETRE, 0, SECTION,
-    "The area on the section that the muscle filled when healthy.",
+    "What the muscle filled on the section when healthy.",
     "PREMORBID_AREA",
 )
 MEAN_HU = Measurement(
     "mean_hu", "Mean attenuation", HOUNSFIELD_UNIT, 0, SECTION,
-    "The mean CT value within the premorbid outline.",
+    "Within the premorbid outline.",
     StandardCode("112181", "DCM", "Mean Attenuation Coefficient"),
 )
 RATIOS = (ATROPHY, FATTY_INFILTRATION, SECONDARY_BONE, DEGENERATION)
@@ -107,12 +107,12 @@ Y_VIEW_PLACE = Measurement(
 # Teres minor is too hard to part from its neighbours to have a volume.
 VOLUME = Measurement(
     "volume_ml", "Volume", MILLILITRE, 0, replace(WHOLE_MUSCLE, muscles=tuple(Muscle)[:3]),
-    "The volume of the muscle medial to the joint.",
+    "Of the muscle medial to the joint. Teres minor has none.",
     StandardCode("118565006", "SCT", "Volume"), "VOLUME_U90",
 )
 FAT_FRACTION_3D = Measurement(
     "fat_fraction", "Fat fraction in 3D", PERCENT, 0, WHOLE_MUSCLE,
-    "The fat fraction of the muscle's interior, without its outermost 2 mm.",
+    "Of the whole muscle without its outermost 2 mm.",
     "FAT_FRAC_3D", "FAT_FRAC_3D_U90",
 )
 FAT_SHARE_3D = Measurement(
@@ -122,7 +122,7 @@ FAT_SHARE_3D = Measurement(
 )
 MEAN_HU_3D = Measurement(
     "mean_hu", "Mean attenuation in 3D", HOUNSFIELD_UNIT, 0, WHOLE_MUSCLE,
-    "The mean CT value of the muscle's voxels.",
+    "Of the whole muscle.",
     "MEAN_HU_3D",
 )
 

@@ -42,7 +42,7 @@ def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Threshold
         return solid
     box, room = _box(premorbid, margin=5), round(CLOSING_RADIUS_MM / section.pixel_mm) + 2
     hu, inside, own = np.pad(section.hu[box], room), np.pad(premorbid[box], room), np.pad(solid[box], room)
-    least_hu = np.interp(PLAINLY_MUSCLE, (0, 1), (thresholds.fat_below_hu, np.median(hu[own])))
+    least_hu = np.interp(PLAINLY_MUSCLE, (0, 1), (thresholds.fat_below_hu, float(np.median(hu[own]))))
     blurred = within(~inside, BY_OUTLINE_MM) | within(hu > thresholds.bone_above_hu, BY_BONE_MM)
     if not (cores := larger_pieces(own & ~blurred & (hu >= least_hu), SPECK_MM2)).any():
         return largest_island(solid)

@@ -46,28 +46,31 @@ def measure_y_view(
         return finding.with_values(absent(ON_Y_VIEW, NO_Y_VIEW, Muscle.SUPRASPINATUS))
     tissues = tissues_within(view, fossa)
     remaining = tissues.remaining & ~tissues.fat
-    height_mm = None
+    height_mm = envelope_mm = None
     tops = bone & (points[_ARMS][..., 2] > 0)
     if not np.isnan(hu[_ARMS][ndimage.binary_dilation(tops, iterations=3)]).any():
         ends_mm = tangent_line(points[_ARMS][bone][:, 1:], points[fossa][:, 1].mean())
-        height_mm = height_above(ends_mm, points[remaining][:, 1:])
+        height_mm, envelope_mm = (
+            height_above(ends_mm, points[each][:, 1:]) for each in (remaining, tissues.remaining)
+        )
         tangent = Tangent(
             replace(view.section, hu=hu[_ARMS]), section_pixels(ends_mm, PIXEL_MM), remaining[_ARMS]
         )
         finding = replace(finding, tangent=tangent)
     place = Value(Y_VIEW_PLACE, medial_mm, muscle=Muscle.SUPRASPINATUS)
-    return finding.with_values([place, *_sign(bool(remaining.any()), height_mm)])
+    return finding.with_values([place, *_sign(bool(remaining.any()), height_mm, envelope_mm)])
 
 
-def _sign(has_muscle: bool, height_mm: float | None) -> list[Value]:
+def _sign(has_muscle: bool, height_mm: float | None, envelope_mm: float | None) -> list[Value]:
+    """The fat of a marbled muscle may cross the tangent where none of its pieces does."""
     value = partial(Value, muscle=Muscle.SUPRASPINATUS)
     if not has_muscle:
         return [value(TANGENT_SIGN, True), value(ABOVE_TANGENT, reason=NO_MUSCLE)]
-    if height_mm is None:
+    if height_mm is None or envelope_mm is None:
         return absent((TANGENT_SIGN, ABOVE_TANGENT), CUT_OFF, Muscle.SUPRASPINATUS)
     sign = value(TANGENT_SIGN, height_mm < 0)
     return [
-        sign.withheld(TOO_CLOSE) if abs(height_mm) < TOO_CLOSE_MM else sign,
+        sign.withheld(TOO_CLOSE) if height_mm < TOO_CLOSE_MM and envelope_mm > -TOO_CLOSE_MM else sign,
         value(ABOVE_TANGENT, height_mm),
     ]
 

@@ -19,7 +19,7 @@ from sr_templates.statements import Rank, Statement, listed
 from sr_templates.wording import phrase
 
 # A part of a muscle's degeneration is named from this share of it.
-NAMED_PART = 0.3
+NAMED_PART = 0.33
 # A fat fraction this far above the degeneration shows fat that is too fine to see.
 FINE_FAT = 0.1
 
@@ -67,11 +67,9 @@ def _has_fat_fraction(finding: CuffFinding, muscle: Muscle) -> bool:
 def _not_detected(finding: CuffFinding, muscles: list[Muscle]) -> Iterator[Statement]:
     both = [muscle for muscle in muscles if finding.number(DEGENERATION, muscle) is not None]
     fat_only = [muscle for muscle in muscles if muscle not in both and _has_fat_fraction(finding, muscle)]
-    sought = [
-        f"{what} in {_names(some)}" for what, some in (("atrophy or fat", both), ("fat", fat_only)) if some
-    ]
-    if sought:
-        yield Statement(Rank.OTHER, f"{', and '.join(sought)}: none detected", "")
+    for what, some in (("atrophy or fat", both), ("fat", fat_only)):
+        if some:
+            yield Statement(Rank.OTHER, f"{what}: none detected in {_names(some)}", "")
 
 
 def _not_measured(finding: CuffFinding) -> Iterator[Statement]:

@@ -36,7 +36,9 @@ def detection_limits() -> str:
 
 
 def thresholds(limits: Thresholds) -> str:
-    return (
-        f"Fat is below {limits.fat_below_hu:g} HU, and bone is above {limits.bone_above_hu:g} HU. "
-        f"The remaining muscle follows the {limits.remaining_muscle.replace('_', ' ')} rule."
-    )
+    tissues = f"Fat is below {limits.fat_below_hu:g} HU, and bone is above {limits.bone_above_hu:g} HU."
+    return f"{tissues} {rule(limits.remaining_muscle)}"
+
+
+def rule(name: str) -> str:
+    return f"Atrophy and fatty infiltration follow the {name.replace('_', ' ')} rule."

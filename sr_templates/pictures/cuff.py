@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from pipelines.catalogue.ct import DEGENERATION, SECONDARY_BONE, TANGENT_SIGN, Y_VIEW_PLACE
+from pipelines.catalogue.ct import DEGENERATION, GLENOID_VERSION, SECONDARY_BONE, TANGENT_SIGN, Y_VIEW_PLACE
 from pipelines.findings import CuffFinding, Muscle, Outline, Plane, Points, Tangent
 from sr_templates import palette, wording
 from sr_templates.ct.wording import thresholds
@@ -18,6 +18,9 @@ from sr_templates.statements import sentence
 _PANEL, _OVERVIEW, _GAP = (452, 600), (288, 256), 12
 _BONE_WINDOW_HU = (60, 1200)
 _TINT = 0.62
+# The blurred edge of normal bone can pass for this much secondary bone.
+_LEAST_BONE = 0.015
+_TOP_OF_FOSSA_MM = np.array([[0, 0, 25.0]])
 _LEGEND = {
     "Premorbid outline": palette.OUTLINE,
     "Muscle": palette.MUSCLE,
@@ -29,6 +32,8 @@ _LEGEND = {
 def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
     page.make_room(_PANEL[1] + 60)
     outlines = [each.points_px for each in finding.outlines.values()] or [_corners(finding.section)]
+    if Muscle.SUPRASPINATUS not in finding.outlines:
+        outlines.append(finding.section.from_patient(finding.frame.to_patient(_TOP_OF_FOSSA_MM)))
     view = Viewport.around(np.concatenate(outlines), _PANEL, fill=0.84)
     plain = view.show(finding.section.hu, palette.SOFT_TISSUE_WINDOW_HU)
     left, right = Canvas(plain), Canvas(plain.copy())
@@ -58,11 +63,14 @@ def draw_cuff(page: Canvas, finding: CuffFinding) -> None:
         page.image.paste(_y_view(finding.tangent), (side, top + _PANEL[1] - _OVERVIEW[1] - 32))
         sign = finding.value(TANGENT_SIGN, Muscle.SUPRASPINATUS)
         caption = f"Tangent sign {'indeterminate' if sign.number is None else sign.text}"
-        page.text((side, top + _PANEL[1] - 6), caption, 23, bold=bool(sign.number))
+        page.text((side, top + _PANEL[1] - 6), caption, 22, bold=bool(sign.number))
     _legend(page, top + _PANEL[1] + 36, finding)
     page.y = top + _PANEL[1] + 60
     draw_table(page, finding)
-    for what, reason in wording.absences(each for m in Muscle for each in table_values(finding, m)):
+    absences = wording.absences(each for muscle in Muscle for each in table_values(finding, muscle))
+    if not finding.glenoid and (why := finding.value(GLENOID_VERSION).reason):
+        absences.append(("glenoid not measured", why))  # it has no picture of its own to say so
+    for what, reason in absences:
         page.paragraph(sentence(f"{what}: {reason}"), 21, palette.CAUTION)
     for muscle in Muscle:
         if _has_bone(finding, muscle):
@@ -126,7 +134,7 @@ def _y_view(tangent: Tangent) -> Image.Image:
 
 
 def _has_bone(finding: CuffFinding, muscle: Muscle) -> bool:
-    return round(100 * (finding.number(SECONDARY_BONE, muscle) or 0)) > 0
+    return (finding.number(SECONDARY_BONE, muscle) or 0) >= _LEAST_BONE
 
 
 def _legend(page: Canvas, baseline: int, finding: CuffFinding) -> None:

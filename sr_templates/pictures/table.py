@@ -55,7 +55,7 @@ def _row(page: Canvas, baseline: int, finding: CuffFinding, muscle: Muscle) -> N
         if value.number is None:
             page.text((right, baseline), "–", 28, palette.CAUTION, anchor="rs")
         else:
-            words = f"in 3D {value.text}" if value.measurement is FAT_FRACTION_3D else value.text
+            words = f"in 3D: {value.text}" if value.measurement is FAT_FRACTION_3D else value.text
             is_detected = value.number >= DETECTION_LIMITS.get(value.measurement, float("inf"))
             colour = palette.TEXT if is_detected else palette.QUIET_TEXT
             page.text((right, baseline), words, 28, colour, bold=is_detected, anchor="rs")

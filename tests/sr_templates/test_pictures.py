@@ -82,13 +82,18 @@ def test_tissues_that_would_mislead_are_not_coloured(words):
 def test_a_row_with_a_number_is_not_called_unmeasured(words):
     muscle = Muscle.SUBSCAPULARIS
     render(cuff().with_values(absent([*ct.RATIOS, ct.FAT_FRACTION], CUT, muscle)))
-    assert words[words.index("Subscapularis") :][:4] == ["Subscapularis", "–", "in 3D 9 ± 7%", "41 ml"]
+    assert words[words.index("Subscapularis") :][:4] == ["Subscapularis", "–", "in 3D: 9 ± 7%", "41 ml"]
     assert "not measured" not in words and "Degeneration of subscapularis: The scan cuts it." in words
 
 
 def test_secondary_bone_is_named_only_where_there_is_some(words):
-    render(cuff().with_values(Value(ct.SECONDARY_BONE, 0.004, muscle=muscle) for muscle in Muscle))
+    render(cuff().with_values(Value(ct.SECONDARY_BONE, 0.01, muscle=muscle) for muscle in Muscle))
     assert "Secondary" not in " ".join(words)
+
+
+def test_a_glenoid_without_a_picture_has_its_reason_on_the_cuffs(words):
+    render(cuff().with_values(absent([ct.GLENOID_VERSION], CUT)))
+    assert "Glenoid not measured: The scan cuts it." in words
 
 
 def test_an_injury_comes_first_and_a_caution_only_where_it_applies(words):

@@ -124,6 +124,10 @@ def test_only_the_outline_is_shown_where_the_ratios_would_mislead():
     assert not any("teres" in label for label in labels)
 
 
+def test_the_tissues_name_their_rule():
+    assert "envelope rule" in results(cuff())[1].SegmentSequence[1].SegmentDescription
+
+
 def test_no_outline_and_no_voxels_give_no_segmentation():
     finding = cuff(outlines={}, voxel_labels=None)
     assert of_kind(results(finding), "segmentation") == []

@@ -26,7 +26,7 @@ def of(muscle, numbers):
 def test_a_cuff_below_the_detection_limits_takes_one_sentence():
     just_under = of(Muscle.INFRASPINATUS, {row: limit - 0.001 for row, limit in ct.DETECTION_LIMITS.items()})
     assert summarize([healthy(*just_under)]) == (
-        f"Right shoulder: atrophy or fat in the rotator cuff: none detected. {BONES} {CLOSING}"
+        f"Right shoulder: atrophy or fat: none detected in the rotator cuff. {BONES} {CLOSING}"
     )
 
 
@@ -35,7 +35,7 @@ def test_the_most_affected_muscle_leads_and_diffuse_fat_counts():
     finding = healthy(*of(Muscle.SUPRASPINATUS, wasted), *of(Muscle.INFRASPINATUS, {ct.FAT_FRACTION: 0.35}))
     assert summarize([finding]) == (
         "Right shoulder: infraspinatus fat fraction 35%. Supraspinatus degeneration 27%, mostly atrophy. "
-        f"Atrophy or fat in subscapularis and teres minor: none detected. {BONES} {CLOSING}"
+        f"Atrophy or fat: none detected in subscapularis and teres minor. {BONES} {CLOSING}"
     )
 
 
@@ -44,10 +44,10 @@ def test_the_most_affected_muscle_leads_and_diffuse_fat_counts():
     [
         (
             0.02,
-            "teres minor, and fat in supraspinatus: none detected. Atrophy not measured in supraspinatus.",
+            "teres minor. Fat: none detected in supraspinatus. Atrophy not measured in supraspinatus.",
         ),
-        (0.3, "supraspinatus fat fraction in 3D 30%. Atrophy or fat in subscapularis, infra"),
-        (None, "infraspinatus and teres minor: none detected. Supraspinatus not measured."),
+        (0.3, "supraspinatus fat fraction in 3D 30%. Atrophy or fat: none detected in subscapularis, infra"),
+        (None, "none detected in subscapularis, infraspinatus and teres minor. Supraspinatus not measured."),
     ],
 )
 def test_what_was_not_measured_is_not_called_undetected(fat_in_3d, words):

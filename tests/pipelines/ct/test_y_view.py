@@ -18,4 +18,8 @@ def test_the_tangent_joins_the_tops_of_the_y(top_mm):
     [(True, -3, True), (True, 3, False), (True, 0.5, None), (True, None, None), (False, None, True)],
 )
 def test_the_sign_is_called_only_where_it_is_clear(has_muscle, height_mm, sign):
-    assert _sign(has_muscle, height_mm)[0].number == sign
+    assert _sign(has_muscle, height_mm, height_mm)[0].number == sign
+
+
+def test_a_marbled_muscle_whose_envelope_crosses_the_tangent_is_not_called_wasted():
+    assert _sign(True, -3, 2)[0].reason.code == "indeterminate"
