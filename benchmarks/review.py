@@ -43,7 +43,7 @@ def _load_image(ada: Script, finding: dict) -> None:
 
 
 def _move_mark(ada: Script, finding: dict) -> None:
-    name, points = next(iter(finding["marks"]["shapes"].items()))
+    name, points = next(iter(finding["base"]["automatic"]["shapes"].items()))
     shifted = (np.array(points) + np.random.default_rng().uniform(0.5, 2)).tolist()
     assert ada.post(finding["measure"], moved(finding, **{name: shifted})).json["tables"]
 

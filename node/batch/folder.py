@@ -34,6 +34,11 @@ def entries(out: Path) -> list[StoredFinding]:
     ]
 
 
+def thresholds(out: Path) -> dict[str, Any]:
+    """As the settings of the measurement."""
+    return dict(_document(out).get("thresholds", {}))
+
+
 def refresh(out: Path) -> None:
     """Write the tables again, with the latest reviews."""
     if (stored := _document(out).get("findings")) is not None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from node.batch.options import AcceptModels, ModelsDir
 from node.commands.common import DEFAULT_CONFIG, Config, StudyNumber, actor, open_site, wait_for_interrupt
 
 By = Annotated[str, typer.Option(metavar="NAME", help="The reader, as the report should name them.")]
@@ -22,9 +23,7 @@ def correct(
     study: StudyNumber,
     file: Annotated[
         Path,
-        typer.Argument(
-            help="A finding as in findings.json: kind, side, and landmarks_px or muscles' outline_mm."
-        ),
+        typer.Argument(help="A finding as in findings.json: kind, side, and what you change."),
     ],
     by: By,
     config: Config = DEFAULT_CONFIG,
@@ -54,11 +53,15 @@ def review(
     ] = None,
     blind: Annotated[bool, typer.Option("--blind", help="Hide the node's marks and numbers.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="On loopback. By default a free one.")] = 0,
+    models: ModelsDir = None,
+    accept_models: AcceptModels = False,
 ) -> None:
     """Review the findings in an output folder, in a browser."""
-    from node.console.review.standalone import reviewing
+    from node.console.standalone import reviewing
     from node.review.exam import reader_name
+    from node.settings import MeasurementSettings
 
-    with reviewing(folder, reader_name(by or getpass.getuser()), blind, port) as address:
+    settings = MeasurementSettings(models_dir=models and models.absolute(), accept_models=accept_models)
+    with reviewing(folder, reader_name(by or getpass.getuser()), blind, port, settings) as address:
         typer.echo(f"Open {address}\nEach verdict is saved at once. Press Ctrl+C to stop.")
         wait_for_interrupt()

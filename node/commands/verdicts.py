@@ -13,6 +13,7 @@ from node.review.exam import Exam, reader_name
 from node.review.marks import MOST_POINTS, Marks, reason_for_rejection
 from node.review.proposal import Proposal
 from node.site import MEGABYTE, Site
+from node.work.asking import asking
 from pipelines.errors import InputError
 from pipelines.findings import Declined, Finding
 
@@ -22,18 +23,18 @@ _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 
 def accept(site: Site, number: int, by: str, actor: str) -> list[str]:
     """Corrections stay. So do rejections, unless nothing else is left to accept."""
-    exams = NodeExams(site, reader_name(by), actor)
+    exams = _exams(site, by, actor)
     opened = exams.open_all(number)
     standing = [exam for exam in opened if not _is_rejected(exam)]
     restore = {} if standing else {"rejected": ""}
     return [
-        exams.sign(exam, {each.id: each.marks.model_copy(update=restore) for each in exam.proposals})
+        exams.sign(exam, {each.id: each.marks.but(**restore) for each in exam.proposals})
         for exam in standing or opened
     ]
 
 
 def reject(site: Site, number: int, reason: str, by: str, actor: str) -> list[str]:
-    exams, changes = NodeExams(site, reader_name(by), actor), Marks(rejected=reason_for_rejection(reason))
+    exams, changes = _exams(site, by, actor), Marks(rejected=reason_for_rejection(reason))
     return [
         exams.sign(exam, {each.id: each.marks.changed(changes) for each in exam.proposals})
         for exam in exams.open_all(number)
@@ -42,19 +43,42 @@ def reject(site: Site, number: int, reason: str, by: str, actor: str) -> list[st
 
 def correct(site: Site, number: int, file: Path, by: str, actor: str) -> list[str]:
     entry = _read_finding(file)
-    exams = NodeExams(site, reader_name(by), actor)
+    exams = _exams(site, by, actor)
     exam = exams.open(f"{number}-{entry['kind']}")
     chosen = _proposal_for(entry, exam.proposals)
-    shapes = chosen.editor.shapes_in(entry, chosen.finding)
-    if not shapes and entry["side"] == chosen.marks.side and not chosen.finding.side_assumed:
-        raise InputError(f"{file} has no landmarks_px, and no muscle with an outline_mm.")
     try:
-        changes = Marks(side=entry["side"], shapes={key: each.tolist() for key, each in shapes.items()})
+        own = _corrected(chosen, entry)
     except ValidationError as error:
-        raise InputError(f"An outline has at most {MOST_POINTS:,} points.") from error
-    marks = {each.id: each.marks for each in exam.proposals}
-    marks[chosen.id] = chosen.with_room(chosen.marks.changed(changes), chosen.marks)
-    return [exams.sign(exam, marks), *numbers_in_words(chosen, marks[chosen.id])]
+        fault = error.errors()[0]
+        if fault["loc"][0] == "shapes":
+            raise InputError(f"An outline has at most {MOST_POINTS:,} points.") from error
+        raise InputError(f"{file}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from error
+    if not own:
+        raise InputError(
+            f"{file} changes nothing. It has no landmarks_px, outline_mm, section, glenoid or the like."
+        )
+    marks = {each.id: each.marks for each in exam.proposals} | {chosen.id: own}
+    return [exams.sign(exam, marks), *numbers_in_words(chosen, own)]
+
+
+def _exams(site: Site, by: str, actor: str) -> NodeExams:
+    return NodeExams(site, reader_name(by), actor, asking(site))
+
+
+def _corrected(proposal: Proposal, entry: dict[str, Any]) -> Marks | None:
+    """The entry laid over the last verdict's marks, or None if it gives nothing."""
+    editor, automatic, earlier = proposal.editor, proposal.finding, proposal.changes
+    choices = editor.choices_in(entry, automatic)
+    changes = Marks.model_validate(dict(earlier) | choices | {"rejected": ""})
+    if changes.section != earlier.section or changes.view in ("axillary", "y"):
+        changes = changes.but(
+            shapes={key: each for key, each in earlier.shapes.items() if each and len(each[0]) == 3}
+        )
+    before = proposal.marks_with(changes)
+    shapes = editor.shapes_in(entry, proposal.base(changes), automatic)
+    if not (shapes or choices) and entry["side"] == before.side and not automatic.side_assumed:
+        return None
+    return proposal.with_room(before.changed(Marks.of(shapes, entry["side"])), before)
 
 
 def _is_rejected(exam: Exam) -> bool:
@@ -96,7 +120,7 @@ def _proposal_for(entry: dict[str, Any], proposals: Sequence[Proposal]) -> Propo
         found = [each for each in found if each.finding.source == source]
         if not found:
             raise InputError(f"The study has no finding whose source is {source}.")
-    if entry["kind"] == "ct" and not any(each.marks.side == entry["side"] for each in found):
+    if entry["kind"] == "ct" and not any(each.marks.side in (entry["side"], None) for each in found):
         raise InputError(f"The study's CT has no finding of side {entry['side']}.")
     preferences: list[Callable[[Proposal], bool]] = [
         lambda each: _has_numbers(each) or not _is_another_view(each.finding),

@@ -13,9 +13,11 @@ from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
 from node.console.review.pages import review
 from node.review.exam import OvertakenError
+from node.review.questions import Ask
 from node.settings import Console
 from node.site import Site
 from node.text import age, cause, counted, local_time, person_name
+from node.work.asking import asking
 from pipelines import __version__
 from pipelines.errors import InputError
 
@@ -42,7 +44,9 @@ def bare_app(*, encrypted: bool = False) -> Flask:
     return app
 
 
-def create_app(site: Site, settings: Console, held_up: Callable[[], str | None]) -> Flask:
+def create_app(
+    site: Site, settings: Console, held_up: Callable[[], str | None], ask: Ask | None = None
+) -> Flask:
     app = bare_app(encrypted=settings.certificate is not None)
     app.jinja_env.globals |= {"site": site, "meanings": MEANINGS}
 
@@ -54,7 +58,7 @@ def create_app(site: Site, settings: Console, held_up: Callable[[], str | None])
         if request.blueprint == review.name:
             from node.lifecycle.exams import NodeExams  # It loads the pipelines' libraries.
 
-            g.exams = NodeExams(site, g.login.name, g.login.actor)
+            g.exams = NodeExams(site, g.login.name, g.login.actor, ask or asking(site))
 
     app.register_blueprint(pages)
     app.register_blueprint(review)

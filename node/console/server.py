@@ -14,6 +14,7 @@ from flask import Flask
 
 from node.console.app import create_app
 from node.network import tls
+from node.review.questions import Ask
 from node.settings import Console, Tls
 from node.site import MEGABYTE, Site
 from pipelines.errors import InputError
@@ -85,11 +86,15 @@ def serving(app: Flask, host: str, port: int, context: ssl.SSLContext | None = N
 
 
 @contextmanager
-def console(site: Site, held_up: Callable[[], str | None] = lambda: None) -> Iterator[None]:
-    """`held_up` says what, if anything, keeps the node from measuring."""
+def console(
+    site: Site, held_up: Callable[[], str | None] = lambda: None, ask: Ask | None = None
+) -> Iterator[None]:
+    """`held_up` says what, if anything, keeps the node from measuring. `ask` reaches its worker."""
     settings = site.settings.console
     assert settings
-    with serving(create_app(site, settings, held_up), settings.host, settings.port, _tls_context(settings)):
+    with serving(
+        create_app(site, settings, held_up, ask), settings.host, settings.port, _tls_context(settings)
+    ):
         yield
 
 

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -21,6 +22,7 @@ from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, descr
 from node.review.intake import doubts_of, note_holds
 from node.review.marks import Marks
 from node.review.proposal import Proposal, reviewed_together
+from node.review.questions import Ask, about
 from node.site import Site
 from node.spool import holdings, result_files
 from node.storage import slots
@@ -39,6 +41,7 @@ class NodeExams(Exams):
     site: Site
     reader: str
     actor: str
+    ask: Ask
 
     def worklist(self) -> Worklist:
         row, exam = StoredProposal, (StoredProposal.study_id, StoredProposal.kind)
@@ -77,7 +80,7 @@ class NodeExams(Exams):
 
     def sign(self, exam: Exam, marks: Mapping[str, Marks]) -> str:
         now, subject = datetime.now(), _subject(exam)
-        changes = [marks[each.id].changes_from(each.proposed) for each in exam.proposals]
+        changes = [each.changes_in(marks[each.id]) for each in exam.proposals]
         findings = reviewed_together(exam.proposals, marks, self.reader, now)
         verdict = verdict_of([each.review.verdict for each in findings if each.review])
         scratch = self.site.folder.scratch()
@@ -105,9 +108,10 @@ class NodeExams(Exams):
         proposals = [
             Proposal(
                 row.name,
-                self.site.folder.proposal(study.key, row.name),
+                file := self.site.folder.proposal(study.key, row.name),
                 next(iter(self._files(study, row)), None),
                 Marks.model_validate(row.changes),
+                ask=partial(about, self.ask, file, self._files(study, row)),
             )
             for row in rows
         ]
@@ -128,10 +132,13 @@ class NodeExams(Exams):
         self, session: Session, study: Study, rows: Sequence[StoredProposal], changes: Sequence[Marks]
     ) -> bool:
         """Whether this reader has given this very verdict, and the node still has its results."""
-        given = [(each.by, each.changes) for each in _verdicts(session, study.id, rows[0].kind)]
+        given = [
+            (each.by, Marks.model_validate(each.changes))
+            for each in _verdicts(session, study.id, rows[0].kind)
+        ]
         results = (each for each in study.results if each.current and each.modality == rows[0].kind)
         return (
-            given == [(self.reader, each.model_dump(mode="json")) for each in changes]
+            given == [(self.reader, each) for each in changes]
             and not any(each.waiting for each in rows)
             and all(result_files.is_intact(self.site, each) for each in results)
         )

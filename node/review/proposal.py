@@ -1,6 +1,8 @@
 """A finding as the node proposed it, and what it becomes under a reader's marks."""
 
-from collections.abc import Mapping, Sequence
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
@@ -13,15 +15,21 @@ from node.review.ct import CtEditor
 from node.review.editor import Editor
 from node.review.marks import Marks
 from node.review.radiograph import RadiographEditor, with_verified_side
+from node.storage.folder import key_of
+from node.storage.private import write_whole
 from pipelines.dicom.instance import looks_like_dicom, read_instance
 from pipelines.dicom.radiograph import read_radiograph
 from pipelines.errors import InputError
 from pipelines.files import read_picture
-from pipelines.findings import AngleFinding, Declined, Finding, Kind, Reason, Review
+from pipelines.findings import INJURY_CODES, AngleFinding, Declined, Finding, Kind, Reason, Review
 from pipelines.images import Radiograph
 from pipelines.radiograph.best_view import choose_views
 
 UNMARKED = "Set the marks, or reject the image if it cannot be measured."
+# Why a CT may be declined although its scan is fit to be measured.
+_OPEN_TO_GUIDANCE = ("poor_fit", "no_shoulder", "no_outline", "scan_edge", *INJURY_CODES)
+# How many of the findings that were measured again stay on the disk, beside that of the last verdict.
+_DRAFTS = 4
 _EDITORS: Mapping[Kind, Editor] = {"ct": CtEditor(), "radiograph": RadiographEditor()}
 
 
@@ -29,7 +37,8 @@ _EDITORS: Mapping[Kind, Editor] = {"ct": CtEditor(), "radiograph": RadiographEdi
 class Proposal:
     """`file` holds the finding, and `image` is a radiograph's own file. `changes` are the last reader's.
 
-    To a `blind` reader it proposes nothing but the side.
+    To a `blind` reader it proposes nothing but the side. `ask` puts a question about a CT to the worker, as
+    `node.review.questions.Question` describes.
     """
 
     id: str
@@ -37,6 +46,7 @@ class Proposal:
     image: Path | None = None
     changes: Marks = Marks()  # noqa: RUF009 (it is frozen)
     blind: bool = False
+    ask: Callable[[Marks | None], bytes] | None = None
 
     @property
     def finding(self) -> Finding:
@@ -53,30 +63,60 @@ class Proposal:
         return _EDITORS[self.finding.kind]
 
     @property
-    def proposed(self) -> Marks:
-        shapes = {} if self.blind else self.editor.shapes(self.finding)
-        return Marks(side=self.finding.side, shapes={key: each.tolist() for key, each in shapes.items()})
+    def can_measure_again(self) -> bool:
+        finding = self.finding
+        is_open = not isinstance(finding, Declined) or finding.reason.code in _OPEN_TO_GUIDANCE
+        return bool(self.ask) and finding.kind == "ct" and is_open
+
+    def base(self, marks: Marks) -> Finding:
+        """What the networks make of a CT with this section, arm and overruling. Shapes change that."""
+        if self.finding.kind != "ct" or not marks.guidance.touched:
+            return self.finding
+        if not (file := self._file_for(marks)).exists():
+            self._check_guidance(marks)
+            assert self.ask
+            answer = self.ask(marks.guidance)
+            with _storing:
+                drafts = set(self.file.parent.glob(f"{self.file.stem}-again-*")) - {
+                    self._file_for(self.changes)
+                }
+                for draft in sorted(drafts, key=os.path.getmtime)[:-_DRAFTS]:
+                    draft.unlink()
+                write_whole(file, answer)
+        return _finding(file)
+
+    def proposed(self, marks: Marks) -> Marks:
+        """The node's own marks, under the guidance in `marks`."""
+        base = self.base(marks)
+        shapes = {} if self.blind else self.editor.shapes(base)
+        return Marks.of(shapes, base.side)
+
+    def marks_with(self, changes: Marks) -> Marks:
+        return self.proposed(changes).changed(changes)
+
+    def changes_in(self, marks: Marks) -> Marks:
+        return marks.changes_from(self.proposed(marks))
 
     @property
     def marks(self) -> Marks:
-        return self.proposed.changed(self.changes)
+        return self.marks_with(self.changes)
 
     def with_room(self, marks: Marks, before: Marks) -> Marks:
         """The marks once their neighbours have given way to those that have moved since `before`."""
         self._check_shapes(marks)
-        shapes = self.editor.giving_way(self.finding, marks, before)
-        return marks.model_copy(update={"shapes": marks.shapes | {k: v.tolist() for k, v in shapes.items()}})
+        shapes = self.editor.giving_way(self.base(marks), marks, before)
+        return marks.but(shapes=marks.shapes | Marks.of(shapes).shapes)
 
     def measured(self, marks: Marks) -> Finding:
         """Raises `InputError` with what the reader has still to do, if the marks cannot be measured."""
         self._check_shapes(marks)
-        changes = marks.changes_from(self.proposed)
-        if self.blind and not marks.shapes:
+        changes = self.changes_in(marks)
+        if self.blind and not (marks.shapes or marks.view):
             raise InputError(UNMARKED)
         if not changes.touched:
             return self.finding
         # A blind reader's finding keeps none of the node's marks, and none of the numbers read from them.
-        keys = [tool.key for tool in self.editor.tools(self.finding)] if self.blind else changes.shapes
+        keys = [tool.key for tool in self.editor.tools(self.base(marks))] if self.blind else changes.shapes
         finding = self.editor.corrected(
             self, marks, {key: np.array(marks.shapes.get(key, [])) for key in keys}
         )
@@ -90,7 +130,7 @@ class Proposal:
         automatic = self.finding
         if marks.rejected:
             self._check_shapes(marks)
-            if marks.rejected == self.changes.rejected and marks.changes_from(self.marks).touched:
+            if marks.rejected == self.changes.rejected and marks != self.marks:
                 raise InputError("The finding is rejected. Restore it, or your changes would not count.")
             reason = Reason("rejected", f"Rejected on review: {marks.rejected}")
             review = Review("rejected", by, at, automatic=automatic.values, reason=marks.rejected)
@@ -123,13 +163,28 @@ class Proposal:
         pixels = self.radiograph.pixels
         return replace(finding, picture=1 - pixels if finding.inverted else pixels)
 
+    def _file_for(self, marks: Marks) -> Path:
+        return self.file.with_stem(f"{self.file.stem}-again-{key_of(marks.guidance.model_dump_json())}")
+
+    def _check_guidance(self, marks: Marks) -> None:
+        if not self.can_measure_again:
+            raise InputError(f"This shoulder cannot be measured again. {self.finding.reason or ''}".strip())
+        if "oblique" in marks.overruled:
+            raise InputError("Only a radiograph can be a true AP view.")
+        if frame := marks.section and marks.section.frame:
+            points_outward = frame.lateral[0] * (-1 if frame.side == "R" else 1) > 0
+            if self.finding.side not in (None, frame.side) or not points_outward or frame.superior[2] < 0:
+                raise InputError(
+                    "The section's axes do not fit this shoulder: one of them points the wrong way."
+                )
+
     def _check_shapes(self, marks: Marks) -> None:
-        tools = {tool.key: tool for tool in self.editor.tools(self.finding)}
+        tools = {tool.key: tool for tool in self.editor.tools(self.base(marks))}
         for key, points in marks.shapes.items():
             if key not in tools:
                 raise InputError(f"This finding has no mark {key!r}.")
             is_whole = len(points) >= 3 if tools[key].outline else len(points) == 1
-            if not is_whole:
+            if not is_whole or len(points[0]) != (3 if tools[key].step and not tools[key].outline else 2):
                 raise InputError("A landmark is one point, and an outline has three or more.")
 
 
@@ -138,7 +193,11 @@ def chosen_together(
 ) -> list[tuple[Finding, bool]]:
     """Each finding with its verdict, and whether it is in the report: the best views are chosen again."""
     findings = [each.reviewed(marks[each.id], by, at) for each in proposals]
-    is_corrected = any(each.review and each.review.verdict == "corrected" for each in findings)
+    # A view can be named without giving a number.
+    is_corrected = any(
+        finding.review and finding.review.verdict == "corrected" and not marks[each.id].view
+        for each, finding in zip(proposals, findings, strict=True)
+    )
     if is_corrected and all(value.number is None for each in findings for value in each.values):
         raise InputError("This correction leaves no number. Set the marks, or reject the finding.")
     if any(each.blind for each in proposals):
@@ -156,6 +215,7 @@ def reviewed_together(
 
 # A drag asks for the same finding many times a second. A stored finding never changes.
 _finding = lru_cache(8)(stored.load)
+_storing = threading.Lock()
 
 
 @lru_cache(2)

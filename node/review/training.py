@@ -19,7 +19,7 @@ def keep(
         site.folder.training,
         f"{study_key}-{proposal.kind}-{key_of(entry.source, proposal.automatic.side or '')}",
     )
-    has_marks = entry.status != "declined"
+    has_marks = entry.status != "declined" or proposal.changes.get("view")
     # A rejection has to be kept too, if an earlier verdict on the finding is.
     if not (path.exists() or (has_marks and site.settings.review.keep_for_training)):
         return

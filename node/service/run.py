@@ -17,6 +17,7 @@ from node.service.dispatcher import Dispatcher
 from node.settings import Settings
 from node.site import Site
 from node.storage.folder import DataFolder
+from node.work.asking import answering
 from node.work.job import AnalyzerLoader, load_analyzer
 from node.work.worker import Worker
 from pipelines import __version__
@@ -69,7 +70,8 @@ def running(settings: Settings, load: AnalyzerLoader = load_analyzer) -> Iterato
             dispatcher.recover()
             listener = Listener(site, dispatcher.wake)
             stack.callback(listener.server_close)
-            _open_other_ports(stack, site, listener, dispatcher)
+            stack.enter_context(answering(folder, worker.ask))
+            _open_other_ports(stack, site, listener, dispatcher, worker)
             _record_start(site, worker.device)
             worker.on_new_device = lambda: _record_new_device(site, worker.device)
         except OperationalError as error:
@@ -87,7 +89,9 @@ def running(settings: Settings, load: AnalyzerLoader = load_analyzer) -> Iterato
                 audit.record(session, "stopped", "The node stopped.")
 
 
-def _open_other_ports(stack: ExitStack, site: Site, listener: Listener, dispatcher: Dispatcher) -> None:
+def _open_other_ports(
+    stack: ExitStack, site: Site, listener: Listener, dispatcher: Dispatcher, worker: Worker
+) -> None:
     """Each opens only if the settings ask for it."""
     if site.settings.monitoring:
         from node.service.monitoring import monitoring
@@ -96,7 +100,7 @@ def _open_other_ports(stack: ExitStack, site: Site, listener: Listener, dispatch
     if site.settings.console:
         from node.console.server import console
 
-        stack.enter_context(console(site, lambda: dispatcher.fault))
+        stack.enter_context(console(site, lambda: dispatcher.fault, worker.ask))
 
 
 def _record_start(site: Site, device: str | None) -> None:

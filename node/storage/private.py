@@ -21,7 +21,9 @@ def write_file(folder: Path, name: str, content: bytes) -> str:
     return name
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """An interrupted run leaves the file as it was."""
-    partial = write_file(path.parent, f".{path.name}.partial", text.encode("utf-8", "backslashreplace"))
+    if isinstance(content, str):
+        content = content.encode("utf-8", "backslashreplace")
+    partial = write_file(path.parent, f".{path.name}.partial", content)
     move(path.parent / partial, path)

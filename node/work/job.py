@@ -24,9 +24,6 @@ if TYPE_CHECKING:
     from pipelines.outcome import Measurer
     from pipelines.study import Reader
 
-Analyzer = Callable[[Sequence[Path], Sequence[IssuedReport], bool, "Reader"], "Analysis"]
-AnalyzerLoader = Callable[[MeasurementSettings], Analyzer]
-
 _PATIENT_GROUP = 0x0010
 _FILING_TAGS = (0x0008_0005, 0x0008_0050)  # the character set and the accession number
 _CONTEXT = (
@@ -98,6 +95,27 @@ class Failure:
     transient: bool = False
 
 
+@dataclass(frozen=True)
+class Analyzer:
+    """The models, and the settings with which they measure."""
+
+    models: "Measurer"
+    settings: MeasurementSettings
+
+    def __call__(
+        self, files: Sequence[Path], earlier: Sequence[IssuedReport], wait: bool, read: "Reader"
+    ) -> "Analysis":
+        from node.analysis.study import analyze_study
+
+        thresholds = self.settings.thresholds
+        return analyze_study(
+            files, self.models, thresholds, predecessors=earlier, wait_for_slices=wait, read=read
+        )
+
+
+AnalyzerLoader = Callable[[MeasurementSettings], Analyzer]
+
+
 def load_analyzer(settings: MeasurementSettings) -> Analyzer:
     from pipelines.models import Models
 
@@ -111,11 +129,8 @@ def load_analyzer(settings: MeasurementSettings) -> Analyzer:
 
 def analyzer_for(models: "Measurer", settings: MeasurementSettings) -> Analyzer:
     import sr_templates.results  # noqa: F401 (loaded now, so that the first study does not wait for it)
-    from node.analysis.study import analyze_study
 
-    return lambda files, earlier, wait, read: analyze_study(
-        files, models, settings.thresholds, predecessors=earlier, wait_for_slices=wait, read=read
-    )
+    return Analyzer(models, settings)
 
 
 def run_job(

@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from node.review.questions import Question
 from node.settings import MeasurementSettings
 from node.storage import slots
 from node.storage.folder import dicom_files
@@ -42,6 +43,8 @@ class Worker:
         self._process: BaseProcess | None = None
         self._pipe: Connection
         self._dismissed = False
+        # The dispatcher and the readers take turns.
+        self._turn = threading.Lock()
         self.device: str | None = None
         self.on_new_device: Callable[[], None] = lambda: None
 
@@ -63,11 +66,22 @@ class Worker:
             self.on_new_device()
 
     def run(self, job: Job) -> JobOutcome | Failure:
-        answer = self._try(job)
-        # The system or an operator may have killed the process through no fault of this study.
-        return self._try(job) if isinstance(answer, _Died) and not self._dismissed else answer
+        return self._run(job)
 
-    def _try(self, job: Job) -> JobOutcome | Failure:
+    def ask(self, question: Question) -> bytes:
+        """Any thread may call this."""
+        answer = self._run(question)
+        if isinstance(answer, Failure | str):
+            raise InputError(answer if isinstance(answer, str) else answer.reason)
+        return answer
+
+    def _run(self, job: Job | Question) -> Any:
+        with self._turn:
+            answer = self._try(job)
+            # The system or an operator may have killed the process through no fault of this study.
+            return self._try(job) if isinstance(answer, _Died) and not self._dismissed else answer
+
+    def _try(self, job: Job | Question) -> Any:
         try:
             if not (self._process and self._process.is_alive()):
                 self.stop()
@@ -83,13 +97,14 @@ class Worker:
 
     def read_ahead(self, arriving: Arriving) -> bool:
         """Whether there was anything new. A fault is left for the study's own job to meet."""
-        if self._process and self._process.is_alive():
-            with suppress(OSError):
-                self._pipe.send(arriving)
-            answer = self._answer(self._settings.timeout_seconds)
-            if isinstance(answer, int):
-                return answer > 0
-            self.stop()
+        with self._turn:
+            if self._process and self._process.is_alive():
+                with suppress(OSError):
+                    self._pipe.send(arriving)
+                answer = self._answer(self._settings.timeout_seconds)
+                if isinstance(answer, int):
+                    return answer > 0
+                self.stop()
         return False
 
     def dismiss(self) -> None:
@@ -143,6 +158,7 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: MeasurementSettings)
     gc.freeze()
     gc.disable()
     pipe.send(request.description)
+    scans: dict[Any, Any] = {}
     while True:
         try:
             job = pipe.recv()
@@ -155,7 +171,13 @@ def _work(pipe: Connection, load: AnalyzerLoader, settings: MeasurementSettings)
             gc.collect(0)
             continue
         try:
-            pipe.send(run_job(analyze, job, ahead.take, ahead.is_intact))
+            if isinstance(job, Job):
+                scans.clear()
+                pipe.send(run_job(analyze, job, ahead.take, ahead.is_intact))
+            else:
+                from node.work.answers import answer
+
+                pipe.send(answer(job, analyze, scans))
         except Exception as error:
             disk_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
             pipe.send(Failure(f"The measurement failed: {cause(error).rstrip('.')}.", transient=disk_full))

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
-from pipelines.ct.bone_angles import ON_BONES, bone_values, rim_normal
+from pipelines.ct.bone_angles import ON_BONES, bone_values, edge_on_axes, rim_normal
 from pipelines.ct.glenoid_circle import with_outline
 from pipelines.errors import InputError
 from pipelines.findings import (
@@ -33,16 +34,23 @@ _FARTHEST_MM = 5.0
 
 
 def with_glenoid(
-    finding: CuffFinding, rim_mm: Points | None, head: Ellipsoid | None, acromion_mm: Points | None
+    finding: CuffFinding,
+    rim_mm: Points | None,
+    head: Ellipsoid | None,
+    acromion_mm: Points | None,
+    outline_mm: Points | None = None,
 ) -> CuffFinding:
-    """The marks are in the scapular frame. Without `rim_mm`, the face stays as it was found. A value that
-    comes out as before keeps its interval."""
+    """The marks are in the scapular frame. Without `rim_mm`, the face stays as it was found, and without
+    `outline_mm` its outline follows the rim. An empty one has been removed. A value that comes out as before
+    keeps its interval."""
     glenoid = finding.glenoid
     if rim_mm is not None:
         _check_rim(rim_mm)
         glenoid = replace(_with_rim(glenoid, rim_mm), views=views_of(finding))
         finding = replace(finding, cautions=(*finding.cautions, FROM_RIM))
     assert glenoid
+    if outline_mm is not None:
+        glenoid = _with_own_outline(glenoid, outline_mm)
     if head and not _HEAD_RADIUS_MM[0] < head.radius_mm < _HEAD_RADIUS_MM[1]:
         raise InputError(f"A sphere of {2 * head.radius_mm:.0f} mm across is no humeral head.")
     glenoid = replace(glenoid, head=head, acromion_mm=acromion_mm)
@@ -72,6 +80,21 @@ def _with_rim(found: Glenoid | None, rim_mm: Points) -> Glenoid:
     pulls = np.linalg.norm(outline_mm[:, None] - found.rim_mm, axis=-1) ** -4
     shifts_mm = pulls @ (rim_mm - found.rim_mm) / pulls.sum(axis=1, keepdims=True)
     return with_outline(glenoid, outline_mm + shifts_mm)
+
+
+def _with_own_outline(glenoid: Glenoid, outline_mm: Points) -> Glenoid:
+    if not len(outline_mm):
+        return replace(glenoid, en_face=None)
+    in_face = (outline_mm - glenoid.centre_mm) @ edge_on_axes(glenoid.normal, glenoid.rim_mm)[1:].T
+    size_mm, area_mm2 = np.ptp(in_face, axis=0), cv2.contourArea(in_face.astype(np.float32))
+    is_sized = all(_ACROSS_RIM_MM[0] < span < _ACROSS_RIM_MM[1] for span in size_mm)
+    if (
+        not is_sized
+        or area_mm2 < size_mm.prod() / 2
+        or np.abs(in_face.mean(axis=0)).max() > _ACROSS_RIM_MM[0]
+    ):
+        raise InputError("The outline does not form a glenoid. Draw round its whole face.")
+    return with_outline(glenoid, outline_mm)
 
 
 def views_of(finding: CuffFinding) -> tuple[Plane, ...]:

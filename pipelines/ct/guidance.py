@@ -1,10 +1,10 @@
 """What a reader can settle in place of the networks, before a shoulder is measured again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pipelines.findings import Arm, Frame, Points, Side
+from pipelines.findings import Arm, Caution, CuffFinding, Finding, Frame, Points, Side
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,32 @@ class Guidance:
 
 
 UNGUIDED = Guidance()
+_INJURIES = {"dislocated": "dislocation", "fracture": "fracture"}
+_POSTURES = {Arm.DOWN: "down", Arm.RAISED: "raised", Arm.UNKNOWN: "in an unknown posture"}
+
+
+def with_cautions(finding: Finding, automatic: Finding, guidance: Guidance) -> Finding:
+    """They tell the report's reader what was not the models' own finding."""
+    if not isinstance(finding, CuffFinding):
+        return finding
+    cautions = [
+        Caution("overruled", f"The reader has overruled any suspicion of a {_INJURIES[code]}.")
+        for code in guidance.overruled
+    ]
+    if guidance.arm:
+        found = (
+            f", where the models took it to be {_POSTURES[automatic.arm]}"
+            if isinstance(automatic, CuffFinding)
+            else ""
+        )
+        cautions.append(
+            Caution("arm_overruled", f"The reader has judged the arm to be {_POSTURES[guidance.arm]}{found}.")
+        )
+    if guidance.frame:
+        cautions.append(
+            Caution("section_placed", "The reader placed the section, and with it the scapular axis.")
+        )
+    return replace(finding, cautions=(*cautions, *finding.cautions))
 
 
 def scapular_frame(

@@ -66,15 +66,15 @@ def _measure_stack(
         part = stack
         if len(stack.slices) > LONG_SCAN_SLICES and stack.grid.distances_mm[-1] > LONG_SCAN_MM:
             part = stack.thinned(_SEARCH_STEP_MM)
-            if len(notches_mm := models.find_notches(_read_intact(part, outcome))):
+            if len(notches_mm := models.find_notches(read_intact(part, outcome))):
                 part = stack.around(notches_mm, _SHOULDER_REACH_MM)
-        volume = _read_intact(part, outcome)
+        volume = read_intact(part, outcome)
     except InputError as error:
         return stack, [unseen("ct", stack.series_uid, stack.middle.tags, reason_of(error))]
     return _without_damaged(stack, outcome), models.measure_ct(volume, thresholds)
 
 
-def _read_intact(stack: Stack, outcome: Outcome) -> Volume:
+def read_intact(stack: Stack, outcome: Outcome) -> Volume:
     try:
         return read_volume(stack)
     except DamagedImagesError as error:

@@ -41,6 +41,8 @@ def test_ohif_shows_what_the_reader_drew(tmp_path):
                 ada.drag(ada.place_of(mark), ada.place_of(mark) - [25, 0])
                 shown[kind] = ada.number(label)
                 ada.look(f"demo-{kind}")
+                if kind == "ct":
+                    ada.press("Enter")
                 ada.leave("Enter")
             [study] = rig.settled()
         assert not ada.complaints

@@ -1,7 +1,7 @@
 """A proposal as the page's script wants it: the image, the marks and the numbers as text."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from io import BytesIO
 from itertools import accumulate
@@ -11,12 +11,15 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from node.review import glenoid
+from node.review.ct import step_of
 from node.review.doubts import name_of
-from node.review.marks import Marks
+from node.review.marks import Marks, Section
 from node.review.proposal import Proposal, chosen_together
 from pipelines.catalogue import in_order
+from pipelines.ct.glenoid_correction import views_of
 from pipelines.errors import InputError
-from pipelines.findings import KIND_NAMES, Declined, Finding, Muscle, Value
+from pipelines.findings import KIND_NAMES, CuffFinding, Declined, Finding, Muscle, Value
 from sr_templates import wording
 from sr_templates.modalities import MODALITIES
 from sr_templates.palette import BACKGROUND
@@ -30,21 +33,49 @@ _SURROUND = {"ct": 0.15, "radiograph": 0.6}
 
 
 def finding_json(proposal: Proposal) -> dict[str, Any]:
+    """The page holds the reader's `marks` as changes to the `automatic` ones of the `base`."""
     finding, blind = proposal.finding, proposal.blind
-    tools = proposal.editor.tools(finding)
-    is_declined = isinstance(finding, Declined)
+    base = base_json(proposal, proposal.changes)
     return {
         "id": proposal.id,
+        "kind": finding.kind,
         "title": KIND_NAMES[finding.kind] if blind and finding.kind != "ct" else _title(finding),
         "state": "" if blind else finding.status,
-        "must_see": bool(tools) if blind else not is_declined or proposal.changes.touched,
+        "must_see": bool(base["tools"])
+        if blind
+        else not isinstance(finding, Declined) or proposal.changes.touched,
         "blind": blind,
         "can_change_side": proposal.editor.can_change_side,
-        "tools": [asdict(tool) | {"needed": tool.needed or (blind and tool.outline)} for tool in tools],
-        "automatic": proposal.proposed.model_dump(),
-        "marks": proposal.marks.model_dump(),
+        "can_measure_again": proposal.can_measure_again,
+        "marks": proposal.changes.model_dump(),
+        "base": base,
         "measured": numbers_json(proposal, proposal.marks),
     }
+
+
+def base_json(proposal: Proposal, marks: Marks) -> dict[str, Any]:
+    """All that changes when a CT is measured again with the guidance in `marks`."""
+    base, blind = proposal.base(marks), proposal.blind
+    choices = [
+        asdict(replace(each, proposed=None) if blind else each)
+        for each in proposal.editor.choices(proposal, marks)
+    ]
+    tools = [
+        asdict(each) | {"needed": each.needed or (blind and each.outline and not each.step)}
+        for each in proposal.editor.tools(base)
+    ]
+    shown = {"choices": choices, "tools": tools, "automatic": proposal.proposed(marks).model_dump()}
+    if isinstance(base, CuffFinding):
+        return shown | {
+            "section": Section.of(base.frame).model_dump(),
+            "corner": base.frame.from_patient(base.section.first_pixel_mm).tolist(),
+            "pixel_mm": base.section.pixel_mm,
+            "views": len(views_of(base)),
+            "has_glenoid": blind or base.glenoid is not None,
+        }
+    return (
+        shown if base is proposal.finding else shown | {"fault": f"The shoulder is declined. {base.reason}"}
+    )
 
 
 def _title(finding: Finding) -> str:
@@ -55,9 +86,9 @@ def _title(finding: Finding) -> str:
     return name[0].upper() + name[1:]
 
 
-def image_bytes(proposal: Proposal) -> tuple[dict[str, Any], bytes]:
+def image_bytes(proposal: Proposal, marks: Marks, view: int | None) -> tuple[dict[str, Any], bytes]:
     """How to show the image, and its pixels as 16 bits each. 0 stands for no data."""
-    backdrop = proposal.editor.backdrop(proposal)
+    backdrop = proposal.editor.backdrop(proposal, proposal.base(marks), view)
     values, size = backdrop.values, backdrop.values.shape[::-1]
     if (shrink := _LONGEST_SIDE_PX / max(size)) < 1:
         values = cv2.resize(values, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
@@ -71,7 +102,12 @@ def image_bytes(proposal: Proposal) -> tuple[dict[str, Any], bytes]:
         "window": backdrop.window,
         "caption": backdrop.caption,
     }
-    if points := [point for shape in proposal.marks.shapes.values() for point in shape]:
+    keys = [tool.key for tool in proposal.editor.tools(proposal.base(marks)) if not tool.step]
+    if plane := backdrop.plane:
+        steps = (plane.first_pixel_mm, plane.pixel_mm * plane.rightward, plane.pixel_mm * plane.downward)
+        description["plane"] = np.array(steps).tolist()
+        description["focus"] = (np.array(size) * [[0, 0.12], [1, 0.88]]).tolist()
+    elif points := [point for key in keys for point in marks.shapes.get(key, ())]:
         first, last = np.min(points, axis=0), np.max(points, axis=0)
         surround = max(_SURROUND[proposal.finding.kind] * (last - first).max(), 10)
         description["focus"] = [(first - surround).tolist(), (last + surround).tolist()]
@@ -108,10 +144,11 @@ def report_json(proposals: Sequence[Proposal], marks: Mapping[str, Marks], reade
 
 def numbers_json(proposal: Proposal, marks: Marks, moved: str | None = None) -> dict[str, Any]:
     """`tables` follow the marks, and `further` has the finding's other numbers. `shapes` are those that have
-    given way, to the mark that was `moved` last."""
+    given way, to the mark that was `moved` last. The glenoid's step has the same under its own name."""
     others = Marks(shapes={key: points for key, points in marks.shapes.items() if key != moved})
+    earlier = proposal.marks if marks.section == proposal.changes.section else marks
     try:
-        with_room = proposal.with_room(marks, others if moved else proposal.marks)
+        with_room = proposal.with_room(marks, others if moved else earlier)
         finding = proposal.measured(with_room)
     except InputError as error:
         return {"fault": str(error)}
@@ -122,12 +159,20 @@ def numbers_json(proposal: Proposal, marks: Marks, moved: str | None = None) -> 
         each for n, each in enumerate(values) if not any(_is_drawn_alike(each, own) for own in values[:n])
     ]
     marked = [each for each in values if proposal.editor.is_read_from_marks(each)]
-    remarks, notes = ([], []) if proposal.blind else _remarks_and_notes(finding)
+
+    def of_step(step: str) -> dict[str, Any]:
+        own = [each for each in values if step_of(each) == step]
+        remarks, notes = ([], []) if proposal.blind else _remarks_and_notes(finding, step)
+        return {
+            "tables": _tables([each for each in own if each in marked], before),
+            "further": _tables([each for each in own if each not in marked], before),
+            "remarks": remarks,
+            "notes": notes,
+        }
+
     return {
-        "tables": _tables(marked, before),
-        "further": _tables([each for each in values if each not in marked], before),
-        "remarks": remarks,
-        "notes": notes,
+        **of_step(""),
+        glenoid.STEP: of_step(glenoid.STEP),
         "shapes": with_room.changes_from(marks).shapes,
         **proposal.editor.graphics(finding, marked),
     }
@@ -171,15 +216,17 @@ def _plain(value: Value | None) -> str:
     return "" if value is None or value.number is None else value.measurement.text(value.number)
 
 
-def _remarks_and_notes(finding: Finding) -> tuple[list[str], list[str]]:
+def _remarks_and_notes(finding: Finding, step: str) -> tuple[list[str], list[str]]:
     """Remarks are the cautions, and why a value that the reader expects is absent. Notes explain the rest."""
     if isinstance(finding, Declined):
         return [f"Declined. {finding.reason}"], []
-    absent = [each for each in finding.values if each.number is None]
-    expected = [each for each in absent if each.measurement.main or finding.kind == "radiograph"]
+    absent = [each for each in finding.values if each.number is None and step_of(each) == step]
+    expected = [each for each in absent if step or each.measurement.main or finding.kind == "radiograph"]
     given = {each.reason for each in expected}
     others = [each for each in absent if each.reason not in given]
-    return [*wording.cautions(finding), *_absences(expected)], _absences(others)
+    return [*wording.cautions(finding, "glenoid" if step else "muscles"), *_absences(expected)], _absences(
+        others
+    )
 
 
 def _absences(values: Sequence[Value]) -> list[str]:
@@ -189,7 +236,7 @@ def _absences(values: Sequence[Value]) -> list[str]:
 def numbers_in_words(proposal: Proposal, marks: Marks) -> Iterator[str]:
     """A line for each earlier correction that the marks replace, and for each number that they change."""
     replaced = marks.changes_from(proposal.marks).shapes.keys() & proposal.changes.shapes.keys()
-    for tool in proposal.editor.tools(proposal.finding):
+    for tool in proposal.editor.tools(proposal.base(marks)):
         if tool.key in replaced:
             yield f"{tool.label}: this replaces an earlier correction."
     before = {value.column: _plain(value) for value in proposal.finding.values}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -16,6 +17,7 @@ from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, descr
 from node.review.files import add_review, read_reviews, review_file
 from node.review.marks import Marks
 from node.review.proposal import UNMARKED, Proposal, chosen_together
+from node.review.questions import Ask, about
 from node.text import cause, printable, sentences
 from pipelines.errors import InputError, warn
 from pipelines.findings import KIND_NAMES, Side
@@ -28,8 +30,8 @@ _ORIGIN = {"path", "source", "sop_instance_uid", "study_uid", "patient_id"}
 class FolderExams(Exams):
     """A `blind` reader sees no proposal and no other reader's verdict, and the list betrays neither."""
 
-    def __init__(self, folder: Path, reader: str, blind: bool) -> None:
-        self._folder, self.reader, self._blind = folder, reader, blind
+    def __init__(self, folder: Path, reader: str, blind: bool, ask: Ask) -> None:
+        self._folder, self.reader, self._blind, self._ask = folder, reader, blind, ask
         exams = defaultdict(list)
         for entry in outputs.entries(folder):
             if entry.proposal:
@@ -73,6 +75,7 @@ class FolderExams(Exams):
                 Path(entry.path),
                 Marks.model_validate(reviews[-1].changes if reviews else {}),
                 self._blind,
+                partial(about, self._ask, self._folder / entry.proposal, [Path(entry.path)]),
             )
             for entry, reviews in zip(self._exams[key], histories, strict=True)
         ]
@@ -86,7 +89,7 @@ class FolderExams(Exams):
         """A folder has no audit log."""
 
     def sign(self, exam: Exam, marks: Mapping[str, Marks]) -> str:
-        changes = {each.id: marks[each.id].changes_from(each.proposed) for each in exam.proposals}
+        changes = {each.id: each.changes_in(marks[each.id]) for each in exam.proposals}
         # A blind reader has said nothing about an image that they left unmarked.
         judged = [each for each in exam.proposals if not self._blind or changes[each.id] != Marks()]
         if not judged:

@@ -2,8 +2,9 @@
 
 import json
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
 from pydantic import ValidationError
@@ -11,7 +12,7 @@ from werkzeug import Response
 
 from node.console.roles import Role, open_to
 from node.review.exam import Exam, OvertakenError
-from node.review.marks import LONGEST_REASON, Marks
+from node.review.marks import LONGEST_REASON, Landmarks, Marks
 from node.storage.folder import key_of
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ _MEASURED_AGAIN = "The study has been measured again. Look at it once more."
 _LARGEST_BODY_BYTES = 2**20
 # For this long the exam that a reader opened last counts as open, and "next" leads other readers past it.
 _OPEN_SECONDS = 300
+_Model = TypeVar("_Model")
 
 review = open_to(Role.READER)(
     Blueprint("review", __name__, "static", "/static", "templates", url_prefix="/review")
@@ -80,6 +82,7 @@ def exam(key: str) -> str | Response:
         "findings": sorted(findings, key=lambda each: not each["must_see"]),
         "reported": report_json(opened.proposals, {each.id: each.marks for each in opened.proposals}, reader),
         "report": url_for(".report", key=key),
+        "section": url_for(".section"),
         "destination": "PACS" if "login" in g else "report",
         "version": opened.version,
         "token": g.login.form_token if "login" in g else "",
@@ -98,21 +101,47 @@ def exam(key: str) -> str | Response:
 
 @review.get("/<key>/<proposal>/image")
 def image(key: str, proposal: str) -> Response:
-    from node.console.review.display import image_bytes
+    """With the `guidance` for a CT, the image is that of the finding as it is then."""
+    from node.console.review.display import base_json, image_bytes
 
-    found = _proposal(key, proposal)
-    if not found.editor.tools(found.finding):
-        abort(404, "That finding has no image.")
-    description, pixels = image_bytes(found)
-    g.exams.note_view("Saw an image for review.", key)
+    found, view = _proposal(key, proposal), request.args.get("view", type=int)
+    guidance = _valid(Marks.model_validate_json, request.args.get("guidance", "{}"))
+    base = base_json(found, guidance)
+    if not base["tools"] or view not in (None, *range(base.get("views", 0))):
+        abort(404, "That finding has no such image.")
+    description, pixels = image_bytes(found, found.marks_with(guidance), view)
+    if not view:
+        g.exams.note_view("Saw an image for review.", key)
     return Response(pixels, mimetype="application/octet-stream", headers={"X-Image": json.dumps(description)})
+
+
+@review.get("/<key>/<proposal>/scan")
+def scan(key: str, proposal: str) -> Response:
+    found = _proposal(key, proposal)
+    if not (found.can_measure_again and found.ask):
+        abort(404, "That finding has no scan to show.")
+    g.exams.note_view("Saw the scan for review.", key)
+    return Response(found.ask(None), mimetype="application/octet-stream")
+
+
+@review.post("/<key>/<proposal>/again")
+def again(key: str, proposal: str) -> dict[str, Any]:
+    from node.console.review.display import base_json
+
+    return base_json(_proposal(key, proposal), _valid(Marks.model_validate, _body()))
+
+
+@review.post("/section")
+def section() -> dict[str, Any]:
+    return _valid(Landmarks.model_validate, _body()).section.model_dump()
 
 
 @review.post("/<key>/<proposal>/measure")
 def measure(key: str, proposal: str) -> dict[str, Any]:
     from node.console.review.display import numbers_json
 
-    return numbers_json(_proposal(key, proposal), _marks(_body()), request.args.get("moved"))
+    found = _proposal(key, proposal)
+    return numbers_json(found, _marks(found, _body()), request.args.get("moved"))
 
 
 @review.post("/<key>/report")
@@ -129,7 +158,7 @@ def key_images(key: str, proposal: str) -> Response:
 
     if (found := _proposal(key, proposal)).blind:
         abort(403, "A blind reader does not see the key images.")
-    png = key_images_png(found, _marks(_body()), g.exams.reader)
+    png = key_images_png(found, _marks(found, _body()), g.exams.reader)
     g.exams.note_view("Saw the key images for review.", key)
     return Response(png, mimetype="image/png")
 
@@ -152,11 +181,15 @@ def _body() -> dict[str, Any]:
     return body if isinstance(body, dict) else abort(400, "The request must be a JSON object.")
 
 
-def _marks(given: object) -> Marks:
+def _valid(validate: Callable[[Any], _Model], given: object) -> _Model:
     try:
-        return Marks.model_validate(given)
+        return validate(given)
     except ValidationError as error:
         abort(400, f"The marks cannot be read: {error.errors()[0]['msg']}.")
+
+
+def _marks(proposal: "Proposal", changes: object) -> Marks:
+    return proposal.marks_with(_valid(Marks.model_validate, changes))
 
 
 def _marks_of(exam: Exam, given: object) -> dict[str, Marks]:
@@ -164,12 +197,12 @@ def _marks_of(exam: Exam, given: object) -> dict[str, Marks]:
         abort(400, "The request needs the marks of each of the study's findings.")
     if given.keys() != {each.id for each in exam.proposals}:
         raise OvertakenError(_MEASURED_AGAIN)
-    return {id: _marks(each) for id, each in given.items()}
+    return {each.id: _marks(each, given[each.id]) for each in exam.proposals}
 
 
 def _links(key: str, proposal: "Proposal") -> dict[str, str]:
     """The finding's addresses, and the name under which the browser keeps unsaved changes to it."""
-    views = ("image", "measure", "key_images")
+    views = ("image", "scan", "again", "measure", "key_images")
     addresses = {view: url_for(f".{view}", key=key, proposal=proposal.id) for view in views}
     # Two folders can have a proposal of the same name, and be served on the same port in turn.
     return addresses | {"draft": key_of(g.exams.reader, str(proposal.file.absolute()), str(proposal.blind))}

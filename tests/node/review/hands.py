@@ -49,10 +49,14 @@ class Reader:
 
     def points_of(self, mark):
         """On the screen."""
-        element = self.page.locator(f"[data-mark={mark}]").first
-        script = """e => (e.points ? [...e.points] : [{x: e.cx.baseVal.value, y: e.cy.baseVal.value}])
-            .map(p => new DOMPoint(p.x, p.y).matrixTransform(e.getScreenCTM())).map(p => [p.x, p.y])"""
-        return np.array(element.evaluate(script))
+        self.page.wait_for_selector(selector := f"[data-mark={mark}]")
+        # In one step, because the page draws its marks anew all the time.
+        script = """selector => {
+            const e = document.querySelector(selector);
+            return (e.points ? [...e.points] : [{x: e.cx.baseVal.value, y: e.cy.baseVal.value}])
+                .map(p => new DOMPoint(p.x, p.y).matrixTransform(e.getScreenCTM())).map(p => [p.x, p.y]);
+        }"""
+        return np.array(self.page.evaluate(script, selector))
 
     def place_of(self, mark, towards=(-1, 0)):
         """A point's centre, or an outline's leftmost point."""
@@ -62,6 +66,26 @@ class Reader:
     def pull(self, mark, step):
         place = self.place_of(mark, step)
         self.drag(place, place + step)
+
+    def click_in_scan(self, point_mm):
+        """Scroll the axial view to a point in the patient, and click it."""
+        view, script = (
+            self.page.locator(".view").first,
+            "import('/review/static/review.js').then(m => m.stages)",
+        )
+        locate = f"""async point => {{
+            const [{{viewport}}] = await {script};
+            return [...viewport.toScreen(point), point[2] - viewport.image.plane[0][2]];
+        }}"""
+        *place, above_mm = self.page.evaluate(locate, list(point_mm))
+        box = view.bounding_box()
+        self.page.mouse.move(box["x"] + place[0], box["y"] + place[1])
+        self.page.mouse.wheel(0, -above_mm * 100 / 1.5)
+        self.page.wait_for_function(
+            f"async point => Math.abs((await ({locate})(point))[2]) < 0.5", arg=list(point_mm)
+        )
+        self.page.mouse.down()
+        self.page.mouse.up()
 
     def drag(self, *path, **options):
         self.page.mouse.move(*path[0])

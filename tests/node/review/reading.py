@@ -2,12 +2,15 @@
 
 import json
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from node.commands import verdicts as commands
 from node.lifecycle.exams import NodeExams
 from node.settings import ReviewPolicy
+from node.work.answers import answer
+from node.work.job import Analyzer
 from pipelines.findings import Muscle, Reason
 from sr_templates.kinds import result_kind
 from tests.builders import ct_series, radiograph
@@ -42,6 +45,10 @@ def signed_by(objects):
 
 
 class ReviewedNode(SteppedNode):
+    @cached_property
+    def scans(self):
+        return {}
+
     def configure(self, **tables):
         self.settings = self.settings.model_copy(update=tables)
         self.site = replace(self.site, settings=self.settings)
@@ -70,8 +77,12 @@ class ReviewedNode(SteppedNode):
             declined("radiograph", source=each.source, reason=reason, side=None) for each in images
         ]
 
+    def ask(self, question):
+        """As the worker would, with this node's models."""
+        return answer(question, Analyzer(self.models, self.settings.measurement), self.scans)
+
     def exams(self, reader="ada"):
-        return NodeExams(self.site, reader, f"console {reader}")
+        return NodeExams(self.site, reader, f"console {reader}", self.ask)
 
     def accept(self, number=1, by="ada"):
         commands.accept(self.site, number, by, "test")

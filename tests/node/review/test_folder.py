@@ -10,8 +10,9 @@ import requests
 
 from node.batch import analyze
 from node.console.review.folder import FolderExams
-from node.console.review.standalone import reviewing
+from node.console.standalone import reviewing
 from node.review.marks import Marks
+from node.settings import MeasurementSettings
 from pipelines.errors import InputError
 from pipelines.findings import Thresholds
 from tests.builders import ct_series, write
@@ -20,6 +21,7 @@ from tests.node.review.reading import CORRECTED, view
 from tests.node.review.test_pages import exam_in, moved
 from tests.sr_templates.examples import cuff
 
+SETTINGS = MeasurementSettings()
 LANDMARKS = ("inferior_rim", "superior_rim", "acromion", "tuberosity")
 
 
@@ -32,7 +34,7 @@ def out(tmp_path):
 
 def read(out, reader, marks_of, blind=False):
     """The page that the reader saw, and the table afterwards."""
-    with reviewing(out, reader, blind, 0) as address, requests.Session() as session:
+    with reviewing(out, reader, blind, 0, SETTINGS) as address, requests.Session() as session:
         session.trust_env, root = False, address.partition("/?")[0]
         assert session.get(f"{root}/review").status_code == 403
         assert "1 waiting" in session.get(address).text
@@ -58,7 +60,7 @@ def test_a_blind_reader_gets_neither_the_node_s_marks_nor_another_reader_s(out):
     shapes = {key: [point] for key, point in zip(LANDMARKS, CORRECTED, strict=True)}
     for reader in ("ada", "ben"):
         finding, row = read(out, reader, lambda _: {"side": "R", "shapes": shapes}, blind=True)
-        assert not finding["marks"]["shapes"] and not finding["automatic"]["shapes"]
+        assert not finding["marks"]["shapes"] and not finding["base"]["automatic"]["shapes"]
         assert list(finding["measured"]) == ["fault"] and not finding["state"]
         assert (row["review_by"], row["review_blind"].lower()) == (reader, "true")
 
@@ -77,7 +79,7 @@ def test_a_damaged_review_is_named_and_never_overwritten(out):
     read(out, "ada", lambda finding: finding["marks"])
     [path] = (out / "reviews").iterdir()
     path.write_text(path.read_text()[:-20])
-    with pytest.raises(InputError, match="is damaged"), reviewing(out, "ada", False, 0):
+    with pytest.raises(InputError, match="is damaged"), reviewing(out, "ada", False, 0, SETTINGS):
         pass
 
 
@@ -88,7 +90,7 @@ def test_a_blind_ct_waits_until_both_shoulders_are_read(tmp_path):
     analyze.analyze_paths([str(tmp_path / "in")], tmp_path / "out", models, Thresholds(), False, False)
     square = {"supraspinatus": [(25, 5), (45, 5), (45, 25), (25, 25)]}
     for side, remarks in (("R", ["The left shoulder has still to be read."]), ("L", [])):
-        with closing(FolderExams(tmp_path / "out", "ada", True)) as exams:
+        with closing(FolderExams(tmp_path / "out", "ada", True, None)) as exams:
             exam = exams.open(exams.worklist().waiting[0].key)
             marks = {each.id: each.marks for each in exam.proposals}
             [chosen] = [each.id for each in exam.proposals if each.finding.side == side]

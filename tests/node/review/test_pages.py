@@ -67,10 +67,11 @@ def test_the_numbers_follow_the_marks_and_bad_marks_are_named(app, staffed):
     assert table["rows"][0]["cells"] == [{"text": "36.9°", "was": "33.0°"}]
     for marks, words in [
         (moved(finding, acromion=[[1e300, 20]]), "outside the image"),
-        (moved(finding, acromion=[]), "one point"),
+        (moved(finding, acromion=[[1, 1], [2, 2]]), "one point"),
+        (moved(finding, acromion=[[1, 1, 1]]), "one point"),
         (moved(finding, elbow=[[1, 1]]), "no mark 'elbow'"),
         (moved(finding, elbow=[[1, 1]]) | {"rejected": "Oblique"}, "no mark 'elbow'"),
-        (finding["marks"] | {"side": None, "shapes": {"acromion": [[1, 1]]}}, "Place the inferior"),
+        (moved(finding, inferior_rim=[]), "Place the inferior"),
     ]:
         assert words in ada.post(finding["measure"], marks).json["fault"]
         assert words in ada.sign(marks).json["error"]

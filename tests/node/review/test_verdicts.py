@@ -13,12 +13,13 @@ from node.admin.quality import quality_of
 from node.commands import verdicts as commands
 from node.records.reviews import StoredReview
 from node.review.exam import OvertakenError
+from node.review.files import read_reviews
 from node.review.marks import Marks
 from node.review.proposal import reviewed_together
 from pipelines.catalogue.ct import PREMORBID_AREA
 from pipelines.catalogue.radiograph import CSA, OBLIQUITY
 from pipelines.errors import InputError
-from pipelines.findings import Value
+from pipelines.findings import Reason, Value
 from pipelines.radiograph.shoulders import Candidate, combine_views
 from tests.node.review.reading import CORRECTED, ISP, SSP, csa_of, reports, signed_by, view
 from tests.node.stepped import rejected, results, uids, withdrawal_reports
@@ -310,3 +311,27 @@ def test_a_correction_is_never_saved_as_another_reader_s_rejection(node):
     with pytest.raises(InputError, match="Restore it"):
         node.exams("ben").sign(exam, {proposal.id: proposal.marks.changed(changes)})
     assert csa_of(node.correct(by="ben")) == 36.9
+
+
+def test_a_reader_overrules_that_a_view_is_no_true_ap(node):
+    measure = node.models.measure_radiographs
+    oblique = Reason("oblique", "The view is no true AP.")
+    node.models.measure_radiographs = lambda images: [
+        each.with_values(value.withheld(oblique) for value in each.values) for each in measure(images)
+    ]
+    node.set(hold="always").process([view()])
+    assert "CSA" not in numbers(*reports(node.correct()))
+    verified = node.correct(overruled=["oblique"])
+    assert csa_of(verified) == 36.9
+    assert any("overruled the judgement" in each for each in texts(*reports(verified)))
+
+
+def test_a_named_view_is_reported_and_kept_for_training(node):
+    node.set(hold="always", keep_for_training=True).process([view()])
+    with pytest.raises(InputError, match="belong on an AP view"):
+        node.correct(view="y")
+    [report] = reports(node.correct(view="y", landmarks_px=None))
+    assert not numbers(report) and any("named this a scapular Y view" in each for each in texts(report))
+    [kept] = (node.site.folder.training / "reviews").iterdir()
+    assert read_reviews(kept)[0].review.changes["view"] == "y"
+    assert csa_of(node.correct(view="ap")) == 36.9

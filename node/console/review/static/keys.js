@@ -19,12 +19,15 @@ export const KEYS = {
     ["D", "Draw the chosen outline, or a stretch of it", { d: ["draw"] }],
     ["Del ⌫", "Remove the chosen mark", { delete: ["remove"], backspace: ["remove"] }],
     ["S", "Change the side", { s: ["side"] }],
+    ["M", "Move or tilt the CT’s section", { m: ["move"] }],
+    ["PgUp PgDn", "Scroll it along the axis; Shift and the wheel do too", { pageup: ["scroll", 1], pagedown: ["scroll", -1] }],
     ["Z Y", "Undo and redo", { z: ["undo"], y: ["redo"] }],
     ["U", "Reset to the node’s proposal", { u: ["reset"] }],
   ],
   Image: [
-    ["Wheel + −", "Zoom", { "+": ["zoom", 1.25], "=": ["zoom", 1.25], "-": ["zoom", 0.8] }],
+    ["Wheel + −", "Zoom; with Ctrl where the wheel scrolls", { "+": ["zoom", 1.25], "=": ["zoom", 1.25], "-": ["zoom", 0.8] }],
     ["Drag", "Pan; with the right button, window"],
+    ["Double-click", "Enlarge one of several views"],
     ["0 F", "The first view; the whole image", { 0: ["home"], f: ["whole"] }],
     ["H T", "Hide the marks; hide the tissues’ colours", { h: ["toggle", "showsMarks"], t: ["toggle", "showsTissues"] }],
     ["I", "Invert", { i: ["invert"] }],
@@ -33,7 +36,7 @@ export const KEYS = {
 };
 
 const COMMANDS = Object.assign(Object.create(null), ...Object.values(KEYS).flat().map(row => row[2]));
-const REPEATED = ["nudge", "zoom", "undo", "redo"];
+const REPEATED = ["nudge", "scroll", "zoom", "undo", "redo"];
 const PAUSE_MS = 500;
 
 function commandOf({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {

@@ -18,38 +18,56 @@ export function say(message, isFault = false) {
   $("#message").replaceChildren(...(message ? [html("span", { className: isFault ? "fault" : "fading" }, message)] : []));
 }
 
-export function showTabs(all, current, sentTo) {
-  $("#tabs").hidden = all.length < 2;
-  $("#tabs").replaceChildren(...all.map((each, index) => {
-    const { now, finding } = each.marks;
-    const state = now.rejected ? "rejected" : each.marks.changed ? "changed" : each.passed ? "seen" : finding.state;
-    const sent = sentTo(each) && html("b", { className: "sent" }, ` → ${sentTo(each)}`);
-    return button("open", index, each === current, finding.title, html("small", { className: state }, state, sent));
+export function showTabs(steps, current, sentTo) {
+  $("#tabs").hidden = steps.length < 2;
+  $("#tabs").replaceChildren(...steps.map(({ one, step, isPassed }, index) => {
+    const { now, finding } = one.marks, isRejected = now.rejected || (step === "glenoid" && now.glenoid_rejected);
+    const state = isRejected ? "rejected" : one.marks.isChangedIn(step) ? "changed" : isPassed ? "seen" : step === "glenoid" ? "" : finding.state;
+    const sent = sentTo(one) && html("b", { className: "sent" }, ` → ${sentTo(one)}`);
+    const title = titleOf(one.marks, step).replace(steps.length > 2 ? " shoulder" : "", "");
+    return button("open", index, one === current && step === one.marks.step, title, html("small", { className: state }, state, sent));
   }));
   $("#tabs [aria-pressed=true]").scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
-export function showMarks(marks) {
-  const { now, finding } = marks;
-  $("#tools").replaceChildren(...finding.tools.map((tool, index) => button(
-    "select", index, tool.key === marks.selected, html("kbd", {}, String(index + 1)), html("span", { className: now.shapes[tool.key] ? "" : "unset" }, tool.label),
+function titleOf({ finding, side }, step) {
+  return step === "glenoid" ? `${side === "R" ? "Right" : "Left"} glenoid` : finding.title;
+}
+
+export function showMarks(marks, isMoving) {
+  const { now, finding, step, shapes, tools } = marks, reason = now[marks.rejection], hasSection = finding.can_measure_again && !step;
+  $("h2").textContent = titleOf(marks, step);
+  $("#tools").replaceChildren(...tools.map((tool, index) => button(
+    "select", index, tool.key === marks.selected, html("kbd", {}, String(index + 1)), html("span", { className: shapes[tool.key] ? "" : "unset" }, tool.label),
+  )));
+  $("#choices").replaceChildren(...marks.base.choices.map(({ field, label, options, proposed }) => html(
+    "div", { role: "group", ariaLabel: label }, html("span", {}, label),
+    ...Object.entries(options).map(([value, text]) => button("set", `${field} ${value}`, [now[field] ?? proposed].flat().includes(value), text)),
   )));
   $("#side").hidden = !finding.can_change_side;
-  for (const side of $("#side").children) side.ariaPressed = side.dataset.argument === now.side;
+  for (const side of $("#side").children) side.ariaPressed = side.dataset.argument === marks.side;
   $("[data-command=undo]").disabled = !marks.canUndo;
   $("[data-command=pictures]").hidden = finding.blind;
-  $("[data-command=draw]").hidden = !finding.tools.some(tool => tool.outline);
-  document.body.classList.toggle("struck", Boolean(now.rejected));
-  $("#rejected").hidden = !now.rejected;
-  $("#rejected p").textContent = `Rejected: ${now.rejected}`;
+  $("[data-command=draw]").hidden = !tools.some(tool => tool.outline);
+  Object.assign($("[data-command=move]"), { hidden: !hasSection, ariaPressed: isMoving });
+  $("[data-command=place]").hidden = !hasSection || !isMoving;
+  $("#reject span").textContent = step === "glenoid" ? "Reject glenoid" : "Reject";
+  $("#reasons h3").textContent = step === "glenoid" ? "Why are the glenoid’s values rejected?" : "Why is this finding rejected?";
+  document.body.classList.toggle("struck", Boolean(reason));
+  $("#rejected").hidden = !reason;
+  $("#rejected p").textContent = `Rejected: ${reason}`;
   $("#dispute").replaceChildren(...(marks.dispute ? choices(marks) : []));
 }
 
-function choices({ dispute, disputes, finding: { marks: theirs, tools } }) {
-  const tool = tools.find(each => each.key === dispute);
-  const what = tool ? `${theirs.shapes[dispute] ? "also changed" : "removed"} the mark “${tool.label}”${theirs.shapes[dispute] ? ". Theirs is drawn in violet" : ""}`
-    : dispute === "side" ? "chosen the other side"
-    : theirs[dispute] ? `rejected this: ${theirs[dispute]}` : "kept what you reject";
+const DISPUTES = {
+  side: "chosen the other side", section: "worked on another section", arm: "judged the arm otherwise",
+  view: "named another view", overruled: "overruled something else",
+};
+
+function choices({ dispute, disputes, base, finding: { marks: theirs } }) {
+  const tool = base.tools.find(each => each.key === dispute), isRemoved = theirs.shapes[dispute]?.length === 0;
+  const what = tool ? `${isRemoved ? "removed" : "also changed"} the mark “${tool.label}”${isRemoved ? "" : ". Theirs is drawn in violet"}`
+    : DISPUTES[dispute] ?? (theirs[dispute] ? `rejected ${dispute === "rejected" ? "this" : "the glenoid"}: ${theirs[dispute]}` : "kept what you reject");
   const choice = whose => button("choose", whose, null, `Keep ${whose}`);
   return [html("p", {}, `The other reader has ${what}.`), choice("theirs"), choice("mine"), ...(disputes[dispute] ? [choice("both")] : [])];
 }
@@ -74,7 +92,7 @@ function table({ heads, rows }) {
     return html("td", {}, html("b", {}, number), margin && html("span", {}, margin), was && html("small", {}, `was ${was}`));
   };
   return html(
-    "table", { className: heads.length ? "grid" : "" },
+    "table", { className: heads.length ? "grid" : rows.length > 4 ? "compact" : "" },
     heads.length && html("tr", {}, ...heads.map(head => html("th", { scope: "col" }, head))),
     ...rows.map(({ label, cells }) => html("tr", {}, html("th", { scope: "row" }, label), ...cells.map(cell))),
   );

@@ -3,7 +3,7 @@
 export const exam = JSON.parse(document.body.dataset.exam);
 export let leaving = false;
 
-const RETRY_MS = 1000;
+export const RETRY_MS = 1000;
 
 export function leave(address, message = "", kind = "message") {
   leaving = true;
@@ -36,6 +36,11 @@ export class Latest {
 
   get isCurrent() {
     return this.#asked === this.#wanted;
+  }
+
+  // The marks that the answer is for.
+  get answered() {
+    return JSON.parse(this.#asked);
   }
 
   follow(address, marks) {

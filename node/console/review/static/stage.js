@@ -4,6 +4,8 @@ import { area, distance, distanceTo, nearest, pulled, spliced, subdivided, thinn
 
 // In pixels of the screen.
 const GRAB = 14, CLICK = 4, PULL = 45, NEAR = 60;
+// A point that lies further off a view that scrolls is not shown on it.
+const DEPTH_MM = 4;
 
 function svg(name, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -18,9 +20,11 @@ export class Stage {
   drawing = false;
   stroke = [];
   lines = [];
+  tools = [];
 
-  // `onChange` is called whenever a mark has moved, or another has been selected.
-  constructor(element, onChange) {
+  // `onChange` is called whenever a mark has moved, or another has been selected. `onWheel` says whether
+  // it has used the wheel, which otherwise zooms.
+  constructor(element, onChange, onWheel) {
     this.element = element;
     this.onChange = onChange;
     element.addEventListener("pointerdown", event => this.viewport && this.#press(event));
@@ -30,21 +34,23 @@ export class Stage {
       this.gesture = null;
       this.onChange();
     });
-    element.addEventListener("dblclick", () => this.closeStroke());
+    element.addEventListener("dblclick", () => this.closeStroke() || (this.viewport?.image.plane && !this.#places && this.#enlarge()));
     element.addEventListener("contextmenu", event => event.preventDefault());
     element.addEventListener("wheel", event => {
       event.preventDefault();
-      const pixels = event.deltaY * (event.deltaMode ? 30 : 1);
+      const pixels = (event.deltaY || event.deltaX) * (event.deltaMode ? 30 : 1);
+      if (onWheel(event, pixels)) return;
       this.viewport?.zoomBy(Math.exp(-pixels / (event.ctrlKey ? 100 : 500)), this.#at(event));
       this.draw();
     }, { passive: false });
     new ResizeObserver(() => this.draw()).observe(element);
   }
 
-  show(viewport, marks) {
-    Object.assign(this, { viewport, marks, gesture: null, stroke: [], drawing: false, lines: [] });
+  // It shows the `tools`' marks.
+  show(viewport, marks, tools) {
+    if (viewport !== this.viewport) Object.assign(this, { viewport, gesture: null, stroke: [], drawing: false });
+    Object.assign(this, { marks, tools });
     viewport?.attach(this.element.querySelector("canvas"));
-    this.element.classList.toggle("blank", !viewport);
     this.draw();
   }
 
@@ -54,7 +60,7 @@ export class Stage {
       if (!this.viewport) return;
       this.viewport.draw(this.showsMarks && this.showsTissues && !this.marks.now.rejected);
       this.element.querySelector("svg").replaceChildren(...(this.showsMarks ? this.#graphics() : []));
-      const [level, width] = this.viewport.window.map(Math.round);
+      const [level, width] = this.viewport.look.window.map(Math.round);
       this.element.querySelector(".window").textContent = `W ${width}  L ${level}`;
       this.element.querySelector(".corner").textContent = this.viewport.image.caption;
       this.element.classList.toggle("placing", this.#places);
@@ -62,10 +68,10 @@ export class Stage {
   }
 
   nudge(step) {
-    if (this.marks.tool?.outline || !this.marks.shape) return this.viewport.panBy(step.map(each => -20 * each));
-    const screen = this.viewport.toScreen(this.marks.shape[0]).map((value, axis) => value + 2 * step[axis]);
+    if (!this.hasSelected || this.marks.tool.outline || !this.marks.shape) return this.viewport.panBy(step.map(each => -20 * each));
+    const [from, to] = [[0, 0], step.map(each => 2 * each)].map(point => this.viewport.toImage(point));
     this.marks.begin();
-    this.marks.put([this.#onImage(screen)]);
+    this.marks.put([this.viewport.within(this.marks.shape[0].map((value, axis) => value + to[axis] - from[axis]))]);
   }
 
   // Whether a stroke was under way. One that starts or ends near the outline is a stretch of that, even if
@@ -90,8 +96,23 @@ export class Stage {
     this.drawing = false;
   }
 
+  get hasSelected() {
+    return this.tools.includes(this.marks.tool);
+  }
+
   get #places() {
-    return Boolean(this.marks.tool && (!this.marks.shape || this.drawing || this.stroke.length));
+    return this.hasSelected && Boolean(!this.marks.shape || this.drawing || this.stroke.length);
+  }
+
+  get #shapes() {
+    const { shapes } = this.marks, isShown = tool => tool.step !== "place" || this.viewport.depthOf(shapes[tool.key][0]) < DEPTH_MM;
+    return Object.fromEntries(this.tools.filter(tool => shapes[tool.key] && isShown(tool)).map(({ key }) => [key, shapes[key]]));
+  }
+
+  #enlarge() {
+    this.element.classList.toggle("large");
+    this.viewport.home();
+    this.draw();
   }
 
   #at(event) {
@@ -100,17 +121,17 @@ export class Stage {
   }
 
   #onImage(screen) {
-    return this.viewport.within(this.viewport.toImage(screen));
+    return this.viewport.within(this.viewport.toImage(screen, this.marks.tool.outline));
   }
 
   #onScreen(points) {
     return points.map(point => this.viewport.toScreen(point));
   }
 
-  // The mark under the pointer. Where two outlines run together, the selected one wins.
+  // The mark under the pointer. Where two outlines run together, the selected one wins, and so does a point on one.
   #hit(at) {
-    const apart = ([key, points]) => distanceTo(this.#onScreen(points), at) - 3 * (key === this.marks.selected);
-    const near = Object.entries(this.marks.now.shapes).filter(shape => this.showsMarks && apart(shape) < GRAB);
+    const apart = ([key, points]) => distanceTo(this.#onScreen(points), at) - 3 * (key === this.marks.selected) - 6 * (points.length === 1);
+    const near = Object.entries(this.#shapes).filter(shape => this.showsMarks && apart(shape) < GRAB);
     return near.sort((a, b) => apart(a) - apart(b))[0]?.[0];
   }
 
@@ -120,7 +141,7 @@ export class Stage {
     this.pressed = { start, last: start, moved: false };
     if (event.button === 2) this.gesture = { move: (_, step) => this.viewport.windowBy(step) };
     else if (event.button === 1) this.gesture = this.#pan();
-    else if (this.marks.tool?.outline && (this.#places || event.shiftKey)) this.gesture = this.#trace(start);
+    else if (this.hasSelected && this.marks.tool.outline && (this.#places || event.shiftKey)) this.gesture = this.#trace(start);
     else if (hit) this.gesture = this.#drag(hit, start);
     else this.gesture = this.#pan(() => this.#place(start));
     this.onChange();
@@ -162,13 +183,13 @@ export class Stage {
 
   #drag(key, start) {
     this.marks.selected = key;
-    const { viewport } = this, grabbed = viewport.toImage(start), isOutline = this.marks.tool.outline;
+    const { viewport } = this, isOutline = this.marks.tool.outline, grabbed = viewport.toImage(start, isOutline);
     const before = isOutline ? subdivided(this.marks.shape) : this.marks.shape;
     return {
       begin: () => this.marks.begin(),
       move: at => {
-        const step = viewport.toImage(at).map((value, axis) => value - grabbed[axis]);
-        const reach = (PULL + 1.5 * distance(at, start)) / viewport.zoom;
+        const step = viewport.toImage(at, isOutline).map((value, axis) => value - grabbed[axis]);
+        const reach = (PULL + 1.5 * distance(at, start)) / viewport.look.zoom;
         const points = isOutline
           ? thinned(pulled(before, nearest(before, grabbed).index, step, reach))
           : [before[0].map((value, axis) => value + step[axis])];
@@ -194,18 +215,18 @@ export class Stage {
 
   *#graphics() {
     const path = points => this.#onScreen(points).join(" ");
-    const { now, finding, selected } = this.marks;
+    const { base, finding, selected } = this.marks, shapes = this.#shapes;
     for (const line of this.lines) yield svg("polyline", { class: "line", stroke: line.colour, points: path(line.points) });
-    for (const [number, tool] of finding.tools.entries()) {
-      const points = now.shapes[tool.key], proposed = finding.automatic.shapes[tool.key];
+    for (const tool of this.tools) {
+      const points = shapes[tool.key], proposed = base.automatic.shapes[tool.key];
       if (proposed && String(proposed) !== String(points)) {
         const [cx, cy] = this.viewport.toScreen(proposed[0]);
         yield tool.outline
           ? svg("polygon", { class: "proposed", points: path(proposed) })
           : svg("circle", { class: "proposed dot", cx, cy, r: 2.5 });
       }
-      const theirs = tool.key === this.marks.dispute && finding.marks.shapes[tool.key];
-      if (theirs) yield svg("polygon", { class: tool.outline ? "theirs" : "theirs dot", points: path([...theirs, theirs[0]]) });
+      const theirs = tool.key === this.marks.dispute && (finding.marks.shapes[tool.key] ?? proposed);
+      if (theirs?.length) yield svg("polygon", { class: tool.outline ? "theirs" : "theirs dot", points: path([...theirs, theirs[0]]) });
       if (!points) continue;
       const attributes = { class: tool.key === selected ? "mark selected" : "mark", "data-mark": tool.key };
       const onScreen = this.#onScreen(points);
@@ -214,7 +235,7 @@ export class Stage {
         ? svg("polygon", { ...attributes, points: path(points) })
         : svg("circle", { ...attributes, cx: x, cy: y, r: 8 });
       if (!tool.outline) yield svg("circle", { class: "centre", cx: x, cy: y, r: 1.2 });
-      yield svg("text", tool.outline ? { x, y } : { x: x + 16, y: y - 11 }, String(number + 1));
+      yield svg("text", tool.outline ? { x, y } : { x: x + 16, y: y - 11 }, tool.text ?? String(this.marks.tools.indexOf(tool) + 1));
     }
     if (this.stroke.length) yield svg("polyline", { class: "stroke", points: `${path(this.stroke)} ${this.pointer ?? ""}` });
   }

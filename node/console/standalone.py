@@ -8,16 +8,24 @@ from pathlib import Path
 from flask import abort, g, redirect, request, url_for
 from werkzeug import Response
 
+from node.batch.folder import thresholds
 from node.console.app import bare_app
 from node.console.review.folder import FolderExams
 from node.console.review.pages import review
 from node.console.server import serving
+from node.settings import MeasurementSettings
+from node.work.job import load_analyzer
+from node.work.worker import Worker
 
 
 @contextmanager
-def reviewing(folder: Path, reader: str, blind: bool, port: int) -> Iterator[str]:
+def reviewing(
+    folder: Path, reader: str, blind: bool, port: int, settings: MeasurementSettings
+) -> Iterator[str]:
     """Serve the pages on loopback, and yield their address. Its key keeps the machine's other users out."""
-    exams, app = FolderExams(folder, reader, blind), bare_app()
+    # It starts with the first question, so a reader who only moves marks loads no network.
+    worker = Worker(settings.model_copy(update=thresholds(folder)), load_analyzer)
+    exams, app = FolderExams(folder, reader, blind, worker.ask), bare_app()
     key, cookie = secrets.token_urlsafe(), f"shoulder-review-{secrets.token_hex(4)}"
     app.register_blueprint(review)
 
@@ -33,5 +41,8 @@ def reviewing(folder: Path, reader: str, blind: bool, port: int) -> Iterator[str
         response.set_cookie(cookie, key, httponly=True, samesite="Lax")
         return response
 
-    with closing(exams), serving(app, "127.0.0.1", port) as bound:
-        yield f"http://127.0.0.1:{bound}/?key={key}"
+    try:
+        with closing(exams), serving(app, "127.0.0.1", port) as bound:
+            yield f"http://127.0.0.1:{bound}/?key={key}"
+    finally:
+        worker.stop()
