@@ -4,8 +4,6 @@ import typer
 
 from pipelines.errors import InputError, errors_as_one_line
 from training import commands
-from training.ct.commands import app as ct
-from training.radiograph.commands import app as radiograph
 from training.rebuild.commands import data
 
 _TRAIN_EXTRA = ("matplotlib", "trimesh")
@@ -27,8 +25,6 @@ app.command()(commands.evaluate)
 app.command()(commands.angles)
 app.command()(commands.agreement)
 app.command()(data)
-app.add_typer(ct, name="ct")
-app.add_typer(radiograph, name="radiograph")
 
 
 @errors_as_one_line()

@@ -116,22 +116,41 @@ def evaluate(
     remaining_muscle: Annotated[
         Literal["envelope", "largest_island"], typer.Option(help="largest_island is the CT paper’s rule.")
     ] = "envelope",
+    simulate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A simulation on the data folder, such as disease."),
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, help="The size of each simulation.")] = 8,
+    calibrate: Annotated[
+        bool, typer.Option("--calibrate", help="Refit the intervals of --models, in place of a verdict.")
+    ] = False,
 ) -> None:
     """Compare the models with a set’s labels, in one HTML report and a table of the cases."""
-    from rich.console import Console
-    from rich.table import Table
-
     from pipelines.findings import Thresholds
-    from training.report.evaluate import evaluate_set, table_path
-    from training.sets.cases import load_set
+    from training.report import page
+    from training.report.evaluate import SIMULATIONS, Evaluation, table_path
+    from training.sets.project import open_cases
 
-    thresholds = Thresholds(remaining_muscle=remaining_muscle)
-    for scores in evaluate_set(load_set(cases), models, cross_validate, out, thresholds):
-        table = Table(*scores.header, title=scores.caption, box=None, title_justify="left", pad_edge=False)
-        for row in scores.rows:
-            table.add_row(*map(str, row))
-        Console(width=130).print(table, "")
+    own, data = open_cases(cases)
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{out}: The report’s name must end in .html.")
+    if simulate and not (data and SIMULATIONS.keys() >= set(simulate)):
+        raise InputError(f"--simulate needs the data folder, and one of {', '.join(SIMULATIONS)}.")
+    if calibrate and (cross_validate or not models):
+        raise InputError("--calibrate needs --models, without --cross-validate.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    evaluation = Evaluation(own, data, models, cross_validate, Thresholds(remaining_muscle=remaining_muscle))
+    # Intervals are fitted on other simulated cases than those that they are then judged on.
+    seed = int(calibrate)
+    evaluation.measure()
+    for name in simulate or ():
+        evaluation.simulate(name, repeats, seed)
+    verdicts = {"Intervals": " ".join(evaluation.calibrate(seed))} if calibrate else evaluation.verdicts()
+    evaluation.write(out, verdicts)
+    page.print_tables(evaluation.scores)
     typer.echo(f"The report is {out}, and each case is a row of {table_path(out)}.")
+    for name, words in verdicts.items():
+        typer.echo(f"{name}: {words}")
 
 
 def angles(file: Annotated[Path, typer.Argument(help="A VIA file, CSV or JSON.")]) -> None:

@@ -85,12 +85,13 @@ def _check(subject: str, attempt: Callable[[], str]) -> Check:
 
 
 def _models(settings: MeasurementSettings) -> str:
-    from node.work.known_study import measure_known_study
+    from node.work.known_study import check_verdicts, measure_known_study
     from pipelines.models import Models
 
     with using_device(settings.device) as request:
         models = Models.load(settings.models_dir)
     try:
+        check_verdicts(models)
         seconds = measure_known_study(models, with_results=True)
     except InputError as error:
         if not settings.models_dir:

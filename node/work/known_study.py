@@ -13,6 +13,8 @@ from pipelines.catalogue.measurement import Measurement
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.errors import InputError
 from pipelines.findings import Muscle, Value
+from pipelines.models import Models
+from pipelines.networks.store import worse_models
 from pipelines.outcome import Measurer
 from training.demo import DemoTruth, generate_study
 
@@ -59,12 +61,18 @@ def compare(findings: Sequence[StoredFinding], truth: DemoTruth) -> list[Compari
     ]
 
 
-def check_site_models(models: Measurer, override: str) -> None:
+def check_site_models(models: Models, override: str) -> None:
     """`override` tells the user how to do without this check."""
     try:
+        check_verdicts(models)
         measure_known_study(models)
     except InputError as error:
         raise InputError(f"The site’s models are refused. {error} To use them anyway, {override}.") from error
+
+
+def check_verdicts(models: Models) -> None:
+    if worse := models.folder and worse_models(models.folder):
+        raise InputError(f"On held-out patients, {' and '.join(worse)} did worse than the shipped models.")
 
 
 def measure_known_study(models: Measurer, with_results: bool = False) -> float:

@@ -23,6 +23,7 @@ SHIPPED = Path(__file__).parent.parent / "weights"
 FORMAT = 1
 # The setting with a model's limits and interval scales. A model without it gets the defaults.
 LIMITS = "limits"
+BETTER, NO_DIFFERENT, WORSE = "better", "no different", "worse"
 _ARCHITECTURES = ("unet", "network")
 _CHANNELS = ("inputs", "outputs", "maps", "scores")
 
@@ -86,13 +87,12 @@ def save_model(
 
 
 def settings_of(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / "model.json").read_bytes())["settings"]
+    return _manifest(folder)["settings"]
 
 
 def training_of(folder: Path) -> list[Settings]:
     """The recorded runs of the model in `folder`, if there is one."""
-    path = folder / "model.json"
-    return json.loads(path.read_bytes()).get("training", []) if path.exists() else []
+    return _manifest(folder).get("training", []) if (folder / "model.json").exists() else []
 
 
 def update_settings(folder: Path, changes: Settings, run: Settings) -> None:
@@ -104,7 +104,33 @@ def update_settings(folder: Path, changes: Settings, run: Settings) -> None:
 def _describe(folder: Path, weights: bytes, settings: Settings, training: Sequence[Settings]) -> None:
     checksum = _checksum(weights, settings)
     manifest = {"format": FORMAT, "sha256": checksum, "settings": settings, "training": training}
-    (folder / "model.json").write_text(json.dumps(manifest, indent=1) + "\n")
+    _write_manifest(folder, manifest)
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "model.json").read_bytes())
+
+
+def _write_manifest(folder: Path, manifest: Settings) -> None:
+    """In one step, since a node may be reading it."""
+    partial = folder / "model.partial"
+    partial.write_text(json.dumps(manifest, indent=1) + "\n")
+    partial.replace(folder / "model.json")
+
+
+def store_verdict(folder: Path, word: str, patients: int) -> None:
+    """How the model did against the shipped one. It is no part of the checksum, and goes with any change."""
+    _write_manifest(folder, _manifest(folder) | {"verdict": {"result": word, "patients": patients}})
+
+
+def worse_models(folder: Path) -> list[str]:
+    """The names of those in `folder` that would be served, and whose stored verdict is `WORSE`."""
+    served = (folder / path.parent.name for path in sorted(SHIPPED.glob("*/model.json")))
+    return [
+        each.name
+        for each in served
+        if each.is_dir() and _manifest(each).get("verdict", {}).get("result") == WORSE
+    ]
 
 
 def _check_fit(name: str, settings: Settings) -> None:
@@ -125,7 +151,7 @@ def load_model(folder: Path, build: Callable[[Settings], nn.Module]) -> Model:
     With the setting `members`, the model is an ensemble of so many such networks.
     """
     try:
-        manifest = json.loads((folder / "model.json").read_bytes())
+        manifest = _manifest(folder)
         weights = (folder / "weights.safetensors").read_bytes()
         version, settings, checksum = manifest["format"], manifest["settings"], manifest["sha256"]
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 class LandmarkLimits:
     """The defaults serve a model that was stored without any. Spreads are in glenoid heights.
 
-    `shoulder-train radiograph calibrate` fits the fields from `csa_error` on.
+    Training refits the fields of the intervals, from `csa_error` to `gap_error_per_spread`.
     """
 
     true_ap_deg: float = 17.0

@@ -10,8 +10,8 @@ from pipelines.models import Models
 from pipelines.networks import store
 from pipelines.networks.device_request import using_device
 from pipelines.networks.inference import for_inference
+from tests.pipelines.ct.labelled import degeneration
 from tests.stand_in_gpu import stand_in_gpu
-from training.ct.evaluation.labels import degeneration
 from training.demo import generate_study
 
 

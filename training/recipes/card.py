@@ -31,7 +31,9 @@ _LIMITS = {
 }
 
 
-def write_card(folder: Path, recipe: Recipe, cases: Sequence[Case], runs: Sequence[Path]) -> None:
+def write_card(
+    folder: Path, recipe: Recipe, cases: Sequence[Case], runs: Sequence[Path], intervals: Sequence[str]
+) -> None:
     """It names no patient, image or rater, so that the folder can be passed on."""
     draw_curves(runs).savefig(folder / CURVES)
     raters = {rater for case in cases for rater in [*case.shoulders, *case.landmarks_px]}
@@ -49,7 +51,7 @@ Trained on {date.today()} with {SOFTWARE_NAME} {SOFTWARE_VERSION}. For research 
 ## Accuracy and limits
 
 Run `shoulder-train evaluate SET --models FOLDER` to measure its accuracy, and keep the report with this card.
-The node’s uncertainty intervals were set for the shipped model.
+{" ".join(intervals) or "The node’s uncertainty intervals were set for the shipped model."}
 {_LIMITS.get(recipe.network, "")}
 
 ## Recipe

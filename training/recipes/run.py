@@ -12,6 +12,8 @@ import numpy as np
 import torch
 
 from pipelines.errors import InputError
+from pipelines.findings import Thresholds
+from pipelines.models import Models
 from pipelines.networks.store import load_model, save_model, training_of
 from pipelines.tables import read_json
 from training.ct.aligner import AlignerTask
@@ -28,10 +30,13 @@ from training.recipes import card
 from training.recipes.paper import HeatmapsTask, MuscleUNetsTask, ViewsTask
 from training.recipes.settings import Recipe
 from training.recipes.task import Task
+from training.report.intervals import ENOUGH_PATIENTS, STORED_WITH, refit_intervals
+from training.report.scores import TRAINED, Score
+from training.report.scoring import score_cases
 from training.sets.cases import Case
-from training.sets.splits import folds, set_aside
+from training.sets.splits import FOLDS, TRAINED_ON, folds, set_aside, unseen_by
 
-FOLDS, WORK, TRAINED_ON = "folds", "work", "trained_on.json"
+WORK = "work"
 
 _ON_ANY_SET: dict[str, Callable[..., Task]] = {
     "locator": LocatorTask,
@@ -78,9 +83,24 @@ def run_recipe(recipe: Recipe, cases: Sequence[Case], out: Path, data: Path | No
     # The node must never find half a model.
     staged = work / task.model
     _store(staged, task, fitted, task.cases)
-    card.write_card(staged, recipe, task.cases, [run for runs in fitted for run in runs])
     shutil.rmtree(out / task.model, ignore_errors=True)
-    return staged.rename(out / task.model)
+    folder = staged.rename(out / task.model)
+    intervals = [] if data else _refit(task, cases)
+    for line in intervals:
+        print(line)
+    card.write_card(folder, recipe, task.cases, [run for runs in fitted for run in runs], intervals)
+    return folder
+
+
+def _refit(task: Task, cases: Sequence[Case]) -> list[str]:
+    """The intervals, if enough patients are held out. They are measured with all the folder's models."""
+    kind = task.cases[0].kind
+    held_out = [case for case in unseen_by(task.out, cases) if case.held_out and case.kind == kind]
+    if task.model not in STORED_WITH or len({case.patient for case in held_out}) < ENOUGH_PATIENTS:
+        return []
+    scored = score_cases(held_out, {TRAINED: Models.load(task.out)}, Thresholds())
+    scores = [each for each in scored if isinstance(each, Score)]
+    return refit_intervals(task.out / task.model, scores, task.recipe.seed)
 
 
 def _claim(out: Path, model: str, recipe: Recipe, cases: Sequence[Case]) -> Path:
@@ -145,12 +165,3 @@ def _store(folder: Path, task: Task, fitted: Sequence[Sequence[Path]], cases: Se
     save_model(folder, *task.assemble(networks, cases), records)
     images = sorted({case.fingerprint for case in cases})
     (folder / TRAINED_ON).write_text(json.dumps({"format": 1, "images": images}) + "\n")
-
-
-def unseen_by(models: Path, cases: Sequence[Case]) -> list[Case]:
-    """The cases of patients that no model in the folder learnt from. Without a record, the held-out ones."""
-    records = [path.with_name(TRAINED_ON) for path in models.glob("*/model.json")]
-    images = {image for path in records if path.exists() for image in read_json(path)["images"]}
-    seen = {case.patient for case in cases if case.fingerprint in images}
-    recorded = all(path.exists() for path in records)
-    return [case for case in cases if case.patient not in seen and (recorded or case.held_out)]

@@ -1,57 +1,69 @@
-"""Scores on CT: outlines against STAPLE and between raters, and the ratios within them."""
+"""Scores on CT: the section, the glenoid, and the outlines with the ratios within them."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 import SimpleITK as sitk
 from skimage.metrics import hausdorff_distance
 from skimage.segmentation import find_boundaries
 
-from pipelines.catalogue import ct as catalogue
+from pipelines.catalogue.ct import DEGENERATION, GLENOID_VERSION, PREMORBID_AREA
+from pipelines.ct.alignment import frame_difference
+from pipelines.ct.bone_angles import bone_numbers, rim_normal
 from pipelines.ct.composition import largest_island
-from pipelines.ct.muscle_values import ON_SECTION, composition, tissues_within
+from pipelines.ct.muscle_values import composition, tissues_within
 from pipelines.ct.noise import choose_filter_mm, smoothed
 from pipelines.ct.outlines import Image, premorbid_outlines, read_sections
 from pipelines.ct.polygons import trace
 from pipelines.ct.section import PIXEL_MM, cut_section
-from pipelines.findings import CuffFinding, Declined, Finding, Mask, Muscle, Reason, Thresholds, Value
+from pipelines.findings import (
+    CuffFinding,
+    Ellipsoid,
+    Finding,
+    Glenoid,
+    Mask,
+    Measured,
+    Muscle,
+    Points,
+    Reason,
+    Thresholds,
+    Value,
+)
 from pipelines.images import Volume
 from pipelines.models import Models
-from training.ct.evaluation.labels import dice, finding_for, projected
+from training.ct.cases import RIM, Shoulder
 from training.ct.painting import outline_mask
 from training.report.scores import (
+    CT,
     RATERS,
     REFERENCE,
-    SHIPPED,
     Overlay,
     Quantity,
+    Reading,
     Score,
-    Scores,
+    Truth,
     as_served,
     numbers_of,
-    paired,
-    quantity_of,
+    shoulder_in,
 )
-from training.report.stated import NOT_FOUND
 from training.sets.cases import Case
 from training.sets.sections import polygon
 
-DICE = Quantity("Dice", 3, "{muscle}_dice")
-HAUSDORFF = Quantity("Hausdorff distance (mm)", 1, "{muscle}_hausdorff_mm")
+DICE = Quantity("Dice", 3, "section", "{muscle}_dice", 1)
+HAUSDORFF = Quantity("Hausdorff distance (mm)", 1, "section", "{muscle}_hausdorff_mm", 0, main=False)
+ALONG = Quantity("Section, error along the axis (mm)", 2, "frame", "section_error_mm", 0)
+DIRECTION = Quantity("Section, error in direction (°)", 2, "frame", "section_error_deg", 0)
+RIM_ERROR = Quantity("Glenoid rim, mean error (mm)", 2, "bone", "rim_error_mm", 0)
 _WINDOW_HU = (-160, 240)
 
+Marks = Mapping[str, Points]
 
-def ct_scores(thresholds: Thresholds) -> Scores:
-    method = (
-        "The reference is the STAPLE of the raters’ outlines, or the only rater’s. A plain row outlines "
-        "the labelled section, as the CT paper did, and declines nothing. A row “as served” is the whole "
-        "node, which finds its own section and may decline. "
-        f"Muscle runs from {thresholds.fat_below_hu:g} to {thresholds.bone_above_hu:g} HU, and the rule for "
-        f"the remaining muscle is {thresholds.remaining_muscle}."
-    ).replace("-", "−")
-    return Scores("CT", method, [DICE, HAUSDORFF], [quantity_of(row) for row in ON_SECTION])
+
+def dice(first: Mask, second: Mask) -> float:
+    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
 
 
 def staple(masks: Sequence[Mask]) -> Mask:
@@ -61,16 +73,101 @@ def staple(masks: Sequence[Mask]) -> Mask:
     return largest_island(sitk.GetArrayFromImage(sitk.STAPLE(images, 1.0, 1.0, 100)) > 0.5)
 
 
-def overlap(first: Mask, second: Mask) -> dict[Quantity, float]:
+def overlap(reading: Reading, first: Mask, second: Mask, muscle: Muscle) -> Iterator[Score]:
     """An empty outline has a Dice of 0, and no distance."""
-    if not first.any() or not second.any():
-        return {DICE: 0.0}
-    edges = (find_boundaries(mask, mode="inner") for mask in (first, second))
-    return {DICE: dice(first, second), HAUSDORFF: PIXEL_MM * hausdorff_distance(*edges)}
+    yield reading.score(DICE, dice(first, second), muscle=muscle)
+    if first.any() and second.any():
+        edges = (find_boundaries(mask, mode="inner") for mask in (first, second))
+        yield reading.score(HAUSDORFF, PIXEL_MM * hausdorff_distance(*edges), muscle=muscle)
+
+
+def projected(outline_as_mm: Points, shoulder: Shoulder, finding: CuffFinding) -> Mask:
+    """A labelled outline on the finding's own section, carried there along that section's normal."""
+    points_mm = shoulder.frame.to_patient(np.insert(outline_as_mm, 0, 0, axis=1))
+    return outline_mask(finding.frame.from_patient(points_mm)[:, 1:])
+
+
+def labelled_glenoid(shoulder: Shoulder, move: Callable[[Marks], Marks] = dict) -> Glenoid:
+    """In the labelled frame, in which `move` may displace its marks."""
+    points = {name: mark for name, mark in shoulder.bones_mm.items() if name.endswith("_mm") and mark.ndim}
+    marks = move(
+        {name.removesuffix("_mm"): shoulder.frame.from_patient(mark) for name, mark in points.items()}
+    )
+    rim_mm, head = np.array([marks[name] for name in RIM]), None
+    if "head_centre" in marks:
+        head = Ellipsoid(marks["head_centre"], shoulder.bones_mm["head_radius_mm"] * np.eye(3))
+    return Glenoid(rim_mm.mean(axis=0), rim_normal(rim_mm), rim_mm, head, marks.get("acromion_lateral"))
+
+
+def glenoid_truth(glenoid: Glenoid) -> Truth:
+    return {(row, None): number for row, number in bone_numbers(glenoid).items()}
+
+
+def score_shoulder(
+    case: Case,
+    volume: Volume,
+    candidates: Mapping[str, Models],
+    findings: Mapping[str, list[Finding]],
+    thresholds: Thresholds,
+) -> Iterator[Score | Overlay]:
+    """`findings` are each candidate's."""
+    served = {
+        Reading(CT, case, as_served(name), case.group): shoulder_in(own, case.frame.side)
+        for name, own in findings.items()
+    }
+    for reading, finding in served.items():
+        yield from _frame_and_glenoid(reading, finding)
+    section = _labelled_section(case, volume, next(iter(served.values())), thresholds)
+    hu, references = section.section.hu, {}
+    drawn = {
+        name: premorbid_outlines(hu, read_sections([hu], models.ct.outliner)[0], thresholds)
+        for name, models in candidates.items()
+    }
+    raters = Reading(CT, case, RATERS, case.group)
+    for muscle in Muscle:
+        labels = (each.outlines_mm.get(muscle) for each in case.shoulders.values())
+        masks = [outline_mask(outline) for outline in labels if outline is not None]
+        if not masks or not (reference := staple(masks)).any():
+            continue
+        references[muscle] = reference
+        plain = [(replace(raters, reader=name), own[muscle], reference) for name, own in drawn.items()]
+        for reading, first, second in [
+            *plain,
+            *((raters, *pair) for pair in itertools.combinations(masks, 2)),
+        ]:
+            yield from overlap(reading, first, second, muscle)
+            yield from reading.numbers(_within(section, first, muscle), _within(section, second, muscle))
+        for mask in masks if len(masks) > 1 else []:
+            yield from overlap(replace(raters, reader="Raters against STAPLE"), mask, reference, muscle)
+        for reading, finding in served.items():
+            yield from _served_outline(reading, finding, reference, muscle)
+            yield from reading.values(finding, _within(section, reference, muscle))
+    if references:
+        yield _overlay(case, hu, references, drawn)
+
+
+def _frame_and_glenoid(reading: Reading, finding: Measured | Reason) -> Iterator[Score]:
+    case, reason = reading.case, finding if isinstance(finding, Reason) else None
+    found = finding if isinstance(finding, CuffFinding) else None
+    apart = frame_difference(case.frame, found.frame) if found else (None, None)
+    for quantity, number in zip((ALONG, DIRECTION), apart, strict=True):
+        yield reading.score(quantity, number, reason=reason)
+    if (true_mm := case.rim_mm) is None:
+        return
+    truths = [
+        glenoid_truth(labelled_glenoid(each)) for each in case.shoulders.values() if each.rim_mm is not None
+    ]
+    truth = {key: fmean(each[key] for each in truths if key in each) for key in truths[0]}
+    if found and found.glenoid:
+        apart_mm = np.linalg.norm(found.frame.to_patient(found.glenoid.rim_mm) - true_mm, axis=1)
+        yield reading.score(RIM_ERROR, apart_mm.mean())
+    else:
+        yield reading.score(RIM_ERROR, None, reason=found.value(GLENOID_VERSION).reason if found else reason)
+    yield from reading.values(finding, truth)
 
 
 def _labelled_section(
-    case: Case, volume: Volume, findings: list[Finding], thresholds: Thresholds
+    case: Case, volume: Volume, found: Measured | Reason, thresholds: Thresholds
 ) -> CuffFinding:
     """Without outlines. It has the node's fat references and, on the node's own plane, its contrast."""
     section = cut_section(volume, case.frame)
@@ -79,87 +176,30 @@ def _labelled_section(
         source=case.name, side=case.frame.side, values=(), models=(), frame=case.frame, section=section,
         overview=section, outlines={}, thresholds=thresholds,
     )  # fmt: skip
-    if not (found := finding_for(next(iter(case.shoulders.values())), findings)):
+    if not isinstance(found, CuffFinding):
         return bare
     is_same = np.allclose(found.section.first_pixel_mm, section.first_pixel_mm, atol=0.05)
     return replace(bare, references=found.references, contrast=found.contrast if is_same else None)
 
 
-def _within(section: CuffFinding, muscle: Muscle, outline: Mask) -> dict[Quantity, float]:
+def _within(section: CuffFinding, outline: Mask, muscle: Muscle) -> Truth:
     """Every measurement of the catalogue that an outline gives, with no guard."""
     if not outline.any():
         return {}
     numbers = composition(section, muscle, tissues_within(section, outline))
-    numbers[catalogue.PREMORBID_AREA] = np.count_nonzero(outline) * PIXEL_MM**2
-    return numbers_of(Value(row, number) for row, number in numbers.items())
+    numbers[PREMORBID_AREA] = np.count_nonzero(outline) * PIXEL_MM**2
+    return numbers_of(Value(row, number, muscle=muscle) for row, number in numbers.items())
 
 
-def score_scan(
-    cases: Sequence[Case], candidates: Mapping[str, Models], scores: Scores, thresholds: Thresholds
-) -> dict[str, list[Finding]]:
-    """The shoulders of one CT. Returns each candidate's findings."""
-    volume = cases[0].read_volume()
-    findings = {candidate: models.measure_ct(volume, thresholds) for candidate, models in candidates.items()}
-    for case in cases:
-        if case.shoulders:
-            section = _labelled_section(case, volume, findings[SHIPPED], thresholds)
-            _score_shoulder(case, section, candidates, findings, scores)
-    return findings
-
-
-def _score_shoulder(
-    case: Case,
-    section: CuffFinding,
-    candidates: Mapping[str, Models],
-    findings: Mapping[str, list[Finding]],
-    scores: Scores,
-) -> None:
-    hu = section.section.hu
-    drawn = {
-        candidate: premorbid_outlines(hu, read_sections([hu], models.ct.outliner)[0], section.thresholds)
-        for candidate, models in candidates.items()
-    }
-    references = {}
-    for muscle in Muscle:
-        masks = [
-            outline_mask(each.outlines_mm[muscle])
-            for each in case.shoulders.values()
-            if muscle in each.outlines_mm
-        ]
-        if not masks or not (reference := staple(masks)).any():
-            continue
-        references[muscle], true = reference, _within(section, muscle, reference)
-        for first, second in itertools.combinations(masks, 2):
-            other = _within(section, muscle, second)
-            values = overlap(first, second) | paired(_within(section, muscle, first), other)
-            scores.rows.append(Score(case, muscle, RATERS, values, other))
-        for mask in masks if len(masks) > 1 else []:
-            scores.rows.append(Score(case, muscle, "Raters against STAPLE", overlap(mask, reference)))
-        for candidate, outlines in drawn.items():
-            values = overlap(outlines[muscle], reference) | paired(
-                _within(section, muscle, outlines[muscle]), true
-            )
-            scores.rows.append(Score(case, muscle, candidate, values, true))
-            values, reason = _served(case, muscle, reference, true, findings[candidate])
-            scores.rows.append(Score(case, muscle, as_served(candidate), values, true, reason))
-    if references:
-        scores.show(_overlay(case, hu, references, drawn))
-
-
-def _served(
-    case: Case, muscle: Muscle, reference: Mask, true: Mapping[Quantity, float], findings: list[Finding]
-) -> tuple[dict[Quantity, float], Reason | None]:
-    shoulder = next(iter(case.shoulders.values()))
-    finding = finding_for(shoulder, findings)
-    if finding is None:
-        declined = (each for each in findings if isinstance(each, Declined))
-        return {}, next((each.reason for each in declined if each.side in (None, shoulder.side)), NOT_FOUND)
-    reason = finding.value(catalogue.DEGENERATION, muscle).reason
-    if muscle not in finding.outlines:
-        return {}, reason
-    label = projected(polygon(reference), shoulder, finding)
-    numbers = paired(numbers_of(each for each in finding.values if each.muscle == muscle), true)
-    return overlap(finding.outlines[muscle].tissues.premorbid, label) | numbers, reason
+def _served_outline(
+    reading: Reading, finding: Measured | Reason, reference: Mask, muscle: Muscle
+) -> Iterator[Score]:
+    if isinstance(finding, CuffFinding) and muscle in finding.outlines:
+        label = projected(polygon(reference), reading.case.shoulder, finding)
+        yield from overlap(reading, finding.outlines[muscle].tissues.premorbid, label, muscle)
+    else:
+        reason = finding if isinstance(finding, Reason) else finding.value(DEGENERATION, muscle).reason
+        yield reading.score(DICE, None, muscle=muscle, reason=reason)
 
 
 def _overlay(

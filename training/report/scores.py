@@ -1,21 +1,38 @@
-"""What the report is made from: each reader's answers beside the reference.
+"""The one kind of row that every report is made from: a reader's number beside the reference.
 
 A reader is a rater or a candidate. The candidates are the shipped and the trained models.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
-from pipelines.catalogue.measurement import PERCENT, Measurement
-from pipelines.findings import Muscle, Points, Reason, Value, View
+from pipelines.catalogue.measurement import Measurement
+from pipelines.findings import Declined, Finding, Measured, Muscle, Points, Reason, Side, Value
 from training.sets.cases import Case
 
-SHIPPED, TRAINED, RATERS = "Shipped", "Trained", "Between raters"
-REFERENCE, STATED = "Reference", "Stated"
-WORST = 8
+SHIPPED, TRAINED, RATERS, REFERENCE = "Shipped", "Trained", "Between raters", "Reference"
+CT, RADIOGRAPHS, STATED = LABELLED = ("CT", "Radiographs", "Stated values")
+NOT_FOUND = Reason("not_found", "The labelled shoulder was not found.")
+_WHICH = Reason("which_shoulder", "The image shows two shoulders, and the list gives no side.")
+# What each model decides, as a quantity's `read_on`.
+DECIDES = {
+    "ct_locator": "frame",
+    "ct_aligner": "frame",
+    "ct_segmenter": "volume",
+    "ct_outliner": "section",
+    "ct_glenoid": "bone",
+    "radiograph_finder": "view",
+    "radiograph_landmarks": "radiograph",
+    "radiograph_rim": "radiograph",
+}
+
+Truth = Mapping[tuple[Measurement, Muscle | None], float]
+Key = TypeVar("Key", bound=Hashable)
 
 
 def as_served(candidate: str) -> str:
@@ -27,54 +44,92 @@ CANDIDATES = (SHIPPED, TRAINED, as_served(SHIPPED), as_served(TRAINED))
 
 @dataclass(frozen=True)
 class Quantity:
-    """`column` names it in the table of cases, if it belongs there, and may hold `{muscle}`."""
+    """A `measurement` of the catalogue, or else an overlap or a distance, which is perfect at `ideal`.
+
+    `column` names it in the table of cases, and may hold `{muscle}`. A `main` one counts in the verdict.
+    """
 
     label: str
     decimals: int
+    read_on: str
     column: str = ""
+    ideal: float = math.nan
+    main: bool = True
+    measurement: Measurement | None = None
 
+    @staticmethod
+    def of(row: Measurement) -> "Quantity":
+        """Shares stay between 0 and 1, and all get a digit more than in a patient's report."""
+        unit, read_on = row.unit.symbol.strip() if row.unit.scale == 1 else "", row.group.read_on
+        label, decimals = f"{row.label} ({unit})" if unit else row.label, row.decimals + (1 if unit else 3)
+        column = row.group.column.replace("{key}", row.key)
+        return Quantity(
+            label, min(decimals, 4), read_on, column, math.nan, row.main or read_on == "bone", row
+        )
 
-def quantity_of(row: Measurement) -> Quantity:
-    """Shares stay between 0 and 1, and all get a digit more than in a patient's report."""
-    unit = "" if row.unit == PERCENT else row.unit.symbol.strip()
-    label, decimals = f"{row.label} ({unit})" if unit else row.label, row.decimals + (3 if not unit else 1)
-    return Quantity(label, min(decimals, 4), row.group.column.replace("{key}", row.key))
-
-
-def error_of(quantity: Quantity) -> Quantity:
-    return Quantity(f"{quantity.label}, absolute error", quantity.decimals)
-
-
-def numbers_of(values: Iterable[Value]) -> dict[Quantity, float]:
-    known = (each for each in values if each.number is not None and np.isfinite(each.number))
-    return {quantity_of(each.measurement): each.number or 0.0 for each in known}
-
-
-def paired(found: Mapping[Quantity, float], true: Mapping[Quantity, float]) -> dict[Quantity, float]:
-    """Those of `found` that have a reference."""
-    return {quantity: number for quantity, number in found.items() if quantity in true}
-
-
-def compared(found: Mapping[Quantity, float], true: Mapping[Quantity, float]) -> dict[Quantity, float]:
-    """The same, and their errors."""
-    both = paired(found, true)
-    return both | {error_of(quantity): abs(number - true[quantity]) for quantity, number in both.items()}
+    @property
+    def error_label(self) -> str:
+        return f"{self.label}, absolute error" if self.measurement else self.label
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
-    """One reader on one muscle, or on the whole shoulder. `reason` says why a value is left out."""
+class Reading:
+    """Who read which case, for which chapter of the report. `condition` is the case's group, or what a
+    simulation did to its image."""
 
+    chapter: str
     case: Case
-    muscle: Muscle | None
     reader: str
-    values: Mapping[Quantity, float] = field(default_factory=dict)
-    reference: Mapping[Quantity, float] = field(default_factory=dict)
+    condition: str = ""
+
+    def score(self, quantity: Quantity, number: float | None, **more: Any) -> "Score":
+        more = {"true": quantity.ideal} | more
+        return Score(**vars(self), quantity=quantity, number=number, **more)
+
+    def numbers(self, found: Truth, truth: Truth) -> Iterator["Score"]:
+        for (row, muscle), true in truth.items():
+            yield self.score(Quantity.of(row), found.get((row, muscle)), true=true, muscle=muscle)
+
+    def values(self, finding: Measured | Reason, truth: Truth) -> Iterator["Score"]:
+        """What the node would report. A truth that is NaN asks only whether there is a number."""
+        for (row, muscle), true in truth.items():
+            value = Value(row, reason=finding) if isinstance(finding, Reason) else finding.value(row, muscle)
+            number = None if value.number is None else float(value.number)
+            yield self.score(
+                Quantity.of(row),
+                number,
+                true=true,
+                muscle=muscle,
+                margin=value.uncertainty,
+                reason=value.reason,
+            )
+
+    def classes(self, quantity: Quantity, true: str, found: str) -> "Score":
+        return self.score(quantity, float(true == found), named=(true, found))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Score(Reading):
+    """Where there is no `number`, `reason` says why. `margin` is half the width of its interval. A class
+    scores 1 or 0, and is `named` as (true, found)."""
+
+    quantity: Quantity
+    number: float | None
+    true: float
+    muscle: Muscle | None = None
+    margin: float | None = None
     reason: Reason | None = None
+    named: tuple[str, str] | None = None
 
     @property
-    def part(self) -> str:
-        return self.muscle.label if self.muscle else "shoulder"
+    def error(self) -> float:
+        """NaN without a number or a reference."""
+        return math.nan if self.number is None else abs(self.number - self.true)
+
+    @property
+    def shown(self) -> float:
+        """A measurement's error, or the overlap or distance itself."""
+        return self.error if self.quantity.measurement or self.number is None else self.number
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,47 +143,44 @@ class Overlay:
     pixel_aspect: float = 1.0
 
 
-@dataclass
-class Scores:
-    """`errors` say how far a reader is from the reference, and `measures` are what it reports."""
+def numbers_of(values: Iterable[Value]) -> dict[tuple[Measurement, Muscle | None], float]:
+    known = (each for each in values if each.number is not None and np.isfinite(each.number))
+    return {(each.measurement, each.muscle): each.number or 0.0 for each in known}
 
-    title: str
-    method: str
-    errors: Sequence[Quantity]
-    measures: Sequence[Quantity]
-    reference: str = REFERENCE
-    rows: list[Score] = field(default_factory=list)
-    worst: list[Overlay] = field(default_factory=list)
-    views: list[tuple[Case, str, View | None]] = field(default_factory=list)
 
-    def scored(
-        self, quantities: Sequence[Quantity], readers: Sequence[str] = (*CANDIDATES, RATERS)
-    ) -> list[Quantity]:
-        """Those for which one of these readers has a number."""
-        found = {quantity for row in self.rows if row.reader in readers for quantity in row.values}
-        return [quantity for quantity in quantities if quantity in found]
+def shoulder_in(findings: Sequence[Finding], side: Side | None) -> Measured | Reason:
+    """The one on that side, or on any if it is None; or why it has no numbers."""
+    findings = [each for each in findings if not side or each.side in (None, side)]
+    if len(findings) != 1:
+        return _WHICH if findings else NOT_FOUND
+    return findings[0].reason if isinstance(findings[0], Declined) else findings[0]
 
-    def show(self, overlay: Overlay) -> None:
-        self.worst = sorted([*self.worst, overlay], key=lambda each: -each.badness)[:WORST]
 
-    def readers(self, wanted: Callable[[str], bool] = bool) -> list[str]:
-        names = dict.fromkeys([*CANDIDATES, RATERS, *(row.reader for row in self.rows)])
-        return [name for name in names if wanted(name) and any(row.reader == name for row in self.rows)]
+def grouped(scores: Iterable[Score], key: Callable[[Score], Key]) -> dict[Key, list[Score]]:
+    groups = defaultdict(list)
+    for score in scores:
+        groups[key(score)].append(score)
+    return dict(groups)
 
-    def of(self, reader: str, quantity: Quantity) -> list[Score]:
-        return [row for row in self.rows if row.reader == reader and quantity in row.values]
 
-    def by_item(self, reader: str, quantity: Quantity) -> dict[tuple[Case, str], float]:
-        """Where several pairs of raters scored an item, their mean."""
-        values = defaultdict(list)
-        for row in self.of(reader, quantity):
-            values[row.case, row.part].append(row.values[quantity])
-        return {item: float(np.mean(own)) for item, own in values.items()}
+def paired(
+    scores: Sequence[Score], reader: str, other: str, value: Callable[[Score], float]
+) -> tuple[Points, Points, list[str]]:
+    """Two readers' values wherever both have one, and the patients. Several pairs of raters count as one."""
 
-    def pairs(self, reader: str, quantity: Quantity) -> tuple[Points, Points, list[str]]:
-        """A reader's values, the reference's, and the patients."""
-        rows = self.of(reader, quantity)
-        found, true = (
-            np.array([(row.values[quantity], row.reference[quantity]) for row in rows]).reshape(-1, 2).T
-        )
-        return found, true, [row.case.patient for row in rows]
+    def by_item(name: str) -> dict[tuple[Case, Quantity, Muscle | None], float]:
+        own = (each for each in scores if each.reader == name and np.isfinite(value(each)))
+        groups = grouped(own, lambda each: (each.case, each.quantity, each.muscle))
+        return {item: float(np.mean([value(each) for each in group])) for item, group in groups.items()}
+
+    ours, theirs = by_item(reader), by_item(other)
+    items = [item for item in ours if item in theirs]
+    first, second = (np.array([side[item] for item in items]) for side in (ours, theirs))
+    return first, second, [case.patient for case, *_ in items]
+
+
+def against_reference(scores: Iterable[Score]) -> tuple[Points, Points, list[str]]:
+    """The numbers that have a reference, those references, and the patients."""
+    known = [each for each in scores if np.isfinite(each.error)]
+    found, true = np.array([(each.number, each.true) for each in known]).reshape(-1, 2).T
+    return found, true, [each.case.patient for each in known]

@@ -1,12 +1,25 @@
-"""The report's tables."""
+"""The report's tables. Each is made from the scores of one chapter, and most from those of one quantity."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from training.report.scores import CANDIDATES, RATERS, SHIPPED, TRAINED, Quantity, Scores, as_served
+from pipelines.tables import column_key, table_text
+from training.report.scores import (
+    CANDIDATES,
+    LABELLED,
+    RATERS,
+    STATED,
+    Quantity,
+    Score,
+    against_reference,
+    as_served,
+    grouped,
+    paired,
+)
+from training.sets.cases import Case
 from training.statistics import Interval, agreement, deviation, f1, paired_t_test, regression
 
 
@@ -18,6 +31,15 @@ class ReportTable:
     note: str = ""
 
 
+def by_quantity(scores: Sequence[Score]) -> dict[Quantity, list[Score]]:
+    return grouped(scores, lambda each: each.quantity)
+
+
+def by_reader(scores: Sequence[Score]) -> dict[str, list[Score]]:
+    groups = grouped(scores, lambda each: each.reader)
+    return {name: groups[name] for name in (*CANDIDATES, RATERS) if name in groups} | groups
+
+
 def _number(value: float, decimals: int) -> str:
     return f"{value:z.{decimals}f}".replace("-", "−") if np.isfinite(value) else "–"
 
@@ -26,115 +48,146 @@ def _span(interval: Interval, decimals: int) -> str:
     return " to ".join(_number(end, decimals) for end in interval) if np.isfinite(interval).all() else "–"
 
 
-def _spread(values: Sequence[float], decimals: int) -> str:
-    if not values:
-        return "–"
-    mean, spread = (_number(value, decimals) for value in (float(np.mean(values)), deviation(values)))
-    return f"{mean} ± {spread} ({len(values)})"
-
-
-def differences(scores: Scores, reader: str, other: str) -> ReportTable:
+def differences(scores: Sequence[Score], reader: str, other: str) -> ReportTable:
     rows = []
-    for quantity in scores.errors:
-        ours, theirs = scores.by_item(reader, quantity), scores.by_item(other, quantity)
-        if items := [item for item in ours if item in theirs]:
-            patients = [case.patient for case, _ in items]
-            first, second = (np.array([side[item] for item in items]) for side in (ours, theirs))
+    for quantity, own in by_quantity(scores).items():
+        first, second, patients = paired(own, reader, other, lambda each: each.shown)
+        if patients:
             mean, interval, p = paired_t_test(first - second, patients)
             numbers = [_number(value, quantity.decimals) for value in (second.mean(), first.mean(), mean)]
             chance = "< 0.001" if p < 0.001 else _number(p, 3)
             span = _span(interval, quantity.decimals)
-            rows.append([quantity.label, len(items), len(set(patients)), *numbers, span, chance])
+            rows.append([quantity.error_label, len(patients), len(set(patients)), *numbers, span, chance])
     header = ["", "n", "Patients", other, reader, "Difference", "95% CI", "p"]
     note = "Paired t-test. In the difference and the test each patient counts once, by their mean."
     return ReportTable(f"{reader} − {other}", header, rows, note)
 
 
-def error_table(scores: Scores, quantity: Quantity) -> ReportTable:
-    parts = list(dict.fromkeys(row.part for row in scores.rows))
-    groups = {part.capitalize(): [part] for part in parts if len(parts) > 1} | {"All": parts}
-    rows = [
-        [reader]
-        + [
-            _spread([value for (_, part), value in values.items() if part in group], quantity.decimals)
-            for group in groups.values()
-        ]
-        for reader in scores.readers()
-        if (values := scores.by_item(reader, quantity))
-    ]
-    return ReportTable(f"{quantity.label}: mean ± SD (n)", ["", *groups], rows)
-
-
-def agreement_table(scores: Scores, quantity: Quantity) -> ReportTable:
-    rows, decimals = [], quantity.decimals
-    for reader in scores.readers(lambda reader: bool(scores.of(reader, quantity))):
-        result = agreement(*scores.pairs(reader, quantity))
-        rows.append(
-            [
-                reader,
-                result.n,
-                f"{_number(result.mae, decimals)} ({_span(result.mae_ci, decimals)})",
-                f"{_number(result.rmse, decimals)} ({_span(result.rmse_ci, decimals)})",
-                _number(result.bias, decimals),
-                _span(result.limits_of_agreement, decimals),
-                *(_number(value, 2) for value in (result.icc, result.slope, result.r2)),
-            ]
+def error_table(quantity: Quantity, scores: Sequence[Score]) -> ReportTable:
+    """A row for each reader, and below it one for each condition and, on labelled images, each muscle."""
+    rows = []
+    for reader, own in by_reader(scores).items():
+        muscles = grouped(
+            own, lambda each: each.muscle.label if each.muscle and each.chapter in LABELLED else ""
         )
+        rows.append([reader, *_errors(own, quantity.decimals)])
+        for parts in (grouped(own, lambda each: each.condition), muscles):
+            rows += [
+                [f"– {name}", *_errors(part, quantity.decimals)]
+                for name, part in parts.items()
+                if len(parts) > 1
+            ]
+    header = ["", "Given", "Mean ± SD", "Median", "Worst", "In interval", "Median half-width", "Withheld"]
+    return ReportTable(quantity.error_label, header, rows)
+
+
+def _errors(scores: Sequence[Score], decimals: int) -> list[str]:
+    known = [each for each in scores if np.isfinite(each.error)]
+    values, margins = [each.shown for each in known], [each.margin for each in known if each.margin]
+    cells = [f"{sum(each.number is not None for each in scores)} of {len(scores)}"]
+    if known:
+        moments = (float(np.mean(values)), deviation(values))
+        spread = " ± ".join(_number(each, decimals) for each in moments if np.isfinite(each))
+        worst = max(known, key=lambda each: each.error).shown
+        cells += [spread, _number(float(np.median(values)), decimals), _number(worst, decimals)]
+    if margins:
+        covered = sum(each.error <= each.margin for each in known if each.margin)
+        cells += [f"{covered / len(margins):.0%}", _number(float(np.median(margins)), decimals)]
+    reasons = Counter(each.reason.code for each in scores if each.reason).most_common()
+    return [*cells, *["–"] * (6 - len(cells)), ", ".join(f"{count} {code}" for code, count in reasons)]
+
+
+def agreement_table(quantity: Quantity, scores: Sequence[Score]) -> ReportTable:
+    rows, decimals = [], quantity.decimals
+    for reader, own in by_reader(scores).items():
+        found, true, patients = against_reference(own)
+        if patients:
+            result = agreement(found, true, patients)
+            rows.append(
+                [
+                    reader,
+                    result.n,
+                    f"{_number(result.mae, decimals)} ({_span(result.mae_ci, decimals)})",
+                    f"{_number(result.rmse, decimals)} ({_span(result.rmse_ci, decimals)})",
+                    _number(result.bias, decimals),
+                    _span(result.limits_of_agreement, decimals),
+                    *(_number(value, 2) for value in (result.icc, result.slope, result.r2)),
+                ]
+            )
     header = ["", "n", "MAE (95% CI)", "RMSE (95% CI)", "Bias", "Limits of agreement", "ICC", "Slope", "R²"]
     return ReportTable(quantity.label, header, rows)
 
 
-def declined_tables(scores: Scores) -> Iterator[ReportTable]:
-    served = scores.readers(lambda reader: reader in map(as_served, (SHIPPED, TRAINED)))
-    readers = served or scores.readers(lambda reader: reader in CANDIDATES)
-    totals = Counter(row.reader for row in scores.rows)
-    counts = Counter((row.reason.code, row.reader) for row in scores.rows if row.reason)
-    examples = {row.reason.code: row.reason for row in reversed(scores.rows) if row.reason}
-    declined = Counter(row.reader for row in scores.rows if row.reason)
-    shares = [
-        f"{declined[reader]} of {totals[reader]} ({declined[reader] / totals[reader]:.0%})"
-        for reader in readers
-    ]
-    codes = dict.fromkeys(code for (code, _), _ in counts.most_common())
+def reasons_table(scores: Sequence[Score]) -> ReportTable:
+    readers = {name: own for name, own in by_reader(scores).items() if name in CANDIDATES[2:]}
+    examples = {each.reason.code: each.reason for own in readers.values() for each in own if each.reason}
+    counts = [Counter(each.reason.code for each in own if each.reason) for own in readers.values()]
     rows = [
-        [f"{code}, for example: {examples[code]}", *(counts[code, reader] for reader in readers)]
-        for code in codes
+        [f"{code}, for example: {reason}", *(own[code] for own in counts)]
+        for code, reason in examples.items()
     ]
-    if readers:
-        yield ReportTable("Labelled, but given no number", ["", *readers], [["In all", *shares], *rows])
+    shares = [f"{count.total()} of {len(own)}" for count, own in zip(counts, readers.values(), strict=True)]
+    return ReportTable("Values that are labelled, but withheld", ["", *readers], [["In all", *shares], *rows])
 
 
-def against_bmi(scores: Scores, reader: str, quantity: Quantity) -> np.ndarray:
-    """Two rows: BMI, and the reader's mean over each case that has one."""
-    by_case = defaultdict(list)
-    for (case, _), value in scores.by_item(reader, quantity).items():
-        by_case[case].append(value)
-    return np.array([(case.bmi, np.mean(own)) for case, own in by_case.items() if case.bmi]).reshape(-1, 2).T
+def against_bmi(scores: Sequence[Score]) -> np.ndarray:
+    """Two rows: BMI, and the mean over each case that has one."""
+    cases = grouped(
+        (each for each in scores if each.case.bmi and np.isfinite(each.error)), lambda each: each.case
+    )
+    return (
+        np.array([(case.bmi, np.mean([each.shown for each in own])) for case, own in cases.items()])
+        .reshape(-1, 2)
+        .T
+    )
 
 
-def bmi_table(scores: Scores) -> ReportTable:
+def bmi_table(scores: Sequence[Score]) -> ReportTable:
     rows = []
-    for quantity in scores.scored(scores.errors, (SHIPPED, TRAINED, RATERS)):
-        for reader in scores.readers(lambda reader: reader in (SHIPPED, TRAINED, RATERS)):
-            bmi, values = against_bmi(scores, reader, quantity)
+    for quantity, group in by_quantity(scores).items():
+        for reader, own in by_reader(group).items():
+            bmi, values = against_bmi(own)
             slope, _, r2 = regression(bmi, values)
             rows.append(
-                [quantity.label, reader, len(bmi), _number(slope, quantity.decimals + 1), _number(r2, 2)]
+                [
+                    quantity.error_label,
+                    reader,
+                    len(bmi),
+                    _number(slope, quantity.decimals + 1),
+                    _number(r2, 2),
+                ]
             )
     return ReportTable("Regression on BMI", ["", "Reader", "Cases", "Slope", "R²"], rows)
 
 
-def view_tables(scores: Scores) -> Iterator[ReportTable]:
-    for candidate in dict.fromkeys(candidate for _, candidate, _ in scores.views):
-        pairs = [(case.view, found) for case, reader, found in scores.views if reader == candidate]
-        counts, views = Counter(pairs), sorted({view for pair in pairs for view in pair}, key=str)
+def confusion_tables(scores: Sequence[Score]) -> Iterator[ReportTable]:
+    for reader, own in by_reader([each for each in scores if each.named]).items():
+        pairs = [each.named for each in own if each.named]
+        counts, names = Counter(pairs), sorted({name for pair in pairs for name in pair})
         rows = [
-            [view, *(counts[view, other] for other in views), _number(f1(pairs, view), 2)]
-            for view in views
-            if any(true == view for true, _ in pairs)
+            [name, *(counts[name, other] for other in names), _number(f1(pairs, name), 2)]
+            for name in sorted({true for true, _ in pairs})
         ]
-        yield ReportTable(
-            f"{candidate}: labelled views (rows) and the node’s",
-            ["", *(view or "none" for view in views), "F1"],
-            rows,
-        )
+        yield ReportTable(f"{reader}: the truth (rows) and what was found", ["", *names, "F1"], rows)
+
+
+def case_table(cases: Sequence[Case], scores: Sequence[Score]) -> str:
+    """For a statistics program. A column is named after who measured, and then as in the cohort table."""
+    rows: dict[Case, dict[str, object]] = {
+        case: {"case": case.name, "patient": case.patient, "kind": case.kind}
+        | {"held_out": case.held_out, "bmi": case.bmi, "view": case.view}
+        for case in cases
+    }
+    for score in (each for each in scores if each.chapter in LABELLED and each.reader in CANDIDATES):
+        row, column = rows[score.case], score.quantity.column.format(muscle=score.muscle)
+        if score.quantity.measurement:
+            row[f"{'stated' if score.chapter == STATED else 'reference'}_{column}"] = round(
+                float(score.true), 6
+            )
+        if score.named:
+            row[f"{column_key(score.reader.removesuffix(as_served('')))}_{column}"] = score.named[1]
+        elif score.number is not None:
+            row[f"{column_key(score.reader)}_{column}"] = round(float(score.number), 6)
+        elif score.reason:
+            row[f"{column_key(score.reader)}_{column}_reason_code"] = score.reason.code
+    return table_text(list(dict.fromkeys(name for row in rows.values() for name in row)), rows.values())

@@ -83,7 +83,8 @@ class Case:
 
 def by_image(cases: Sequence[Case]) -> list[list[Case]]:
     """A CT's two shoulders together, so that it is read once."""
-    return [list(group) for _, group in itertools.groupby(cases, lambda case: case.fingerprint)]
+    groups = itertools.groupby(cases, lambda case: case.fingerprint if case.kind == "ct" else case)
+    return [list(group) for _, group in groups]
 
 
 def check_target(path: Path) -> None:

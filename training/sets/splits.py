@@ -3,9 +3,13 @@
 import hashlib
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 from pipelines.errors import InputError
+from pipelines.tables import read_json
 from training.sets.cases import Case
+
+FOLDS, TRAINED_ON = "folds", "trained_on.json"
 
 
 def _shuffled_patients(cases: Sequence[Case], seed: object) -> list[str]:
@@ -26,3 +30,12 @@ def folds(cases: Sequence[Case], count: int, seed: int) -> list[set[str]]:
     if len(patients) < count:
         raise InputError(f"{count} folds need {count} patients to train on, and the set has {len(patients)}.")
     return [set(patients[fold::count]) for fold in range(count)] if count > 1 else [set()]
+
+
+def unseen_by(models: Path, cases: Sequence[Case]) -> list[Case]:
+    """The cases of patients that no model in the folder learnt from. Without a record, the held-out ones."""
+    records = [path.with_name(TRAINED_ON) for path in models.glob("*/model.json")]
+    images = {image for path in records if path.exists() for image in read_json(path)["images"]}
+    seen = {case.patient for case in cases if case.fingerprint in images}
+    recorded = all(path.exists() for path in records)
+    return [case for case in cases if case.patient not in seen and (recorded or case.held_out)]

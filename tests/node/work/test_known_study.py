@@ -14,7 +14,15 @@ from node.work.job import load_analyzer
 from node.work.known_study import compare
 from pipelines.errors import InputError
 from pipelines.findings import Muscle, Ratios
-from pipelines.networks.store import SHIPPED, load_model, save_model
+from pipelines.networks.store import (
+    BETTER,
+    NO_DIFFERENT,
+    SHIPPED,
+    WORSE,
+    load_model,
+    save_model,
+    store_verdict,
+)
 from pipelines.networks.unet import build_unet
 from tests.builders import radiograph, write
 from tests.node.batch.helpers import InProcess
@@ -81,6 +89,21 @@ def test_nor_does_a_command(command, bad_models, tmp_path, monkeypatch, capsys):
     assert status() == 2 and "add --accept-models" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
     assert status("--accept-models") == 0
+
+
+@pytest.mark.parametrize("verdict", [None, BETTER, NO_DIFFERENT, WORSE])
+def test_only_a_model_that_did_worse_is_refused_for_its_verdict(rig, tmp_path, monkeypatch, verdict):
+    monkeypatch.setattr(known_study, "measure_known_study", lambda *_, **__: 0.0)
+    folder = outliner_with_more_background(tmp_path / "models", 1)
+    if verdict:
+        store_verdict(folder / "ct_outliner", verdict, 10)
+    rig.configure(measurement={"models_dir": folder})
+    if verdict == WORSE:
+        with pytest.raises(InputError, match=r"ct_outliner did worse .* set measurement\.accept_models"):
+            load_analyzer(rig.settings.measurement)
+        assert not list(run_checks(rig.settings))[-1].passed
+        rig.configure(measurement={"accept_models": True})
+    assert load_analyzer(rig.settings.measurement)
 
 
 def test_nor_does_the_api_but_another_way_of_drawing_passes(bad_models, tmp_path):

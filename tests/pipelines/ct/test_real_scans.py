@@ -4,17 +4,19 @@ import numpy as np
 import pytest
 
 from pipelines.catalogue import ct
+from pipelines.ct.alignment import frame_difference
 from pipelines.ct.composition import classify_tissues, tissue_ratios
 from pipelines.ct.sampling import Scan, in_frame
 from pipelines.ct.section import cut_section
 from pipelines.files import read_ct
 from pipelines.findings import Muscle
+from tests.pipelines.ct.labelled import degeneration, dices
 from training.ct.cases import read_shoulders, with_volumes
 from training.ct.evaluation.fatty import LabelledVoxels, mix_fat
 from training.ct.evaluation.implanted import implant_disease
-from training.ct.evaluation.labels import compare_section, degeneration, finding_for
 from training.ct.evaluation.rescans import RESCANS, cropped
 from training.ct.painting import outline_mask
+from training.report.scores import shoulder_in
 
 ARMS_DOWN = ("lung1_003", "ricord_a")
 
@@ -26,17 +28,17 @@ def results(data_dir, measure):
     for volume, shoulders in with_volumes(read_shoulders(images / "labels"), images):
         findings = measure(volume)
         assert [finding.side for finding in findings] == ["R", "L"]
-        results |= {each.name: (each, volume, finding_for(each, findings)) for each in shoulders}
+        results |= {each.name: (each, volume, shoulder_in(findings, each.side)) for each in shoulders}
     return results
 
 
 @pytest.fixture(scope="module")
 def rows(results):
-    return [compare_section(shoulder, finding) for shoulder, _, finding in results.values()]
+    return [(shoulder, finding) for shoulder, _, finding in results.values()]
 
 
 def test_the_section_is_the_labelled_one(rows):
-    along_mm, degrees = np.array([(row["along_mm"], row["direction_deg"]) for row in rows]).T
+    along_mm, degrees = np.array([frame_difference(label.frame, found.frame) for label, found in rows]).T
     assert len(rows) == 8
     assert np.median(along_mm) <= 1.5 and along_mm.max() <= 4
     assert np.median(degrees) <= 3 and degrees.max() <= 8
@@ -44,16 +46,16 @@ def test_the_section_is_the_labelled_one(rows):
 
 @pytest.mark.parametrize(("cases", "least"), [("", 0.90), (ARMS_DOWN, 0.88)])
 def test_the_outlines_are_the_labelled_ones(rows, cases, least):
-    dice = [score or 0 for row in rows if row["shoulder"].startswith(cases) for score in row["dice"].values()]
+    dice = [score for label, found in rows if label.name.startswith(cases) for score in dices(label, found)]
     assert np.mean(dice) >= least
 
 
 def test_healthy_muscles_with_the_arm_down_read_near_zero(rows):
     values = [
         value
-        for row in rows
-        if row["shoulder"].startswith(ARMS_DOWN)
-        for value in row["degeneration"].values()
+        for label, found in rows
+        if label.name.startswith(ARMS_DOWN)
+        for value in degeneration(found).values()
     ]
     assert len(values) >= 15
     assert np.median(values) < 0.03 and max(values) < 0.1
@@ -85,7 +87,7 @@ def test_the_outline_stays_put_while_the_muscle_wastes(results, measure):
         cropped(volume, shoulder.frame, 220), shoulder, severities, np.random.default_rng(0)
     )
     (finding,) = measure(wasted)
-    assert np.mean(list(compare_section(shoulder, finding)["dice"].values())) > 0.88
+    assert np.mean(dices(shoulder, finding)) > 0.88
     section = cut_section(wasted, shoulder.frame)
     for muscle, line in shoulder.outlines_mm.items():
         labelled = tissue_ratios(classify_tissues(section, outline_mask(line), finding.thresholds))

@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from pipelines.catalogue.ct import CSA_ON_CT, GLENOID_INCLINATION, GLENOID_VERSION, HUMERAL_SUBLUXATION
 from pipelines.ct.bone_angles import rim_normal
 from pipelines.ct.glenoid_face import fit_slopes
 from training.ct.arthritis import Joint, wear
-from training.ct.evaluation.glenoid import REAL, BoneComparison, fit_limits
 from training.ct.evaluation.warps import JointWarp
 from training.ct.glenoid import GRID
 
@@ -43,18 +41,3 @@ def test_wear_only_takes_bone_away_and_the_labelled_face_follows():
     worn = [wear(joint, points, np.random.default_rng(seed)) for seed in range(4)]
     assert all(torch.equal(each.face > 0, each.scapula > 0) and (each.face <= under).all() for each in worn)
     assert any((each.face < under - 1).any() for each in worn)
-
-
-def test_a_measurement_that_misses_a_target_gets_no_interval():
-    real_and_warped = {
-        GLENOID_VERSION: (2.2, 3.4),
-        GLENOID_INCLINATION: (3.5, 3.5),
-        HUMERAL_SUBLUXATION: (0.01, 0.02),
-        CSA_ON_CT: (0, 2.5),
-    }
-    comparisons = [
-        BoneComparison("a", shape, row, 0, error)
-        for row, errors in real_and_warped.items()
-        for shape, error in zip((REAL, "turned"), errors, strict=True)
-    ]
-    assert fit_limits(comparisons)["uncertainty"] == {"glenoid_version": 4, "humeral_subluxation": 0.04}

@@ -8,8 +8,9 @@ from pipelines.errors import InputError
 from pipelines.findings import AngleFinding, Declined, Thresholds
 from pipelines.models import Models
 from pipelines.radiograph.networks import examine
-from training.recipes.run import run_recipe, task_for, unseen_by
+from training.recipes.run import run_recipe, task_for
 from training.recipes.settings import load_recipe
+from training.sets.splits import unseen_by
 
 BRIEF = {"steps": 1, "batch_size": 2}
 SMALL = BRIEF | {"size": 64, "start": "random"}

@@ -4,13 +4,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pipelines.catalogue.radiograph import CSA
 from pipelines.findings import Muscle
+from pipelines.models import Models
+from pipelines.networks.store import SHIPPED, load_model, save_model, update_settings, worse_models
+from pipelines.radiograph.network import build_network
+from pipelines.radiograph.networks import LANDMARKS
 from tests.node.batch.helpers import read_csv
 from tests.training.phantom_site import read_lists, write_list
 from training.recipes.run import run_recipe
 from training.recipes.settings import load_recipe
 from training.report.ct import DICE, HAUSDORFF, overlap, staple
-from training.report.radiograph import CSA, measures
+from training.report.radiograph import measures
+from training.report.scores import Reading
 from training.sets.cases import save_set
 
 
@@ -21,8 +27,12 @@ def square(left):
 
 
 def test_overlap_of_known_shapes():
-    assert overlap(square(10), square(15)) == pytest.approx({DICE: 0.75, HAUSDORFF: 2.0})
-    assert overlap(square(10), square(60)) == {DICE: 0}
+    def scores(left):
+        found = overlap(Reading("CT", None, "Shipped"), square(10), square(left), Muscle.TERES_MINOR)
+        return {each.quantity: each.number for each in found}
+
+    assert scores(15) == pytest.approx({DICE: 0.75, HAUSDORFF: 2.0})
+    assert scores(60) == {DICE: 0}
 
 
 @pytest.mark.parametrize("lefts", [[10], [10, 10], [10, 10, 15]])
@@ -32,7 +42,11 @@ def test_staple_sides_with_those_who_agree(lefts):
 
 def test_angles_are_taken_in_true_aspect():
     points = np.array([[0, 20], [0, 10], [20, 10], [30, 15]])
-    assert measures(points, pixel_aspect=2)[CSA] == pytest.approx(45)
+    assert measures(points, pixel_aspect=2)[CSA, None] == pytest.approx(45)
+
+
+def held_out_copies(phantom, count, **changes):
+    return [replace(phantom.radiographs[-1], patient=f"copy {number}", **changes) for number in range(count)]
 
 
 def cells(page, first):
@@ -45,6 +59,7 @@ def test_from_a_set_with_its_own_convention_to_a_report_of_the_gain(phantom, tra
     assert train("fit", "ct", path, "--out", tmp_path / "models", "--steps", 15).status == 0
     ran = train("evaluate", path, "--models", tmp_path / "models", "--out", tmp_path / "report.html")
     assert "Trained − Shipped" in ran.out
+    assert ran.out.endswith("It is not stored, which takes 10 held-out patients.\nVerdict: no different\n")
     page = (tmp_path / "report.html").read_text("utf-8")
     count, patients, shipped, trained, *_ = cells(page, "Dice")
     assert (count, patients) == ("4", "1")
@@ -84,6 +99,38 @@ def test_cross_validation_measures_each_training_case_once(phantom, train, tmp_p
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "3 of the set’s 4" in page
     assert cells(page, re.escape("Critical shoulder angle (°), absolute error"))[:2] == ["3", "3"]
+
+
+def test_the_verdict_of_ten_held_out_patients_is_stored_until_the_model_changes(phantom, train, tmp_path):
+    shipped = load_model(SHIPPED / LANDMARKS, build_network)
+    # Each landmark gets the heatmap of another.
+    for values in shipped.network.maps.parameters():
+        values.data = values.data.roll(1, 0)
+    save_model(model := tmp_path / "models" / LANDMARKS, shipped.network, shipped.settings)
+    for count, worse in ((9, []), (10, [LANDMARKS])):
+        save_set(path := tmp_path / "set.json", held_out_copies(phantom, count))
+        ran = train("evaluate", path, "--models", model.parent, "--out", tmp_path / "report.html")
+        assert ran.out.endswith("Verdict: worse\n")
+        assert worse_models(model.parent) == worse
+    update_settings(model, {}, {})
+    assert not worse_models(model.parent)
+
+
+def test_fit_refits_the_intervals_on_thirty_held_out_patients(phantom, tmp_path):
+    recipe, true = (
+        load_recipe("radiograph", steps=1, batch_size=2),
+        phantom.radiographs[-1].landmarks_px["first"],
+    )
+    far = {"first": true - [[0, 0], [0, 0], [8, 0], [0, 0]]}
+    widths = {}
+    for count in (29, 30):
+        cases = [phantom.radiographs[0], *held_out_copies(phantom, count, landmarks_px=far)]
+        run_recipe(recipe, cases, out := tmp_path / str(count))
+        (finding,) = Models.load(out).measure_radiographs([cases[-1].read_radiograph()])
+        widths[count] = finding.value(CSA).uncertainty
+    error = abs(finding.number(CSA) - measures(far["first"])[CSA, None])
+    assert widths[29] < error / 1.5 and widths[30] == pytest.approx(error, rel=0.02)
+    assert "times as wide (n = 30)" in (out / LANDMARKS / "card.md").read_text()
 
 
 def test_the_shipped_models_are_judged_on_all_cases(phantom, train, tmp_path):

@@ -16,8 +16,8 @@ from pipelines.files import plane_affine
 from pipelines.findings import Frame, Muscle
 from tests.training.other_site import plane_of, write_curves, write_markups
 from tests.training.phantom_site import write_volume
-from training.ct.evaluation.labels import dice
 from training.ct.painting import outline_mask
+from training.report.ct import dice
 from training.sets.drawings import muscle_named
 from training.sets.markups import read_frame
 from training.sets.masks import write_segmentation

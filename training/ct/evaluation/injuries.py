@@ -1,23 +1,20 @@
-"""How many simulated injuries are caught, and how many sound shoulders are called injured."""
+"""Simulated injuries, and changes that must not be taken for one."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from pipelines.ct.models import CtModels
-from pipelines.ct.pipeline import measure_ct
-from pipelines.findings import CuffFinding, Finding, Points, Thresholds, injuries_of
+from pipelines.findings import INJURY_CODES, Measured, Points, Reason
 from pipelines.images import Volume
-from training.ct.cases import LABELS, Shoulder, bones_path, read_bones, read_landmarks, with_volumes
+from training.ct.cases import LABELS, Shoulder, read_bones, read_landmarks
 from training.ct.evaluation.joints import JOINTS
 from training.ct.evaluation.rescans import RESCANS, cropped
 from training.ct.evaluation.trauma import INJURIES, Bones, bone_loss, subluxed
 from training.ct.evaluation.warps import JointWarp, with_osteophytes
 
 FIELD_MM = 220
+INJURED, SOUND = "injured", "sound"
 SHIFTS_MM = (5.0, 15.0)
 
 
@@ -54,43 +51,16 @@ def uninjured(bones: Bones, rim_mm: Points, rng: np.random.Generator) -> Iterato
         yield "rescan", RESCANS[name](volume, frame)
 
 
-def evaluate(
-    real: Sequence[tuple[Sequence[Shoulder], Path]], models: CtModels, repeats: int, seed: int
-) -> Iterator[str]:
-    """`real` pairs shoulders with their scans' folder. Those with test labels of their bones are changed."""
-    rng = np.random.default_rng(seed)
-    sound: dict[str, Counter[str]] = defaultdict(Counter)
-    harmed: dict[str, Counter[str]] = defaultdict(Counter)
-
-    def measure(volume: Volume) -> list[Finding]:
-        return measure_ct(volume, models, Thresholds(), with_voxel_labels=False)
-
-    for shoulders, images in real:
-        for volume, group in with_volumes(shoulders, images):
-            findings = measure(volume)
-            for shoulder in group:
-                _count(sound["real"], shoulder, findings)
-                if bones_path(shoulder.case, LABELS / "test").exists():
-                    bones, rim_mm = labelled_bones(volume, shoulder)
-                    for kind, changed in uninjured(bones, rim_mm, rng):
-                        _count(sound[kind], shoulder, measure(changed))
-                    for kind, changed in injured(bones, repeats, rng):
-                        _count(harmed[kind], shoulder, measure(changed))
-    for title, counts in (("Simulated injuries", harmed), ("No injury", sound)):
-        yield title
-        for kind, count in (*counts.items(), ("all", sum(counts.values(), Counter[str]()))):
-            size = count.pop("n", 0)
-            yield f"  {kind} (n = {size}): " + ", ".join(f"{n} {what}" for what, n in sorted(count.items()))
+def changed(
+    volume: Volume, shoulder: Shoulder, repeats: int, rng: np.random.Generator
+) -> Iterator[tuple[str, str, Volume]]:
+    """Each with what it should be called, and its kind."""
+    bones, rim_mm = labelled_bones(volume, shoulder)
+    yield from ((SOUND, *each) for each in uninjured(bones, rim_mm, rng))
+    yield from ((INJURED, *each) for each in injured(bones, repeats, rng))
 
 
-def _count(count: Counter[str], shoulder: Shoulder, findings: Sequence[Finding]) -> None:
-    finding = next((each for each in findings if each.side == shoulder.side), None)
-    count["n"] += 1
-    if finding and (injuries := injuries_of(finding)):
-        count[f"called {' and '.join(sorted({injury.code for injury in injuries}))}"] += 1
-    else:
-        count[
-            "not called injured" if isinstance(finding, CuffFinding) else "declined for another reason"
-        ] += 1
-    if finding and any(caution.code == "arthrogram" for caution in getattr(finding, "cautions", ())):
-        count["with contrast in the joint"] += 1
+def called(finding: Measured | Reason) -> str:
+    if isinstance(finding, Reason):
+        return INJURED if finding.code in INJURY_CODES else "declined for another reason"
+    return INJURED if getattr(finding, "injuries", ()) else SOUND

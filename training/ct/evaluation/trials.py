@@ -1,51 +1,50 @@
-"""Runs the whole pipeline on changed copies of a labelled shoulder, whose right answers are known."""
+"""Runs the whole pipeline on changed copies of the development shoulders, whose right answers are known."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from pipelines.catalogue.ct import DEGENERATION, FAT_FRACTION, FAT_FRACTION_3D, RATIOS
+from pipelines.catalogue.ct import BONE_LOSS, CSA_ON_CT, DEGENERATION, FAT_FRACTION, FAT_FRACTION_3D, RATIOS
 from pipelines.catalogue.measurement import Measurement
-from pipelines.ct.models import CtModels
-from pipelines.ct.pipeline import measure_ct
-from pipelines.findings import Arm, CuffFinding, Muscle, Thresholds, Value
+from pipelines.ct.bone_angles import ON_BONES
+from pipelines.findings import CuffFinding, Measured, Muscle, Reason, Thresholds
 from pipelines.images import Volume
-from training.ct.cases import Shoulder
+from training.ct.cases import LABELS, Shoulder, bones_path
+from training.ct.evaluation import injuries as harm
+from training.ct.evaluation.defects import with_defects
 from training.ct.evaluation.fatty import LabelledVoxels, mix_fat
 from training.ct.evaluation.implanted import implant_disease
 from training.ct.evaluation.joints import HEAD_MM, JOINTS
-from training.ct.evaluation.labels import finding_for
+from training.ct.evaluation.masks import score_bones, score_whole_muscles
 from training.ct.evaluation.rescans import FOR_FAT, RESCANS, THICKER, Rescan, cropped, cut_below
+from training.ct.evaluation.warps import JointWarp, with_osteophytes
+from training.report.bench import Bench, Simulation
+from training.report.ct import glenoid_truth, labelled_glenoid
+from training.report.scores import Quantity, Score, Truth, numbers_of, shoulder_in
+from training.sets.cases import Case, by_image
+from training.sets.project import ARMS_DOWN
 
 FIELD_MM = 220
-CUTS_BELOW_HEAD_MM = (35, 25, 15, 5)
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """`value` has no number where the pipeline declined."""
-
-    condition: str
-    true: float
-    value: Value
-
-    @property
-    def error(self) -> float:
-        return np.nan if self.value.number is None else abs(self.value.number - self.true)
+CLASS = Quantity("Share that is right", 3, "", ideal=1)
+_VERSIONS_DEG = (-10.0, -22.0, -33.0)
 
 
 @dataclass(frozen=True)
 class Trial:
-    shoulder: Shoulder
+    bench: Bench
+    case: Case
     volume: Volume
-    models: CtModels
-    rng: np.random.Generator
+
+    @property
+    def shoulder(self) -> Shoulder:
+        return self.case.shoulder
 
     @cached_property
     def field(self) -> Volume:
-        return cropped(self.volume, self.shoulder.frame, FIELD_MM)
+        return cropped(self.volume, self.case.frame, FIELD_MM)
 
     @cached_property
     def voxels(self) -> LabelledVoxels:
@@ -54,68 +53,145 @@ class Trial:
     @cached_property
     def wasted(self) -> Volume:
         """A healthy muscle reads zero whatever is done to it, so changes are tried on wasted ones too."""
-        return implant_disease(self.field, self.shoulder, dict.fromkeys(Muscle, 0.4), self.rng)[0]
+        return implant_disease(self.field, self.shoulder, dict.fromkeys(Muscle, 0.4), self.bench.rng)[0]
 
-    def measure(self, volume: Volume) -> CuffFinding | None:
-        """The one shoulder in a changed copy of the scan, on whichever side it now is."""
-        findings = measure_ct(volume, self.models, Thresholds())
-        return finding_for(self.shoulder, findings) or next(
-            (f for f in findings if isinstance(f, CuffFinding)), None
-        )
+    def measure(self, volume: Volume, with_masks: bool = False) -> Measured | Reason:
+        """A changed copy of the scan holds one shoulder, and may have been mirrored."""
+        findings = replace(self.bench.models, with_voxel_labels=with_masks).measure_ct(volume, Thresholds())
+        is_alone = len(findings) == 1 and volume is not self.volume
+        return shoulder_in(findings, None if is_alone else self.case.side)
 
-    def _compare(
-        self, condition: str, volume: Volume, truth: Mapping[tuple[Measurement, Muscle], float]
-    ) -> Iterator[Comparison]:
-        finding = self.measure(volume)
-        for (row, muscle), true in truth.items():
-            yield Comparison(condition, true, finding.value(row, muscle) if finding else Value(row))
+    def compare(self, condition: str, volume: Volume, truth: Truth) -> Iterator[Score]:
+        return self.bench.reading(self.case, condition).values(self.measure(volume), truth)
 
-    def diseased(self, repeats: int) -> Iterator[Comparison]:
-        for _ in range(repeats):
-            severities = {muscle: float(np.clip(self.rng.uniform(-0.08, 1.08), 0, 1)) for muscle in Muscle}
-            volume, ratios = implant_disease(self.field, self.shoulder, severities, self.rng)
-            truth = {(row, muscle): getattr(ratios[muscle], row.key) for row in RATIOS for muscle in ratios}
-            yield from self._compare(f"{volume.slice_mm:g} mm slices", volume, truth)
+    def changes(self, volume: Volume, changes: Mapping[str, Rescan], *rows: Measurement) -> Iterator[Score]:
+        """What the unchanged scan reads counts as true."""
+        truth = {key: number for key, number in _numbers(self.measure(volume)).items() if key[0] in rows}
+        for name, change in changes.items():
+            yield from self.compare(name, change(volume, self.case.frame), truth)
 
-    def fatty(self) -> Iterator[Comparison]:
+
+def _numbers(finding: Measured | Reason) -> Truth:
+    return {} if isinstance(finding, Reason) else numbers_of(finding.values)
+
+
+def trials(bench: Bench, arms_down: bool = True, held_out: bool = True) -> Iterator[Trial]:
+    cases = [case for case in bench.cases if case.kind == "ct" and case.held_out == held_out]
+    for group in by_image([case for case in cases if case.group == ARMS_DOWN or not arms_down]):
+        volume = group[0].read_volume()
+        yield from (Trial(bench, case, volume) for case in group)
+
+
+def masks(bench: Bench) -> Iterator[Score]:
+    """Nothing is simulated here: the 3D muscles on further labelled sections, and the labelled bones."""
+    for trial in trials(bench, arms_down=False):
+        if isinstance(finding := trial.measure(trial.volume, with_masks=True), CuffFinding):
+            yield from score_whole_muscles(bench.reading(trial.case), finding, trial.volume)
+            yield from score_bones(bench.reading(trial.case), finding, trial.volume)
+
+
+def disease(bench: Bench) -> Iterator[Score]:
+    """Atrophy, fat and bone put into the muscles of the arms-down scans."""
+    for trial in trials(bench):
+        for _ in range(bench.repeats):
+            severities = {muscle: float(np.clip(bench.rng.uniform(-0.08, 1.08), 0, 1)) for muscle in Muscle}
+            volume, ratios = implant_disease(trial.field, trial.shoulder, severities, bench.rng)
+            truth: Truth = {(row, each): getattr(ratios[each], row.key) for row in RATIOS for each in ratios}
+            yield from trial.compare(f"{volume.slice_mm:g} mm slices", volume, truth)
+
+
+def fat(bench: Bench) -> Iterator[Score]:
+    """Diffuse and marbled fat mixed into whole muscles, and scanned in several ways."""
+    for trial in trials(bench):
         for name, rescan in FOR_FAT.items():
             for marbled in (False, True):
-                shares = {muscle: self.rng.uniform(0.02, 0.6) for muscle in Muscle}
-                volume, mixed = mix_fat(self.voxels, shares, marbled, self.rng)
-                truth = {
+                shares = {muscle: bench.rng.uniform(0.02, 0.6) for muscle in Muscle}
+                volume, mixed = mix_fat(trial.voxels, shares, marbled, bench.rng)
+                truth: Truth = {
                     (row, each): mixed[each] for row in (FAT_FRACTION, FAT_FRACTION_3D) for each in mixed
                 }
-                yield from self._compare(name, rescan(volume, self.shoulder.frame), truth)
+                yield from trial.compare(name, rescan(volume, trial.case.frame), truth)
 
-    def _changes(
-        self, volume: Volume, changes: Mapping[str, Rescan], *rows: Measurement
-    ) -> Iterator[Comparison]:
-        """What the unchanged scan reads counts as true."""
-        values = before.values if (before := self.measure(volume)) else ()
-        truth = {
-            (each.measurement, each.muscle): each.number
-            for each in values
-            if each.measurement in rows and each.muscle and each.number is not None
-        }
-        for name, change in changes.items():
-            yield from self._compare(name, change(volume, self.shoulder.frame), truth)
 
-    def rescanned(self) -> Iterator[Comparison]:
-        for volume in (self.field, self.wasted):
-            yield from self._changes(volume, RESCANS, DEGENERATION)
+def slices(bench: Bench) -> Iterator[Score]:
+    """Marbled muscles on thicker slices, against the same on thin ones."""
+    for trial in trials(bench):
+        for _ in range(bench.repeats if trial.volume.slice_mm < 2 else 0):
+            shares = {muscle: bench.rng.uniform(0.02, 0.6) for muscle in Muscle}
+            yield from trial.changes(mix_fat(trial.voxels, shares, True, bench.rng)[0], THICKER, *RATIOS)
 
-    def marbled(self, repeats: int) -> Iterator[Comparison]:
-        """Only a scan that has thin slices can show what thicker ones lose."""
-        for _ in range(repeats if self.volume.slice_mm < 2 else 0):
-            shares = {muscle: self.rng.uniform(0.02, 0.4) for muscle in Muscle}
-            yield from self._changes(mix_fat(self.voxels, shares, True, self.rng)[0], THICKER, DEGENERATION)
 
-    def with_joints(self) -> Iterator[Comparison]:
-        for volume in (self.field, self.wasted):
-            yield from self._changes(volume, JOINTS, DEGENERATION, FAT_FRACTION)
+def rescans(bench: Bench) -> Iterator[Score]:
+    """Other fields, kernels and slices, and contrast or an anchor in the joint, against the first scan."""
+    for trial in trials(bench):
+        yield from trial.changes(trial.field, RESCANS | JOINTS, DEGENERATION, FAT_FRACTION, *ON_BONES)
+        yield from trial.changes(trial.wasted, RESCANS | JOINTS, DEGENERATION, FAT_FRACTION)
 
-    def postures(self) -> Iterator[Arm | None]:
-        """On scans that end above the humeral shaft. None where the whole shoulder is declined."""
-        for below_mm in CUTS_BELOW_HEAD_MM:
-            finding = self.measure(cut_below(self.field, self.shoulder.frame.to_patient(HEAD_MM), below_mm))
-            yield finding.arm if finding else None
+
+def postures(bench: Bench) -> Iterator[Score]:
+    """The arm's posture, on scans that end above the humeral shaft."""
+    for trial in trials(bench, arms_down=False):
+        true = "down" if trial.case.group == ARMS_DOWN else "raised"
+        for below_mm in (35, 25, 15, 5):
+            finding = trial.measure(cut_below(trial.field, trial.case.frame.to_patient(HEAD_MM), below_mm))
+            found = str(finding.arm) if isinstance(finding, CuffFinding) else "declined"
+            yield bench.reading(trial.case, f"{below_mm} mm below the head").classes(CLASS, true, found)
+
+
+def _warps(rng: np.random.Generator) -> Iterator[tuple[str, JointWarp]]:
+    for version in _VERSIONS_DEG:
+        step_mm, turn_deg = rng.uniform(3, 6), version + 9
+        yield "tilted", JointWarp(inclination_deg=rng.uniform(-12, 12), acromion_mm=rng.uniform(-6, 6))
+        yield "sheared", JointWarp(version_deg=version, inclination_deg=rng.uniform(-10, 10))
+        yield "turned", JointWarp(turn_deg=version)
+        yield "biconcave", JointWarp(turn_deg=turn_deg, step_mm=step_mm)
+        yield "osteophytes", JointWarp(turn_deg=turn_deg, step_mm=step_mm)
+
+
+def warps(bench: Bench) -> Iterator[Score]:
+    """Known changes to the glenoid and the acromion, against the labels that moved with them. The rows of the
+    change leave out the error that the unwarped shoulder has against its labels."""
+    for trial in trials(bench, arms_down=False):
+        frame, before = trial.case.frame, _numbers(trial.measure(trial.field))
+        labelled = glenoid_truth(labelled_glenoid(trial.shoulder))
+        for shape, warp in _warps(bench.rng):
+            true, volume = (
+                labelled_glenoid(trial.shoulder, warp.of_landmarks),
+                warp.of_volume(trial.field, frame),
+            )
+            if shape == "osteophytes":
+                volume = with_osteophytes(volume, frame, true.rim_mm, bench.rng)
+            # Once the face has turned, another point of the acromion is its outer edge.
+            truth = {
+                key: each
+                for key, each in glenoid_truth(true).items()
+                if key[0] is not CSA_ON_CT or shape == "tilted"
+            }
+            finding, reading = trial.measure(volume), bench.reading(trial.case, shape)
+            yield from reading.values(finding, {**truth, (BONE_LOSS, None): 0.0})
+            moved = {key: before[key] + each - labelled[key] for key, each in truth.items() if key in before}
+            yield from replace(reading, reader="The change").values(finding, moved)
+
+
+def defects(bench: Bench) -> Iterator[Score]:
+    """Bone taken from the front of every real glenoid. The angles should stay as they were."""
+    for trial in chain(trials(bench, arms_down=False), trials(bench, arms_down=False, held_out=False)):
+        if isinstance(intact := trial.measure(trial.field), CuffFinding):
+            for volume, truth in with_defects(trial.field, intact, bench.repeats, bench.rng):
+                group = "development" if trial.case.held_out else "training"
+                yield from trial.compare(group, volume, {(row, None): true for row, true in truth.items()})
+
+
+def injuries(bench: Bench) -> Iterator[Score]:
+    """Fractures and dislocations, changes that are no injury, and every real shoulder as it is."""
+    for trial in chain(trials(bench, arms_down=False), trials(bench, arms_down=False, held_out=False)):
+        volumes: Iterable = [(harm.SOUND, "real", trial.volume)]
+        if bones_path(trial.shoulder.case, LABELS / "test").exists():
+            volumes = chain(volumes, harm.changed(trial.volume, trial.shoulder, bench.repeats, bench.rng))
+        for true, kind, volume in volumes:
+            yield bench.reading(trial.case, kind).classes(CLASS, true, harm.called(trial.measure(volume)))
+
+
+SIMULATIONS: dict[str, Simulation] = {
+    each.__name__: each for each in (masks, disease, fat, slices, rescans, postures, warps, defects, injuries)
+}

@@ -1,73 +1,94 @@
-"""The model card's figures on projections of the test CTs."""
+"""Trials on projections of the development CTs, and on changed copies of the real radiographs."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
-import numpy as np
-
-from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, ACROMION_INDEX, CSA
+from pipelines.catalogue.radiograph import (
+    ACROMIOHUMERAL_DISTANCE,
+    CSA,
+    OBLIQUITY,
+    PROJECTED_ACROMION_INDEX,
+    PROJECTED_CSA,
+    TUBE_HEIGHT,
+)
+from pipelines.findings import Measured, Reason
+from pipelines.images import Radiograph
 from pipelines.radiograph.crops import similarity
-from pipelines.radiograph.networks import RadiographModels
+from pipelines.radiograph.networks import found_landmarks
 from training.radiograph import implants
-from training.radiograph.evaluation.figures import Examination, figure, landmark_errors, shares, value_errors
-from training.radiograph.evaluation.projections import Projection, measures, projections, shifts
+from training.radiograph.evaluation.projections import held_out_specimens, projections, shifts
+from training.radiograph.evaluation.variants import VARIANTS, fluoroscopic_close_up
 from training.radiograph.examples import Example, from_scene
-from training.radiograph.library import Specimens
 from training.radiograph.scene import Scene
+from training.report.bench import Bench, Simulation
+from training.report.radiograph import against_points, measures
+from training.report.scores import Quantity, Reading, Score, Truth, shoulder_in
+from training.sets.cases import Case
 
+# Every projection is of the same few bones, so they count as one patient.
+_PROJECTED = Case("radiograph", "projection", "projections", Path(), "")
+_YAWS_DEG = (0, 5, 10, 17, 20, 25, 45)
 _TURNS_DEG = [(yaw, 0) for yaw in (-15, -5, 5, 10, 15, 20, 30, 40)] + [(0, -20), (0, 20)]
-
-Results = Sequence[tuple[Projection, Examination]]
-
-
-def examined(cases: Iterable[Projection], models: RadiographModels) -> list[tuple[Projection, Examination]]:
-    return [(case, Examination.on(case.image, models)) for case in cases]
+_GUARDED: Truth = {
+    (row, None): math.nan for row in (CSA, PROJECTED_CSA, PROJECTED_ACROMION_INDEX, ACROMIOHUMERAL_DISTANCE)
+}
 
 
-def evaluate_projections(specimens: Specimens, models: RadiographModels, count: int) -> Iterator[str]:
-    """`count` projections go into each main figure."""
-    rng = np.random.default_rng(0)
-    yield f"Projections of {len({scapula.name for scapula in specimens.scapulae})} test scapulae, reshaped"
-    exact = shifts(specimens, _TURNS_DEG, 30).mean(axis=0)
-    for (yaw, pitch), (csa, index) in zip(_TURNS_DEG, exact, strict=True):
-        yield f"Tube {yaw}° lateral and {pitch}° higher: exact CSA {csa:+.1f}°, AI {index:+.3f}, n = 30"
-
-    true_aps = []
-    for name, resurfaced in (("Generated glenoid", 1), ("The CT’s own glenoid", 0)):
-        results = examined(projections(specimens, rng.uniform(-5, 5, count), rng, resurfaced), models)
-        cases, exams = zip(*results, strict=True)
-        yield landmark_errors(f"{name}, within 5°", exams, [case.landmarks_px for case in cases])
-        true_aps += results
-    yield from _against_true_ap("Within 5°", true_aps)
-    between = examined(projections(specimens, rng.uniform(5, 20, count // 2), rng), models)
-    yield from _against_true_ap("5° to 20°", between)
-    ordinary = examined(projections(specimens, rng.uniform(20, 45, count), rng), models)
-
-    everything = [*true_aps, *between, *ordinary]
-    for low, high in pairwise((0, 5, 10, 17, 20, 25, 45)):
-        yield shares(f"{low}° to {high}°", [t for case, t in everything if low <= abs(case.yaw_deg) < high])
-    cases, exams = zip(*everything, strict=True)
-    yield value_errors(ACROMIOHUMERAL_DISTANCE, exams, [case.gap_mm for case in cases])
-    beams = [
-        (exam.joint.obliquity_deg - abs(case.yaw_deg), exam.joint.tube_deg - case.pitch_deg)
-        for case, exam in everything
-        if exam.joint
-    ]
-    yield "MAE of the obliquity {}°, of the tube's height {}°".format(*map(figure, np.abs(beams).T))
-    yield from _guards(specimens, models, count // 5, rng)
+def _measure(bench: Bench, image: Radiograph) -> Measured | Reason:
+    return shoulder_in(bench.models.measure_radiographs([image])[:1], None)
 
 
-def _against_true_ap(name: str, results: Results) -> Iterator[str]:
-    cases, exams = zip(*results, strict=True)
-    true = np.array([measures(case.true_ap_landmarks_mm) for case in cases])
-    for row, numbers in zip((CSA, ACROMION_INDEX), true.T, strict=True):
-        yield f"{name}, against the true AP: {value_errors(row, exams, numbers)}"
+def angles(bench: Bench) -> Iterator[Score]:
+    """Projections of the development CTs, reshaped, by their angle from a true AP. The reference is the same
+    shoulder's true AP; for the row before declining, it is the projection's own landmarks."""
+    specimens, rng = held_out_specimens(bench.data), bench.rng
+    for low, high in pairwise(_YAWS_DEG):
+        yaws = rng.uniform(low or -high, high, bench.repeats * (5 if low else 20))
+        for each in projections(specimens, yaws, rng):
+            reading = bench.reading(_PROJECTED, f"{low}° to {high}°")
+            known = {
+                ACROMIOHUMERAL_DISTANCE: each.gap_mm,
+                OBLIQUITY: abs(each.yaw_deg),
+                TUBE_HEIGHT: each.pitch_deg,
+            }
+            truth: Truth = {
+                **measures(each.true_ap_landmarks_mm),
+                **{(row, None): true for row, true in known.items()},
+            }
+            yield from reading.values(_measure(bench, each.image), truth)
+            found = next(iter(found_landmarks(each.image, bench.models.radiograph)), None)
+            yield from against_points(
+                replace(reading, reader="Before declining"), found, each.landmarks_px, 1
+            )
 
 
-def _guards(
-    specimens: Specimens, models: RadiographModels, count: int, rng: np.random.Generator
-) -> Iterator[str]:
+def beams(bench: Bench) -> Iterator[Score]:
+    """No model is involved: how the exact CSA moves as the tube leaves a true AP."""
+    shift = Quantity("Change of the exact CSA (°)", 1, "", ideal=0)
+    for shoulder in shifts(held_out_specimens(bench.data), _TURNS_DEG, 4 * bench.repeats):
+        for (yaw, pitch), (csa, _) in zip(_TURNS_DEG, shoulder, strict=True):
+            yield Reading(bench.name, _PROJECTED, "Exact", f"{yaw}° lateral, {pitch}° higher").score(
+                shift, csa
+            )
+
+
+def guards(bench: Bench) -> Iterator[Score]:
+    """Which numbers are still given for real images without landmarks, and for projections with an implant, a
+    fracture, a raised arm or a steep beam."""
+    for case in (
+        case for case in bench.cases if case.kind == "radiograph" and case.held_out and not case.landmarks_px
+    ):
+        image = case.read_radiograph()
+        yield from bench.reading(case, f"real: {case.group}").values(_measure(bench, image), _GUARDED)
+        if case.view == "other":
+            yield from bench.reading(case, "close-up").values(
+                _measure(bench, fluoroscopic_close_up(image)), _GUARDED
+            )
+    specimens, rng, count = held_out_specimens(bench.data), bench.rng, 3 * bench.repeats
+
     def implanted(implant: implants.Implant) -> Callable[[Scene], Example]:
         return lambda scene: implants.with_implant(from_scene(scene, rng), rng, implant)
 
@@ -80,9 +101,28 @@ def _guards(
         "fracture": lambda scene: from_scene(replace(scene, fracture=True), rng),
         "abducted": abducted,
     }
-    for name, alter in alterations.items():
-        cases = projections(specimens, rng.uniform(-5, 35, count) * (name != "abducted"), rng, alter=alter)
-        yield shares(f"With {name}", [exam for _, exam in examined(cases, models)])
+    images = {
+        name: projections(specimens, rng.uniform(-5, 35, count) * (name != "abducted"), rng, alter=alter)
+        for name, alter in alterations.items()
+    }
     steep = 10 + rng.uniform(35, 55, count) * rng.choice([-1, 1], count)
-    cases = projections(specimens, rng.uniform(-5, 35, count), rng, pitches_deg=steep)
-    yield shares("Tube 35° to 55° too high or low", [exam for _, exam in examined(cases, models)])
+    images["steep beam"] = projections(specimens, rng.uniform(-5, 35, count), rng, pitches_deg=steep)
+    for name, own in images.items():
+        for each in own:
+            yield from bench.reading(_PROJECTED, name).values(_measure(bench, each.image), _GUARDED)
+
+
+def variants(bench: Bench) -> Iterator[Score]:
+    """The real true and near APs stored in other ways, against the image as it was, before declining."""
+
+    def read(image: Radiograph) -> Truth:
+        found = found_landmarks(image, bench.models.radiograph)
+        return measures(found[0], image.pixel_aspect) if found else {}
+
+    for case in (case for case in bench.cases if case.held_out and case.group in ("true AP", "near AP")):
+        truth = read(image := case.read_radiograph())
+        for name, vary in VARIANTS.items():
+            yield from bench.reading(case, name).numbers(read(vary(image)), truth)
+
+
+SIMULATIONS: dict[str, Simulation] = {each.__name__: each for each in (angles, beams, guards, variants)}
