@@ -3,11 +3,14 @@
 `python -m benchmarks.review CT_FOLDER RADIOGRAPH` runs these alone.
 """
 
+import json
 import sys
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
 
 import numpy as np
 from pydicom import dcmread
@@ -16,6 +19,8 @@ from benchmarks.baselines import Row, best_seconds
 from node.console import users
 from node.console.app import create_app
 from node.settings import Console
+from node.work.job import load_analyzer
+from node.work.worker import Worker
 from pipelines.models import Models
 from tests.node.console.desk import PASSWORD
 from tests.node.review.reading import ReviewedNode
@@ -31,19 +36,53 @@ def review(series: Path, radiograph: Path, folder: Path) -> Iterator[Row]:
         node.models = models
         node.process(map(dcmread, files))
         users.set_password(node.site, "ada", PASSWORD, "benchmark")
-        ada = Script(create_app(node.site, node.settings.console, lambda: None), "ada")
+        worker = Worker(node.settings.measurement, load_analyzer)
+        ada = Script(create_app(node.site, node.settings.console, lambda: None, worker.ask), "ada")
         yield Row(f"The review page of {name}", best_seconds(ada.open))
         finding = ada.open()
-        yield Row("Its image", best_seconds(partial(_load_image, ada, finding)))
-        yield Row("Its numbers after a mark is moved", best_seconds(partial(_move_mark, ada, finding)))
+        yield Row("Its image", best_seconds(partial(_get, ada, finding["image"])))
+        first = next(iter(finding["base"]["automatic"]["shapes"]))
+        yield Row("Its numbers after a mark is moved", best_seconds(partial(_move_mark, ada, finding, first)))
+        if finding["kind"] == "ct":
+            worker.start()
+            yield from _ct_steps(ada, finding)
+            worker.stop()
 
 
-def _load_image(ada: Script, finding: dict) -> None:
-    assert ada.client.get(finding["image"]).status_code == 200
+def _ct_steps(ada: Script, finding: dict) -> Iterator[Row]:
+    views = [f"{finding['image']}?view={view}" for view in range(finding["base"]["views"])]
+    yield Row("The glenoid's views", best_seconds(partial(_get, ada, *views)))
+    yield Row(
+        "Its numbers after its rim is moved",
+        best_seconds(partial(_move_mark, ada, finding, "glenoid_anterior")),
+    )
+    started = time.perf_counter()
+    _get(ada, finding["scan"])
+    yield Row("The scan, which the worker has yet to decode", time.perf_counter() - started)
+    yield Row(
+        "A moved section, with its image, outlines and numbers",
+        best_seconds(partial(_move_section, ada, finding)),
+    )
 
 
-def _move_mark(ada: Script, finding: dict) -> None:
-    name, points = next(iter(finding["base"]["automatic"]["shapes"].items()))
+def _move_section(ada: Script, finding: dict) -> None:
+    """Each time to a new place, so that no stored answer serves."""
+    section = finding["base"]["section"]
+    notch_mm = np.array(section["notch_mm"]) + np.random.default_rng().uniform(-3, 3) * np.array(
+        section["lateral"]
+    )
+    guidance = {"section": section | {"notch_mm": notch_mm.tolist()}}
+    assert ada.post(finding["again"], guidance).json["automatic"]["shapes"]
+    _get(ada, f"{finding['image']}?{urlencode({'guidance': json.dumps(guidance)})}")
+    assert ada.post(finding["measure"], guidance).json["tables"]
+
+
+def _get(ada: Script, *addresses: str) -> None:
+    assert all(ada.client.get(each).status_code == 200 for each in addresses)
+
+
+def _move_mark(ada: Script, finding: dict, name: str) -> None:
+    points = finding["base"]["automatic"]["shapes"][name]
     shifted = (np.array(points) + np.random.default_rng().uniform(0.5, 2)).tolist()
     assert ada.post(finding["measure"], moved(finding, **{name: shifted})).json["tables"]
 

@@ -12,7 +12,7 @@ from pipelines.errors import InputError
 FINDINGS = "findings.json"
 FINDINGS_TABLE = "findings.csv"
 PROPOSALS, REVIEWS = "proposals", "reviews"
-_OUTPUT_NAME = re.compile(r"study\d{3,}-\d{2,}-[a-zLR_-]+\.(png|dcm|nii\.gz|zip)")
+_OUTPUT_NAME = re.compile(r"study\d{3,}-\d{2,}-[a-zLR_-]+(again-\w+)?\.(png|dcm|nii\.gz|zip)")
 _COHORT_NAME = re.compile(r"study-\w{21,24}-\d+(\.jpeg|-(outlines|labels)\.nii\.gz)")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -76,10 +77,9 @@ class Proposal:
             self._check_guidance(marks)
             assert self.ask
             answer = self.ask(marks.guidance)
+            signed = self._file_for(self.changes)
             with _storing:
-                drafts = set(self.file.parent.glob(f"{self.file.stem}-again-*")) - {
-                    self._file_for(self.changes)
-                }
+                drafts = set(self.file.parent.glob(f"{self.file.stem}-again-*")) - {signed}
                 for draft in sorted(drafts, key=os.path.getmtime)[:-_DRAFTS]:
                     draft.unlink()
                 write_whole(file, answer)
@@ -164,7 +164,8 @@ class Proposal:
         return replace(finding, picture=1 - pixels if finding.inverted else pixels)
 
     def _file_for(self, marks: Marks) -> Path:
-        return self.file.with_stem(f"{self.file.stem}-again-{key_of(marks.guidance.model_dump_json())}")
+        key = key_of(_checksum(self.file, self.file.stat().st_mtime_ns), marks.guidance.model_dump_json())
+        return self.file.with_stem(f"{self.file.stem}-again-{key}")
 
     def _check_guidance(self, marks: Marks) -> None:
         if not self.can_measure_again:
@@ -216,6 +217,12 @@ def reviewed_together(
 # A drag asks for the same finding many times a second. A stored finding never changes.
 _finding = lru_cache(8)(stored.load)
 _storing = threading.Lock()
+
+
+@lru_cache(8)
+def _checksum(path: Path, _modified_ns: int) -> str:
+    """A later run may give a proposal's name to another patient's finding."""
+    return sha256(path.read_bytes()).hexdigest()
 
 
 @lru_cache(2)

@@ -46,7 +46,7 @@ def with_glenoid(
     glenoid = finding.glenoid
     if rim_mm is not None:
         _check_rim(rim_mm)
-        glenoid = replace(_with_rim(glenoid, rim_mm), views=views_of(finding))
+        glenoid = replace(_with_rim(glenoid if outline_mm is None else None, rim_mm), views=views_of(finding))
         finding = replace(finding, cautions=(*finding.cautions, FROM_RIM))
     assert glenoid
     if outline_mm is not None:

@@ -21,6 +21,7 @@ from pipelines.ct.glenoid_correction import views_of
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES, CuffFinding, Declined, Finding, Muscle, Value
 from sr_templates import wording
+from sr_templates.ct.wording import rule
 from sr_templates.modalities import MODALITIES
 from sr_templates.palette import BACKGROUND
 from sr_templates.pictures.figure import render_all
@@ -224,9 +225,10 @@ def _remarks_and_notes(finding: Finding, step: str) -> tuple[list[str], list[str
     expected = [each for each in absent if step or each.measurement.main or finding.kind == "radiograph"]
     given = {each.reason for each in expected}
     others = [each for each in absent if each.reason not in given]
-    return [*wording.cautions(finding, "glenoid" if step else "muscles"), *_absences(expected)], _absences(
-        others
-    )
+    notes = _absences(others)
+    if isinstance(finding, CuffFinding) and not step:
+        notes.append(rule(finding.thresholds.remaining_muscle))
+    return [*wording.cautions(finding, "glenoid" if step else "muscles"), *_absences(expected)], notes
 
 
 def _absences(values: Sequence[Value]) -> list[str]:

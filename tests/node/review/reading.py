@@ -77,6 +77,12 @@ class ReviewedNode(SteppedNode):
             declined("radiograph", source=each.source, reason=reason, side=None) for each in images
         ]
 
+    def doubt_true_ap(self):
+        measure, reason = self.models.measure_radiographs, Reason("oblique", "The view is no true AP.")
+        self.models.measure_radiographs = lambda images: [
+            each.with_values(value.withheld(reason) for value in each.values) for each in measure(images)
+        ]
+
     def ask(self, question):
         """As the worker would, with this node's models."""
         return answer(question, Analyzer(self.models, self.settings.measurement), self.scans)

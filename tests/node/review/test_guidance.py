@@ -3,6 +3,7 @@ the shipped ones, and the scan is the demo's."""
 
 import csv
 import json
+import shutil
 from contextlib import closing
 from dataclasses import replace
 
@@ -12,8 +13,10 @@ from pydicom import dcmread
 
 from node.analysis.findings_json import entry_of
 from node.batch import analyze
+from node.batch.outputs import clear
 from node.commands import verdicts
 from node.console.review.folder import FolderExams
+from node.console.server import console
 from node.review.marks import Landmarks, Marks, Section
 from node.service.run import running
 from node.settings import DicomDestination, MeasurementSettings
@@ -183,6 +186,38 @@ def test_a_blind_reader_moves_the_section_and_marks_the_glenoid_in_a_folder(demo
     assert float(row["reviewed_bone_glenoid_version_deg"]) == pytest.approx(-10, abs=0.1)
     assert not row["reviewed_supraspinatus_degeneration"] and not row["reviewed_humeral_subluxation"]
     assert not row["reviewed_glenoid_bone_loss"]
+
+    # Nothing of this scan may pass for that of a later run, whose proposal has the same name.
+    shutil.rmtree(tmp_path / "reviews")
+    clear(tmp_path, {"inputs": "others"}, [], replace=True)
+    assert not list((tmp_path / "proposals").iterdir())
+
+
+def test_outlines_are_never_carried_to_another_reader_s_section(staffed, demo, models, page, monkeypatch):
+    node, ada = staffed, Reader(page)
+    node.models = models
+    monkeypatch.setattr(verdicts, "asking", lambda site: node.ask)
+    node.set(hold="always").process(map(dcmread, demo.files))
+    own = entry(node)["section"]
+    with console(node.site, ask=node.ask):
+        ada.open(node.settings.console.port, "1")
+        ada.pull(SSP, (0, -15))
+        area = ada.number("Premorbid area")
+        node.correct(
+            kind="ct", by="ben", section=own | {"notch_mm": (np.array(own["notch_mm"]) + 2).tolist()}
+        )
+        ada.press("Enter")
+        ada.leave("Enter")
+        assert "worked on another section" in page.inner_text("#dispute")
+        page.get_by_text("Keep mine").click()
+        assert ada.number("Premorbid area") == area
+        ada.press("Enter")
+        ada.press("r", "2", "Enter")
+        page.wait_for_selector("#message :text('The report has changed')")
+        assert "Glenoid not measured" in page.inner_text("#report")
+        ada.leave("Enter")
+    assert entry(node)["section"] == own and "bone_angles_deg" not in entry(node)
+    assert round(entry(node)["muscles"][SSP]["premorbid_area_mm2"]) == int(area)
 
 
 def test_landmarks_in_the_wrong_order_give_no_section(demo):

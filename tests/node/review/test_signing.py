@@ -66,7 +66,7 @@ def test_the_number_that_is_signed_is_the_one_shown_also_after_a_loss_of_network
     page.context.set_offline(True)
     ada.pull("acromion", (-30, 0))
     ada.press("Enter")
-    assert "does not answer" in page.wait_for_selector("#message .fault").inner_text()
+    assert "did not answer" in page.wait_for_selector("#message .fault").inner_text()
     page.context.set_offline(False)
     page.wait_for_selector("#sent.sent")
     page.wait_for_selector("#numbers table")
@@ -141,3 +141,18 @@ def test_reset_on_a_declined_view_asks_for_the_first_point(staffed, ada, page):
             page.mouse.click(400, 200 + 50 * number)
         ada.press("u")
         assert page.inner_text("#hint").endswith("click the inferior glenoid rim")
+
+
+def test_a_view_is_overruled_and_named_on_the_page(staffed, ada, page):
+    staffed.doubt_true_ap()
+    staffed.process([view()])
+    ada.open(staffed.settings.console.port, "1")
+    assert "angle 3" not in page.inner_text("#report")
+    page.get_by_role("button", name="True AP").click()
+    ada.wait()
+    assert "critical shoulder angle 30.6°" in page.inner_text("#report")
+    page.get_by_role("button", name="Axillary").click()
+    ada.wait()
+    assert not page.locator("[data-mark]").count() and "named this an axillary" in page.inner_text("#report")
+    ada.leave("Enter")
+    assert staffed.studies[0].findings[0].view == "axillary"

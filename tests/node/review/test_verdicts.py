@@ -19,7 +19,7 @@ from node.review.proposal import reviewed_together
 from pipelines.catalogue.ct import PREMORBID_AREA
 from pipelines.catalogue.radiograph import CSA, OBLIQUITY
 from pipelines.errors import InputError
-from pipelines.findings import Reason, Value
+from pipelines.findings import Value
 from pipelines.radiograph.shoulders import Candidate, combine_views
 from tests.node.review.reading import CORRECTED, ISP, SSP, csa_of, reports, signed_by, view
 from tests.node.stepped import rejected, results, uids, withdrawal_reports
@@ -314,11 +314,7 @@ def test_a_correction_is_never_saved_as_another_reader_s_rejection(node):
 
 
 def test_a_reader_overrules_that_a_view_is_no_true_ap(node):
-    measure = node.models.measure_radiographs
-    oblique = Reason("oblique", "The view is no true AP.")
-    node.models.measure_radiographs = lambda images: [
-        each.with_values(value.withheld(oblique) for value in each.values) for each in measure(images)
-    ]
+    node.doubt_true_ap()
     node.set(hold="always").process([view()])
     assert "CSA" not in numbers(*reports(node.correct()))
     verified = node.correct(overruled=["oblique"])

@@ -16,7 +16,7 @@ export async function ask(address, body, read = answer => answer.json()) {
   const headers = { "Content-Type": "application/json", "X-Token": exam.token };
   const answer = await fetch(address, { method: body ? "POST" : "GET", headers, body }).catch(() => null);
   const content = await (answer?.ok ? read(answer) : answer?.json())?.catch(() => null);
-  if (!content) throw Object.assign(Error("The server does not answer. Your changes are kept on this page."), { transient: true });
+  if (!content) throw Object.assign(Error("The server did not answer. Your changes are kept on this page."), { transient: true });
   if (answer.ok) return content;
   if (answer.status === 401 || answer.status === 412) leave(location.href, content.error, "fault");
   throw Error(content.error);

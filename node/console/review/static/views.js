@@ -87,7 +87,7 @@ export class Views {
 
   // The section as the reader moves it, until the node has outlined it.
   #preview(step, isHeld) {
-    if (step || !this.section || !(this.scan instanceof Scan)) return null;
+    if (step || !this.section || !this.moving || !(this.scan instanceof Scan)) return null;
     const { section, base: { corner, pixel_mm } } = this.marks, { size, window } = this.section.image;
     const plane = [inPatient(section, corner), times(section.anterior, -pixel_mm), times(section.superior, -pixel_mm)];
     return [this.#viewport("section", plane, { size, window, caption: "", plane: null }).lookLike(this.section), ...this.#scouts(isHeld)];
