@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from node.analysis.stored_finding import StoredFinding
 from node.analysis.study import analyze_study
 from node.text import cause
-from pipelines.catalogue.ct import RATIOS
+from pipelines.catalogue.ct import DEGENERATION, RATIOS
 from pipelines.catalogue.measurement import Measurement
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA
 from pipelines.errors import InputError
@@ -18,10 +18,10 @@ from pipelines.networks.store import worse_models
 from pipelines.outcome import Measurer
 from training.demo import DemoTruth, generate_study
 
-# Wide enough for any way of drawing. They catch a broken model or installation, and say nothing of accuracy.
-_RATIO_TOLERANCE = 0.15
-_CSA_TOLERANCE_DEG = 5.0
-_INDEX_TOLERANCE = 0.1
+# How far a value may lie below and above the truth. This catches a broken model, and is no test of accuracy.
+# Drawing 1.5 mm inside the borders leaves out the fat round a wasted muscle, which costs 0.16 of its
+# degeneration. The three parts of degeneration trade with each other, so only their sum is judged.
+_ERRORS_ALLOWED = {DEGENERATION: (-0.22, 0.15), CSA: (-5, 5), ACROMION_INDEX: (-0.1, 0.1)}
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,11 @@ class Comparison:
     muscle: Muscle | None
     measured: float | None
     true: float
-    tolerance: float
 
     @property
     def agrees(self) -> bool:
-        return self.measured is not None and abs(self.measured - self.true) <= self.tolerance
+        below, above = _ERRORS_ALLOWED.get(self.measurement, (-1, 1))
+        return self.measured is not None and below <= self.measured - self.true <= above
 
     def cells(self) -> tuple[str, str, str]:
         row = self.measurement
@@ -47,18 +47,11 @@ def compare(findings: Sequence[StoredFinding], truth: DemoTruth) -> list[Compari
     right = {finding.kind: finding for finding in findings if finding.side == "R"}
     values = [value for entry in right.values() for value in entry.values]
     measured = {(value.measurement, value.muscle): value.number for value in values}
-    ratios = [
-        Comparison(row, muscle, measured.get((row, muscle)), getattr(true, row.key), _RATIO_TOLERANCE)
-        for muscle, true in truth.ratios.items()
-        for row in RATIOS
-    ]
-    return [
-        *ratios,
-        Comparison(CSA, None, measured.get((CSA, None)), truth.csa_deg, _CSA_TOLERANCE_DEG),
-        Comparison(
-            ACROMION_INDEX, None, measured.get((ACROMION_INDEX, None)), truth.acromion_index, _INDEX_TOLERANCE
-        ),
-    ]
+    true: dict[tuple[Measurement, Muscle | None], float] = {
+        (row, muscle): getattr(ratios, row.key) for muscle, ratios in truth.ratios.items() for row in RATIOS
+    }
+    true |= {(CSA, None): truth.csa_deg, (ACROMION_INDEX, None): truth.acromion_index}
+    return [Comparison(*key, measured.get(key), number) for key, number in true.items()]
 
 
 def check_site_models(models: Models, override: str) -> None:

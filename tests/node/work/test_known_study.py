@@ -11,7 +11,8 @@ from node.batch.cohort import runners
 from node.cli import main
 from node.work import known_study
 from node.work.job import load_analyzer
-from node.work.known_study import compare
+from node.work.known_study import Comparison, compare
+from pipelines.catalogue.ct import DEGENERATION
 from pipelines.errors import InputError
 from pipelines.findings import Muscle, Ratios
 from pipelines.networks.store import (
@@ -32,18 +33,25 @@ TRUTH = SimpleNamespace(ratios={Muscle.SUPRASPINATUS: Ratios(0.3, 0.1, 0)}, csa_
 
 
 def test_a_wrong_value_a_missing_one_and_the_wrong_side_all_disagree():
-    muscle = {"atrophy": 0.0, "fatty_infiltration": 0.11, "secondary_bone": 0.0}
+    muscle = {"atrophy": 0.0, "fatty_infiltration": 0.11, "degeneration": 0.11}
     findings = [
         {"kind": "ct", "status": "measured", "side": "R", "muscles": {"supraspinatus": muscle}},
         {"kind": "radiograph", "status": "measured", "side": "L", "csa_deg": 33.0, "acromion_index": 0.6},
     ]
     findings = list(map(StoredFinding.model_validate, findings))
     assert [each.cells() for each in compare(findings, TRUTH) if not each.agrees] == [
-        ("Supraspinatus, atrophy", "0%", "30%"),
-        ("Supraspinatus, degeneration", "not measured", "40%"),
+        ("Supraspinatus, secondary bone", "not measured", "0%"),
+        ("Supraspinatus, degeneration", "11%", "40%"),
         ("Critical shoulder angle", "not measured", "33.0°"),
         ("Acromion index", "not measured", "0.60"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("true", "measured", "agrees"), [(0, 0.2, False), (0.27, 0, False), (0.27, 0.11, True)]
+)
+def test_false_or_missed_disease_is_wrong_but_a_tighter_outline_is_not(true, measured, agrees):
+    assert Comparison(DEGENERATION, Muscle.SUPRASPINATUS, measured, true).agrees == agrees
 
 
 def outliner_with_more_background(folder, logit):
@@ -110,7 +118,9 @@ def test_nor_does_the_api_but_another_way_of_drawing_passes(bad_models, tmp_path
     with pytest.raises(InputError, match="accept_models=True"):
         Analyzer(bad_models)
     assert Analyzer(bad_models, accept_models=True)
-    assert Analyzer(outliner_with_more_background(tmp_path / "inside", 3))
+    # About 1.5 mm inside the shipped outlines, and 0.5 mm outside.
+    for logit in (4.5, -3):
+        assert Analyzer(outliner_with_more_background(tmp_path / str(logit), logit))
 
 
 def test_the_shipped_models_are_not_checked_at_the_start(rig, monkeypatch):
