@@ -4,15 +4,30 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from node.analysis.stored_finding import StoredEntry, StoredFinding
+from node.analysis.stored_finding import StoredEntry, StoredFinding, entry_from
 from node.batch.columns import COLUMNS, REVIEW_COLUMNS
 from node.batch.outputs import dictionary_of
+from node.review.files import latest_review
 from node.storage.private import write_whole
 from node.text import printable
 from pipelines.catalogue.entries import look_up
+from pipelines.reading import reading
 from pipelines.tables import table_text
 
 Row = dict[str, Any]
+
+
+def rows_of(out: Path, found: Iterable[StoredEntry]) -> list[Row]:
+    """Each with its latest review in the output folder."""
+    return [
+        row_of(entry, latest_review(out, entry) if isinstance(entry, StoredFinding) else None)
+        for entry in found
+    ]
+
+
+def read_entries(out: Path, stored: Iterable[dict[str, Any]]) -> list[StoredEntry]:
+    with reading(f"A finding in {out}"):
+        return [entry_from(each) for each in stored]
 
 
 def row_of(entry: StoredEntry, reviewed: StoredFinding | None = None) -> Row:

@@ -17,8 +17,8 @@ from rich.progress import track
 from node.analysis.stored_finding import Origin, StoredEntry, Unexamined
 from node.batch.cohort.runners import Crash, Runner
 from node.batch.cohort.store import INDEX, Store, open_store
+from node.batch.cohort.tables import write_cohort_tables
 from node.batch.cohort.tasks import MeasureStudy, identify_models
-from node.batch.folder import write_cohort_tables
 from node.batch.grouping import Study, StudyKey, group_studies, study_keys
 from node.batch.inputs import digest, find_files, fingerprint, place_of
 from node.batch.pseudonyms import Pseudonyms
