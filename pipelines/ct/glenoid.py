@@ -74,6 +74,7 @@ def measure_glenoid(
     acromion_mm = find_acromion(anatomy, face)
     head = fit_head(anatomy, rough_head.centre_mm) if rough_head else None
     glenoid = with_outline(Glenoid(face.centre_mm, face.normal, face.rim_mm, head, acromion_mm), outline_mm)
+    glenoid = replace(glenoid, normal=face.normal_about(glenoid.centre_mm))
     values = bone_values(glenoid, arm, limits["uncertainty"])
     if artefacts.arthrogram:
         values = withhold(values, [BONE_LOSS], CONTRAST)

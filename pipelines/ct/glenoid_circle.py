@@ -6,6 +6,7 @@ Points in the face's plane are (to the front, up). Angles run from the front, ov
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
 from pipelines.ct.bone_angles import edge_on_axes
 from pipelines.findings import EnFace, Glenoid, Mask, Points
@@ -13,7 +14,7 @@ from pipelines.findings import EnFace, Glenoid, Mask, Points
 # Liu et al., arXiv 2511.14083. The rim outweighs this where enough of it is left.
 DIAMETER_PER_HEIGHT, PULL_OF_HEIGHT = 0.7, 1.8
 # From the back, round the bottom, to the notch in the front.
-ROUND_DEG = (165.0, 405.0)
+ROUND_DEG = (155.0, 405.0)
 DEFECT_DEG = (305.0, 365.0)
 # Rim this far inside the circle may be a defect's edge, and this far outside it a spur. It counts a quarter.
 INSIDE_MM, OUTSIDE_MM = 0.8, 1.6
@@ -21,7 +22,7 @@ _POINTS, _ROUNDS = 192, 20
 
 
 def with_outline(glenoid: Glenoid, outline_mm: Points) -> Glenoid:
-    """The centre moves to that of the face with its defect filled up to the circle."""
+    """The centre moves to that of the whole face, for which the hull of outline and circle stands."""
     axes = edge_on_axes(glenoid.normal, glenoid.rim_mm)[1:]
     outline = _evenly_spaced((outline_mm - glenoid.centre_mm) @ axes.T)
     centre, radius = _fit_circle(outline)
@@ -29,15 +30,15 @@ def with_outline(glenoid: Glenoid, outline_mm: Points) -> Glenoid:
     reach = np.linalg.norm(spokes, axis=1)
     on_circle = centre + radius * spokes / reach[:, None]
     deepest = np.where(_within(spokes, DEFECT_DEG), reach, np.inf).argmin()
-    lost = _within(spokes, (270, ROUND_DEG[1])) & (reach < radius)
     front, back = np.interp([0, np.pi], np.arctan2(*spokes.T[::-1]), reach, period=2 * np.pi)
     marks = (
         centre,
         centre + np.array([[front, 0], [-back, 0]]),
-        np.stack([outline[deepest], (on_circle if lost[deepest] else outline)[deepest]]),
+        np.stack([outline[deepest], (on_circle if reach[deepest] < radius else outline)[deepest]]),
     )
     en_face = EnFace(outline_mm, 2 * radius, *(glenoid.centre_mm + each @ axes for each in marks))
-    whole = _centroid(np.where(lost[:, None], on_circle, outline))
+    both = np.vstack([outline, on_circle])
+    whole = _centroid(both[ConvexHull(both).vertices])
     return replace(glenoid, centre_mm=glenoid.centre_mm + whole @ axes, en_face=en_face)
 
 

@@ -42,6 +42,16 @@ class Face:
     area_mm2: float
     blur_mm: float
 
+    def normal_about(self, centre_mm: Points) -> Points:
+        """Of a face that went on with the same curve, forwards or backwards, until it had this centre. What
+        is left of a hollow face is turned towards its defect."""
+        axes = edge_on_axes(self.normal, self.rim_mm)
+        out, front, up = axes @ (self.surface_mm - self.centre_mm).T
+        terms = np.column_stack([front**2 / 2, up**2, front * up, front, up, np.ones(len(out))])
+        curvature = np.linalg.lstsq(terms, out)[0][0]
+        normal = self.normal - curvature * (axes[1] @ (centre_mm - self.centre_mm)) * axes[1]
+        return normal / np.linalg.norm(normal)
+
 
 def face_frame(scapula: Frame, rim_mm: Points) -> Frame:
     """Its axes point out of the face, to the front and to the top."""
