@@ -153,6 +153,17 @@ def evaluate(
         typer.echo(f"{name}: {words}")
 
 
+def population(
+    data: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that data built.")],
+    models: Annotated[Path | None, typer.Option(help="Models to use in place of the shipped ones.")] = None,
+) -> None:
+    """Print each CT measurement’s mean and spread, left against right, beside published healthy values."""
+    from pipelines.models import Models
+    from training.ct.evaluation.population import measure_patients, population_lines
+
+    typer.echo("\n".join(population_lines(measure_patients(data, Models.load(models).ct))))
+
+
 def angles(file: Annotated[Path, typer.Argument(help="A VIA file, CSV or JSON.")]) -> None:
     """Print CSA and AI of each image in a VIA file, as CSV. It needs no images, and assumes square pixels."""
     from training.sets.via import angles_table
