@@ -104,6 +104,7 @@ class _Destination(SettingsTable):
 
 class DicomDestination(_Destination, Peer):
     storage_commitment: bool = False
+    deflate: bool = False
 
 
 class WebDestination(_Destination):

@@ -22,9 +22,8 @@ class Site:
 
     @classmethod
     def create(cls, settings: Settings) -> Self:
-        folder = DataFolder(settings.data_dir)
-        folder.create()
-        return cls(settings, folder, Database(folder.database))
+        DataFolder(settings.data_dir).create()
+        return cls.open(settings)
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -34,7 +33,15 @@ class Site:
             raise InputError(
                 f"No database can be opened in {folder.root}: has the node run yet, and as this user?"
             )
-        return cls(settings, folder, Database(folder.database))
+        folder.journal.parent.mkdir(0o700, exist_ok=True)
+        database = Database(folder.database, folder.journal)
+        with database.reading() as session:
+            is_restored = database.journal.lead(session.connection()) > 0
+        if is_restored:
+            from node.records.restore import catch_up  # It loads pydicom, which most commands do without.
+
+            catch_up(folder, database)
+        return cls(settings, folder, database)
 
     def has_room(self) -> bool:
         return self.folder.free_bytes() >= self.settings.limits.free_disk_mb * MEGABYTE

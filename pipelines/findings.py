@@ -26,7 +26,7 @@ Status = Literal["measured", "partial", "declined"]
 RemainingMuscle = Literal["envelope", "largest_island"]
 
 INJURY_CODES = ("dislocated", "fracture")
-KIND_NAMES: Mapping[Kind, str] = {"ct": "CT", "radiograph": "Radiograph"}
+KIND_NAMES: Mapping[str, str] = {"ct": "CT", "radiograph": "Radiograph"}
 
 
 class Muscle(StrEnum):

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Self
 
 from pydicom import Dataset, config
-from pydicom.charset import convert_encodings, default_encoding
+from pydicom.charset import convert_encodings
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import BaseTag
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
@@ -22,6 +22,7 @@ _WITHOUT_EXTENSIONS = {
     f"ISO 2022 IR {number}": f"ISO_IR {number}"
     for number in (100, 101, 109, 110, 126, 127, 138, 144, 148, 166)
 }
+_WRITTEN_FAITHFULLY = {*_WITHOUT_EXTENSIONS.values(), UTF_8, "GB18030", "GBK"}
 
 
 def _matching(pattern: str) -> Callable[[str], str]:
@@ -132,12 +133,12 @@ class PatientAndStudy:
         ds.set_original_encoding(False, True, ds._character_set)
 
     def _can_encode(self, ds: Dataset) -> bool:
-        own = {
-            char for each in ds.iterall() if each.VR in CUSTOMIZABLE_CHARSET_VR for char in str(each.value)
-        }
-        # The default repertoire is ASCII, though pydicom would write Latin-1 in it.
-        codecs = set(convert_encodings(self.character_set)) - {default_encoding}
-        return all(char.isascii() or any(char.encode(codec, "ignore") for codec in codecs) for char in own)
+        """Python's codecs for the Japanese and Chinese terms hold more than pydicom can write under them."""
+        if len(self.character_set) != 1 or self.character_set[0] not in _WRITTEN_FAITHFULLY:
+            return False
+        own = "".join(str(each.value) for each in ds.iterall() if each.VR in CUSTOMIZABLE_CHARSET_VR)
+        [codec] = convert_encodings(self.character_set)
+        return own.encode(codec, "ignore").decode(codec) == own
 
 
 def _has_escapes(encoded: dict[BaseTag, RawDataElement]) -> bool:

@@ -26,7 +26,6 @@ REJECTION_NOTE = Series(9092, "Rejection note (automatic, research use)")
 _IMAGE_CLASSES = [
     SOP_CLASSES[kind] for kind in (ResultKind.SECTION, ResultKind.SEGMENTATION, ResultKind.KEY_IMAGE)
 ]
-_NOTE_BEGINS = "Results withdrawn. "
 
 
 @dataclass(frozen=True)
@@ -88,23 +87,15 @@ def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Ground
         )
         for each in sent
     ]
-    description = _text(_code("113012", "DCM", "Key Object Description"), _NOTE_BEGINS + grounds.words)
+    description = _text(
+        _code("113012", "DCM", "Key Object Description"), f"Results withdrawn. {grounds.words}"
+    )
     title = _code(grounds.title.value, "DCM", grounds.title.meaning)
     content = [*_observers(grounds.reader), description, *references]
     ds = _document(ResultKind.REJECTION_NOTE, REJECTION_NOTE, patient, sent, title, content, now)
     _list_in(ds, "CurrentRequestedProcedureEvidenceSequence", sent)
     template = item(MappingResource="DCMR", TemplateIdentifier="2010")
     return put(ds, ContentTemplateSequence=[template])
-
-
-def grounds_in(note: Dataset) -> Grounds:
-    """The grounds that `rejection_note` wrote into a note."""
-    words, reader = (
-        "".join(str(each.get(keyword, "")) for each in note.ContentSequence)
-        for keyword in ("TextValue", "PersonName")
-    )
-    title = RejectionTitle(note.ConceptNameCodeSequence[0].CodeValue)
-    return Grounds(words.removeprefix(_NOTE_BEGINS), title, reader)
 
 
 def _document(
@@ -117,7 +108,7 @@ def _document(
     now: datetime,
 ) -> Dataset:
     filed_under = PatientAndStudy.of(patient)
-    uid = derive_uid(kind, filed_under.texts, title.CodeValue, [each.sop_instance_uid for each in sent])
+    uid = derive_uid(kind, filed_under.texts, title.CodeValue, [each.sop_instance_uid for each in sent], now)
     ds = put(
         new_object(kind, uid, place, derive_uid(uid, "series"), now, wording.versions(models=())),
         ReferencedPerformedProcedureStepSequence=[],

@@ -1,15 +1,9 @@
-"""Which deliveries still matter, and what the administrator can do about them."""
+"""Deliveries as they are shown."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
 
-from sqlalchemy import CompoundSelect, or_, select, union_all
-
-from node.records.database import broad
-from node.records.tables import OUTSTANDING, Delivery, DeliveryState, Result, Study
-from node.site import Site
+from node.records.tables import UNDELIVERED, Delivery, DeliveryState, Result, Study
 
 _WITHDRAWN = "withdrawn"
 MEANINGS: dict[str, str] = {
@@ -23,47 +17,18 @@ MEANINGS: dict[str, str] = {
 }
 
 
-def undelivered(site: Site, *columns: Any) -> CompoundSelect[Any]:
-    """Columns of the deliveries that are under way, and of the refusals that a resend would try again.
+def state(result: Result, delivery: Delivery) -> str:
+    return _WITHDRAWN if delivery.state == DeliveryState.DELIVERED and result.withdrawn_at else delivery.state
 
-    Other refusals are history: their results have been replaced or deleted.
-    """
-    stored = select(Study.id).where(Study.purged.is_(False))
-    rows = select(*columns).join_from(Delivery, Result)
-    refused = rows.where(
-        Result.study_id.in_(stored),
-        broad(Delivery.state == DeliveryState.REFUSED),
-        or_(Result.current, Result.modality.is_(None)),
+
+def counts(study: Study) -> Counter[str]:
+    """Without delivered notices, which would pass for results that the destination has."""
+    states = (
+        (result.is_notice, state(result, each)) for result in study.results for each in result.deliveries
     )
-    return union_all(rows.where(Delivery.state.in_(OUTSTANDING)), refused)
+    return Counter(each for is_notice, each in states if not is_notice or each != DeliveryState.DELIVERED)
 
 
-@dataclass(frozen=True)
-class Standing:
-    """Deliveries as they are shown: a refusal that is history counts as cancelled."""
-
-    _undelivered: frozenset[int]
-
-    @classmethod
-    def of(cls, site: Site) -> Self:
-        with site.database.reading() as session:
-            return cls(frozenset(session.scalars(undelivered(site, Delivery.id))))
-
-    def state(self, result: Result, delivery: Delivery) -> str:
-        if delivery.state == DeliveryState.DELIVERED and result.withdrawn_at:
-            return _WITHDRAWN
-        history = delivery.state == DeliveryState.REFUSED and delivery.id not in self._undelivered
-        return DeliveryState.CANCELLED if history else delivery.state
-
-    def counts(self, study: Study) -> Counter[str]:
-        """Without delivered notices, which would pass for results that the destination has."""
-        states = (
-            (result.is_notice, self.state(result, each))
-            for result in study.results
-            for each in result.deliveries
-        )
-        return Counter(state for notice, state in states if not notice or state != DeliveryState.DELIVERED)
-
-    def faults(self, study: Study) -> Iterator[str]:
-        faulty = (each for each in study.deliveries if each.reason and each.id in self._undelivered)
-        return (f"{each.destination}: {each.reason}" for each in faulty)
+def faults(study: Study) -> Iterator[str]:
+    faulty = (each for each in study.deliveries if each.reason and each.state in UNDELIVERED)
+    return (f"{each.destination}: {each.reason}" for each in faulty)

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
-from node.admin import actions
 from node.analysis.stored_finding import StoredFinding
 from node.records.tables import COMPLETED, IN_PROGRESS, Result, Study, StudyState
 from node.review.exam import described, verdict_of
 from node.site import Site
-from node.spool.holdings import of_shoulders
 from node.text import age, local_time, person_name
 from pipelines.findings import KIND_NAMES, Muscle
 from sr_templates import wording
+from sr_templates.ct.wording import rule
 from sr_templates.kinds import ResultKind
 
 _STAGES = {"measure": "Measuring", "results": "Writing results"}
@@ -65,7 +64,7 @@ def cards(study: Study) -> list[Card]:
 
 def verdict(study: Study) -> str | None:
     """For the whole study, if a reader has given one."""
-    shoulders = of_shoulders(study.findings)
+    shoulders = [each for each in study.findings if each.shows_shoulder]
     if not (verdicts := [entry.review.verdict for entry in shoulders if entry.review]):
         return None
     return verdict_of(verdicts) if len(verdicts) == len(shoulders) else "reviewed in part"
@@ -109,6 +108,8 @@ def _card(entry: StoredFinding) -> Card:
     tables = [(["Measure", *map(words, Muscle)], grid), (["Measure", "Value"], single)]
     reasons = [f"{what[0].upper()}{what[1:]}: {reason}" for what, reason in wording.absences(values)]
     remarks = [*entry.cautions, *reasons]
+    if entry.thresholds:
+        remarks.append(rule(entry.thresholds["remaining_muscle"]))
     return Card(
         title, [table for table in tables if table[1]], remarks, verdict or wording.NOTICE, entry.summary
     )
@@ -128,7 +129,8 @@ def timings(study: Study) -> dict[str, str]:
 def key_images(site: Site, study: Study) -> dict[Result, Path]:
     """The current ones whose files are still there."""
     current = [each for each in study.results if each.current and each.kind == ResultKind.KEY_IMAGE]
-    return {each: path for each in current if (path := actions.result_file(site, study, each))}
+    paths = {each: site.folder.result(study.key, each.sop_instance_uid) for each in current}
+    return {each: path for each, path in paths.items() if path.exists()}
 
 
 def png_of(key_image: Path) -> bytes:

@@ -12,8 +12,7 @@ from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.orm import Session
 
 from node.analysis.stored_finding import StoredFinding
-from node.records.reviews import StoredReview
-from node.records.tables import Study, StudyState
+from node.records.tables import StoredReview, Study, StudyState
 from node.site import Site
 from pipelines.catalogue import CATALOGUE
 from pipelines.catalogue.measurement import SIGN, Measurement

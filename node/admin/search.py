@@ -8,18 +8,16 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, and_, false, func, or_, select
 from sqlalchemy.orm import Session, selectinload
 
-from node.admin import deliveries
 from node.records import audit
-from node.records.database import broad
+from node.records.database import unindexed
 from node.records.search_key import spellings
-from node.records.tables import Event, Identity, Result, Study, StudyState
+from node.records.tables import UNDELIVERED, Conflict, Delivery, Event, Identity, Result, Study, StudyState
 from node.site import Site
 from node.text import printable
 from pipelines.errors import InputError
 
 _LONGEST_QUERY = 300
 _MOST_WORDS = 12
-_LINKING = ("conflict", "corrected")
 _YEAR, _MONTH, _DAY = r"(?P<year>(19|20)\d\d)", r"(?P<month>\d\d?)", r"(?P<day>\d\d?)"
 _SHORT_YEAR = r"(?P<year>(19|20)?\d\d)"
 # 3/4/2019 is in March in some countries and in April in others, so it finds both.
@@ -51,11 +49,14 @@ def list_studies(
     """
     studies = select(Study).options(selectinload(Study.results))
     if state:
-        studies = studies.where(broad(Study.state == state) if query or undelivered else Study.state == state)
+        studies = studies.where(
+            unindexed(Study.state == state) if query or undelivered else Study.state == state
+        )
     if held:
         studies = studies.where(Study.id.in_(select(Study.id).where(Study.held_since > 0).correlate(None)))
     if undelivered:
-        studies = studies.where(Study.id.in_(deliveries.undelivered(site, Result.study_id)))
+        lacking = select(Result.study_id).join(Delivery).where(Delivery.state.in_(UNDELIVERED))
+        studies = studies.where(Study.id.in_(lacking))
     with site.database.reading() as session:
         if not query:
             return _page(session, studies, Study.id, limit, before)
@@ -72,13 +73,16 @@ def list_studies(
 def related_studies(site: Site, study: Study) -> Sequence[Study]:
     """Its rivals in a conflict, or the studies that its images were corrected to or from."""
     with site.database.reading() as session:
-        links = select(Event.detail).where(Event.study_id == study.id, broad(Event.action.in_(_LINKING)))
-        details = [json.loads(each) for each in session.scalars(links)]
-        numbers = {each.get(key) for each in details for key in ("with_study", "to_study", "from_study")}
-        related = select(Study).where(Study.id.in_(numbers)).order_by(Study.id)
         if study.state == StudyState.CONFLICT:
-            related = related.where(Study.disputed)
-        return session.scalars(related).all()
+            rivals = select(Conflict.rival_id).where(Conflict.study_id == study.id, Conflict.doubt != "")
+            numbers = set(session.scalars(rivals))
+        else:
+            links = select(Event.detail).where(
+                Event.study_id == study.id, unindexed(Event.action == "corrected")
+            )
+            details = [json.loads(each) for each in session.scalars(links)]
+            numbers = {each[key] for each in details for key in ("to_study", "from_study") if key in each}
+        return session.scalars(select(Study).where(Study.id.in_(numbers)).order_by(Study.id)).all()
 
 
 def _page(
@@ -108,5 +112,5 @@ def _has_word(word: str) -> ColumnElement[bool]:
     if word.upper() in _MODALITIES:
         ways.append(func.instr(Study.modalities, word.upper()) > 0)
     if word.count(".") > 2:
-        ways.append(broad(Study.study_uid == word))
+        ways.append(unindexed(Study.study_uid == word))
     return or_(*ways)

@@ -7,11 +7,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from node.admin.deliveries import undelivered
-from node.records.tables import DAMAGED_RESULT, IN_PROGRESS, Delivery, DeliveryState, Event, Study, StudyState
+from node.lifecycle.outbox import REFUSALS
+from node.records.database import unindexed
+from node.records.tables import (
+    IN_PROGRESS,
+    UNDELIVERED,
+    Delivery,
+    DeliveryState,
+    Event,
+    Fault,
+    Result,
+    Study,
+    StudyState,
+)
 from node.site import Site
 from node.text import counted, duration
 
@@ -19,6 +30,8 @@ from node.text import counted, duration
 _OVERDUE_SECONDS = 3600
 # Longer than a weekend.
 _OVERDUE_HOLD_SECONDS = 3 * 86_400
+# Longer than a PACS waits before it tries again.
+_TURNED_AWAY_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -47,7 +60,7 @@ class DestinationStatus:
 
 @dataclass(frozen=True)
 class Concern:
-    """Something that needs the administrator. `studies` is the filter that lists the studies concerned."""
+    """Something that needs the administrator. The filter `studies` lists any studies concerned."""
 
     what: str
     next_step: str
@@ -66,6 +79,7 @@ class Status:
     held: int
     longest_hold_seconds: float
     device: str | None
+    turned_away: list[str]
 
     @property
     def holds(self) -> str | None:
@@ -106,6 +120,7 @@ def status_of(site: Site) -> Status:
             held,
             _age(oldest_hold),
             _device(session),
+            _turned_away(session),
         )
 
 
@@ -114,6 +129,23 @@ def _device(session: Session) -> str | None:
     last = select(func.max(Event.id)).where(Event.action.in_(("started", "device_changed")))
     detail = session.scalar(select(Event.detail).where(Event.id == last.scalar_subquery()))
     return json.loads(detail or "{}").get("device")
+
+
+def _turned_away(session: Session) -> list[str]:
+    """The last refusal of each caller from which nothing has been received since, while this node runs."""
+    recent = select(Event.action, Event.actor, Event.summary).where(
+        Event.at > time.time() - _TURNED_AWAY_SECONDS
+    )
+    actions = unindexed(Event.action.in_(("started", "received", "rejected", "refused")))
+    refusals: dict[str, str] = {}
+    for action, caller, summary in session.execute(recent.where(actions).order_by(Event.at, Event.id)):
+        if action == "started":
+            refusals.clear()
+        elif action == "received":
+            refusals.pop(caller, None)
+        else:
+            refusals[caller] = summary if action == "rejected" else f"{caller}: {summary}"
+    return list(refusals.values())
 
 
 def _age(since: float | None) -> float:
@@ -145,6 +177,12 @@ def _concerns(status: Status) -> Iterator[Concern]:
             "Ask a reader to review it.",
             {"held": "on"},
         )
+    if refusals := status.turned_away:
+        yield Concern(
+            f"In the last hour, the node has turned away {counted(len(refusals), 'sender')}. {refusals[-1]}",
+            "If it should be served, correct the callers or limits in the settings, and restart the node.",
+            {},
+        )
     for each in status.destinations:
         if trouble := each.trouble:
             what = f"{each.name} lacks {counted(trouble.results, 'result')}. {trouble.fault}"
@@ -158,51 +196,45 @@ def _destinations(site: Site, session: Session) -> Iterator[DestinationStatus]:
     addresses: dict[str, str | None] = {
         name: each.address for name, each in site.settings.named_destinations.items()
     }
-    columns = (*groups, Delivery.reason, Delivery.refusals, Delivery.delivered_at)
-    rows = session.execute(undelivered(site, *columns)).all()
+    columns = (*groups, Delivery.fault, Delivery.reason, Delivery.delivered_at)
+    # Results that wait for the choice in a conflict are no trouble of their destination.
+    undelivered = (
+        select(*columns).join(Result).join(Study).where(Delivery.state.in_(UNDELIVERED), ~Study.disputed)
+    )
+    rows = session.execute(undelivered).all()
     addresses |= {each.destination: None for each in rows if each.destination not in addresses}
     for name, address in addresses.items():
         lacking = [each for each in rows if each.destination == name]
-        deliveries = {state.value: counts[state, name] for state in DeliveryState}
-        # A refusal of a result that has since been replaced or deleted is shown as cancelled.
-        refused = sum(each.state == DeliveryState.REFUSED for each in lacking)
-        deliveries[DeliveryState.CANCELLED] += deliveries[DeliveryState.REFUSED] - refused
-        deliveries[DeliveryState.REFUSED] = refused
         gone = Trouble(
             len(lacking),
             "It is no longer in the settings.",
             "Resend its results to the other destinations, or list it again.",
         )
+        deliveries = {state.value: counts[state, name] for state in DeliveryState}
         yield DestinationStatus(name, address, deliveries, _trouble(lacking) if address else gone)
 
 
-def _trouble(lacking: Sequence[Row[Any]]) -> Trouble | None:
-    """The gravest, from a destination's undelivered results."""
-    faulty = [each for each in lacking if each.reason]
-    if damaged := sum(each.reason == DAMAGED_RESULT for each in faulty):
-        return Trouble(damaged, DAMAGED_RESULT, "The fault is in the node's data folder.", objects=True)
-    if refused := [each for each in faulty if each.refusals or each.state == DeliveryState.REFUSED]:
+def _trouble(undelivered: Sequence[Any]) -> Trouble | None:
+    """It counts all that a destination lacks, and gives the gravest cause."""
+    unconfirmed = [each for each in undelivered if each.state == DeliveryState.UNCONFIRMED and not each.fault]
+    lacking, faulty = len(undelivered) - len(unconfirmed), [each for each in undelivered if each.fault]
+    if refused := [each for each in faulty if each.fault in REFUSALS]:
+        is_ours = all(each.fault == Fault.DAMAGED for each in refused)
         return Trouble(
-            len(faulty),
+            lacking,
             " ".join(list(dict.fromkeys(each.reason for each in refused))[:3]),
-            "Look in the destination's own log for the cause. Fix it there and resend, or leave that kind "
-            "of result out of the destination's kinds and restart the node.",
+            "The fault is in the node's data folder."
+            if is_ours
+            else "Look in the destination's own log for the cause. Fix it there and resend, or leave that "
+            "kind of result out of the destination's kinds and restart the node.",
             objects=True,
         )
     if faulty:
+        next_step = "The node keeps trying, so they go out once that is fixed."
+        return Trouble(lacking, faulty[0].reason, next_step, objects=faulty[0].fault != Fault.UNREACHABLE)
+    if late := sum(_age(each.delivered_at) > _OVERDUE_SECONDS for each in unconfirmed):
         return Trouble(
-            len(faulty),
-            faulty[0].reason,
-            "The node keeps trying, so they go out once that is fixed.",
-            objects=faulty[0].reason.startswith("It answered"),
-        )
-    if late := [
-        each
-        for each in lacking
-        if each.state == DeliveryState.UNCONFIRMED and _age(each.delivered_at) > _OVERDUE_SECONDS
-    ]:
-        return Trouble(
-            len(late),
+            late,
             "It took them, and has not answered the request for storage commitment.",
             "Check that it knows the node's AE title, address and port, so that it can call back.",
         )

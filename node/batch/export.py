@@ -11,14 +11,13 @@ from node.analysis.stored_finding import Origin, StoredEntry, StoredFinding, Une
 from node.batch.outputs import dictionary_of, writing_to
 from node.batch.pseudonyms import Pseudonyms
 from node.batch.table import Row, row_of, write_table
-from node.records.reviews import StoredReview
-from node.records.tables import Study, StudyState
+from node.records.tables import StoredReview, Study, StudyState
 from node.site import Site
 from node.text import counted
 from pipelines.errors import InputError
 
 # In any other state, a study's numbers are withdrawn, in doubt or about to change.
-_SETTLED = (StudyState.MEASURED, StudyState.DECLINED, StudyState.NO_SHOULDER)
+_FINAL = (StudyState.MEASURED, StudyState.DECLINED, StudyState.NO_SHOULDER)
 
 
 def export_table(site: Site, out: Path, pseudonyms: Pseudonyms | None, actor: str) -> int:
@@ -54,7 +53,7 @@ def _findings(
     study: Study, verdicts: Sequence[StoredReview]
 ) -> Iterator[tuple[StoredEntry, StoredFinding | None]]:
     """Each as the node made it, and as its reader left it. A study without any has one that says why."""
-    if study.state not in _SETTLED or not study.findings:
+    if study.state not in _FINAL or not study.findings:
         yield (
             Unexamined(
                 status="failed" if study.state == StudyState.FAILED else "skipped",
@@ -81,4 +80,6 @@ def _identity(study: Study) -> Origin:
         study_date=who.scanned_at[:10].replace("-", ""),
         age_years=round(who.age_years, 1) if who.age_years else None,
         sex=who.sex,
+        height_cm=who.height_cm,
+        weight_kg=who.weight_kg,
     )

@@ -48,7 +48,8 @@ def status(
     typer.echo(" ".join(found.faults) or "The node is running.")
     for concern in found.concerns:
         option = " ".join(f"--{name} {value}".removesuffix(" on") for name, value in concern.studies.items())
-        typer.echo(printable(f"FIX  {concern.what} {concern.next_step} See `studies {option}`."))
+        listing = f"studies {option}" if option else "audit --action rejected"
+        typer.echo(printable(f"FIX  {concern.what} {concern.next_step} See `{listing}`."))
     if not found.faults and not found.concerns:
         typer.echo("All is well.")
     if found.holds:

@@ -8,7 +8,6 @@ from node.text import printable
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
-    from node.admin.deliveries import Standing
     from node.records.tables import Study
     from node.site import Site
 
@@ -22,18 +21,17 @@ def show(
 ) -> None:
     """Show a study's patient, timings, findings and deliveries."""
     from node.admin import actions
-    from node.admin.deliveries import Standing
 
     site = open_site(config)
     found = actions.get_study(site, study)
     actions.note(site, "viewed", "Saw the study.", actor(), study)
-    _print(found, Standing.of(site))
+    _print(found)
     if key_images:
         _save_key_images(site, found, key_images)
 
 
-def _print(study: "Study", standing: "Standing") -> None:
-    from node.admin import details
+def _print(study: "Study") -> None:
+    from node.admin import deliveries, details
 
     state = {"State": f"{study.state}. {study.reason}" if study.reason else study.state}
     print_table(("Study", str(study.id)), (state | details.facts(study) | details.timings(study)).items())
@@ -41,16 +39,16 @@ def _print(study: "Study", standing: "Standing") -> None:
         typer.echo(f"\n{caveat}")
     for card in details.cards(study):
         typer.echo(f"\n{card.title}")
-        for heads, rows in card.tables:
-            print_table(heads, rows)
+        for table in card.tables:
+            print_table(*table)
         for remark in filter(None, [*card.remarks, card.verdict]):
             typer.echo(printable(remark))
-    if deliveries := [
+    if rows := [
         (
             result.kind,
             result.sop_instance_uid,
             each.destination,
-            standing.state(result, each),
+            deliveries.state(result, each),
             each.reason,
             details.fate(result),
         )
@@ -58,7 +56,7 @@ def _print(study: "Study", standing: "Standing") -> None:
         for each in result.deliveries
     ]:
         typer.echo()
-        print_table(("Result", "UID", "Destination", "State", "Fault", "Note"), deliveries)
+        print_table(("Result", "UID", "Destination", "State", "Fault", "Note"), rows)
 
 
 def _save_key_images(site: "Site", study: "Study", folder: Path) -> None:

@@ -7,7 +7,6 @@ from node.text import age, local_time, person_name, sentences
 from pipelines.errors import InputError
 
 if TYPE_CHECKING:
-    from node.admin.deliveries import Standing
     from node.records.tables import Study
 
 _PATIENT = ("Patient", "Patient ID", "Born")
@@ -32,7 +31,6 @@ def studies(
 ) -> None:
     """List studies, newest first, with their state. A search also names the patients, and is logged."""
     from node.admin import actions
-    from node.admin.deliveries import Standing
     from node.admin.search import list_studies
     from node.records.tables import StudyState
 
@@ -42,13 +40,14 @@ def studies(
     found = list_studies(site, state=state, query=query, undelivered=undelivered, held=held, limit=limit)
     if query and found:
         actions.note_listed(site, found, actor())
-    heads, standing = [head for head in _HEADS if query or head not in _PATIENT], Standing.of(site)
-    rows = (_cells(study, standing) for study in found)
-    print_table(heads, ([row.get(head, "") for head in heads] for row in rows))
+    heads = [head for head in _HEADS if query or head not in _PATIENT]
+    print_table(heads, ([row.get(head, "") for head in heads] for row in map(_cells, found)))
 
 
-def _cells(study: "Study", standing: "Standing") -> dict[str, object]:
-    deliveries = [f"{number} {state}" for state, number in standing.counts(study).items()]
+def _cells(study: "Study") -> dict[str, object]:
+    from node.admin.deliveries import counts, faults
+
+    deliveries = [f"{number} {state}" for state, number in counts(study).items()]
     if study.held_since:
         deliveries.append(f"held for {age(study.held_since)}")
     cells: dict[str, object] = {
@@ -60,7 +59,7 @@ def _cells(study: "Study", standing: "Standing") -> dict[str, object]:
         "Seconds": f"{sum(study.seconds.values()):.1f}" if study.seconds else "",
         "State": study.state,
         "Deliveries": ", ".join(deliveries),
-        "Reason": sentences([study.reason, *standing.faults(study)]),
+        "Reason": sentences([study.reason, *faults(study)]),
     }
     if who := study.identity:
         cells |= {

@@ -7,8 +7,7 @@ from flask import Flask, g, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Conflict, HTTPException, InternalServerError, PreconditionFailed
 
-from node.admin import details
-from node.admin.deliveries import MEANINGS
+from node.admin import deliveries, details
 from node.console.guard import from_script, protect, require_login
 from node.console.pages import pages
 from node.console.review.pages import review
@@ -38,7 +37,7 @@ def bare_app(*, encrypted: bool = False) -> Flask:
         "age": age,
         "counted": counted,
     }
-    app.jinja_env.globals |= {"details": details, "version": __version__}
+    app.jinja_env.globals |= {"details": details, "deliveries": deliveries, "version": __version__}
     app.register_error_handler(Exception, _error_page)
     protect(app, encrypted=encrypted)
     return app
@@ -48,7 +47,7 @@ def create_app(
     site: Site, settings: Console, held_up: Callable[[], str | None], ask: Ask | None = None
 ) -> Flask:
     app = bare_app(encrypted=settings.certificate is not None)
-    app.jinja_env.globals |= {"site": site, "meanings": MEANINGS}
+    app.jinja_env.globals |= {"site": site, "meanings": deliveries.MEANINGS}
 
     require_login(app, site, settings)
 

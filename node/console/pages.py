@@ -10,15 +10,14 @@ from werkzeug import Response
 
 from node.admin import actions, details
 from node.admin.checks import check_destination
-from node.admin.deliveries import Standing
 from node.admin.quality import STATUSES, VERDICTS, quality_of
 from node.admin.search import list_studies, related_studies
 from node.admin.status import status_of
 from node.console.plots import SIDE, Plot
 from node.console.roles import Role, open_to
+from node.lifecycle import training
 from node.records import audit as audit_log
 from node.records.tables import IN_PROGRESS, LARGEST_ID, Event, Study, StudyState
-from node.review import training
 from node.text import counted, number_ranges
 from pipelines.errors import InputError
 from pipelines.findings import KIND_NAMES
@@ -57,7 +56,6 @@ def studies() -> str:
         search=search,
         states=StudyState,
         today=date.today(),
-        standing=Standing.of(g.site),
     )
 
 
@@ -76,7 +74,6 @@ def study(number: int) -> str:
         related=related,
         busy=found.state in IN_PROGRESS,
         has_files=not found.purged or training.is_kept(g.site, found.key),
-        standing=Standing.of(g.site),
     )
 
 

@@ -8,37 +8,41 @@ from pydicom import Dataset, dcmread
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session, aliased
 
-from node.delivery import dicom, dicomweb, folder, queue
-from node.delivery.attempt import Attempt, NotNow, Refused, Store, Stored
+from node.delivery import dicom, dicomweb, folder
+from node.delivery.statuses import Store
+from node.lifecycle import files, outbox
+from node.lifecycle.outbox import Attempt
+from node.lifecycle.reconcile import reconcile_all
 from node.network import commitment
-from node.records.database import broad
+from node.records.database import unindexed
 from node.records.tables import (
-    DAMAGED_RESULT,
     IN_PROGRESS,
     OUTSTANDING,
     UNDELIVERED,
     UNSENT,
     Delivery,
     DeliveryState,
+    Fault,
     Result,
     Study,
     Transfer,
 )
 from node.settings import Destination, DicomDestination, WebDestination
 from node.site import MEGABYTE, Site
-from node.spool import result_files
 from node.text import cause
-from node.work.withdrawal import notify
 from pipelines.errors import InputError
 from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 
+_DAMAGED = Attempt(
+    Fault.DAMAGED, "The result's file is missing or damaged. Retry the study to make it again."
+)
 # New images, also under another patient, may yet show that a study's results are wrong.
 _OTHER = aliased(Study)
 _ARRIVING_UIDS = select(_OTHER.study_uid).where(_OTHER.id.in_(select(Transfer.study_id)))
-_IS_SETTLED = broad(Study.state.not_in(IN_PROGRESS)) & Study.study_uid.not_in(_ARRIVING_UIDS)
+_IS_COMPLETE = unindexed(Study.state.not_in(IN_PROGRESS)) & Study.study_uid.not_in(_ARRIVING_UIDS)
 # A notice only withdraws, so it does not wait for that.
-_MAY_LEAVE = ~Study.disputed & (Result.modality.is_(None) | _IS_SETTLED)
+_MAY_LEAVE = ~Study.disputed & (Result.modality.is_(None) | _IS_COMPLETE)
 
 
 class Courier:
@@ -50,9 +54,8 @@ class Courier:
         self._destination = destination
         self._to_confirm = isinstance(destination, DicomDestination) and destination.storage_commitment
         self._ours = select(Delivery).where(Delivery.destination == name)
-        self._unsent = self._ours.where(Delivery.state.in_(UNSENT))
-        self._ready = self._unsent.join(Result).join(Study).where(_MAY_LEAVE)
-        self._looked_at = time.time()
+        self._ready = self._ours.where(Delivery.state.in_(UNSENT)).join(Result).join(Study).where(_MAY_LEAVE)
+        self._looked_at, self._has_unrecorded = time.time(), False
 
     def deliver(self) -> None:
         """Send all that is due, a study at a time."""
@@ -64,27 +67,26 @@ class Courier:
     def start_afresh(self) -> None:
         """Make everything that is waiting due now, and follow changes in the destination's settings."""
         waiting = update(Delivery).where(Delivery.state.in_(OUTSTANDING), Delivery.destination == self._name)
-        undelivered = self._ours.join(Result).join(Study)
-        undelivered = undelivered.where(Study.purged.is_(False), broad(Delivery.state.in_(UNDELIVERED)))
         with self._site.database.writing() as session:
             session.execute(waiting.values(due_at=0.0))
             interrupted = session.scalars(self._ours.where(Delivery.in_flight)).all()
             for delivery in interrupted:
                 delivery.in_flight, delivery.offered = False, True
-            self._withdraw_overtaken(session, interrupted)
             ended = []
-            for each in session.scalars(undelivered).all():
+            for each in session.scalars(self._ours.where(Delivery.state.in_(UNDELIVERED))).all():
                 if each.state == DeliveryState.UNCONFIRMED and not self._to_confirm:
-                    each.state, each.reason = DeliveryState.DELIVERED, ""
+                    each.state, each.fault, each.reason = DeliveryState.DELIVERED, "", ""
                     ended.append(each)
                 elif not self._destination.takes(each.result.kind, each.result.has_numbers):
-                    each.state = DeliveryState.CANCELLED
+                    outbox.cancel(each)
                     ended.append(each)
-            queue.record(session, ended)
+            outbox.record(session, ended)
+            reconcile_all(self._site, session, [*interrupted, *ended])
+        self._has_unrecorded = False
 
     def _next_study(self) -> dict[Delivery, Dataset | None]:
-        if time.time() < self._looked_at:
-            # The clock has been set back, so the stored times lie too far ahead.
+        # If the clock has been set back, the stored times lie too far ahead.
+        if self._has_unrecorded or time.time() < self._looked_at:
             self.start_afresh()
         self._looked_at = time.time()
         due = self._ready.where(Delivery.due_at <= time.time())
@@ -98,45 +100,80 @@ class Courier:
             return {each: self._read(each.result) for each in in_turn}
 
     def _read(self, result: Result) -> Dataset | None:
-        path = self._site.folder.result(result.study.key, result.sop_instance_uid)
-        return dcmread(path, defer_size=MEGABYTE) if result_files.is_intact(self._site, result) else None
+        is_intact = files.is_intact(self._site, result)
+        return dcmread(files.result_file(self._site, result), defer_size=MEGABYTE) if is_intact else None
 
     def _deliver(self, results: dict[Delivery, Dataset | None]) -> None:
         intact = {delivery: result for delivery, result in results.items() if result is not None}
-        attempts: dict[int, Attempt] = {each.id: Refused(DAMAGED_RESULT) for each in results.keys() - intact}
+        attempts = {each.id: _DAMAGED for each in results.keys() - intact}
         offered: dict[int, Dataset] = {}
-        outage = None
-        # After a crash, this tells the next start what the destination may have.
-        flight = update(Delivery).where(Delivery.id.in_([each.id for each in intact]))
-        with self._site.database.writing() as session:
-            session.execute(flight.values(in_flight=True))
+        outage, self._has_unrecorded = None, True
         try:
             for number, sent, attempt in self._send(intact) if intact else ():
                 attempts[number] = attempt
-                if isinstance(attempt, Stored) or _is_unanswered(attempt):
+                if attempt.fault in ("", Fault.UNANSWERED):
                     offered[number] = sent
         except InputError as error:
-            outage = NotNow(str(error))
+            outage = Attempt(Fault.UNREACHABLE, str(error))
         except Exception as error:
             untried = [each.id for each in intact if each.id not in attempts]
-            attempts.update(dict.fromkeys(untried[:1], NotNow(f"Sending failed: {cause(error)}.")))
+            attempts.update(
+                dict.fromkeys(untried[:1], Attempt(Fault.UNREACHABLE, f"Sending failed: {cause(error)}."))
+            )
         with self._site.database.writing() as session:
-            session.execute(flight.values(in_flight=False))
-            self._record(session, attempts, offered, outage)
+            tried = self._load(session, results)
+            for delivery in tried:
+                delivery.in_flight = False
+                if delivery.id in offered:
+                    delivery.offered = True
+                    _note_form(delivery, offered[delivery.id])
+            # One failed call stands for every study that is ready.
+            concerned = (
+                session.scalars(self._ready.where(Delivery.due_at <= time.time())).all() if outage else tried
+            )
+            news = [
+                each
+                for each in concerned
+                if each.state in UNSENT and (ending := attempts.get(each.id, outage))
+                if outbox.apply(each, ending, to_confirm=self._to_confirm)
+            ]
+            outbox.record(session, news)
+            reconcile_all(self._site, session, tried)
+        self._has_unrecorded = False
 
     def _send(self, results: dict[Delivery, Dataset]) -> Iterator[tuple[int, Dataset, Attempt]]:
         """On one connection. It stops where that breaks, or where a correction has come in the meantime."""
         with self._connect(list(results.values())) as store:
+            self._announce({delivery: next(_forms(delivery, result)) for delivery, result in results.items()})
             for delivery, result in results.items():
                 with self._site.database.reading() as session:
                     if not session.scalar(self._ready.where(Delivery.id == delivery.id)):
                         return
-                for form in _forms(delivery, result):
-                    if not isinstance(attempt := store(form), Refused):
+                for number, form in enumerate(_forms(delivery, result)):
+                    if number:
+                        self._announce({delivery: form})
+                    if (attempt := store(form)).fault != Fault.REFUSED:
                         break
                 yield delivery.id, form, attempt
-                if _is_unanswered(attempt):
+                if attempt.fault == Fault.UNANSWERED:
                     return
+
+    def _announce(self, forms: dict[Delivery, Dataset]) -> None:
+        """Record what the destination may be about to have, so that no crash or restore can hide it."""
+        by_number = {delivery.id: form for delivery, form in forms.items()}
+        with self._site.database.writing() as session:
+            for delivery in (deliveries := self._load(session, forms)):
+                delivery.in_flight = True
+                if not delivery.offered:
+                    _note_form(delivery, by_number[delivery.id])
+            reconcile_all(self._site, session, deliveries)
+        if not self._site.database.is_journaled:
+            raise InputError("The node's journal cannot be written.")
+
+    def _load(self, session: Session, deliveries: Iterable[Delivery]) -> Sequence[Delivery]:
+        return session.scalars(
+            select(Delivery).where(Delivery.id.in_([each.id for each in deliveries]))
+        ).all()
 
     def _connect(self, results: Sequence[Dataset]) -> AbstractContextManager[Store]:
         if isinstance(self._destination, DicomDestination):
@@ -145,31 +182,9 @@ class Courier:
             return dicomweb.connect(self._destination)
         return folder.connect(self._destination)
 
-    def _record(
-        self,
-        session: Session,
-        attempts: dict[int, Attempt],
-        offered: dict[int, Dataset],
-        outage: NotNow | None,
-    ) -> None:
-        arrived = session.scalars(select(Delivery).where(Delivery.id.in_(offered))).all()
-        for delivery in arrived:
-            sent, delivery.offered = offered[delivery.id], True
-            delivery.sent_class_uid, delivery.sent_uid = str(sent.SOPClassUID), str(sent.SOPInstanceUID)
-        # One failed call stands for every study that is waiting.
-        concerned = Delivery.due_at <= time.time() if outage else Delivery.id.in_(attempts)
-        news = []
-        for delivery in session.scalars(self._unsent.where(concerned)).all():
-            attempt = attempts.get(delivery.id, outage)
-            if attempt and queue.apply(delivery, attempt, to_confirm=self._to_confirm):
-                news.append(delivery)
-        queue.record(session, news)
-        self._withdraw_overtaken(session, arrived)
 
-    def _withdraw_overtaken(self, session: Session, offered: Iterable[Delivery]) -> None:
-        """What was withdrawn while it was on its way has to be withdrawn from the destination too."""
-        for study in {each.result.study for each in offered if each.result.withdrawn_at}:
-            notify(self._site, session, study)
+def _note_form(delivery: Delivery, form: Dataset) -> None:
+    delivery.sent_class_uid, delivery.sent_uid = str(form.SOPClassUID), str(form.SOPInstanceUID)
 
 
 def _forms(delivery: Delivery, result: Dataset) -> Iterator[Dataset]:
@@ -182,7 +197,3 @@ def _forms(delivery: Delivery, result: Dataset) -> Iterator[Dataset]:
         yield result
     if result.SOPClassUID == SOP_CLASSES[ResultKind.REPORT] != stored_as:
         yield as_comprehensive_sr(result)
-
-
-def _is_unanswered(attempt: Attempt) -> bool:
-    return isinstance(attempt, NotNow) and attempt.unanswered

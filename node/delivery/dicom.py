@@ -9,10 +9,12 @@ from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
 from pynetdicom import Association, build_context
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
-from node.delivery.attempt import Attempt, NotNow, Refused, Store, Stored, after_failure
 from node.delivery.deflation import deflated_copy, is_worth_deflating
+from node.delivery.statuses import Store, after_failure
+from node.lifecycle.outbox import STORED, Attempt
 from node.network.calling import associate
 from node.network.contexts import UNCOMPRESSED
+from node.records.tables import Fault
 from node.settings import DicomDestination
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 
@@ -24,7 +26,7 @@ def connect(ae_title: str, destination: DicomDestination, results: Sequence[Data
     if SOP_CLASSES[ResultKind.REPORT] in classes:
         classes[FALLBACK_REPORT_CLASS] = None
     contexts = [build_context(uid, UNCOMPRESSED) for uid in classes]
-    if any(map(is_worth_deflating, results)):
+    if destination.deflate and any(map(is_worth_deflating, results)):
         contexts.append(build_context(SOP_CLASSES[ResultKind.SEGMENTATION], DeflatedExplicitVRLittleEndian))
     with associate(ae_title, destination, contexts) as assoc:
         yield lambda result: _store(assoc, result)
@@ -35,11 +37,11 @@ def _store(assoc: Association, result: Dataset) -> Attempt:
         cx.transfer_syntax[0] for cx in assoc.accepted_contexts if cx.abstract_syntax == result.SOPClassUID
     ]
     if not syntaxes:
-        return Refused(f"It does not accept {UID(result.SOPClassUID).name}.")
+        return Attempt(Fault.REFUSED, f"It does not accept {UID(result.SOPClassUID).name}.")
     if DeflatedExplicitVRLittleEndian in syntaxes and is_worth_deflating(result):
         # On a full disk there is no room for the copy, and the result goes as it is.
         with suppress(OSError), deflated_copy(Path(str(result.filename))) as copy:
-            if not isinstance(attempt := _request(assoc, copy), Refused):
+            if (attempt := _request(assoc, copy)).fault != Fault.REFUSED:
                 return attempt
     # An image goes straight from its file, unless the peer wants another encoding.
     as_stored = "PixelData" in result and result.file_meta.TransferSyntaxUID in syntaxes
@@ -48,12 +50,12 @@ def _store(assoc: Association, result: Dataset) -> Attempt:
 
 def _request(assoc: Association, content: Dataset | str) -> Attempt:
     if not assoc.is_established:
-        return NotNow("It ended the association early.")
+        return Attempt(Fault.UNREACHABLE, "It ended the association early.")
     status = assoc.send_c_store(content).get("Status")
     if status is None:
         # Its own thread may not have noticed yet, and the next request would wait out its whole time.
         assoc.abort()
-        return NotNow("It broke off, or did not answer in time.", unanswered=True)
+        return Attempt(Fault.UNANSWERED, "It broke off, or did not answer in time.")
     if code_to_category(status) in (STATUS_SUCCESS, STATUS_WARNING):
-        return Stored()
+        return STORED
     return after_failure(status, "It answered with status")

@@ -13,10 +13,12 @@ import requests
 from pydicom import Dataset
 from requests.adapters import HTTPAdapter
 
-from node.delivery.attempt import Attempt, NotNow, Refused, Store, Stored, after_failure
+from node.delivery.statuses import Store, after_failure
+from node.lifecycle.outbox import STORED, Attempt
 from node.network import tls
 from node.network.calling import Unreachable
 from node.network.link import SENDING_OPTIONS
+from node.records.tables import Fault
 from node.settings import WebDestination
 
 _REFERENCED_SOP_SEQUENCE = "00081199"
@@ -107,7 +109,8 @@ def _store(session: requests.Session, destination: WebDestination, result: Datas
         if not stream.tell() or isinstance(error, requests.exceptions.SSLError):
             raise
         # A server that drops one upload, say for its size, may still take the others.
-        return NotNow("It broke off, or did not answer in time.", unanswered=not stream.read(1))
+        fault = Fault.UNREACHABLE if stream.read(1) else Fault.UNANSWERED
+        return Attempt(fault, "It broke off, or did not answer in time.")
     answered = f"It answered with HTTP {response.status_code}"
     for failures in (_FAILED_SOP_SEQUENCE, _OTHER_FAILURES_SEQUENCE):
         if isinstance(code := _first(response, failures, _FAILURE_REASON), int):
@@ -115,13 +118,13 @@ def _store(session: requests.Session, destination: WebDestination, result: Datas
     if response.status_code not in (HTTPStatus.OK, HTTPStatus.ACCEPTED):
         reason = f"{answered} ({responses.get(response.status_code, 'unknown').lower()})."
         if response.status_code in _REFUSALS:
-            return Refused(reason)
+            return Attempt(Fault.REFUSED, reason)
         # Behind a gateway that gave up, the server may have stored it.
-        return NotNow(reason, unanswered=response.status_code >= 500)
+        return Attempt(Fault.UNANSWERED if response.status_code >= 500 else Fault.BUSY, reason)
     # A proxy's login page also comes with 200, so only the server's own list counts.
     if _first(response, _REFERENCED_SOP_SEQUENCE) is None:
-        return NotNow("Its answer does not list the result as stored.", unanswered=True)
-    return Stored()
+        return Attempt(Fault.UNANSWERED, "Its answer does not list the result as stored.")
+    return STORED
 
 
 def _first(response: requests.Response, *tags: str) -> Any:

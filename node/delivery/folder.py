@@ -8,8 +8,10 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from node.delivery.attempt import Attempt, NotNow, Store, Stored
+from node.delivery.statuses import Store
+from node.lifecycle.outbox import STORED, Attempt
 from node.network.calling import Unreachable
+from node.records.tables import Fault
 from node.settings import FolderDestination
 from node.storage import durable
 from node.storage.folder import key_of
@@ -40,8 +42,8 @@ def _store(root: Path, result: Dataset) -> Attempt:
         result.save_as(partial, enforce_file_format=True)
         durable.move(partial, folder / f"{name}.dcm")
     except OSError as error:
-        return NotNow(f"{root} cannot be written: {cause(error)}.")
-    return Stored()
+        return Attempt(Fault.UNREACHABLE, f"{root} cannot be written: {cause(error)}.")
+    return STORED
 
 
 def _name(uid: str) -> str:

@@ -115,7 +115,7 @@ def finished(site: Site) -> Sequence[Study]:
     while time.monotonic() < deadline:
         studies = list_studies(site)
         if all(
-            each.state not in IN_PROGRESS and each.delivery_counts.keys().isdisjoint(OUTSTANDING)
+            each.state not in IN_PROGRESS and all(to.state not in OUTSTANDING for to in each.deliveries)
             for each in studies
         ):
             return studies

@@ -6,13 +6,14 @@ from collections.abc import Collection, Sequence
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 from pynetdicom import build_context, evt
-from sqlalchemy import case, select, update
+from sqlalchemy import select, update
 
-from node.delivery import queue
-from node.delivery.attempt import Refused
+from node.lifecycle import outbox
+from node.lifecycle.outbox import Attempt
+from node.lifecycle.reconcile import reconcile_all
 from node.network.calling import associate
 from node.network.contexts import COMMITMENT, UNCOMPRESSED
-from node.records.tables import Delivery, DeliveryState
+from node.records.tables import Delivery, DeliveryState, Fault
 from node.settings import DicomDestination
 from node.site import Site
 from pipelines.errors import InputError
@@ -26,7 +27,6 @@ _LINGER_SECONDS = 1
 # nothing about the result, so the node asks again.
 _ASK_AGAIN = (0x0110, 0x0131, 0x0213)
 _CLASS_NOT_SUPPORTED = 0x0122
-_NOT_YET = "It cannot commit to the result at present"
 
 
 def ask(site: Site, name: str, destination: DicomDestination) -> None:
@@ -37,16 +37,16 @@ def ask(site: Site, name: str, destination: DicomDestination) -> None:
         deliveries = session.scalars(due).all()
     if not deliveries:
         return
-    # An answer of "not yet" may come while we ask, and must stay on record.
-    reason: object = case((Delivery.reason.startswith(_NOT_YET), Delivery.reason), else_="")
     try:
         _request(site, name, destination, deliveries)
-        wait_seconds = ASK_AGAIN_SECONDS
+        attempt, wait_seconds = Attempt(), ASK_AGAIN_SECONDS
     except InputError as error:
-        reason, wait_seconds = str(error), queue.LONGEST_WAIT_SECONDS
+        attempt, wait_seconds = Attempt(Fault.UNREACHABLE, str(error)), outbox.LONGEST_WAIT_SECONDS
     with site.database.writing() as session:
         asked = update(Delivery).where(*unconfirmed, Delivery.id.in_([each.id for each in deliveries]))
-        session.execute(asked.values(reason=reason, due_at=time.time() + wait_seconds))
+        session.execute(asked.values(due_at=time.time() + wait_seconds))
+        # An answer of "not yet" may have come while we asked, and must stay on record.
+        session.execute(asked.where(Delivery.fault != Fault.NOT_COMMITTED_YET).values(attempt._asdict()))
 
 
 def answer_report(event: evt.Event, site: Site, destinations: Collection[str]) -> tuple[int, None]:
@@ -62,24 +62,27 @@ def answer_report(event: evt.Event, site: Site, destinations: Collection[str]) -
     )
     with site.database.writing() as session:
         doubted = session.scalars(unconfirmed.where(Delivery.sent_uid.in_(failed))).all()
-        queue.record(session, [each for each in doubted if _not_committed(each, failed[each.sent_uid])])
+        outbox.record(session, [each for each in doubted if _not_committed(each, failed[each.sent_uid])])
         confirmed = session.scalars(unconfirmed.where(Delivery.sent_uid.in_(kept))).all()
         for delivery in confirmed:
-            delivery.state, delivery.reason = DeliveryState.DELIVERED, ""
-        queue.record(session, confirmed, confirmed=True)
+            delivery.state, delivery.fault, delivery.reason = DeliveryState.DELIVERED, "", ""
+        outbox.record(session, confirmed, confirmed=True)
+        reconcile_all(site, session, [*doubted, *confirmed])
     return 0, None
 
 
 def _not_committed(delivery: Delivery, code: int | None) -> bool:
     """Move the delivery on, and say whether that is news."""
     if code in _ASK_AGAIN:
-        before, delivery.reason = delivery.reason, f"{_NOT_YET} (Failure Reason 0x{code:04X})."
+        before, delivery.fault = delivery.reason, Fault.NOT_COMMITTED_YET
+        delivery.reason = f"It cannot commit to the result at present (Failure Reason 0x{code:04X})."
         return delivery.reason != before
     if code == _CLASS_NOT_SUPPORTED:
-        refusal = Refused("It took the result, but offers no storage commitment for this kind.", final=True)
-    else:
-        refusal = Refused("It took the result, but does not commit to keeping it.")
-    return queue.apply(delivery, refusal)
+        reason = "It took the result, but offers no storage commitment for this kind."
+        return outbox.apply(delivery, Attempt(Fault.REFUSED_FINALLY, reason))
+    return outbox.apply(
+        delivery, Attempt(Fault.REFUSED, "It took the result, but does not commit to keeping it.")
+    )
 
 
 def _request(site: Site, name: str, destination: DicomDestination, deliveries: Sequence[Delivery]) -> None:

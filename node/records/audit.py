@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, CompoundSelect, Select, func, or_, select, text, union
 from sqlalchemy.orm import Session
 
-from node.records.database import Database, broad
+from node.records.database import Database, unindexed
 from node.records.tables import Event, Identity, Study
 from node.text import printable
 from pipelines.errors import InputError
@@ -91,7 +91,7 @@ class Search:
         of_a_study = bool(self.study) or self.study_id is not None
         if self.action:
             action = Event.action.in_(_actions_meant(session, self.action))
-            query = query.where(broad(action) if of_a_study else action)
+            query = query.where(unindexed(action) if of_a_study else action)
         elif not self.with_views:
             query = query.where(Event.action.not_in(_VIEWS))
         if self.user:
@@ -104,7 +104,7 @@ class Search:
         period += [Event.at < _seconds(self.until)] if self.until else []
         if period and not of_a_study:
             query = query.where(_among_ids_of(period))
-        return query.where(*map(broad, period))
+        return query.where(*map(unindexed, period))
 
 
 def actions_in(database: Database) -> list[str]:

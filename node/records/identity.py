@@ -1,13 +1,45 @@
 """What lists and searches show of a study, taken from an image's header."""
 
 import re
+from dataclasses import asdict
 
 from pydicom import Dataset
 
 from node.records.search_key import search_key
+from node.records.tables import Identity, Study
+from node.storage.folder import key_of
 from node.text import printable
-from pipelines.dicom.identity import age_years
+from pipelines.dicom.identity import demographics_of, patient_of
 from pipelines.dicom.tags import Tags
+
+
+def study_key(header: Dataset) -> str:
+    return key_of(text_of(header, "StudyInstanceUID"), *patient_of(Tags(header)))
+
+
+def describe(study: Study, header: Dataset) -> None:
+    """Take over who and what the study is about. What this header leaves empty stays as it was."""
+    columns = identity_columns(header)
+    study.identity = study.identity or Identity(**columns)
+    if not columns["accession_number"]:
+        del columns["search_key"]
+    for name, value in columns.items():
+        if value:
+            setattr(study.identity, name, value)
+    if "Rows" in header:
+        study.scanner = scanner_of(header) or study.scanner or ""
+
+
+def header_for(who: Identity | None) -> Dataset:
+    """What a notice needs of a study whose files are deleted."""
+    header = Dataset()
+    header.SpecificCharacterSet = "ISO_IR 192"
+    if who:
+        header.PatientName, header.PatientID, header.PatientSex = who.patient_name, who.patient_id, who.sex
+        header.PatientBirthDate = who.birth_date.replace("-", "")
+        header.AccessionNumber = who.accession_number
+        header.StudyDate = who.scanned_at[:10].replace("-", "")
+    return header
 
 
 def identity_columns(header: Dataset) -> dict[str, str | float | None]:
@@ -21,8 +53,7 @@ def identity_columns(header: Dataset) -> dict[str, str | float | None]:
         "accession_number": accession,
         "search_key": search_key(name, patient_id, accession),
         "birth_date": _date(tags.text("PatientBirthDate")),
-        "sex": sex if (sex := tags.text("PatientSex").upper()) in ("F", "M", "O") else "",
-        "age_years": age_years(tags),
+        **asdict(demographics_of(tags)),
         "scanned_at": _scanned_at(tags),
     }
 

@@ -13,24 +13,27 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from sqlalchemy import case, select, update
 from sqlalchemy.exc import OperationalError
 
-from node.records.tables import IN_PROGRESS, Study, StudyState
+from node.lifecycle.files import files_to_measure
+from node.lifecycle.measured import issued_reports, store_outcome
+from node.lifecycle.progress import queue
+from node.lifecycle.reconcile import reconcile
+from node.records.tables import IN_PROGRESS, Progress, Study, StudyState
 from node.service.lookahead import Lookahead
 from node.site import Site
-from node.spool import holdings
 from node.spool.recovery import end_abandoned_transfers, recover_studies
 from node.text import cause
 from node.work.job import Failure, Job, JobOutcome
-from node.work.publish import issued_reports, publish
 from node.work.worker import Worker
 
 # Commands in other processes change the database without waking us.
 _POLL_SECONDS = 1.0
 # Long enough for a sender that opens an association for every image to open its next.
-_SETTLE_SECONDS = 0.3
+_NEXT_ASSOCIATION_SECONDS = 0.3
 _PAUSE_SECONDS = 5.0
 # Radiographs take a fraction of a CT's time, so they overtake it, but only if they came this soon after it.
 _OVERTAKING_SECONDS = 10.0
@@ -48,10 +51,16 @@ class _Run:
 
 
 class Dispatcher:
-    def __init__(self, site: Site, worker: Worker, on_published: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        site: Site,
+        worker: Worker,
+        on_published: Callable[[], None],
+        on_clock_set_back: Callable[[], None],
+    ) -> None:
         self._site = site
         self._worker = worker
-        self._on_published = on_published
+        self._on_published, self._on_clock_set_back = on_published, on_clock_set_back
         self._timing = site.settings.listener
         self._waiting_for_worker = ThreadPoolExecutor(1)
         self._runs: list[_Run] = []
@@ -68,7 +77,7 @@ class Dispatcher:
         """Pick up where an earlier node stopped. Every quiet period starts afresh."""
         end_abandoned_transfers(self._site, starting=True)
         recover_studies(self._site)
-        self._reopen(quiet_since=time.time())
+        self._queue_again(quiet_since=time.time())
 
     def start(self) -> None:
         self._thread.start()
@@ -90,30 +99,42 @@ class Dispatcher:
             time.sleep(0.02)
         self._waiting_for_worker.shutdown()
         with suppress(Exception):
-            self._reopen()
+            self._queue_again()
 
-    def _reopen(self, **changes: float) -> None:
+    def _queue_again(self, quiet_since: float | None = None) -> None:
         unfinished = Study.state.in_((StudyState.WAITING, StudyState.MEASURING))
         with self._site.database.writing() as session:
-            session.execute(update(Study).where(unfinished).values(state=StudyState.WAITING, **changes))
+            for study in session.scalars(select(Study).where(unfinished)).all():
+                queue(study)
+                study.quiet_since = quiet_since or study.quiet_since
+                reconcile(self._site, session, study)
+
+    def step(self) -> float:
+        """Do what is due, and say in how many seconds more may be."""
+        times = []
+        try:
+            self._follow_clock()
+            is_idle = self._is_idle
+            times = [self._release(run) for run in list(self._runs) if run.outcome.done()]
+            if is_idle and self._draining:
+                self._stopped = True
+                return 0
+            if is_idle:
+                times.append(self._start_next())
+            if self._is_idle:
+                self._lookahead.go_on()
+        except Exception as error:
+            self._pause(cause(error))
+        return min([_POLL_SECONDS, *(at - time.time() for at in times if at)])
+
+    @property
+    def _is_idle(self) -> bool:
+        return all(run.outcome.done() for run in self._runs)
 
     def _loop(self) -> None:
         while not self._stopped:
             self._wake.clear()
-            try:
-                self._follow_clock()
-                idle = all(run.outcome.done() for run in self._runs)
-                times = [self._release(run) for run in list(self._runs) if run.outcome.done()]
-                if idle and self._draining:
-                    return
-                if idle:
-                    times.append(self._start_next())
-                if all(run.outcome.done() for run in self._runs):
-                    self._lookahead.go_on()
-            except Exception as error:
-                self._pause(cause(error))
-                times = []
-            self._wake.wait(min([_POLL_SECONDS, *(at - time.time() for at in times if at)]))
+            self._wake.wait(self.step())
 
     def _follow_clock(self) -> None:
         """When the clock is set back, the times that are waited for move back with it."""
@@ -126,6 +147,7 @@ class Dispatcher:
             self._paused_until += step
             for run in self._runs:
                 run.held_until += step
+            self._on_clock_set_back()
         self._clock_ahead = ahead
 
     def _pause(self, reason: str) -> None:
@@ -140,7 +162,8 @@ class Dispatcher:
             return self._paused_until
         quiet = self._timing.quiet_seconds
         ready_at = Study.quiet_since + case(
-            (Study.cut_short, self._incomplete_seconds), else_=min(quiet, _SETTLE_SECONDS)
+            (Study.cut_short & (Study.images > 0), self._incomplete_seconds),
+            else_=min(quiet, _NEXT_ASSOCIATION_SECONDS),
         )
         turn = Study.quiet_since + case((Study.has_ct, _OVERTAKING_SECONDS), else_=0)
         order = (Study.quiet_since + quiet > now, turn)
@@ -149,14 +172,15 @@ class Dispatcher:
             study = session.scalar(select(Study).where(waiting, ready_at <= now).order_by(*order).limit(1))
             if not study:
                 return session.scalar(select(ready_at).where(waiting).order_by(ready_at).limit(1))
-            files, predecessors = holdings.files(self._site, session, study), issued_reports(study)
+            files, predecessors = files_to_measure(self._site, study), issued_reports(study)
         may_wait = now < study.quiet_since + self._incomplete_seconds
         job = Job(files, predecessors, self._site.folder.scratch(), wait_for_slices=may_wait, spooled=True)
         with self._site.database.writing() as session:
             current = session.get_one(Study, study.id)
             if current.revision != study.revision:
                 return now
-            current.state, current.reason = StudyState.MEASURING, ""
+            current.progress, current.remark = Progress.RUNNING, ""
+            reconcile(self._site, session, current)
         self._lookahead.give_way()
         run = _Run(study.id, study.revision, job, self._waiting_for_worker.submit(self._worker.run, job))
         self._runs.append(run)
@@ -173,38 +197,41 @@ class Dispatcher:
             return run.held_until
         error = run.outcome.exception()
         outcome = Failure(f"The worker could not be used: {cause(error)}.") if error else run.outcome.result()
-        if isinstance(outcome, JobOutcome) and not all(each.path.exists() for each in outcome.results):
+        # A failed commit may have taken some of its files.
+        if isinstance(outcome, JobOutcome) and not all(map(Path.exists, outcome.paths)):
             outcome = Failure("The results could not be stored.", transient=True)
         try:
-            is_settled = self._settle(run, outcome)
+            is_recorded = self._record(run, outcome)
         except (OSError, OperationalError):
             raise
         except Exception as fault:
             # Unlike a full disk, this would come again, and hold up every other study.
-            is_settled = self._settle(run, Failure(f"The results could not be recorded: {cause(fault)}."))
-        if not is_settled:
+            is_recorded = self._record(run, Failure(f"The results could not be recorded: {cause(fault)}."))
+        if not is_recorded:
             return run.held_until
         self._runs.remove(run)
         self._on_published()
         shutil.rmtree(run.job.output, ignore_errors=True)
         return None
 
-    def _settle(self, run: _Run, outcome: JobOutcome | Failure) -> bool:
+    def _record(self, run: _Run, outcome: JobOutcome | Failure) -> bool:
         """False while the study's quiet period lasts."""
         with self._site.database.writing() as session:
             study = session.get_one(Study, run.study_id)
             if study.revision != run.revision:
                 return True
             if isinstance(outcome, Failure) and outcome.transient:
-                study.state, study.reason = StudyState.WAITING, outcome.reason
+                queue(study, outcome.reason)
                 self._pause(outcome.reason)
             elif isinstance(outcome, JobOutcome) and outcome.lacks_slices:
-                study.state, study.reason = StudyState.WAITING, "Waiting for missing slices."
+                queue(study, "Waiting for missing slices.")
                 study.cut_short = True
             elif time.time() < study.quiet_since + self._timing.quiet_seconds:
                 run.held_until = study.quiet_since + self._timing.quiet_seconds
                 return False
             else:
-                publish(self._site, session, study, outcome)
+                store_outcome(self._site, session, study, outcome)
                 self.fault = None
+                return True
+            reconcile(self._site, session, study)
         return True

@@ -66,7 +66,7 @@ def running(settings: Settings, load: AnalyzerLoader = load_analyzer) -> Iterato
         worker.start()
         try:
             chores = Chores(site)
-            dispatcher = Dispatcher(site, worker, chores.deliver_now)
+            dispatcher = Dispatcher(site, worker, chores.deliver_now, chores.restart_timers)
             dispatcher.recover()
             listener = Listener(site, dispatcher.wake)
             stack.callback(listener.server_close)

@@ -18,19 +18,25 @@ from node.storage.slots import PREAMBLE_BYTES, labelled_checksum
 from pipelines.dicom.kinds import kind_of
 from pipelines.dicom.tags import Tags
 from sr_templates.kinds import SOP_CLASSES, RejectionTitle, ResultKind
+from sr_templates.uids import is_own_uid
 
 UNCOMPRESSED = ""
 HEADER_BYTES = 8 * MEGABYTE
 _PLAIN_SYNTAXES = (ImplicitVRLittleEndian, ExplicitVRLittleEndian)
 _BITS_ALLOCATED, _PIXEL_DATA = Tag("BitsAllocated"), Tag("PixelData")
+_TITLES = {("DCM", each.value): each for each in RejectionTitle} | {("99DCM4CHEE", "REVOKE_REJECTION"): None}
 
 
 @dataclass(frozen=True)
 class Rejection:
-    """An IOCM rejection note: its title, and the series and instance UIDs that it lists."""
+    """An IOCM rejection note: the series and instance UIDs that it lists. Without a title, it revokes one."""
 
-    title: RejectionTitle
+    title: RejectionTitle | None
     instances: tuple[tuple[str, str], ...]
+
+    @property
+    def own_results(self) -> list[str]:
+        return [uid for _, uid in self.instances if is_own_uid(uid)]
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ class Arrival:
     compression: str
     received_at: float
     rejection: Rejection | None
+    adopted: bool = False
 
 
 class FileMeta(NamedTuple):
@@ -80,7 +87,7 @@ def parse_arrival(path: Path, meta: FileMeta, start: BytesIO) -> tuple[Arrival, 
         if start.tell() < HEADER_BYTES:
             pixel_checksum = _pixel_checksum(path, meta, start)
         if meta.sop_class == SOP_CLASSES[ResultKind.REJECTION_NOTE]:
-            rejection = rejection_in(Tags(rest))
+            rejection = _rejection_in(Tags(rest))
     tags = Tags(header)
     arrival = Arrival(
         series_uid=text_of(header, "SeriesInstanceUID"),
@@ -119,9 +126,10 @@ def _pixel_checksum(path: Path, meta: FileMeta, start: BytesIO) -> int:
     return checksum
 
 
-def rejection_in(note: Tags) -> Rejection | None:
+def _rejection_in(note: Tags) -> Rejection | None:
     title = Tags(*note.items("ConceptNameCodeSequence"))
-    if title.text("CodingSchemeDesignator") != "DCM" or title.text("CodeValue") not in set(RejectionTitle):
+    code = title.text("CodingSchemeDesignator"), title.text("CodeValue")
+    if code not in _TITLES:
         return None
     listed = (
         (text_of(series, "SeriesInstanceUID"), text_of(instance, "ReferencedSOPInstanceUID"))
@@ -129,4 +137,4 @@ def rejection_in(note: Tags) -> Rejection | None:
         for series in Tags(study).items("ReferencedSeriesSequence")
         for instance in Tags(series).items("ReferencedSOPSequence")
     )
-    return Rejection(RejectionTitle(title.text("CodeValue")), tuple(dict.fromkeys(listed)))
+    return Rejection(_TITLES[code], tuple(dict.fromkeys(listed)))

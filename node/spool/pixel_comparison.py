@@ -8,9 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from node.records.tables import StoredInstance, Study
-from node.site import Site
-from node.spool import holdings
+from node.records.tables import StoredInstance
 from node.spool.arrival import UNCOMPRESSED, read_arrival
 from node.work.processes import spawning
 
@@ -18,15 +16,23 @@ _DECODING_SECONDS = 20
 
 
 class Copy(NamedTuple):
-    row: StoredInstance
+    """`checksum` covers the pixel data as it is encoded."""
+
+    checksum: int | None
+    compression: str
     path: Path
 
 
-def copy_of(site: Site, study: Study, row: StoredInstance) -> Copy:
-    return Copy(row, holdings.file_of(site, study, row))
+def copy_of(row: StoredInstance, path: Path) -> Copy:
+    # Rows that were migrated from an earlier release have no checksum of the pixels.
+    if row.pixel_checksum is None:
+        with suppress(Exception):
+            arrival, _ = read_arrival(path)
+            return Copy(arrival.pixel_checksum, arrival.compression, path)
+    return Copy(row.pixel_checksum, row.compression, path)
 
 
-def same_pixels(pairs: Sequence[tuple[Copy, Copy]]) -> bool | None:
+def same_pixels(pairs: Sequence[Sequence[Copy]]) -> bool | None:
     """For the pairs of one series. None if some agree and others differ, or if there is no telling."""
     verdicts = [_by_checksum(*pair) for pair in pairs]
     undecided = [pair for pair, verdict in zip(pairs, verdicts, strict=True) if verdict is None]
@@ -37,17 +43,10 @@ def same_pixels(pairs: Sequence[tuple[Copy, Copy]]) -> bool | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _by_checksum(*copies: Copy) -> bool | None:
-    for row, path in copies:
-        # Rows that were migrated from an earlier release have no checksum of the pixels.
-        if row.pixel_checksum is None:
-            with suppress(Exception):
-                arrival, _ = read_arrival(path)
-                row.pixel_checksum, row.compression = arrival.pixel_checksum, arrival.compression
-    one, other = (copy.row for copy in copies)
-    if one.pixel_checksum is None or other.pixel_checksum is None:
+def _by_checksum(one: Copy, other: Copy) -> bool | None:
+    if one.checksum is None or other.checksum is None:
         return None
-    if one.pixel_checksum == other.pixel_checksum:
+    if one.checksum == other.checksum:
         return True
     return False if one.compression == other.compression == UNCOMPRESSED else None
 

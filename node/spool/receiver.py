@@ -19,13 +19,14 @@ from pydicom.uid import UID
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
+from node.lifecycle.progress import start_quiet_period
+from node.lifecycle.reconcile import reconcile
 from node.records import audit
-from node.records.identity import text_of
-from node.records.tables import Study, StudyState, Transfer
+from node.records.identity import describe, study_key, text_of
+from node.records.tables import Study, Transfer
 from node.site import Site
-from node.spool import holdings
 from node.spool.arrival import Arrival
-from node.spool.corrections import take_in
+from node.spool.corrections import Corrections
 from node.spool.incoming import (
     DOES_NOT_MATCH_CLASS,
     OUT_OF_RESOURCES,
@@ -33,11 +34,8 @@ from node.spool.incoming import (
     StoreRefusal,
     refusal_for,
 )
-from node.storage.folder import key_of
 from node.storage.slots import SLOTS_AT_ONCE
 from node.text import counted
-from pipelines.dicom.identity import patient_of
-from pipelines.dicom.tags import Tags
 from sr_templates.kinds import is_own_result
 
 # The rest of `idle_seconds` is left for measuring.
@@ -118,16 +116,20 @@ class Receiver:
         if is_own_result(header):
             self._own_results.append(arrival.sop_instance_uid)
             return
-        if not (study_uid := text_of(header, "StudyInstanceUID")):
+        if not text_of(header, "StudyInstanceUID"):
             raise StoreRefusal(DOES_NOT_MATCH_CLASS, "The instance has no Study Instance UID.")
-        key = key_of(study_uid, *patient_of(Tags(header)))
+        key = study_key(header)
         # Copies under different patients are recorded in the order in which they came.
         for other in list(self._batches):
             if other != key and arrival.series_uid in self._batches[other].series:
                 self._end(other, cut_short=False)
         batch = self._batches.get(key) or self._begin(key, header)
         target = self._site.folder.image(key, arrival.series_uid, arrival.sop_instance_uid)
-        if not target.exists():
+        if target.exists():
+            with suppress(OSError):
+                self._site.folder.overwritten(key).mkdir(0o700, exist_ok=True)
+                os.link(target, self._site.folder.overwritten(key) / target.name)
+        else:
             limit = self._site.settings.limits.instances_per_study
             if batch.held >= limit:
                 raise StoreRefusal(OUT_OF_RESOURCES, f"The study exceeds the limit of {limit} instances.")
@@ -144,19 +146,13 @@ class Receiver:
     def _begin(self, key: str, header: Dataset) -> _Batch:
         with self._site.database.writing() as session:
             self._site.folder.make_study(key)
-            now, uid = time.time(), text_of(header, "StudyInstanceUID")
-            study = session.scalar(select(Study).where(Study.key == key))
-            study = study or Study(key=key, study_uid=uid, received_at=now, revision=0)
-            holdings.describe(study, header)
-            study.state, study.caller = StudyState.RECEIVING, self._caller
-            study.reason = study.reason if study.disputed else ""
-            study.quiet_since, study.cut_short, study.purged = now, False, False
-            study.revision += 1
+            study = session.scalar(select(Study).where(Study.key == key)) or new_study(key, header)
+            describe(study, header)
+            start_quiet_period(study)
+            study.caller, study.cut_short, study.purged = self._caller, False, False
+            study.transfers.append(transfer := Transfer(caller=self._caller, process_id=os.getpid()))
             session.add(study)
-            session.flush()
-            transfer = Transfer(study_id=study.id, caller=self._caller, process_id=os.getpid())
-            session.add(transfer)
-            session.flush()
+            reconcile(self._site, session, study)
             _open_here.add(transfer.id)
         self._batches[key] = _Batch(transfer.id, study.id, study.images, header)
         if not self._watcher.ident:
@@ -187,22 +183,27 @@ class Receiver:
         batch = self._batches[key]
         self._release_slots(key)
         with self._site.database.writing() as session:
-            if transfer := session.get(Transfer, batch.transfer_id):
-                session.delete(transfer)
             study = session.get_one(Study, batch.study_id)
+            study.transfers = [each for each in study.transfers if each.id != batch.transfer_id]
             ending = " The transfer was cut short." if cut_short else ""
             summary = (
                 f"Received {counted(len(batch.arrivals), 'image')} in {len(batch.series)} series.{ending}"
             )
             detail = {"series": batch.series}
             audit.record(session, "received", summary, study=study, actor=self._caller, detail=detail)
-            holdings.describe(study, batch.header)
-            take_in(self._site, session, study, batch.arrivals, self._caller)
-            holdings.reopen(session, study, cut_short=cut_short)
+            describe(study, batch.header)
+            corrections = Corrections(self._site, session, self._caller)
+            corrections.take_in(study, batch.arrivals)
+            study.cut_short |= cut_short
             study.quiet_since -= quiet_seconds
+            corrections.finish()
         del self._batches[key]
         _open_here.discard(batch.transfer_id)
         self._on_change()
+
+
+def new_study(key: str, header: Dataset) -> Study:
+    return Study(key=key, study_uid=text_of(header, "StudyInstanceUID"), received_at=time.time(), revision=0)
 
 
 def is_open(transfer: Transfer) -> bool:

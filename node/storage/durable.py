@@ -1,6 +1,7 @@
 """File operations that outlast a power cut."""
 
 import os
+import shutil
 from pathlib import Path
 
 
@@ -22,4 +23,15 @@ def move(source: Path, target: Path) -> None:
     """Put a finished file in place: whoever reads `target` sees all of it or none."""
     sync(source)
     source.replace(target)
+    sync(target.parent)
+
+
+def link(source: Path, target: Path) -> None:
+    """Give a file a second name, or a copy where the file system has no links."""
+    target.unlink(missing_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copy2(source, target)
+        sync(target)
     sync(target.parent)

@@ -42,6 +42,7 @@ class DataFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.database = root / "node.sqlite"
+        self.journal = root / "spool" / "journal.sqlite"
         self.training = root / "training"
         self._lock = root / "node.lock"
         self._studies = root / "spool" / "studies"
@@ -84,14 +85,21 @@ class DataFolder:
     def image(self, key: str, series_uid: str, sop_instance_uid: str) -> Path:
         return self.images(key) / f"{key_of(series_uid, sop_instance_uid)}.dcm"
 
+    def overwritten(self, key: str) -> Path:
+        """Has the earlier copies of images that have come again, until they have been compared."""
+        return self.study(key) / "overwritten"
+
     def results(self, key: str) -> Path:
         return self.study(key) / "results"
 
     def result(self, key: str, sop_instance_uid: str) -> Path:
         return self.results(key) / f"{sop_instance_uid}.dcm"
 
+    def proposals(self, key: str) -> Path:
+        return self.study(key) / "proposals"
+
     def proposal(self, key: str, name: str) -> Path:
-        return self.study(key) / "proposals" / f"{name}.zip"
+        return self.proposals(key) / f"{name}.zip"
 
     def image_files(self, key: str) -> list[Path]:
         return dicom_files(self.images(key))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from node.analysis.stored_finding import StoredFinding
 from node.settings import MeasurementSettings
-from node.spool import result_files
 from node.storage import durable, slots
 from node.text import counted
 from pipelines.errors import InputError
@@ -36,7 +35,7 @@ _CONTEXT = (
 class Job:
     """The worker makes the folder `output`, and writes the results there.
 
-    `spooled` files are one study's as `holdings.files` lists them, and are checked for damage.
+    `spooled` files are one study's as `files_to_measure` lists them, and are checked for damage.
     """
 
     files: Sequence[Path]
@@ -68,23 +67,27 @@ class WrittenResult:
 
 @dataclass(frozen=True)
 class WrittenProposal:
-    """A finding in a file, for the review. `files` are the names of the images behind it."""
+    """`files` are the names of the images behind a finding, and `path` has all of it, for the review."""
 
-    path: Path
-    entry: StoredFinding
-    files: list[str]
+    finding: StoredFinding
+    files: Sequence[str] = ()
+    path: Path | None = None
 
 
 @dataclass(frozen=True)
 class JobOutcome:
     """An analysis in plain values, so that the node's own process needs none of the pipelines."""
 
-    findings: list[StoredFinding] = field(default_factory=list)
+    proposals: list[WrittenProposal] = field(default_factory=list)
     choices: list[dict[str, Any]] = field(default_factory=list)
     results: list[WrittenResult] = field(default_factory=list)
     lacks_slices: bool = False
     seconds: dict[str, float] = field(default_factory=dict)
-    proposals: list[WrittenProposal] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [each.path for each in self.results] + [each.path for each in self.proposals if each.path]
 
 
 @dataclass(frozen=True)
@@ -150,13 +153,16 @@ def run_job(
         proposals = beside.submit(_write_proposals, analysis, findings, job.output)
         results = write_results(analysis.results, job.output)
     choices = [asdict(choice) for choice in analysis.choices]
-    return JobOutcome(
-        findings, choices, results, bool(analysis.missing_slices), dict(analysis.seconds), proposals.result()
-    )
+    unreadable = [
+        *analysis.unreadable.values(),
+        *(each.reason for each in findings if each.reason_code == "unreadable"),
+    ]
+    lacks_slices = bool(analysis.missing_slices)
+    return JobOutcome(proposals.result(), choices, results, lacks_slices, dict(analysis.seconds), unreadable)
 
 
 def reader_for(files: Sequence[Path], read: "Reader | None" = None) -> "Reader":
-    """Reads a study's `holdings.files`. Slices from before a correction get the last file's patient."""
+    """Reads a study's `files_to_measure`. Slices from before a correction get the last file's patient."""
     from pipelines.dicom.instance import read_instance
 
     read = read or read_instance
@@ -179,6 +185,14 @@ def reader_for(files: Sequence[Path], read: "Reader | None" = None) -> "Reader":
     return corrected
 
 
+def write_result(result: "Dataset", path: Path) -> int:
+    """Write and flush a result, and return its checksum."""
+    path.touch(0o600)
+    result.save_as(path, enforce_file_format=True)
+    durable.sync(path)
+    return slots.checksum_of(path)
+
+
 def write_results(results: Sequence["Dataset"], folder: Path) -> list[WrittenResult]:
     """Each report must follow the objects that come with it, as `build_results` orders them."""
     folder.mkdir(0o700, exist_ok=True)
@@ -186,7 +200,7 @@ def write_results(results: Sequence["Dataset"], folder: Path) -> list[WrittenRes
     reports = [issued_report(result) for result in results]
     # While a large result is being flushed, the next is encoded.
     with ThreadPoolExecutor(2) as pool:
-        checksums = list(pool.map(result_files.write, results, paths))
+        checksums = list(pool.map(write_result, results, paths))
     return [
         WrittenResult(
             paths[number],
@@ -208,13 +222,13 @@ def _write_proposals(
 ) -> list[WrittenProposal]:
     from node.review.stored import dump
 
-    proposals = []
+    proposals = list(map(WrittenProposal, entries))
     for number, finding in enumerate(analysis.findings):
         path = folder / f"{number}.zip"
         path.write_bytes(dump(finding))
         durable.sync(path)
         files = [each.name for each in analysis.files.get(finding.source, ())]
-        proposals.append(WrittenProposal(path, entries[number], files))
+        proposals[number] = WrittenProposal(entries[number], files, path)
     return proposals
 
 

@@ -17,6 +17,8 @@ _ASCII_VRS = ("AS", "CS", "DA", "DS", "IS", "TM", "UI")
 
 # pydicom would read these as Latin-1. The first two are not in the standard, but scanners write them.
 python_encoding.update({"ISO_IR 149": "cp949", "ISO_IR 58": "GBK", "ISO_IR 203": "iso8859_15"})
+# pydicom leaves this escape sequence in text that it has decoded.
+_TO_GB_2312 = "\x1b$)A"
 
 
 class Tags:
@@ -50,7 +52,7 @@ class Tags:
         return []
 
     def text(self, keyword: str) -> str:
-        return "\\".join(map(str, self.values(keyword))).strip(" \0")
+        return "\\".join(map(str, self.values(keyword))).replace(_TO_GB_2312, "").strip(" \0")
 
     def words(self, *keywords: str) -> list[str]:
         """The runs of letters and digits in these attributes, in capitals."""

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from node.delivery import queue
+from node.lifecycle import outbox
 from tests.node.harness import Pacs, Rig
 from tests.node.stepped import SteppedNode
 from tests.peers import make_certificates, program
@@ -45,8 +45,8 @@ def node(tmp_path, monkeypatch, empty_data_folder):
 @pytest.fixture
 def hasty(monkeypatch):
     """Deliveries are retried without the growing pause."""
-    monkeypatch.setattr(queue, "LONGEST_WAIT_SECONDS", 0.05)
-    monkeypatch.setattr(queue, "REFUSAL_WAITS_SECONDS", (0.05, 0.05))
+    monkeypatch.setattr(outbox, "LONGEST_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(outbox, "REFUSAL_WAITS_SECONDS", (0.05, 0.05))
     monkeypatch.setattr("node.service.chores._OUTBOX_SECONDS", 0.05)
 
 

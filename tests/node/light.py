@@ -43,6 +43,7 @@ def analyze(files, predecessors, wait_for_slices, read):
     entry = StoredFinding(kind="ct", source="1.2.3", side="R", status="measured", models={"light": "1"})
     return SimpleNamespace(
         findings=(),
+        unreadable={},
         stored_findings=lambda: [entry] if used else [],
         choices=[
             Choice("1.2.3", bool(used), "The thinnest series." if used else "Not a CT or a radiograph.")

@@ -1,5 +1,14 @@
 """A node without ports, threads or a worker process, which a test moves on step by step."""
 
+import shutil
+import sqlite3
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 from pydicom import dcmread
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset
@@ -7,12 +16,10 @@ from pydicom.filewriter import write_dataset
 from node.admin.search import list_studies
 from node.delivery.courier import Courier
 from node.records import audit
-from node.records.tables import Study, StudyState
+from node.service.dispatcher import Dispatcher
 from node.site import Site
-from node.spool import holdings
 from node.spool.receiver import Receiver
-from node.work.job import Job, analyzer_for, run_job
-from node.work.publish import issued_reports, publish
+from node.work.job import analyzer_for, run_job
 from pipelines.dicom.instance import read_instance
 from sr_templates.kinds import result_kind
 from sr_templates.withdrawal import WITHDRAWAL_REPORT
@@ -20,12 +27,22 @@ from tests.fakes import FakeModels
 from tests.node.harness import Rig
 
 
+def _at_once(function, *arguments):
+    future = Future()
+    future.set_result(function(*arguments))
+    return future
+
+
 class SteppedNode:
     """It has the real routing and result objects, stand-in networks, and a folder for its PACS."""
 
     def __init__(self, folder):
         self.archive = folder / "archive"
-        self.settings = Rig(folder, {"name": "PACS", "folder": self.archive}).settings
+        self.settings = (
+            Rig(folder, {"name": "PACS", "folder": self.archive})
+            .configure(listener={"incomplete_seconds": 0})
+            .settings
+        )
         self.site = Site.create(self.settings)
         self.models = FakeModels()
         self._seen = set()
@@ -43,19 +60,60 @@ class SteppedNode:
             receiver.close(cut_short=False)
         return receiver
 
+    @cached_property
+    def dispatcher(self):
+        dispatcher = Dispatcher(self.site, SimpleNamespace(run=self.work), lambda: None, lambda: None)
+        dispatcher._waiting_for_worker = SimpleNamespace(submit=_at_once)
+        dispatcher._lookahead = Mock()
+        return dispatcher
+
+    def work(self, job):
+        return run_job(analyzer_for(self.models, self.settings.measurement), job, read_instance)
+
     def measure(self):
-        analyze = analyzer_for(self.models, self.settings.measurement)
-        for number in [study.id for study in self.studies if study.state == StudyState.WAITING]:
-            with self.site.database.writing() as session:
-                study = session.get_one(Study, number)
-                files = holdings.files(self.site, session, study)
-                job = Job(files, issued_reports(study), self.site.folder.scratch(), spooled=True)
-                publish(self.site, session, study, run_job(analyze, job, read_instance))
+        for _ in range(20):
+            if not {"waiting", "measuring"} & set(self.states):
+                return
+            self.dispatcher.step()
+        raise AssertionError(f"Measuring does not end: {self.dispatcher.fault}")
+
+    def configure(self, **tables):
+        self.settings = self.settings.model_copy(update=tables)
+        self.site = replace(self.site, settings=self.settings)
+        self.__dict__.pop("dispatcher", None)
+        return self
+
+    def back_up(self):
+        backup = self.archive.with_name("backup.sqlite")
+        with (
+            closing(sqlite3.connect(self.site.folder.database)) as live,
+            closing(sqlite3.connect(backup)) as copy,
+        ):
+            live.backup(copy)
+        return backup
+
+    def restart(self, backup=None, has_journal=True):
+        """As after a kill, and with this backup in the place of the database."""
+        self.site.database.close()
+        if backup:
+            for file in self.site.folder.root.glob("node.sqlite*"):
+                file.unlink()
+            shutil.copy(backup, self.site.folder.database)
+        if not has_journal:
+            self.site.folder.journal.unlink()
+        self.site = Site.create(self.settings)
+        self.site.folder.recover()
+        self.configure().dispatcher.recover()
+        self.courier.start_afresh()
+
+    @property
+    def courier(self):
+        return Courier(self.site, *next(iter(self.settings.named_destinations.items())))
 
     def deliver(self):
         """What reaches the PACS that it did not have."""
         self.archive.mkdir(exist_ok=True)
-        Courier(self.site, "PACS", self.settings.named_destinations["PACS"]).deliver()
+        self.courier.deliver()
         new = set(self.archive.rglob("*.dcm")) - self._seen
         self._seen |= new
         return [dcmread(path) for path in sorted(new)]

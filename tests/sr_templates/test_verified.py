@@ -8,7 +8,7 @@ import pytest
 from pipelines.findings import Reason, Review
 from sr_templates import wording
 from sr_templates.history import issued_report
-from sr_templates.withdrawal import Grounds, SentResult, grounds_in, rejection_note, withdrawal_report
+from sr_templates.withdrawal import Grounds, SentResult, rejection_note, withdrawal_report
 from tests.sr_templates.examples import angles, cuff, declined, dx, of_kind, report_of, results, stored, texts
 from tests.sr_templates.validators import dicom3tools_errors, save
 
@@ -72,8 +72,8 @@ def test_a_readers_words_are_kept_in_any_script(patient, reader, why):
     for each in (report, withdrawal):
         words = " ".join(texts(each))
         assert reader in words and why in words and each.PatientName == image.PatientName
-    grounds = Grounds("Too oblique.", reader=reader)
-    assert grounds_in(stored(rejection_note(image, sent, grounds, AT))) == grounds
+    note = stored(rejection_note(image, sent, Grounds("Too oblique.", reader=reader), AT))
+    assert reader in [each.get("PersonName") for each in note.ContentSequence]
 
 
 def test_words_that_a_key_image_cannot_show_are_left_out_whole():

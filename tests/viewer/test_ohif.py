@@ -12,7 +12,7 @@ from pydicom import dcmread
 
 from node.analysis.study import analyze_study
 from node.delivery import dicom
-from node.delivery.attempt import Stored
+from node.lifecycle.outbox import STORED
 from node.settings import DicomDestination
 from pipelines.catalogue import ct
 from pipelines.catalogue.radiograph import CSA
@@ -120,7 +120,7 @@ def study(viewer, orthanc, tmp_path_factory):
     pacs = DicomDestination(ae_title="PACS", host="127.0.0.1", port=orthanc.dicom_port)
     written = [dcmread(path) for path in save(analysis.results, folder / "results")]
     with dicom.connect("SHOULDER", pacs, written) as store:
-        assert set(map(store, written)) == {Stored()}
+        assert set(map(store, written)) == {STORED}
     [cuff], [angles] = (
         [f for f in analysis.findings if isinstance(f, kind)] for kind in (CuffFinding, AngleFinding)
     )

@@ -9,11 +9,11 @@ from typer.testing import CliRunner
 
 from node.analysis.findings_json import entry_of
 from node.cli import app
+from node.lifecycle.measured import store_outcome
 from node.records.search_key import search_key
 from node.records.tables import Identity, Study
 from node.storage.folder import key_of
-from node.work.job import Failure, JobOutcome, write_results
-from node.work.publish import publish
+from node.work.job import Failure, JobOutcome, WrittenProposal, write_results
 from tests.sr_templates import examples
 
 PASSWORD = "correct horse bättery"
@@ -28,12 +28,15 @@ def measured():
     return findings, examples.results(*findings)
 
 
+def proposals(*findings):
+    return [WrittenProposal(entry_of(each)) for each in findings]
+
+
 def add_study(site, outcome, name, number):
     with site.database.writing() as session:
         study = Study(
             key=key_of(str(number)),
             study_uid=f"1.2.826.0.1.3680043.{number}",
-            state="measuring",
             caller="PACS",
             images=161,
             modalities="CT",
@@ -52,15 +55,15 @@ def add_study(site, outcome, name, number):
         session.add(study)
         session.flush()
         site.folder.study(study.key).mkdir()
-        publish(site, session, study, outcome)
+        store_outcome(site, session, study, outcome)
 
 
 def fill(site):
     findings, datasets = measured()
     written = write_results(datasets, site.folder.scratch())
     seconds = {"measure": 2.14, "results": 0.52}
-    add_study(site, JobOutcome([*map(entry_of, findings)], [], written, seconds=seconds), MARKUP, MEASURED)
-    add_study(site, JobOutcome([entry_of(examples.declined())]), "山田^太郎", DECLINED)
+    add_study(site, JobOutcome(proposals(*findings), [], written, seconds=seconds), MARKUP, MEASURED)
+    add_study(site, JobOutcome(proposals(examples.declined())), "山田^太郎", DECLINED)
     add_study(site, Failure("The worker stopped: Killed."), "Doe^Jane", FAILED)
 
 

@@ -10,6 +10,7 @@ from node.admin import status
 from node.admin.checks import check_connections
 from node.admin.status import status_of
 from node.delivery.courier import Courier
+from node.lifecycle.reconcile import reconcile
 from node.network import commitment
 from node.records.tables import Delivery, Result
 from tests.node.console.desk import FAILED, MEASURED, Visitor, invoke
@@ -55,14 +56,17 @@ def test_a_refusal_that_nobody_can_mend_is_no_longer_red(desk, ada, pacs, how):
     with desk.site.database.writing() as session:
         session.execute(update(Delivery).values(state="delivered"))
         first = session.get(Delivery, 1)
-        first.state, first.reason, first.refusals = "refused", "It does not accept that.", 10
+        first.state, first.fault, first.reason = "refused", "refused", "It does not accept that."
         refused = first.result
     assert row_of(ada, "PACS") == (["delivered", "refused"], "It does not accept that.")
     assert "1 refused" in invoke(desk, "studies", "--undelivered")
 
     if how == "replaced":
         with desk.site.database.writing() as session:
-            session.get(Result, refused.id).current = False
+            study = session.get(Result, refused.id).study
+            for exam in study.exams:
+                exam.automatic = [uid for uid in exam.automatic if uid != refused.sop_instance_uid]
+            reconcile(desk.site, session, study)
     elif how == "discarded":
         ada.submit(f"/studies/{MEASURED}/discard")
     else:
@@ -79,7 +83,9 @@ def test_a_refusal_that_nobody_can_mend_is_no_longer_red(desk, ada, pacs, how):
 
 def test_what_a_renamed_destination_refused_is_resent_under_its_new_name(desk, ada):
     with desk.site.database.writing() as session:
-        session.execute(update(Delivery).values(state="refused", reason="No.", destination="OLD"))
+        session.execute(
+            update(Delivery).values(state="refused", fault="refused", reason="No.", destination="OLD")
+        )
     assert "OLD lacks" in ada.get("/").text and "no longer in the settings" in invoke(desk, "status")
     ada.submit("/resend")
     assert {(each.destination, each.state) for each in desk.deliveries()} == {
@@ -91,7 +97,9 @@ def test_what_a_renamed_destination_refused_is_resent_under_its_new_name(desk, a
 def test_resend_all_and_measure_all_again_touch_only_what_needs_it(desk, ada):
     with desk.site.database.writing() as session:
         session.execute(update(Delivery).values(state="delivered"))
-        session.execute(update(Delivery).where(Delivery.id == 2).values(state="refused", reason="No."))
+        session.execute(
+            update(Delivery).where(Delivery.id == 2).values(state="refused", fault="refused", reason="No.")
+        )
     page = ada.get("/").text
     assert "Resend all" in page and "1 study could not be measured." in page
     assert "Put 1 result in the outbox." in ada.submit("/resend").text

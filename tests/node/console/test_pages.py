@@ -8,10 +8,10 @@ from PIL import Image
 from sqlalchemy import delete, text
 
 from node.admin import actions
+from node.lifecycle.measured import store_outcome
 from node.records import audit
 from node.records.tables import Identity, Study
 from node.work.job import Failure
-from node.work.publish import publish
 from pipelines.catalogue.ct import FAT_FRACTION, RATIOS
 from pipelines.catalogue.radiograph import CSA
 from pipelines.findings import Muscle
@@ -56,7 +56,7 @@ def test_stored_numbers_stay_in_sight_and_say_that_they_are_from_an_earlier_run(
     ada.submit(f"/studies/{MEASURED}/retry")
     assert shown("from the last finished measurement. The study is being measured again")
     with desk.site.database.writing() as session:
-        publish(desk.site, session, session.get(Study, MEASURED), Failure("The worker stopped."))
+        store_outcome(desk.site, session, session.get(Study, MEASURED), Failure("The worker stopped."))
     assert shown("A later one failed")
     ada.submit(f"/studies/{MEASURED}/discard")
     assert shown("The study's files have been discarded since.")

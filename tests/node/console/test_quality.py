@@ -9,8 +9,7 @@ from node.admin.quality import Agreement, Quality, quality_of
 from node.analysis.stored_finding import StoredFinding, StoredVerdict
 from node.console.plots import Plot
 from node.console.server import console
-from node.records.reviews import StoredReview
-from node.records.tables import Study
+from node.records.tables import StoredReview, Study
 from pipelines.catalogue.ct import ATROPHY
 from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA, PROJECTED_CSA
 from tests.node.console.desk import MEASURED, Visitor, invoke

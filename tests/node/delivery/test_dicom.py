@@ -8,7 +8,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian
 from node.admin import actions
 from node.admin.status import status_of
 from node.delivery import dicom
-from node.delivery.attempt import Stored
+from node.lifecycle.outbox import STORED
 from node.settings import DicomDestination
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 from tests.builders import radiograph, write
@@ -158,11 +158,11 @@ def test_an_upload_may_outlast_the_time_limit_while_it_moves(tmp_path):
     [file] = write([radiograph(np.zeros((1000, 1500), np.uint16), SOPClassUID=KEY_IMAGE)], tmp_path / "large")
     with Pacs() as pacs, slow_link(pacs.port, bytes_per_second=1e6) as port:
         destination = DicomDestination(**pacs.destination | {"port": port}, timeout_seconds=1.5)
-        assert send(destination, file) == Stored()
+        assert send(destination, file) == STORED
 
 
-@pytest.mark.parametrize("deflated", ["stored", "refused", "not accepted"])
-def test_a_large_segmentation_is_deflated_where_the_pacs_takes_that(tmp_path, deflated):
+@pytest.mark.parametrize("deflated", ["stored", "refused", "not accepted", "not asked for"])
+def test_a_large_segmentation_is_deflated_where_the_destination_asks_for_it(tmp_path, deflated):
     segmentation = radiograph(np.eye(1001, dtype=np.uint16), SOPClassUID=SEG)
     [file] = write([segmentation], tmp_path / "results")
     pacs, sizes = Pacs(classes=[]), []
@@ -175,7 +175,8 @@ def test_a_large_segmentation_is_deflated_where_the_pacs_takes_that(tmp_path, de
 
     with pacs:
         pacs.answer = answer
-        assert send(DicomDestination(**pacs.destination), file) == Stored()
+        asked = {} if deflated == "not asked for" else {"deflate": True}
+        assert send(DicomDestination(**pacs.destination | asked), file) == STORED
     assert [each.PixelData for each in pacs.received] == [segmentation.PixelData]
     assert (sizes[-1] < file.stat().st_size / 20) == (deflated == "stored")
     assert list(file.parent.iterdir()) == [file]

@@ -12,7 +12,6 @@ import pytest
 
 from node.admin.checks import check_destination
 from node.delivery import dicomweb
-from node.delivery.attempt import NotNow, Refused, Stored
 from node.network.calling import Unreachable
 from node.settings import WebDestination
 from tests.builders import radiograph
@@ -74,32 +73,32 @@ def test_orthanc_gets_the_results_once_the_password_is_right(rig, tmp_path):
 @pytest.mark.parametrize(
     ("code", "body", "outcome"),
     [
-        (200, STORED, Stored),
-        (202, STORED, Stored),
-        (200, b"<html>Please log in</html>", NotNow),
-        (202, b'{"00081198": {"vr": "SQ", "Value": [{}]}}', NotNow),
-        (307, b"", NotNow),
-        (503, b"", NotNow),
-        (409, b"", Refused),
-        (409, failure(0x0111), Stored),
-        (409, failure(45070), Stored),
-        (409, b"[%b]" % failure(45070), Stored),
-        (409, failure(45071), NotNow),
-        (409, failure(0xA700), NotNow),
-        (409, failure(0x0110, "0008119A"), NotNow),
-        (409, failure("unknown"), Refused),
-        (202, failure(0x0122), Refused),
+        (200, STORED, ""),
+        (202, STORED, ""),
+        (200, b"<html>Please log in</html>", "unanswered"),
+        (202, b'{"00081198": {"vr": "SQ", "Value": [{}]}}', "unanswered"),
+        (307, b"", "busy"),
+        (503, b"", "unanswered"),
+        (409, b"", "refused"),
+        (409, failure(0x0111), ""),
+        (409, failure(45070), ""),
+        (409, b"[%b]" % failure(45070), ""),
+        (409, failure(45071), "busy"),
+        (409, failure(0xA700), "busy"),
+        (409, failure(0x0110, "0008119A"), "busy"),
+        (409, failure("unknown"), "refused"),
+        (202, failure(0x0122), "refused"),
     ],
 )
 def test_only_a_result_that_the_server_lists_counts_as_stored(code, body, outcome):
     with answering(code, body) as url:
-        assert type(send(WebDestination(url=url))) is outcome
+        assert send(WebDestination(url=url)).fault == outcome
 
 
 def test_a_result_that_was_sent_and_not_answered_may_have_been_stored():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         destination = WebDestination(url=f"http://127.0.0.1:{silent.getsockname()[1]}", timeout_seconds=0.1)
-        assert send(destination).unanswered
+        assert send(destination).fault == "unanswered"
     with pytest.raises(Unreachable):
         send(destination)
 
@@ -114,14 +113,14 @@ def test_an_upload_that_is_dropped_is_no_outage_which_would_hold_up_other_result
         threading.Thread(target=drop).start()
         destination = WebDestination(url=f"http://127.0.0.1:{server.getsockname()[1]}")
         attempt = send(destination, radiograph(np.zeros((3000, 3000), np.uint16)))
-    assert isinstance(attempt, NotNow) and not attempt.unanswered
+    assert attempt.fault == "unreachable"
 
 
 def test_an_upload_may_outlast_the_time_limit_while_it_moves():
     large = radiograph(np.zeros((1000, 1500), np.uint16))
     with answering(200, STORED) as url, slow_link(urlsplit(url).port, bytes_per_second=1e6) as port:
         destination = WebDestination(url=f"http://127.0.0.1:{port}", timeout_seconds=1.5)
-        assert send(destination, large) == Stored()
+        assert send(destination, large) == ("", "")
 
 
 @pytest.mark.parametrize(("trusted", "wrong"), [("lax.pem", "stranger.pem"), ("pacs.pem", "node.pem")])
@@ -139,4 +138,4 @@ def test_https_checks_the_server_and_shows_our_certificate(certificates, trusted
         for mistake in ((url, None), (url, wrong), (url.replace("127.0.0.1", "localhost"), trusted)):
             with pytest.raises(Unreachable, match="Check the certificates"):
                 send_trusting(*mistake)
-        assert send_trusting(url, trusted) == Stored()
+        assert send_trusting(url, trusted) == ("", "")

@@ -12,10 +12,10 @@ _STATEMENTS = f"""
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :studies),
     timed AS (SELECT i, :now - (:studies - i) * {DAYS} * 86400.0 / :studies AS at FROM n)
 INSERT INTO studies (id, key, study_uid, state, reason, caller, images, has_ct, revision, cut_short,
-    received_at, quiet_since, finished_at, purged, findings, seconds)
+    received_at, quiet_since, finished_at, purged, findings, seconds, progress)
 SELECT i, printf('%032d', i), {_UID.format("i")}, iif(i % 10, 'measured', 'declined'), '', 'PACS', 144, 1, 2,
     0, at, at, at, at < :now - 13 * 86400, json_array(json_object('kind', 'ct', 'status', 'declined',
-    'source', '1.2', 'reason', printf('%.1000c', 'x'))), '{{}}' FROM timed;
+    'source', '1.2', 'reason', printf('%.1000c', 'x'))), '{{}}', 'done' FROM timed;
 
 INSERT INTO identities (study_id, patient_name, patient_id, accession_number, search_key)
 SELECT id, 'Doe^Jane', 'ID-' || id, 'ACC-' || id, 'doe jane id-' || id || ' acc-' || id FROM studies
@@ -26,8 +26,8 @@ SELECT studies.id, {_UID.format("4 * studies.id + kinds.key")}, value, finished_
 FROM studies CROSS JOIN json_each('["section", "segmentation", "key_image", "report"]') AS kinds;
 
 INSERT INTO deliveries (result_id, destination, state, reason, attempts, refusals, due_at, sent_uid)
-SELECT id, 'PACS', iif(kind = 'segmentation', 'refused', 'delivered'), '', 1, 0, 0, sop_instance_uid
-FROM results;
+SELECT results.id, 'PACS', iif(kind = 'segmentation', iif(purged, 'cancelled', 'refused'), 'delivered'),
+    '', 1, 0, 0, sop_instance_uid FROM results JOIN studies ON studies.id = study_id;
 
 INSERT INTO events (at, actor, action, study_id, study_uid, summary, detail, hash)
 SELECT received_at + actions.key, 'node', value, studies.id, study_uid, 'Something was done to the study.',

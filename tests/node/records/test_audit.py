@@ -15,7 +15,7 @@ from pipelines.errors import InputError
 
 @pytest.fixture
 def database(tmp_path):
-    database = Database(tmp_path / "node.sqlite")
+    database = Database(tmp_path / "node.sqlite", tmp_path / "journal.sqlite")
     for number in range(1, 6):
         add(database, f"Row {number}: 100%.", "odd" if number % 2 else "even")
     return database
@@ -64,7 +64,7 @@ def test_verify_finds_what_was_done(database, statement, fault):
 
 
 def test_writers_on_separate_connections_keep_one_chain(database, tmp_path):
-    writers = [Database(tmp_path / "node.sqlite") for _ in range(4)]
+    writers = [Database(tmp_path / "node.sqlite", tmp_path / "journal.sqlite") for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add, writers * 10, ["Zoë\n\x1b[2J\udc80"] * 40))
     verdict = audit.verify(database)

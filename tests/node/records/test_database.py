@@ -20,7 +20,7 @@ RELEASED = Path(__file__).parent / "released"
 
 def test_the_migrations_build_the_schema_that_the_code_expects(tmp_path):
     assert ScriptDirectory(str(MIGRATIONS)).get_current_head() == SCHEMA_VERSION
-    with Database(tmp_path / "node.sqlite").engine.connect() as connection:
+    with Database(tmp_path / "node.sqlite", tmp_path / "journal.sqlite").engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
 
 
@@ -44,13 +44,13 @@ def test_a_node_carries_on_from_the_data_folder_of_each_release(rig, pacs, tmp_p
 
 
 def test_a_database_from_a_later_release_is_left_alone(tmp_path):
-    with Database(tmp_path / "node.sqlite").writing() as session:
+    with Database(tmp_path / "node.sqlite", tmp_path / "journal.sqlite").writing() as session:
         session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(InputError, match="written by a later release"):
-        Database(tmp_path / "node.sqlite")
+        Database(tmp_path / "node.sqlite", tmp_path / "journal.sqlite")
 
 
 def test_a_damaged_database_gives_one_line(tmp_path):
     (tmp_path / "node.sqlite").write_bytes(b"damaged" * 100)
     with pytest.raises(InputError, match="file is not a database"):
-        Database(tmp_path / "node.sqlite")
+        Database(tmp_path / "node.sqlite", tmp_path / "journal.sqlite")

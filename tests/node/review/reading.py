@@ -49,11 +49,6 @@ class ReviewedNode(SteppedNode):
     def scans(self):
         return {}
 
-    def configure(self, **tables):
-        self.settings = self.settings.model_copy(update=tables)
-        self.site = replace(self.site, settings=self.settings)
-        return self
-
     def set(self, **review):
         return self.configure(review=ReviewPolicy(**review))
 

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from node.admin import details
 from node.admin.quality import quality_of
 from node.commands import verdicts as commands
-from node.records.reviews import StoredReview
+from node.records.tables import StoredReview
 from node.review.exam import OvertakenError
 from node.review.files import read_reviews
 from node.review.marks import Marks

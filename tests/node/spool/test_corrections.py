@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from pydicom.uid import KeyObjectSelectionDocumentStorage, RLELossless
+from pydicom.uid import RLELossless
 
 from node.admin import actions
 from node.admin.search import list_studies
@@ -12,7 +12,8 @@ from node.records.tables import Delivery
 from node.spool.arrival import read_arrival
 from node.spool.retention import apply_retention
 from pipelines.errors import InputError
-from tests.builders import STUDY_UID, changed, ct_series, item, radiograph
+from tests.builders import STUDY_UID, changed, ct_series, radiograph
+from tests.node.archive import note_on
 from tests.node.console.desk import invoke
 from tests.node.harness import Pacs, Rig, small_dx
 from tests.node.records.test_database import RELEASED
@@ -32,24 +33,6 @@ def purge(node):
 
 def another_radiograph(**attributes):
     return radiograph(np.arange(3000, dtype=np.uint16).reshape(60, 50), number=2, **attributes)
-
-
-def note_on(images, code="113001", **attributes):
-    listed = [
-        item(
-            SeriesInstanceUID=image.SeriesInstanceUID,
-            ReferencedSOPSequence=[item(ReferencedSOPInstanceUID=image.SOPInstanceUID)],
-        )
-        for image in images
-    ]
-    return changed(
-        radiograph(number=99),
-        SOPClassUID=KeyObjectSelectionDocumentStorage,
-        Modality="KO",
-        ConceptNameCodeSequence=[item(CodeValue=code, CodingSchemeDesignator="DCM", CodeMeaning="Rejected")],
-        CurrentRequestedProcedureEvidenceSequence=[item(ReferencedSeriesSequence=listed)],
-        **dict.fromkeys(["PixelData", "Rows", "Columns", "BitsAllocated"]) | attributes,
-    )
 
 
 def test_results_for_the_wrong_patient_that_have_not_left_never_do(node):

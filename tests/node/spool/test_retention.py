@@ -68,8 +68,9 @@ def test_a_long_read_only_puts_off_the_erasing_of_names(rig):
 
 def test_retention_makes_room_even_if_it_cannot_commit(rig, monkeypatch):
     fill_with_history(rig.site, 1)
-    rig.site.folder.study(rig.studies()[0].key).mkdir()
-    (rig.site.folder.study(rig.studies()[0].key) / "image.dcm").touch()
+    rig.site.folder.make_study(rig.studies()[0].key)
+    (rig.site.folder.images(rig.studies()[0].key) / "image.dcm").touch()
+    monkeypatch.setattr(rig.site.folder, "free_bytes", lambda: 0)
     monkeypatch.setattr(Session, "commit", Mock(side_effect=OSError))
     with pytest.raises(OSError):
         apply_retention(rig.site, time.time() + 15 * DAY)

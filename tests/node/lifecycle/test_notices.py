@@ -5,12 +5,12 @@ import pytest
 
 from node.admin import actions
 from node.delivery import folder
-from node.delivery.attempt import NotNow, Refused
 from node.delivery.courier import Courier
+from node.lifecycle.measured import store_outcome
+from node.lifecycle.outbox import Attempt
 from node.records.tables import Study
 from node.spool.retention import apply_retention
 from node.work.job import Failure
-from node.work.publish import publish
 from pipelines.catalogue.radiograph import CSA
 from pipelines.errors import InputError
 from pipelines.findings import Declined, Reason
@@ -61,7 +61,7 @@ def test_numbers_do_not_outlast_their_image_when_its_successor_fails(node, chang
     first = node.deliver() if has_left else []
     node.receive([changed(image, **change)])
     with node.site.database.writing() as session:
-        publish(node.site, session, session.get_one(Study, 1), Failure("The worker stopped."))
+        store_outcome(node.site, session, session.get_one(Study, 1), Failure("The worker stopped."))
     second = node.deliver()
     assert not results(second) and rejected(second) == uids(first)
     assert node.states == ["failed"] and not node.studies[0].findings
@@ -146,9 +146,9 @@ def test_a_result_that_went_unanswered_is_withdrawn_under_the_uid_that_it_went_w
 
     def silent(root, result):
         if result.SOPClassUID == SOP_CLASSES[ResultKind.REPORT]:
-            return Refused("It does not accept this class.")
+            return Attempt("refused", "It does not accept this class.")
         unanswered.append(result)
-        return NotNow("Silence.", unanswered=True)
+        return Attempt("unanswered", "Silence.")
 
     with monkeypatch.context() as patch:
         patch.setattr(folder, "_store", silent)

@@ -5,46 +5,42 @@ UIDs follow from the rounded numbers, but a last digit can still round the other
 
 from collections.abc import Sequence
 
-from sqlalchemy.orm import Session
-
 from node.analysis.stored_finding import StoredFinding
-from node.records.tables import Study
-from node.spool import holdings
-from node.work.job import JobOutcome, WrittenResult
+from node.lifecycle.files import to_measure
+from node.records.tables import Fault, Result, StoredProposal, Study
+from node.work.job import WrittenResult
 from pipelines.catalogue.measurement import SIGN
 from pipelines.findings import Value
 from sr_templates.uids import derive_uid
 
 # Half precision moves a ratio by up to one step of its last shown digit, and an angle by up to two.
 _STEPS, _SHARE = 3, 0.02
-_EXACT = ("source", "side", "status", "reason_code", "models", "thresholds", "review")
+_EXACT = ("source", "side", "status", "reason_code", "models", "thresholds")
 
 
-def contexts(session: Session, study: Study, written: Sequence[WrittenResult]) -> list[str]:
+def contexts(study: Study, written: Sequence[WrittenResult]) -> list[str]:
     """For `Result.context`: what each result's header says, and the files that it was measured on."""
-    rows, sources = holdings.held(session, study), {finding.source for finding in study.findings}
-    images = {
-        modality: sorted(
-            row.checksum or 0
-            for row in rows
-            if row.kind == modality or (not row.kind and row.sop_instance_uid in sources)
-        )
+    images = [each for each in to_measure(study) if each.pixel_checksum != 0]
+    checksums = {
+        modality: sorted(each.checksum or 0 for each in images if (each.kind or "radiograph") == modality)
         for modality in {each.modality for each in written}
     }
-    return [derive_uid(each.context, images[each.modality]) for each in written]
+    return [derive_uid(each.context, checksums[each.modality]) for each in written]
 
 
-def is_recomputed(session: Session, study: Study, outcome: JobOutcome, modality: str) -> bool:
+def is_recomputed(
+    study: Study,
+    stored: Sequence[Result],
+    written: Sequence[WrittenResult],
+    earlier: Sequence[StoredProposal],
+    proposed: Sequence[StoredProposal],
+) -> bool:
     """Whether the results have new UIDs, though from the same images and models and with the same numbers."""
-    stored = [each for each in study.results if each.current and each.modality == modality]
-    written = [each for each in outcome.results if each.modality == modality]
-    old, new = (
-        sorted((each for each in findings if each.kind == modality), key=_identity)
-        for findings in (study.findings, outcome.findings)
-    )
+    old, new = ([each.automatic for each in rows] for rows in (earlier, proposed))
     return (
         {each.sop_instance_uid for each in stored} != {each.sop_instance_uid for each in written}
-        and sorted(each.context for each in stored) == sorted(contexts(session, study, written))
+        and all(each.current and all(to.fault != Fault.DAMAGED for to in each.deliveries) for each in stored)
+        and sorted(each.context for each in stored) == sorted(contexts(study, written))
         and [*map(_identity, old)] == [*map(_identity, new)]
         and all(map(_agree, old, new))
     )

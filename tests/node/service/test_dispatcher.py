@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from node.admin import actions
-from node.review import intake
+from node.lifecycle import measured
 from node.service import dispatcher
 from pipelines.errors import InputError
 from tests.node.harness import SET, small_ct, small_dx
@@ -154,14 +154,14 @@ def test_a_study_that_breaks_the_worker_fails_alone_and_can_be_retried(rig, pacs
 
 
 def test_a_study_whose_outcome_cannot_be_recorded_fails_alone(served, monkeypatch):
-    take_in = intake.take_in
+    store = measured._store
 
     def faulty(site, session, study, outcome):
         if study.id == 1:
             raise KeyError("Doe^Jane")
-        return take_in(site, session, study, outcome)
+        return store(site, session, study, outcome)
 
-    monkeypatch.setattr(intake, "take_in", faulty)
+    monkeypatch.setattr(measured, "_store", faulty)
     served.send([*small_ct(1), *small_ct(2)])
     bad, good = served.settled(2, seconds=30)
     assert (bad.state, good.state) == ("failed", "measured")

@@ -3,8 +3,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from node.delivery import folder, queue
-from node.delivery.attempt import NotNow, Refused
+from node.delivery import folder
+from node.lifecycle import outbox
+from node.lifecycle.outbox import Attempt
 from node.records.tables import Delivery
 from tests.builders import radiograph
 from tests.node.harness import SET, small_dx
@@ -14,7 +15,7 @@ from tests.peers import wait_for
 def test_refusals_are_spread_over_a_day():
     delivery, waits, states = Delivery(attempts=0, refusals=0, state="pending"), [], []
     while delivery.state != "refused":
-        queue.apply(delivery, Refused("No."))
+        outbox.apply(delivery, Attempt("refused", "No."))
         waits.append(delivery.due_at - time.time())
         states.append(delivery.state)
     assert sum(waits) == pytest.approx(24 * 3600, abs=5)
@@ -41,14 +42,14 @@ def test_a_clock_that_is_set_back_stalls_no_delivery(served, pacs, monkeypatch):
 
 
 def test_a_result_that_is_never_answered_does_not_keep_the_first_turn(node, monkeypatch):
-    store, answers = folder._store, iter([NotNow("Silence.", unanswered=True)])
+    store, answers = folder._store, iter([Attempt("unanswered", "Silence.")])
     tried = []
 
     def silent_once(root, result):
         tried.append(result.SOPInstanceUID)
         return next(answers, None) or store(root, result)
 
-    monkeypatch.setattr(queue, "LONGEST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(outbox, "LONGEST_WAIT_SECONDS", 0)
     monkeypatch.setattr(folder, "_store", silent_once)
     node.process([radiograph()])
     assert len(tried) == 4 and tried[0] == tried[-1]

@@ -7,8 +7,7 @@ from dataclasses import replace
 import pytest
 
 from node.admin import actions
-from node.site import Site
-from node.spool.recovery import recover_studies
+from node.records.tables import Study
 from node.spool.retention import apply_retention
 from pipelines.catalogue.radiograph import CSA
 from pipelines.errors import InputError
@@ -158,17 +157,22 @@ def test_another_patient_s_image_with_the_same_uids_gets_nobody_s_marks(node):
     assert csa_of(node.process([changed(view(), PatientID="P2", PixelData=view(2).PixelData)])) == 33.0
 
 
+@pytest.mark.parametrize("has_journal", [True, False])
 @pytest.mark.parametrize("verdict", ["correct", "reject"])
-def test_a_restored_backup_does_not_undo_a_verdict(node, tmp_path, verdict):
+def test_a_restored_backup_does_not_undo_a_verdict(node, verdict, has_journal):
+    """Without the journal, as when the backup and the verdict are older than release 0.4.0."""
     node.process([view()])
-    node.site.database.close()
-    shutil.copy(node.site.folder.database, tmp_path / "backup")
+    if not has_journal:
+        with node.site.database.writing() as session:
+            session.get_one(Study, 1).serial = 0
+    backup = node.back_up()
     getattr(node, verdict)()
-    node.site.database.close()
-    shutil.copy(tmp_path / "backup", node.site.folder.database)
-    node.site = Site.open(node.settings)
-    recover_studies(node.site)
-    assert not node.process() and node.studies[0].held_since
+    findings = node.studies[0].findings
+    node.restart(backup, has_journal)
+    sent, [study] = node.process(), node.studies
+    assert (
+        (not sent and study.findings == findings) if has_journal else (not results(sent) and study.held_since)
+    )
 
 
 def test_a_damaged_image_cannot_be_verified(node):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from node.analysis.stored_finding import StoredFinding
-from node.records.reviews import StoredProposal
+from node.records.tables import StoredProposal
 from node.review.files import add_review, review_file
 from node.site import Site
 from node.storage.folder import key_of
