@@ -53,15 +53,14 @@ class Artefacts:
         return np.isfinite(distances)
 
 
-def find_artefacts(anatomy: Anatomy, head: Head | None, injured: bool = False) -> Artefacts:
-    """In an `injured` joint, what is dense and loose is more likely bone than contrast."""
+def find_artefacts(anatomy: Anatomy, head: Head | None) -> Artefacts:
     metal_mm = anatomy.points_mm(anatomy.hu > METAL_HU)
     joint_mm = head.centre_mm if head else USUAL_JOINT_MM
     return Artefacts(
         anatomy.frame.to_patient(metal_mm),
         implant=anatomy.volume_ml(np.linalg.norm(metal_mm - joint_mm, axis=1) < IMPLANT_REACH_MM)
         > IMPLANT_ML,
-        arthrogram=not injured and joint_contrast_ml(anatomy, joint_mm) > ARTHROGRAM_ML,
+        arthrogram=joint_contrast_ml(anatomy, joint_mm) > ARTHROGRAM_ML,
         vessels=near_vessels(anatomy),
     )
 

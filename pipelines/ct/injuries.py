@@ -8,6 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from pipelines.catalogue.ct import (
+    BONE_LOSS,
     CSA_ON_CT,
     GLENOID_INCLINATION,
     GLENOID_VERSION,
@@ -46,6 +47,7 @@ _RESTING_ON: dict[str, Collection[Measurement]] = {
     "acromion": (CSA_ON_CT,),
     "coracoid": ON_Y_VIEW,
     "humerus": (HUMERAL_SUBLUXATION,),
+    "joint": (BONE_LOSS,),
 }
 
 
@@ -64,6 +66,12 @@ class Injury:
 
 def find_injuries(anatomy: Anatomy, head: Head | None) -> list[Injury]:
     return [each for each in (head and _dislocation(anatomy, head), _fracture(anatomy)) if each]
+
+
+def with_fragments(injuries: Sequence[Injury]) -> list[Injury]:
+    """What is dense and loose in an injured joint is taken for bone and not for contrast. Either can fill a
+    defect of the glenoid."""
+    return [replace(each, parts=[*each.parts, "joint"]) for each in injuries]
 
 
 def check_neck(injuries: Sequence[Injury]) -> None:

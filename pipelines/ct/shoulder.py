@@ -14,7 +14,7 @@ from pipelines.ct.glenoid import measure_glenoid
 from pipelines.ct.glenoid_views import views_without_face
 from pipelines.ct.groove import follow_groove
 from pipelines.ct.guidance import UNGUIDED, Guidance
-from pipelines.ct.injuries import check_neck, find_injuries, withhold_injured
+from pipelines.ct.injuries import check_neck, find_injuries, with_fragments, withhold_injured
 from pipelines.ct.limits import IMPLANT, POOR_FIT, TOO_NOISY, Refusal, check_scan, check_scapula
 from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.models import CtModels
@@ -69,7 +69,9 @@ def _measure(
 ) -> CuffFinding:
     head = find_head(anatomy)
     injuries = [each for each in find_injuries(anatomy, head) if each.reason.code not in guidance.overruled]
-    artefacts = find_artefacts(anatomy, head, bool(injuries))
+    artefacts = find_artefacts(anatomy, head)
+    if injuries and artefacts.arthrogram:
+        artefacts, injuries = replace(artefacts, arthrogram=False), with_fragments(injuries)
     if artefacts.implant:
         raise Refusal(IMPLANT)
     check_neck(injuries)

@@ -14,7 +14,8 @@ from pipelines.ct.posture import find_head
 from pipelines.ct.shoulders import Shoulders
 from pipelines.findings import INJURY_CODES, STRUCTURES, Declined, Muscle, Reason, Thresholds
 from sr_templates.summary import summary_of
-from tests.pipelines.ct.drawn import HEAD_MM, POINTS_MM, anatomy, ball
+from tests.pipelines.ct.drawn import HEAD_MM, POINTS_MM, anatomy, ball, painted
+from training.ct.bodies import box_of
 from training.ct.cases import HUMERUS, SCAPULA
 from training.ct.evaluation import trauma
 
@@ -101,8 +102,7 @@ def test_a_series_that_misses_the_injury_does_not_replace_one_that_shows_it(clea
 def bones(volume, clean):
     """The demo's bones, as the node labels them."""
     box, labels = clean.voxel_labels, np.zeros(volume.hu.shape, np.uint8)
-    first = np.linalg.solve(volume.to_patient, box.to_patient[:, 3])[:3].round().astype(int)
-    part = labels[tuple(map(slice, first, first + box.values.shape))]
+    part = labels[box_of(box, volume)]
     for label, name in ((SCAPULA, "scapula"), (HUMERUS, "humerus")):
         part[box.values == 1 + STRUCTURES.index(name)] = label
     return trauma.Bones(volume, labels, clean.frame, clean.glenoid.head.centre_mm, clean.glenoid.centre_mm)
@@ -118,3 +118,11 @@ def test_a_dislocated_shoulder_says_so_first_and_keeps_its_glenoid(bones, measur
 
     (overruled,) = measure_ct(volume, ct_models, Thresholds(), False, Guidance(overruled=INJURY_CODES))
     assert not overruled.injuries and not withheld(overruled)
+
+
+def test_dense_material_in_an_injured_joint_is_not_called_contrast(bones, points_mm, measure):
+    volume = trauma.INJURIES["posterior dislocation"](bones, 10, np.random.default_rng(0))
+    (finding,) = measure(painted(volume, ball(points_mm, [6, 34, -4], 11), 1500))
+    assert "arthrogram" not in [caution.code for caution in finding.cautions]
+    assert finding.value(ct.BONE_LOSS).reason.code in INJURY_CODES
+    assert finding.value(ct.DEGENERATION, Muscle.SUBSCAPULARIS).reason.code in INJURY_CODES

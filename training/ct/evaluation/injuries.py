@@ -21,7 +21,8 @@ SHIFTS_MM = (5.0, 15.0)
 def labelled_bones(volume: Volume, shoulder: Shoulder) -> tuple[Bones, Points]:
     """In a field that holds one shoulder. Also gives the glenoid's rim."""
     frame, marks = shoulder.frame, read_landmarks(shoulder, LABELS / "test" / "landmarks")
-    labels = cropped(replace(volume, hu=read_bones(shoulder.case, LABELS / "test")), frame, FIELD_MM).hu
+    whole = read_bones(shoulder.case, LABELS / "test").astype(np.int16)
+    labels = cropped(replace(volume, hu=whole), frame, FIELD_MM).hu
     names = ("superior", "inferior", "anterior", "posterior")
     rim_mm = frame.from_patient(np.array([marks[f"glenoid_{name}_mm"] for name in names]))
     head_mm = frame.from_patient(marks["head_centre_mm"])

@@ -32,7 +32,7 @@ class Bones:
     the glenoid's face, are in the frame."""
 
     volume: Volume
-    labels: NDArray[np.uint8]
+    labels: NDArray[np.integer]
     frame: Frame
     head_mm: Points
     face_mm: Points
@@ -106,11 +106,12 @@ def _broken(
 
 def broken_glenoid(bones: Bones, shift_mm: float, rng: np.random.Generator) -> Volume:
     """The front of the rim, its back, or the lower half."""
-    low, high, towards = [
+    choices: list[tuple[list[float], ...]] = [
         ([-16, rng.uniform(1, 7), -28], [12, 25, rng.uniform(2, 12)], [-0.7, 1, -0.3]),
         ([-16, -25, -28], [12, -rng.uniform(1, 6), 10], [-0.5, -1, 0]),
         ([-18, -25, -32], [12, 25, -rng.uniform(0, 8)], [-0.4, 0, -1]),
-    ][rng.choice(3, p=[0.5, 0.25, 0.25])]
+    ]
+    low, high, towards = choices[rng.choice(3, p=[0.5, 0.25, 0.25])]
     mask = bones.mask(SCAPULA, box(bones.face_mm, low, high, rng))
     return _broken(bones, mask, bones.face_mm, towards, shift_mm, rng)
 
@@ -132,11 +133,12 @@ def broken_body(bones: Bones, shift_mm: float, rng: np.random.Generator) -> Volu
 
 def split_head(bones: Bones, shift_mm: float, rng: np.random.Generator) -> Volume:
     """Its front, its back or its top comes away."""
-    low, high, towards = [
+    choices: list[tuple[list[float], ...]] = [
         ([-FAR, rng.uniform(0, 8), -28], [FAR] * 3, [0.2, 1, -0.3]),
         ([-FAR, -FAR, -28], [FAR, -rng.uniform(0, 8), FAR], [0.2, -1, -0.3]),
         ([-FAR, -FAR, rng.uniform(0, 10)], [FAR] * 3, [0.5, rng.choice([-1, 1]), 0.4]),
-    ][rng.integers(3)]
+    ]
+    low, high, towards = choices[rng.integers(3)]
     mask = bones.mask(HUMERUS, box(bones.head_mm, low, high, rng))
     return _broken(bones, mask, bones.head_mm, towards, shift_mm, rng)
 
