@@ -32,7 +32,7 @@ def summary_of(finding: Finding) -> str:
 
 
 def sentences(finding: Finding) -> list[str]:
-    """One shoulder's summary. The last statements are shortened first, until it fits in `MOST_WORDS`."""
+    """One shoulder's summary. The last statements are shortened and then left out, until it fits."""
     name = wording.shoulder_name(finding)
     ranked = [] if isinstance(finding, Declined) else statements(finding)
     if finding.reason and not ranked:
@@ -44,7 +44,10 @@ def sentences(finding: Finding) -> list[str]:
     for place, each in reversed(list(enumerate(ranked))):
         if each.brief is not None and _word_count(name, *texts) > MOST_WORDS:
             texts[place] = each.brief
-    first, *rest = [text for text in texts if text] or ["nothing measured"]
+    texts = [text for text in texts if text]
+    while len(texts) > 2 and _word_count(name, *texts) > MOST_WORDS:
+        texts[-2:] = ["more in the measurements"]
+    first, *rest = texts or ["nothing measured"]
     return [sentence(text) for text in (f"{name}: {first}", *rest)]
 
 

@@ -80,6 +80,20 @@ def test_an_injury_leads_and_the_worst_shoulder_fits_in_sixty_words():
     assert "from atrophy and fatty infiltration; fat fraction 60 +/- 8%" in said
 
 
+def test_a_shoulder_with_everything_wrong_fits_too_and_says_that_there_is_more():
+    bones = {
+        ct.GLENOID_VERSION: -25,
+        ct.GLENOID_INCLINATION: 30,
+        ct.HUMERAL_SUBLUXATION: 0.8,
+        ct.BONE_LOSS: 0.2,
+    }
+    injuries = (Reason("fracture", "The humerus looks broken, so that its head was not measured."),) * 2
+    finding = cuff(injuries=injuries).with_values(Value(row, number, 0.1) for row, number in bones.items())
+    said = summary_of(finding)
+    assert 50 < len(said.split()) <= 60 and said.endswith("More in the measurements.")
+    assert said.count("degeneration") == 4
+
+
 def test_each_shoulder_is_named_and_none_is_called_normal_or_graded():
     said = summarize([partly_measured(), cuff("L")])
     assert "Right shoulder: infraspinatus" in said and "Left shoulder: teres minor" in said
