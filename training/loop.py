@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import safetensors.torch
@@ -25,7 +24,6 @@ from training.rebuild.provenance import provenance
 
 Batch = Mapping[str, Tensor]
 Losses = Callable[[nn.Module, Batch], Mapping[str, Tensor]]
-Source = TypeVar("Source")
 CURVE = "curve.csv"
 
 
@@ -45,17 +43,6 @@ class Schedule:
     def rate_at(self, step: int) -> float:
         warm_up = min(1.0, (step + 1) / (0.03 * self.steps))
         return self.learning_rate * warm_up * (0.51 + 0.49 * math.cos(math.pi * step / self.steps))
-
-
-def random_batch(
-    sources: Sequence[Source],
-    sample: Callable[[Source, np.random.Generator], Batch],
-    size: int,
-    rng: np.random.Generator,
-) -> Batch:
-    """A sample from each of `size` sources, which are drawn by lot."""
-    samples = [sample(sources[index], rng) for index in rng.integers(len(sources), size=size)]
-    return {name: torch.stack([each[name] for each in samples]) for name in samples[0]}
 
 
 def fit(

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pipelines.findings import Frame
+from pipelines.findings import Frame, Thresholds
+from pipelines.models import Models
 from training.ct.cases import RIM
-from training.sets.cases import save_set
+from training.report.scores import shoulder_in
+from training.sets.cases import by_image, save_set
 from training.sets.project import open_cases
 
 SWAPPED = {"ap": "ap", "axillary": "y", "y": "axillary"}
@@ -35,16 +37,25 @@ def relabelled(case, **labels):
     return replace(case, shoulders={"school": shoulder}, stated={}, group="")
 
 
-def with_other_rim(case):
-    rim_mm = other_rim(case.rim_mm, case.frame)
+def with_other_rim(case, finding):
+    """The reader moves the rim that the node proposes."""
+    rim_mm = other_rim(finding.frame.to_patient(finding.glenoid.rim_mm), case.frame)
     return relabelled(case, bones_mm={f"{name}_mm": point for name, point in zip(RIM, rim_mm, strict=True)})
+
+
+def with_other_rims(scans):
+    models = replace(Models.load(), with_voxel_labels=False)
+    for cases in by_image(scans):
+        findings = models.measure_ct(cases[0].read_volume(), Thresholds())
+        found = ((case, shoulder_in(findings, case.side)) for case in cases)
+        yield from (with_other_rim(case, each) for case, each in found if getattr(each, "glenoid", None))
 
 
 def write_sets(data, folder):
     cases, _ = open_cases(data)
     scans = [case for case in cases if case.kind == "ct"]
     save_set(folder / "section.json", [relabelled(case, frame=other_section(case.frame)) for case in scans])
-    save_set(folder / "glenoid.json", [with_other_rim(case) for case in scans if case.rim_mm is not None])
+    save_set(folder / "glenoid.json", list(with_other_rims(scans)))
     views = [case for case in cases if case.view in SWAPPED]
     unmarked = {"landmarks_px": {}, "stated": {}, "group": ""}
     save_set(folder / "views.json", [replace(case, view=SWAPPED[case.view], **unmarked) for case in views])

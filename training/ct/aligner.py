@@ -17,7 +17,7 @@ from training.ct.augmentation import bend, cut_field, random_build, random_turn,
 from training.ct.cases import LABELS, Shoulder, read_shoulders
 from training.ct.losses import keypoint_loss
 from training.ct.unet3d import VolumeTask, unet_settings
-from training.loop import Batch, random_batch
+from training.loop import Batch
 from training.sets.cases import Case
 
 # Fixed points of the frame, on or close to the bone: the network draws a heatmap for each.
@@ -32,38 +32,6 @@ SETTINGS: dict[str, Any] = {
     "unet": unet_settings(3, len(ANCHORS_MM), output_level=1),
 }
 GRID = Grid.of(SETTINGS["grid"])
-
-
-class AlignerTask(VolumeTask):
-    model, own_settings, voxel_mm = "ct_aligner", SETTINGS, GRID.voxel_mm
-
-    @cached_property
-    def _frames(self) -> dict[Shoulder, Frame]:
-        frames = {case.shoulder: case.frame for case in self.cases}
-        if not self.data:
-            return frames
-        second = {each.name: each.frame for each in read_shoulders(LABELS / "second")}
-        return {each: mean_direction(frame, second[each.name]) for each, frame in frames.items()}
-
-    def sources(self, cases: Sequence[Case], part: str) -> list[tuple[Scan, Frame]]:
-        return [(body.scan, self._frames[shoulder]) for body, shoulder in super().sources(cases, part)]
-
-    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
-        return random_batch(sources, _sample, self.recipe.batch_size, rng)
-
-    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        return keypoint_loss(network(windows(batch["hu"])), batch["anchors"], GRID.coarser(2), SIGMA_MM)
-
-    def assemble(
-        self, folds: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
-    ) -> tuple[nn.Module, Settings]:
-        """The node turns each frame to follow the fossa's floor, which would undo a tilt of the labels. So
-        the model also stores how the floor lies in them."""
-        network, settings = super().assemble(folds, cases)
-        scanned = self.sources(cases, "")[: len(cases)]
-        rises = np.array([groove_rise_deg(scan, frame, self.shipped.ct.segmenter) for scan, frame in scanned])
-        bias_deg = np.nanmedian(rises) if np.isfinite(rises).any() else BIAS_DEG
-        return network, {**settings, LIMITS: {"groove_bias_deg": round(float(bias_deg), 1)}}
 
 
 def mean_direction(first: Frame, second: Frame) -> Frame:
@@ -95,3 +63,33 @@ def _sample(labelled: tuple[Scan, Frame], rng: np.random.Generator) -> Batch:
         hu = waste(hu, true[..., 1].abs() < 30, rng)
     hu = rescan(cut_field(hu, true, rng, 25), rng)
     return {"hu": hu, "anchors": (grid.new_tensor(ANCHORS_MM) - shift) @ turn.T}
+
+
+class AlignerTask(VolumeTask):
+    model, own_settings, voxel_mm = "ct_aligner", SETTINGS, GRID.voxel_mm
+    sample = staticmethod(_sample)
+
+    @cached_property
+    def _frames(self) -> dict[Shoulder, Frame]:
+        frames = {case.shoulder: case.frame for case in self.cases}
+        if not self.data:
+            return frames
+        second = {each.name: each.frame for each in read_shoulders(LABELS / "second")}
+        return {each: mean_direction(frame, second[each.name]) for each, frame in frames.items()}
+
+    def sources(self, cases: Sequence[Case], part: str) -> list[tuple[Scan, Frame]]:
+        return [(body.scan, self._frames[shoulder]) for body, shoulder in super().sources(cases, part)]
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        return keypoint_loss(network(windows(batch["hu"])), batch["anchors"], GRID.coarser(2), SIGMA_MM)
+
+    def assemble(
+        self, folds: Sequence[Sequence[nn.Module]], cases: Sequence[Case]
+    ) -> tuple[nn.Module, Settings]:
+        """The node turns each frame to follow the fossa's floor, which would undo a tilt of the labels. So
+        the model also stores how the floor lies in them."""
+        network, settings = super().assemble(folds, cases)
+        scanned = self.sources(cases, "")[: len(cases)]
+        rises = np.array([groove_rise_deg(scan, frame, self.shipped.ct.segmenter) for scan, frame in scanned])
+        bias_deg = np.nanmedian(rises) if np.isfinite(rises).any() else BIAS_DEG
+        return network, {**settings, LIMITS: {"groove_bias_deg": round(float(bias_deg), 1)}}

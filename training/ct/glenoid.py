@@ -17,7 +17,7 @@ from training.ct.arthritis import Joint, blur, grow_osteophytes, wear
 from training.ct.augmentation import bend, random_build, random_turn, rescan
 from training.ct.faces import trace_face
 from training.ct.unet3d import VolumeTask, unet_settings
-from training.loop import Batch, random_batch
+from training.loop import Batch
 from training.recipes.task import Task
 from training.sets.cases import Case
 
@@ -27,38 +27,6 @@ SETTINGS: dict[str, Any] = {
 }
 GRID = Grid.of(SETTINGS["grid"])
 THIN_MM, THIN_WEIGHT = 1.5, 3
-
-
-class GlenoidTask(VolumeTask):
-    """Each source is a joint, and the plane by which its labelled face stands out from the traced one."""
-
-    model, own_settings = "ct_glenoid", SETTINGS
-
-    def learns_from(self, case: Case) -> bool:
-        return case.rim_mm is not None
-
-    def read(self, case: Case) -> list[tuple[Joint, Points]]:
-        """Only slices that the node accepts. Thin slices, which are few, count more."""
-        volume, rim_mm = case.read_volume(), case.rim_mm
-        if rim_mm is None or volume.slice_mm > THICKEST_MM:
-            return []
-        around_mm = rim_mm.mean(axis=0) + corners(np.full(3, -70), np.full(3, 70))
-        body = self.body(volume, [case.shoulder], around_mm)
-        face = trace_face(body.scan, body.bones, case.frame, case.frame.from_patient(rim_mm))
-        # A reader's rim says how the face is to lie. The project's rims are less exact than the trace.
-        plane = np.zeros(3) if self.data else face.plane_through(rim_mm)
-        return [(Joint.of(body.scan, body.bones, face), plane)] * (
-            THIN_WEIGHT if volume.slice_mm < THIN_MM else 1
-        )
-
-    def sources(self, cases: Sequence[Case], part: str) -> Any:
-        return Task.sources(self, cases, part)
-
-    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
-        return random_batch(sources, _sample, self.recipe.batch_size, rng)
-
-    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        return _losses(network, batch)
 
 
 def _reshape(points: Tensor, rng: np.random.Generator) -> Tensor:
@@ -102,3 +70,30 @@ def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
             "outline": 5 * functional.binary_cross_entropy_with_logits(on_face, inside),
             "tilt": 5 * (slopes - true_slopes).abs().mean(),
         }
+
+
+class GlenoidTask(VolumeTask):
+    """Each source is a joint, and the plane by which its labelled face stands out from the traced one."""
+
+    model, own_settings = "ct_glenoid", SETTINGS
+    sample, losses = staticmethod(_sample), staticmethod(_losses)
+
+    def learns_from(self, case: Case) -> bool:
+        return case.rim_mm is not None
+
+    def read(self, case: Case) -> list[tuple[Joint, Points]]:
+        """Only slices that the node accepts. Thin slices, which are few, count more."""
+        volume, rim_mm = case.read_volume(), case.rim_mm
+        if rim_mm is None or volume.slice_mm > THICKEST_MM:
+            return []
+        around_mm = rim_mm.mean(axis=0) + corners(np.full(3, -70), np.full(3, 70))
+        body = self.body(volume, [case.shoulder], around_mm)
+        face = trace_face(body.scan, body.bones, case.frame, case.frame.from_patient(rim_mm))
+        # A reader's rim says how the face is to lie. The project's rims are less exact than the trace.
+        plane = np.zeros(3) if self.data else face.plane_through(rim_mm)
+        return [(Joint.of(body.scan, body.bones, face), plane)] * (
+            THIN_WEIGHT if volume.slice_mm < THIN_MM else 1
+        )
+
+    def sources(self, cases: Sequence[Case], part: str) -> Any:
+        return Task.sources(self, cases, part)

@@ -1,7 +1,6 @@
 """Training of the network that finds each scapula in a scan."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,7 +17,7 @@ from training.ct.bodies import Body, read_empty_bodies
 from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
 from training.ct.unet3d import VolumeTask, unet_settings
-from training.loop import Batch, random_batch
+from training.loop import Batch
 from training.sets.cases import Case
 
 VOXEL_MM = 4.0
@@ -27,23 +26,6 @@ PATCH = Grid((-78.0, -78.0, -78.0), (40, 40, 40), VOXEL_MM)
 BLADE_CENTRE_MM = np.array([-25.0, 0.0, -20.0])
 # A right scapula's axes in a patient who lies with the arm at the side.
 RESTING_AXES = np.array([[-0.83, -0.56, 0.0], [0.54, -0.8, -0.26], [0.145, -0.216, 0.966]])
-
-
-class LocatorTask(VolumeTask):
-    model, own_settings, voxel_mm = "ct_locator", SETTINGS, VOXEL_MM
-
-    def sources(self, cases: Sequence[Case], part: str) -> list[tuple[Body, Shoulder | None]]:
-        empty = read_empty_bodies(self.data / "ct" / "train", VOXEL_MM) if self.data else []
-        return super().sources(cases, part) + 8 * [(body, None) for body in empty]
-
-    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
-        return random_batch(sources, _sample, self.recipe.batch_size, rng)
-
-    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        logits, coordinates = network(windows(batch["hu"])).split([1 + len(SIDES), 3], dim=1)
-        scapula = batch["classes"] > 0
-        error = (coordinates.movedim(1, -1)[scapula].float() - batch["coordinates"][scapula]).norm(dim=-1)
-        return {**segmentation_loss(logits, batch["classes"]), "position": 2 * error.sum() / (len(error) + 1)}
 
 
 def _towards_rest(frame: Frame, share: float) -> Points:
@@ -81,3 +63,18 @@ def _sample(source: tuple[Body, Shoulder | None], rng: np.random.Generator) -> B
         classes[mine], coordinates[mine] = 1 + (SIDES.index(shoulder.side) ^ mirrored), own[mine]
         nearest = nearest.minimum(distance)
     return {"hu": hu, "classes": classes, "coordinates": coordinates / COORDINATE_MM}
+
+
+class LocatorTask(VolumeTask):
+    model, own_settings, voxel_mm = "ct_locator", SETTINGS, VOXEL_MM
+    sample = staticmethod(_sample)
+
+    def sources(self, cases: Sequence[Case], part: str) -> list[tuple[Body, Shoulder | None]]:
+        empty = read_empty_bodies(self.data / "ct" / "train", VOXEL_MM) if self.data else []
+        return super().sources(cases, part) + 8 * [(body, None) for body in empty]
+
+    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        logits, coordinates = network(windows(batch["hu"])).split([1 + len(SIDES), 3], dim=1)
+        scapula = batch["classes"] > 0
+        error = (coordinates.movedim(1, -1)[scapula].float() - batch["coordinates"][scapula]).norm(dim=-1)
+        return {**segmentation_loss(logits, batch["classes"]), "position": 2 * error.sum() / (len(error) + 1)}

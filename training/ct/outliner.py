@@ -1,8 +1,6 @@
 """Training of the network that draws the premorbid outlines."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import cv2
 import numpy as np
@@ -23,7 +21,7 @@ from training.ct.losses import segmentation_loss
 from training.ct.neighbours import lower_arm
 from training.ct.painting import SectionCanvas, outline_mask
 from training.fields import smooth_noise
-from training.loop import Batch, random_batch
+from training.loop import Batch
 from training.recipes.settings import OutlinerRecipe
 from training.recipes.task import Task
 from training.sets.cases import Case
@@ -62,10 +60,10 @@ class OutlinerTask(Task):
     recipe: OutlinerRecipe
 
     def learns_from(self, case: Case) -> bool:
-        return bool(case.shoulders)
+        return bool(case.outlined)
 
     def read(self, case: Case) -> list[Cut]:
-        scan, shoulders = scan_near(case.read_volume(), case.frame), list(case.shoulders.values())
+        scan, shoulders = scan_near(case.read_volume(), case.frame), case.outlined
         count = max(1, min(self.recipe.cuts, _CUTS_IN_ALL // len(self.cases)) // len(shoulders))
         return [cut_near(scan, shoulder, self.rng) for shoulder in shoulders * count]
 
@@ -75,8 +73,8 @@ class OutlinerTask(Task):
             network.down[: self.recipe.frozen_levels].requires_grad_(False)
         return network.to(memory_format=torch.channels_last)
 
-    def batch(self, sources: Sequence[Cut], rng: np.random.Generator) -> Batch:
-        return random_batch(sources, partial(_sample, self.recipe), self.recipe.batch_size, rng)
+    def sample(self, cut: Cut, rng: np.random.Generator) -> Batch:
+        return _sample(self.recipe, cut, rng)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         logits = network(batch["image"])

@@ -1,7 +1,6 @@
 """Training of the network that labels muscles and bones in 3D."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ from training.ct.losses import segmentation_loss
 from training.ct.posing import drape_deltoid
 from training.ct.stacks import SparseLabels, read_sections
 from training.ct.unet3d import VolumeTask
-from training.loop import Batch, random_batch
+from training.loop import Batch
 from training.sets.cases import Case
 
 SETTINGS: dict[str, Any] = {
@@ -65,7 +64,7 @@ class SegmenterTask(VolumeTask):
         labels = {case.shoulder: SparseLabels.of(read_sections(case.shoulder)) for case in cases}
         scanned = skeletons[: len(cases)] if self.start else []
         taught = {each.shoulder: _muscles_by(self.shipped.ct.segmenter, each) for each in scanned}
-        return skeletons, partial(_sample, labels, taught)
+        return [(labels, taught, each) for each in skeletons]
 
     def network(self) -> nn.Module:
         network = super().network()
@@ -75,9 +74,9 @@ class SegmenterTask(VolumeTask):
             _inherit(network, self.shipped.ct.segmenter)
         return network
 
-    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
-        skeletons, sample = sources
-        return random_batch(skeletons, sample, self.recipe.batch_size, rng)
+    def sample(self, source: Any, rng: np.random.Generator) -> Batch:
+        labels, taught, skeleton = source
+        return _sample(labels, taught, skeleton, rng)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         return _losses(network, batch)

@@ -51,22 +51,6 @@ SHARES = {
 _CELLS = np.indices((SIZE // STRIDE,) * 2, np.float32)[::-1]
 
 
-class FinderTask(OnProjections):
-    model, own_settings = FINDER, SETTINGS
-
-    def network(self) -> nn.Module:
-        network = super().network()
-        network.get_parameter("maps.bias").data[:2] = -4  # Almost no cell holds a joint.
-        return network
-
-    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
-        singles = [sample(_draw(sources, rng), rng) for _ in range(self.recipe.batch_size - 2)]
-        return collate([*singles, _two_panels(sources, rng), _two_halves(sources, rng)])
-
-    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        return _losses(network, batch)
-
-
 class NamedViewsTask(OnViews):
     """Further layers learn to tell the shoulder's views apart. The shipped ones still find the joint, and
     recognise prostheses and other parts of the body, of which a site's labels have none."""
@@ -232,3 +216,17 @@ def _losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
             "view": functional.cross_entropy(views, batch["view"], label_smoothing=0.02),
             "signs": 2 * sign_loss(signs, batch["signs"]),
         }
+
+
+class FinderTask(OnProjections):
+    model, own_settings = FINDER, SETTINGS
+    losses = staticmethod(_losses)
+
+    def network(self) -> nn.Module:
+        network = super().network()
+        network.get_parameter("maps.bias").data[:2] = -4  # Almost no cell holds a joint.
+        return network
+
+    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
+        singles = [sample(_draw(sources, rng), rng) for _ in range(self.recipe.batch_size - 2)]
+        return collate([*singles, _two_panels(sources, rng), _two_halves(sources, rng)])

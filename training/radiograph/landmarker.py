@@ -68,16 +68,6 @@ _HEATMAP_SIGMA_CELLS = 0.7
 _PIXELS = np.dstack(np.meshgrid(*[np.arange(SIZE, dtype=np.float32)] * 2))
 
 
-class LandmarkerTask(OnProjections):
-    model, own_settings = LANDMARKS, SETTINGS
-
-    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
-        return collate([sample(draw(sources, SHARES, rng), rng) for _ in range(self.recipe.batch_size)])
-
-    def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        return _losses(network, batch)
-
-
 class LandmarksTask(OnLandmarks):
     """Only the layers that draw the heatmaps learn. A hospital's clean AP views would make the others forget
     prostheses, dislocations and oblique views."""
@@ -223,3 +213,11 @@ def point_losses(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
         "heatmaps": (surprise * weights).sum(dim=1).mean() / 4,
         "points": (distance * weights).sum(dim=1).mean() / 4 + 0.8 * slant.mean(),
     }
+
+
+class LandmarkerTask(OnProjections):
+    model, own_settings = LANDMARKS, SETTINGS
+    losses = staticmethod(_losses)
+
+    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
+        return collate([sample(draw(sources, SHARES, rng), rng) for _ in range(self.recipe.batch_size)])

@@ -28,7 +28,7 @@ from pipelines.networks.store import LIMITS, SHIPPED, Settings, load_model
 from pipelines.radiograph.crops import Picture, apply, inverse, similarity
 from pipelines.radiograph.network import build_network
 from training.ct.painting import outline_mask
-from training.loop import Batch, random_batch
+from training.loop import Batch
 from training.radiograph.tasks import OnLandmarks, OnViews, RadiographTask
 from training.recipes.settings import EncoderRecipe, HeatmapsRecipe, MuscleUNetsRecipe, PaperRecipe
 from training.recipes.task import Task
@@ -56,7 +56,7 @@ class MuscleUNetsTask(Task):
         self.settings = {"pixel_mm": PIXEL_MM, "muscle_unet": unet, LIMITS: self.settings[LIMITS]}
 
     def learns_from(self, case: Case) -> bool:
-        return bool(case.shoulders)
+        return bool(case.outlined)
 
     def read(self, case: Case) -> Sequence[Any]:
         """Each rater's outline, once as it is and then in other poses."""
@@ -76,11 +76,7 @@ class MuscleUNetsTask(Task):
     def network(self) -> nn.Module:
         return MuscleUNet(**self.settings["muscle_unet"])
 
-    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
-        return random_batch(sources, self._sample, self.recipe.batch_size, rng)
-
-    @staticmethod
-    def _sample(source: Any, _: np.random.Generator) -> Batch:
+    def sample(self, source: Any, _: np.random.Generator) -> Batch:
         hu, mask, pose = source
         return {
             "hu": torch.from_numpy(_posed(hu, pose, max(hu.shape), AIR_HU)),
@@ -115,10 +111,7 @@ class _EncoderTask(RadiographTask):
                 f"The encoder {self.recipe.encoder} cannot be made or downloaded: {error}"
             ) from error
 
-    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
-        return random_batch(sources, self._sample, self.recipe.batch_size, rng)
-
-    def _sample(self, source: Any, rng: np.random.Generator) -> Batch:
+    def sample(self, source: Any, rng: np.random.Generator) -> Batch:
         (square, label), size = source, self.recipe.size
         pose = _random_pose(self.recipe, size, rng, mirrored=rng.random() < 0.5)
         return {"image": paper_input(_posed(square, pose, size)), "target": self.target(label, pose)}

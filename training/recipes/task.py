@@ -1,12 +1,13 @@
 """A task is what differs between the networks that a recipe can train: their samples and losses."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from pipelines.errors import InputError
@@ -25,6 +26,8 @@ class Task(ABC):
     model: str
     own_settings: ClassVar[Settings] = {}
     parts: Sequence[str] = ("network",)
+    sample: Callable[..., Batch]
+    losses: Callable[..., Mapping[str, Tensor]]
 
     def __init__(self, recipe: BaseRecipe, cases: Sequence[Case], out: Path, data: Path | None) -> None:
         self.recipe, self.out, self.data = recipe, out, data
@@ -58,11 +61,13 @@ class Task(ABC):
     @abstractmethod
     def network(self) -> nn.Module: ...
 
-    @abstractmethod
-    def batch(self, sources: Any, rng: np.random.Generator) -> Batch: ...
-
-    @abstractmethod
-    def losses(self, network: nn.Module, batch: Batch) -> Mapping[str, Tensor]: ...
+    def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
+        """A sample from each of some sources, which are drawn by lot."""
+        samples = [
+            self.sample(sources[index], rng)
+            for index in rng.integers(len(sources), size=self.recipe.batch_size)
+        ]
+        return {name: torch.stack([each[name] for each in samples]) for name in samples[0]}
 
     def assemble(
         self, folds: Sequence[Sequence[nn.Module]], cases: Sequence[Case]

@@ -56,6 +56,10 @@ class Case:
         return self.shoulder.frame
 
     @property
+    def outlined(self) -> list[Shoulder]:
+        return [each for each in self.shoulders.values() if each.outlines_mm]
+
+    @property
     def rim_mm(self) -> Points | None:
         """The mean of the raters' glenoid rims."""
         rims = [each.rim_mm for each in self.shoulders.values() if each.rim_mm is not None]

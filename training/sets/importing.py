@@ -168,7 +168,9 @@ class Importer:
         by_frame: dict[Frame, list[tuple[LabelRow, list[Drawing]]]] = defaultdict(list)
         astray = []
         for entry, side, drawings in rows:
-            own = [frame for frame in frames if side in (None, frame.side) and lies_at(drawings, frame)]
+            # A review may have a section and a glenoid, but no outline.
+            sided = (frame for frame in frames if side in (None, frame.side))
+            own = [frame for frame in sided if not drawings or lies_at(drawings, frame)]
             astray += [] if own else [entry]
             for frame in own:
                 by_frame[frame].append((entry, drawings))

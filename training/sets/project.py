@@ -86,7 +86,7 @@ def _radiograph_cases(folder: Path) -> Iterator[Case]:
 
 
 def _labelled(case: Case, row: Row, gap_px: np.ndarray | None) -> Case:
-    group = _PROJECTIONS.get(row["true_ap"], "AP") if row["kind"] == "ap" else row["kind"]
+    group = _PROJECTIONS.get(row.get("true_ap", ""), "AP") if row["kind"] == "ap" else row["kind"]
     case, points = replace(case, view=_VIEWS.get(row["kind"]), group=group), row_landmarks(row)
     if row["kind"] != "ap" or np.isnan(points).any():
         return case

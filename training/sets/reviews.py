@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pipelines.catalogue.ct import BONE_LOSS
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
 from pipelines.findings import Frame, Points
@@ -68,10 +69,10 @@ def _named_view(finding: Entry) -> str:
 
 
 def _bones(finding: Entry) -> dict[str, Points]:
-    """A glenoid that the reader rejected has no marks."""
+    """A glenoid that the reader rejected has no marks. Four points cannot describe a rim with a defect."""
     glenoid = finding.get("glenoid") or {}
     marks = {name: glenoid[name] for name in ("head_centre_mm", "head_radius_mm") if name in glenoid}
-    if "rim_mm" in glenoid:
+    if "rim_mm" in glenoid and glenoid.get(BONE_LOSS.key, 0) < (BONE_LOSS.detection_limit or 0):
         marks |= {f"{name}_mm": point for name, point in zip(RIM, glenoid["rim_mm"], strict=True)}
     return {name: np.asarray_chkfinite(mark, float) for name, mark in marks.items()}
 

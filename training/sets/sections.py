@@ -71,7 +71,9 @@ def label_shoulder(
     name: str, volume: Volume, frame: Frame, raters: Mapping[str, Sequence[Drawing]]
 ) -> dict[str, Shoulder]:
     """Flat drawings move the section to their own plane. Solid ones are cut where the section is."""
-    planes = {rater: plane for rater, drawings in raters.items() if (plane := _plane(drawings, frame))}
+    planes = {
+        rater: plane for rater, drawings in raters.items() if drawings and (plane := _plane(drawings, frame))
+    }
     for index, (rater, plane) in enumerate(planes.items()):
         apart = frame_difference(frame, plane)
         if np.greater(apart, _FROM_RATER if index else _FROM_SCAPULA).any():

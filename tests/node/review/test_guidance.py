@@ -21,7 +21,8 @@ from node.review.marks import Landmarks, Marks, Section
 from node.service.run import running
 from node.settings import DicomDestination, MeasurementSettings
 from node.work.answers import answer
-from node.work.job import Analyzer
+from node.work.job import Analyzer, load_analyzer
+from pipelines.ct.alignment import frame_difference
 from pipelines.errors import InputError
 from pipelines.findings import Thresholds
 from pipelines.models import Models
@@ -30,7 +31,10 @@ from tests.node.review.hands import Reader
 from tests.node.review.reading import SSP, reports, signed_by
 from tests.peers import Orthanc, wait_for
 from tests.sr_templates.examples import numbers, texts
+from tests.training.phantom_site import read_lists
 from training.demo import generate_study
+from training.recipes.run import run_recipe
+from training.recipes.settings import load_recipe
 
 LANDMARKS_MM = np.array([[0, 0, 0], [-10, 3, 0], [-50, 1, 0], [-85, 3, -2], [-72, 3, -70.0]])
 
@@ -51,7 +55,9 @@ def entry(node):
     return node.studies[0].findings[0].as_json()
 
 
-def test_from_a_declined_ct_to_a_verified_report_in_orthanc(staffed, demo, page, tmp_path):
+def test_from_a_declined_ct_to_a_verified_report_in_orthanc_and_a_trained_model(
+    staffed, demo, models, page, tmp_path
+):
     node, ada = staffed, Reader(page)
     with Orthanc(tmp_path / "orthanc") as pacs:
         node.configure(
@@ -62,7 +68,7 @@ def test_from_a_declined_ct_to_a_verified_report_in_orthanc(staffed, demo, page,
             own = [each for each in reports(pacs.instances()) if each.VerificationFlag == "VERIFIED"]
             return [each for each in own if signed_by([each]) == reader]
 
-        node.set(hold="always").receive(map(dcmread, demo.files))
+        node.set(hold="always", keep_for_training=True).receive(map(dcmread, demo.files))
         with running(node.settings, unaligned.load):
             wait_for(lambda: node.waiting)
             ada.open(node.settings.console.port, "1")
@@ -113,6 +119,19 @@ def test_from_a_declined_ct_to_a_verified_report_in_orthanc(staffed, demo, page,
             assert "degeneration" in entry(node)["muscles"][SSP] and "bone_angles_deg" not in entry(node)
             assert "GLENOID_VERSION" not in numbers(*wait_for(lambda: verified("ben")))
     assert not ada.complaints
+
+    # The reader's section trains a model, which the node then serves.
+    [case], faults = read_lists(node.site.folder.training)
+    assert not faults and case.frame.notch_mm == pytest.approx(section.notch_mm, abs=0.1)
+    run_recipe(
+        load_recipe("section", steps=30, batch_size=2, learning_rate=0.001), [case], tmp_path / "models"
+    )
+    served = load_analyzer(MeasurementSettings(models_dir=tmp_path / "models")).models
+    apart_mm = [
+        frame_difference(section, each.measure_ct(case.read_volume(), Thresholds())[0].frame)[0]
+        for each in (models, served)
+    ]
+    assert apart_mm[1] < apart_mm[0] / 2
 
 
 def test_correct_takes_a_section_an_arm_and_the_glenoid(node, demo, models, monkeypatch):
@@ -186,6 +205,8 @@ def test_a_blind_reader_moves_the_section_and_marks_the_glenoid_in_a_folder(demo
     assert float(row["reviewed_bone_glenoid_version_deg"]) == pytest.approx(-10, abs=0.1)
     assert not row["reviewed_supraspinatus_degeneration"] and not row["reviewed_humeral_subluxation"]
     assert not row["reviewed_glenoid_bone_loss"]
+    [case], faults = read_lists(tmp_path)
+    assert not faults and not case.outlined and case.rim_mm == pytest.approx(rim_mm, abs=0.1)
 
     # Nothing of this scan may pass for that of a later run, whose proposal has the same name.
     shutil.rmtree(tmp_path / "reviews")

@@ -5,6 +5,8 @@ from pipelines.networks.store import LIMITS, SHIPPED, load_model
 from pipelines.networks.unet import build_unet
 from training.ct.aligner import mean_direction
 from training.ct.cases import LABELS, read_shoulders
+from training.rebuild.folder import _write_index
+from training.rebuild.manifest import read_manifest
 from training.recipes.run import run_recipe
 from training.recipes.settings import BUILT_IN, load_recipe
 from training.sets.project import open_cases
@@ -29,6 +31,17 @@ def test_two_runs_give_the_same_weights(one_shoulder, data_dir, tmp_path):
     recipe = load_recipe("ct_locator", steps=1)
     first, second = (run_recipe(recipe, one_shoulder, tmp_path / name, data_dir) for name in "ab")
     assert load_model(first, build_unet).id == load_model(second, build_unet).id
+
+
+def test_a_folder_that_the_data_command_built_is_a_set(data_dir, tmp_path):
+    """It has no development images, and its index has only three columns."""
+    for name in ("ct", "radiographs"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "train").symlink_to(data_dir / name / "train")
+    _write_index(tmp_path / "radiographs" / "index.csv", read_manifest())
+    cases, data = open_cases(tmp_path)
+    assert data == tmp_path and not any(case.held_out for case in cases)
+    assert {case.kind for case in cases} == {"ct", "radiograph"}
 
 
 def test_each_shipped_model_has_a_recipe():

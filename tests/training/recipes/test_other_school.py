@@ -12,7 +12,6 @@ from pipelines.findings import Thresholds
 from pipelines.models import Models
 from pipelines.radiograph.networks import examine
 from tests.training.other_school import other_section, relabelled, with_other_rim
-from training.ct.cases import RIM
 from training.recipes.run import run_recipe
 from training.recipes.settings import load_recipe
 from training.sets.cases import Case
@@ -40,11 +39,7 @@ def test_the_served_section_follows(phantom, tmp_path):
 
 def test_the_served_glenoid_follows(phantom, tmp_path):
     before = served(phantom.models, phantom.scans[2])
-    marks = {
-        f"{name}_mm": mark
-        for name, mark in zip(RIM, before.frame.to_patient(before.glenoid.rim_mm), strict=True)
-    }
-    case = with_other_rim(relabelled(phantom.scans[0], bones_mm=marks))
+    case = with_other_rim(phantom.scans[0], before)
     after = served(trained("glenoid", [case], tmp_path, 40), phantom.scans[2])
     errors_mm = [
         np.linalg.norm(each.frame.to_patient(each.glenoid.rim_mm) - case.rim_mm, axis=1).mean()
