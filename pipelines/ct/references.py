@@ -17,7 +17,7 @@ LARGEST_DOUBT_HU = 8.0
 # Much dense bone brightens the muscle that it surrounds. Its load is its HU above soft tissue, as a mean
 # under a Gaussian of this σ. Healthy muscles read this much brighter at these loads.
 BONE_HU, BONE_SIGMA_MM = (166.0, 1500.0), 16.0
-BONE_LOADS_HU, BRIGHTENING_HU = (55.0, 90.0), (0.0, 17.0)
+BONE_LOADS_HU, BRIGHTENING_HU = (60.0, 85.0), (0.0, 15.0)
 
 
 def find_references(anatomy: Anatomy) -> FatReferences:
@@ -44,7 +44,7 @@ def _brightening_hu(anatomy: Anatomy) -> dict[Muscle, float]:
     grid = anatomy.grid
     lateral_mm = grid.first_mm[0] + grid.voxel_mm * np.arange(len(anatomy.hu), dtype=np.float32)
     weights = np.exp(-0.5 * (lateral_mm / BONE_SIGMA_MM) ** 2)
-    bone = dilated(np.any([anatomy.masks[name] for name in BONES], axis=0))
+    bone = np.any([anatomy.masks[name] for name in BONES], axis=0)
     dense_hu = bone * (np.fmax(anatomy.hu, BONE_HU[0]).clip(max=BONE_HU[1]) - BONE_HU[0])
     load_hu = cv2.GaussianBlur(
         np.tensordot(weights / weights.sum(), dense_hu, 1), (0, 0), BONE_SIGMA_MM / grid.voxel_mm

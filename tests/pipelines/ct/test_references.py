@@ -26,12 +26,14 @@ def test_muscle_that_is_fatty_everywhere_is_not_taken_for_lean():
 
 
 @pytest.mark.parametrize(
-    ("bone_hu", "is_scapula", "expected"), [(1100, True, 17), (350, True, 0), (1100, False, 0)]
+    ("bone_hu", "beside_hu", "expected"),
+    [(1100, 55, 15), (350, 55, 0), (350, 1800, 0)],
+    ids=["dense bone", "light bone", "contrast on light bone"],
 )
-def test_only_dense_bone_brightens_and_only_the_muscle_that_it_surrounds(bone_hu, is_scapula, expected):
+def test_only_dense_bone_brightens_and_only_the_muscle_that_it_surrounds(bone_hu, beside_hu, expected):
     _, anterior, superior = np.moveaxis(POINTS_MM, -1, 0)
-    radius_mm, far = np.hypot(anterior, superior), superior < -60
-    ring = (radius_mm > 14) & (radius_mm < 20)
-    masks = {"scapula": ring & is_scapula, "supraspinatus": radius_mm < 14, "teres_minor": far}
-    found = find_references(anatomy(np.where(ring, bone_hu, 55), **masks))
+    radius_mm = np.hypot(anterior, superior)
+    hu = np.select([radius_mm < 14, radius_mm < 20, radius_mm < 24], [55, bone_hu, beside_hu], 55)
+    masks = {"scapula": (radius_mm >= 14) & (radius_mm < 20), "supraspinatus": radius_mm < 14}
+    found = find_references(anatomy(hu, teres_minor=superior < -60, **masks))
     assert found.brightening_hu == {Muscle.SUPRASPINATUS: expected, Muscle.TERES_MINOR: 0}
