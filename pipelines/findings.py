@@ -334,6 +334,8 @@ class Measured:
     """A shoulder with numbers. `values` has one for each row of its modality's catalogue."""
 
     kind: ClassVar[Kind]
+    view: ClassVar[View | None] = None
+    shows_shoulder: ClassVar[bool] = True
 
     source: str
     side: Side
@@ -417,6 +419,7 @@ class AngleFinding(Measured):
     """
 
     kind: ClassVar[Kind] = "radiograph"
+    view: ClassVar[View | None] = "ap"
 
     landmarks_px: Points
     picture: NDArray[np.float32]
@@ -460,6 +463,13 @@ class Declined:
 
 
 Finding = CuffFinding | AngleFinding | Declined
+
+
+def as_declined(finding: Finding, reason: Reason) -> Declined:
+    if isinstance(finding, Declined):
+        return replace(finding, reason=reason)
+    kept = {name: getattr(finding, name) for name in ("side", "side_assumed", "view", "models", "review")}
+    return Declined(finding.kind, finding.source, reason, **kept)
 
 
 def injuries_of(finding: Finding) -> tuple[Reason, ...]:

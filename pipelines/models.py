@@ -1,11 +1,9 @@
 """All the trained networks, loaded once."""
 
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -66,17 +64,7 @@ class Models:
     @classmethod
     def load(cls, folder: Path | None = None) -> "Models":
         """Each model that `folder` holds takes the place of the shipped one of that name."""
-        if folder is None:
-            return cls(CtModels.load(), RadiographModels.load())
         names = sorted(model.name for model in SHIPPED.iterdir() if model.is_dir())
-        if not pass_over_retired(folder) and not any((folder / name).is_dir() for name in names):
+        if folder and not pass_over_retired(folder) and not any((folder / name).is_dir() for name in names):
             raise InputError(f"{folder} holds none of the models {', '.join(names)}.")
-        with TemporaryDirectory() as merged:
-            for name in names:
-                shutil.copytree(
-                    folder / name if (folder / name).is_dir() else SHIPPED / name, Path(merged, name)
-                )
-            try:
-                return cls(CtModels.load(Path(merged)), RadiographModels.load(Path(merged)), folder)
-            except InputError as error:
-                raise InputError(str(error).replace(merged, str(folder))) from error
+        return cls(CtModels.load(folder or SHIPPED), RadiographModels.load(folder or SHIPPED), folder)

@@ -27,10 +27,6 @@ class Measurer(Protocol):
 class SlicesMissingError(Exception):
     """The series next in line lacks slices, and the caller would rather wait for them."""
 
-    def __init__(self, gaps: tuple[str, ...]) -> None:
-        super().__init__(gaps)
-        self.gaps = gaps
-
 
 @dataclass
 class Outcome:

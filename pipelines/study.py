@@ -2,36 +2,21 @@
 
 import filecmp
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from pipelines.ct.series import measure_scan_file, measure_series
+from pipelines.ct.series import measure_series
 from pipelines.dicom.identity import set_derived_uid
 from pipelines.dicom.instance import Instance, read_instance
 from pipelines.errors import InputError, UnsuitableError
-from pipelines.files import kind_of_file
-from pipelines.findings import Declined, Finding, Kind, Thresholds
+from pipelines.files import kind_of_file, read_ct, read_picture
+from pipelines.findings import Declined, Thresholds
 from pipelines.networks.device_request import with_cpu_in_reserve
 from pipelines.outcome import Measurer, Outcome
-from pipelines.radiograph.views import measure_picture_file, measure_views
+from pipelines.radiograph.views import measure_views
 from pipelines.routing import reason_of
 
 Reader = Callable[[Path], Instance]
-
-
-@dataclass(frozen=True)
-class Pipeline:
-    """How a modality selects and measures. It is given the instances and files of its own kind."""
-
-    measure_instances: Callable[[Sequence[Instance], Measurer, Thresholds, bool, Outcome], None]
-    measure_file: Callable[[Path, Measurer, Thresholds], list[Finding]]
-
-
-PIPELINES: Mapping[Kind, Pipeline] = {
-    "ct": Pipeline(measure_series, measure_scan_file),
-    "radiograph": Pipeline(measure_views, measure_picture_file),
-}
 
 
 def read_studies(
@@ -59,12 +44,12 @@ def measure_study(
     instances: Sequence[Instance], models: Measurer, thresholds: Thresholds, wait_for_slices: bool = False
 ) -> Outcome:
     """Measure one patient's CT series and radiographs."""
+    slices, radiographs = ([each for each in instances if each.kind == kind] for kind in ("ct", "radiograph"))
 
     def measure() -> Outcome:
         outcome = Outcome()
-        for kind, pipeline in PIPELINES.items():
-            own = [each for each in instances if each.kind == kind]
-            pipeline.measure_instances(own, models, thresholds, wait_for_slices, outcome)
+        measure_series(slices, models, thresholds, wait_for_slices, outcome)
+        measure_views(radiographs, models, outcome)
         return outcome
 
     return with_cpu_in_reserve(measure)
@@ -75,7 +60,9 @@ def measure_file(path: Path, models: Measurer, thresholds: Thresholds) -> Outcom
     kind = kind_of_file(path)
     assert kind is not None
     try:
-        return Outcome(with_cpu_in_reserve(lambda: PIPELINES[kind].measure_file(path, models, thresholds)))
+        if kind == "ct":
+            return Outcome(with_cpu_in_reserve(lambda: models.measure_ct(read_ct(path), thresholds)))
+        return Outcome(with_cpu_in_reserve(lambda: models.measure_radiographs([read_picture(path)])))
     except InputError as error:
         declined = Declined(kind, str(path), reason_of(error), shows_shoulder=False)
         return Outcome(

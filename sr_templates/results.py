@@ -44,7 +44,7 @@ def build_results(
     # pydicom's complaints about a value quote it, and would put a patient's details in the log.
     with config.disable_value_validation():
         for finding in findings:
-            if sources.get(finding.source) and (not isinstance(finding, Declined) or finding.shows_shoulder):
+            if sources.get(finding.source) and finding.shows_shoulder:
                 source = known.setdefault(finding.source, Source(finding.kind, sources[finding.source]))
                 subjects.setdefault(source.subject, []).append((replace(finding, source=source.uid), source))
         return [ds for pairs in subjects.values() for ds in _result_set(pairs, predecessors, now, thresholds)]

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,10 @@ from node.analysis.stored_finding import StoredFinding
 from pipelines.catalogue.views import by_shoulder
 from pipelines.dicom.instance import Instance, looks_like_dicom, read_instance
 from pipelines.files import kind_of_file
-from pipelines.findings import CuffFinding, Declined, Finding, Kind, ModelId, Thresholds
+from pipelines.findings import CuffFinding, Declined, Finding, Thresholds
 from pipelines.outcome import Measurer, Outcome, SlicesMissingError
 from pipelines.routing import Choice, by_series, other_objects
-from pipelines.study import (
-    Reader,
-    measure_file,
-    measure_study,
-    read_studies,
-)
+from pipelines.study import Reader, measure_file, measure_study, read_studies
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import is_own_result
 
@@ -35,15 +30,11 @@ class Analysis:
     findings: tuple[Finding, ...] = ()
     choices: tuple[Choice, ...] = ()
     results: tuple[Dataset, ...] = ()
-    missing_slices: tuple[str, ...] = ()
+    lacks_slices: bool = False
     files: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     unreadable: Mapping[Path, str] = field(default_factory=dict)
-    seconds: Mapping[str, float] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
     acquisitions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-
-    @property
-    def models(self) -> tuple[ModelId, ...]:
-        return tuple(dict.fromkeys(model for finding in self.findings for model in finding.models))
 
     def stored_findings(self) -> list[StoredFinding]:
         views = by_shoulder(each for each in self.findings if each.kind == "radiograph")
@@ -61,16 +52,15 @@ def analyze_study(
     models: Measurer,
     thresholds: Thresholds = Thresholds(),  # noqa: B008 (it is frozen)
     *,
-    kinds: Collection[Kind] = ("ct", "radiograph"),
     predecessors: Sequence[IssuedReport] = (),
     wait_for_slices: bool = False,
     with_results: bool = True,
     read: Reader = read_instance,
 ) -> Analysis:
-    """Measure the images of these `kinds`. Damaged files raise nothing, and patients are never merged.
+    """Damaged files raise nothing, and patients are never merged.
 
     With `wait_for_slices`, a CT series that lacks slices, or ends too soon to be measured in full, gives
-    `missing_slices` and nothing else.
+    `lacks_slices` and nothing else.
     """
     started = time.perf_counter()
     pictures_and_scans: list[Path] = []
@@ -82,17 +72,15 @@ def analyze_study(
         warnings.filterwarnings("ignore", module="pydicom|highdicom")
         studies, unreadable = read_studies(dicom, read)
         try:
-            outcomes = [_measure(study, models, thresholds, kinds, wait_for_slices) for study in studies]
-        except SlicesMissingError as error:
-            return Analysis(missing_slices=error.gaps)
+            outcomes = [_measure(study, models, thresholds, wait_for_slices) for study in studies]
+        except SlicesMissingError:
+            return Analysis(lacks_slices=True)
         if wait_for_slices and any(_ends_too_soon(each) for outcome in outcomes for each in outcome.findings):
-            return Analysis(missing_slices=("beyond the end of the scan",))
+            return Analysis(lacks_slices=True)
         measured = time.perf_counter()
         results = [ds for each in outcomes if with_results for ds in _results(each, predecessors, thresholds)]
         results_seconds = time.perf_counter() - measured
-    outcomes += [
-        measure_file(path, models, thresholds) for path in pictures_and_scans if kind_of_file(path) in kinds
-    ]
+    outcomes += [measure_file(path, models, thresholds) for path in pictures_and_scans]
 
     choices = [choice for outcome in outcomes for choice in outcome.choices]
     choices += [Choice("", False, fault) for fault in unreadable.values()]
@@ -117,12 +105,10 @@ def is_study_of_its_own(path: Path) -> bool:
     return kind_of_file(path) is not None and not looks_like_dicom(path)
 
 
-def _measure(
-    study: Sequence[Instance], models: Measurer, thresholds: Thresholds, kinds: Collection[Kind], wait: bool
-) -> Outcome:
+def _measure(study: Sequence[Instance], models: Measurer, thresholds: Thresholds, wait: bool) -> Outcome:
     own = {instance for instance in study if is_own_result(instance.header)}
     others = [instance for instance in study if instance not in own]
-    outcome = measure_study([each for each in others if each.kind in kinds], models, thresholds, wait)
+    outcome = measure_study(others, models, thresholds, wait)
     outcome.choices += other_objects(others)
     outcome.choices += [
         Choice(uid, False, "One of the node’s own results.") for uid in sorted(by_series(own))
@@ -132,9 +118,7 @@ def _measure(
 
 def _ends_too_soon(finding: Finding) -> bool:
     """A scan that shows no shoulder yet sends nothing, so there is nothing to hold back."""
-    if isinstance(finding, Declined):
-        return finding.shows_shoulder and finding.cut_short
-    return isinstance(finding, CuffFinding) and finding.cut_short
+    return isinstance(finding, Declined | CuffFinding) and finding.shows_shoulder and finding.cut_short
 
 
 def _results(outcome: Outcome, predecessors: Sequence[IssuedReport], thresholds: Thresholds) -> list[Dataset]:

@@ -22,7 +22,16 @@ from pipelines.dicom.instance import looks_like_dicom, read_instance
 from pipelines.dicom.radiograph import read_radiograph
 from pipelines.errors import InputError
 from pipelines.files import read_picture
-from pipelines.findings import INJURY_CODES, AngleFinding, Declined, Finding, Kind, Reason, Review
+from pipelines.findings import (
+    INJURY_CODES,
+    AngleFinding,
+    Declined,
+    Finding,
+    Kind,
+    Reason,
+    Review,
+    as_declined,
+)
 from pipelines.images import Radiograph
 from pipelines.radiograph.best_view import choose_views
 
@@ -134,18 +143,7 @@ class Proposal:
                 raise InputError("The finding is rejected. Restore it, or your changes would not count.")
             reason = Reason("rejected", f"Rejected on review: {marks.rejected}")
             review = Review("rejected", by, at, automatic=automatic.values, reason=marks.rejected)
-            if isinstance(automatic, Declined):
-                return replace(automatic, reason=reason, review=review)
-            return Declined(
-                automatic.kind,
-                automatic.source,
-                reason,
-                side=automatic.side,
-                side_assumed=automatic.side_assumed,
-                view="ap" if isinstance(automatic, AngleFinding) else None,
-                models=automatic.models,
-                review=review,
-            )
+            return replace(as_declined(automatic, reason), review=review)
         finding = self.measured(marks)
         if finding is automatic:
             review = Review("accepted", by, at)

@@ -55,11 +55,11 @@ class RadiographEditor:
 
     def choices(self, proposal: Proposed, marks: Marks) -> list[Choice]:
         codes = OVERRULINGS if proposal.blind else [each.code for each in overrulable(proposal.finding)]
-        return [Choice("view", "View", _VIEWS, _view(proposal.finding)), *overruling(codes)]
+        return [Choice("view", "View", _VIEWS, proposal.finding.view), *overruling(codes)]
 
     def choices_in(self, entry: Mapping[str, Any], finding: Finding) -> dict[str, Any]:
         given = {key: entry[key] for key in ("view", "overruled") if key in entry}
-        return given | {"view": None} if given.get("view", "") == _view(finding) else given
+        return given | {"view": None} if given.get("view", "") == finding.view else given
 
     def shapes_in(self, entry: Mapping[str, Any], finding: Finding, automatic: Finding) -> dict[str, Points]:
         if not isinstance(entry.get("acromiohumeral", {}), dict):
@@ -138,7 +138,3 @@ def with_verified_side(finding: AngleFinding, automatic: Finding, side: Side) ->
 
 def _named(keys: Mapping[str, str], points: Points) -> dict[str, Points]:
     return dict(zip(keys, points[:, None], strict=True))
-
-
-def _view(finding: Finding) -> str | None:
-    return finding.view if isinstance(finding, Declined) else "ap"

@@ -157,8 +157,9 @@ def run_job(
         *analysis.unreadable.values(),
         *(each.reason for each in findings if each.reason_code == "unreadable"),
     ]
-    lacks_slices = bool(analysis.missing_slices)
-    return JobOutcome(proposals.result(), choices, results, lacks_slices, dict(analysis.seconds), unreadable)
+    return JobOutcome(
+        proposals.result(), choices, results, analysis.lacks_slices, analysis.seconds, unreadable
+    )
 
 
 def reader_for(files: Sequence[Path], read: "Reader | None" = None) -> "Reader":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipelines.findings import ModelId
 from pipelines.networks.muscle_unets import build_ct_network
-from pipelines.networks.store import SHIPPED, Model, load_model
+from pipelines.networks.store import SHIPPED, Model, load_model, own_or_shipped
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class CtModels:
     @staticmethod
     def load(folder: Path = SHIPPED) -> "CtModels":
         names = [f"ct_{field.name}" for field in fields(CtModels)]
-        return CtModels(*(load_model(folder / name, build_ct_network) for name in names))
+        return CtModels(*(load_model(own_or_shipped(folder, name), build_ct_network) for name in names))
 
     @property
     def ids(self) -> tuple[ModelId, ...]:

@@ -1,14 +1,12 @@
 """A study's CT series, examined best first until each shoulder is measured."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from pipelines.ct.shoulders import Shoulders
 from pipelines.dicom.instance import Instance
 from pipelines.dicom.stack import Stack
 from pipelines.dicom.volume import DamagedImagesError, read_volume
 from pipelines.errors import InputError
-from pipelines.files import read_ct
 from pipelines.findings import Finding, Thresholds
 from pipelines.images import Volume
 from pipelines.limits import check_size
@@ -21,10 +19,6 @@ _SEARCH_STEP_MM = 4.0
 _SHOULDER_REACH_MM = 230.0
 
 
-def measure_scan_file(path: Path, models: Measurer, thresholds: Thresholds) -> list[Finding]:
-    return models.measure_ct(read_ct(path), thresholds)
-
-
 def measure_series(
     instances: Sequence[Instance], models: Measurer, thresholds: Thresholds, wait: bool, outcome: Outcome
 ) -> None:
@@ -35,8 +29,8 @@ def measure_series(
         if not shoulders.could_gain_from(stack):
             examined.append((stack, None))
             continue
-        if wait and (gaps := stack.missing_slices()):
-            raise SlicesMissingError(gaps)
+        if wait and stack.grid.lacking.any():
+            raise SlicesMissingError
         stack, found = _measure_stack(stack, models, thresholds, outcome)
         shoulders.add(stack, found)
         examined.append((stack, found))

@@ -80,11 +80,6 @@ class Stack:
         # One more at each end, so that a gap there stays a gap.
         return Stack(self.slices[max(0, first - 1) : stop + 1])
 
-    def missing_slices(self) -> tuple[str, ...]:
-        return tuple(
-            self.grid.describe(index, index + 1) for index in np.flatnonzero(self.grid.lacking).tolist()
-        )
-
 
 def stacks_of(instances: Iterable[Instance]) -> list[Stack]:
     """Every stack of at least `FEWEST_SLICES` that these images form."""

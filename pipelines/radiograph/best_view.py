@@ -3,14 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from pipelines.catalogue.radiograph import (
-    ACROMION_INDEX,
-    CSA,
-    PROJECTED_ACROMION_INDEX,
-    PROJECTED_CSA,
-)
+from pipelines.catalogue.radiograph import ACROMION_INDEX, CSA, PROJECTED_ACROMION_INDEX, PROJECTED_CSA
 from pipelines.catalogue.views import INJURIES, INJURY_ELSEWHERE, by_shoulder, injury
-from pipelines.findings import AngleFinding, Caution, Declined, Finding, Reason
+from pipelines.findings import AngleFinding, Caution, Finding, Reason
 
 _OTHER_VIEW = Reason("other_view", "Another true AP view of this shoulder was measured instead.")
 
@@ -28,7 +23,7 @@ def choose_views(findings: Iterable[Finding]) -> list[tuple[Finding, bool]]:
     return [
         (_superseded(each), False)
         if id(each) in others
-        else (warned.get(id(each), each), _shows_shoulder(each))
+        else (warned.get(id(each), each), each.shows_shoulder)
         for each in restored
     ]
 
@@ -40,10 +35,6 @@ def _warned(best: Finding, others: list[Finding]) -> Finding:
     named = " and ".join(INJURIES[code] for code in sorted(codes))
     caution = Caution(INJURY_ELSEWHERE, f"Another view of this shoulder shows {named}.")
     return replace(best, cautions=(caution, *best.cautions))
-
-
-def _shows_shoulder(finding: Finding) -> bool:
-    return not isinstance(finding, Declined) or finding.shows_shoulder
 
 
 def _superseded(finding: Finding) -> Finding:

@@ -11,7 +11,18 @@ import numpy as np
 from pipelines.catalogue.measurement import Need
 from pipelines.catalogue.radiograph import ACROMIOHUMERAL_DISTANCE, PROJECTED_ACROMION_INDEX, PROJECTED_CSA
 from pipelines.errors import InputError
-from pipelines.findings import AngleFinding, Caution, Declined, Finding, Points, Reason, Side, Value, View
+from pipelines.findings import (
+    AngleFinding,
+    Caution,
+    Declined,
+    Finding,
+    Points,
+    Reason,
+    Side,
+    Value,
+    View,
+    as_declined,
+)
 from pipelines.images import Radiograph
 from pipelines.radiograph.geometry import ACROMION, INFERIOR, SUPERIOR, glenoid_height
 from pipelines.radiograph.values import RadiographMarks, values_from_marks
@@ -53,20 +64,12 @@ def overrulable(finding: Finding) -> list[Reason]:
 
 def with_view(finding: Finding, view: View) -> Finding:
     """The finding on an image that the reader has named. Only `with_marks` gives an AP view numbers."""
-    if view == (finding.view if isinstance(finding, Declined) else "ap"):
+    if view == finding.view:
         return finding
     reason = _NAMED_VIEWS[view]
     if finding.reason and finding.reason.code == "prosthesis":
         reason = Reason("prosthesis", f"{finding.reason} {reason}")
-    return Declined(
-        finding.kind,
-        finding.source,
-        reason,
-        side=finding.side,
-        side_assumed=finding.side_assumed,
-        view=view,
-        models=finding.models,
-    )
+    return replace(as_declined(finding, reason), view=view, shows_shoulder=True)
 
 
 def with_marks(

@@ -13,7 +13,7 @@ from pipelines.networks.paper_radiograph import (
     with_paper_landmarks,
     with_paper_views,
 )
-from pipelines.networks.store import LIMITS, SHIPPED, Model, load_model
+from pipelines.networks.store import LIMITS, SHIPPED, Model, load_model, own_or_shipped
 from pipelines.radiograph.crops import apply
 from pipelines.radiograph.finder import Survey, survey
 from pipelines.radiograph.landmarks import EXTRA_SIGNS, JointPrediction, read_joint
@@ -38,20 +38,16 @@ class RadiographModels:
     guard: Model | None = None
 
     @staticmethod
-    def load(folder: Path = SHIPPED, limits: LandmarkLimits | None = None) -> "RadiographModels":
-        """A model that the folder lacks is the shipped one. `limits` replace the stored ones."""
-
+    def load(folder: Path = SHIPPED) -> "RadiographModels":
         def load(name: str, source: Path = folder) -> Model:
-            return load_model(
-                (source if (source / name).is_dir() else SHIPPED) / name, build_radiograph_network
-            )
+            return load_model(own_or_shipped(source, name), build_radiograph_network)
 
         landmarks, guard = load(LANDMARKS), None
         stored = {
             key: each for key, each in landmarks.settings.get(LIMITS, {}).items() if key not in _RETIRED
         }
         try:
-            limits = limits or LandmarkLimits(**stored)
+            limits = LandmarkLimits(**stored)
         except TypeError as error:
             raise InputError(f"The model in {folder / LANDMARKS} has limits of a later release.") from error
         if "extra_scores" not in landmarks.settings["network"]:

@@ -1,13 +1,11 @@
 """A study's radiographs, of which those for presentation are measured."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from pipelines.dicom.instance import Instance
 from pipelines.dicom.radiograph import read_radiograph
 from pipelines.errors import InputError
-from pipelines.files import read_picture
-from pipelines.findings import Finding, Thresholds
+from pipelines.findings import Finding
 from pipelines.images import Radiograph
 from pipelines.outcome import Measurer, Outcome, verdict
 from pipelines.routing import Choice, radiographs_by_preference, reason_of, unseen
@@ -17,13 +15,7 @@ _NOT_FOR_PRESENTATION = (
 )
 
 
-def measure_picture_file(path: Path, models: Measurer, thresholds: Thresholds) -> list[Finding]:
-    return models.measure_radiographs([read_picture(path)])
-
-
-def measure_views(
-    instances: Sequence[Instance], models: Measurer, thresholds: Thresholds, wait: bool, outcome: Outcome
-) -> None:
+def measure_views(instances: Sequence[Instance], models: Measurer, outcome: Outcome) -> None:
     failures: list[Finding] = []
     read: set[str] = set()
 

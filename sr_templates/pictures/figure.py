@@ -2,7 +2,7 @@
 
 from PIL.Image import Image
 
-from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, CuffFinding, Declined, Finding
+from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, Declined, Finding
 from sr_templates import palette, wording
 from sr_templates.modalities import MODALITIES, Draw
 from sr_templates.pictures.canvas import MARGIN, WIDTH, Canvas
@@ -72,7 +72,4 @@ def _small_print(finding: Finding) -> str:
 
 def _topic(finding: Finding) -> str:
     topic = MODALITIES[finding.kind].topic
-    if isinstance(finding, CuffFinding):
-        return topic
-    view = finding.view if isinstance(finding, Declined) else "ap"
-    return f"{topic}, {wording.VIEWS[view]}" if view in wording.VIEWS else topic
+    return f"{topic}, {wording.VIEWS[finding.view]}" if finding.view in wording.VIEWS else topic

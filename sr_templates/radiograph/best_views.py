@@ -7,7 +7,7 @@ from dataclasses import replace
 from pipelines.catalogue import has_reported_numbers, reported
 from pipelines.catalogue.radiograph import OBLIQUITY
 from pipelines.catalogue.views import abnormality, by_shoulder
-from pipelines.findings import Declined, Finding
+from pipelines.findings import Declined, Finding, as_declined
 from sr_templates import wording
 
 
@@ -21,16 +21,7 @@ def _for_pacs(finding: Finding) -> Finding:
         return finding
     if has_reported_numbers(finding.values) or abnormality(finding) or finding.reason is None:
         return replace(finding, values=tuple(reported(finding.values)))
-    return Declined(
-        finding.kind,
-        finding.source,
-        finding.reason,
-        side=finding.side,
-        side_assumed=finding.side_assumed,
-        view="ap",
-        models=finding.models,
-        review=finding.review,
-    )
+    return as_declined(finding, finding.reason)
 
 
 def _named(views: Sequence[Finding]) -> str:

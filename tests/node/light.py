@@ -49,9 +49,7 @@ def analyze(files, predecessors, wait_for_slices, read):
             Choice("1.2.3", bool(used), "The thinnest series." if used else "Not a CT or a radiograph.")
         ],
         results=_results(used, predecessors) if used else [],
-        missing_slices=["a gap"]
-        if wait_for_slices and numbers and max(numbers) - min(numbers) >= len(numbers)
-        else [],
+        lacks_slices=bool(wait_for_slices and numbers) and max(numbers) - min(numbers) >= len(numbers),
         seconds={"measure": 0.1},
     )
 

@@ -58,7 +58,7 @@ def test_only_the_best_series_is_examined(analyze, worse):
         (True,) * 2,
         (False,) * 2,
     ]
-    assert analysis.models == MODELS
+    assert {finding.models for finding in analysis.findings} == {MODELS}
 
 
 def test_pixels_overrule_the_ranking(analyze):
@@ -172,19 +172,19 @@ def test_other_objects_are_accounted_for(analyze):
 def test_waiting_for_missing_slices(analyze):
     series, models = ct_series(), FakeModels()
     waiting = analyze(series[:6] + series[11:], models, wait_for_slices=True)
-    assert (len(waiting.missing_slices), waiting.findings, models.seen) == (1, (), [])
+    assert (waiting.lacks_slices, waiting.findings, models.seen) == (True, (), [])
     assert analyze(series[:6] + series[11:], models).findings
     assert len(models.seen[0].gaps) == 1
-    assert analyze(series, wait_for_slices=True).missing_slices == ()
+    assert not analyze(series, wait_for_slices=True).lacks_slices
 
 
 def test_a_scan_whose_end_costs_a_ratio_is_waited_for(analyze):
     series = ct_series()
     models = FakeModels({uid_of(series): [replace(cuff(uid_of(series), muscles=2), cut_short=True)]})
-    assert analyze(series, models, wait_for_slices=True).missing_slices
+    assert analyze(series, models, wait_for_slices=True).lacks_slices
     assert analyze(series, models).findings
     models.answers[uid_of(series)] = [replace(no_shoulder(uid_of(series)), cut_short=True)]
-    assert not analyze(series, models, wait_for_slices=True).missing_slices
+    assert not analyze(series, models, wait_for_slices=True).lacks_slices
 
 
 def test_radiographs_are_decoded_one_at_a_time(analyze):
@@ -200,12 +200,6 @@ def test_radiographs_are_decoded_one_at_a_time(analyze):
     models.measure_radiographs = measure
     analyze([radiograph(number=number) for number in range(4)], models)
     assert alive == [1] * 4
-
-
-def test_radiographs_run_apart_from_ct(analyze):
-    images = [*ct_series(), radiograph()]
-    for kind in ("ct", "radiograph"):
-        assert [entry.kind for entry in analyze(images, kinds=[kind]).stored_findings()] == [kind]
 
 
 def test_damaged_slices_are_missing_slices(tmp_path):

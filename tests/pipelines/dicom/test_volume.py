@@ -136,7 +136,7 @@ def test_a_missing_block_is_a_gap_and_stretches_nothing(tmp_path):
     (gap,) = volume.gaps
     assert (gap.first_slice, gap.last_slice) == (6, 10)
     assert gap.description == "a gap of 12.0 mm after slice 6 of 15, where 5 slices are missing"
-    assert stack.missing_slices() == (gap.description,)
+    assert np.flatnonzero(stack.grid.lacking).tolist() == [5]
     assert (volume.hu[6:11] == NO_DATA).all()
     assert np.array_equal(volume.hu[11:], HU[11:])
     assert np.allclose(volume.to_patient, AXIAL)
@@ -157,7 +157,7 @@ def test_a_thick_part_is_a_gap_that_nobody_waits_for(tmp_path):
     (stack,) = stacks_in(series[:11] + [changed(each, SliceThickness=6) for each in series[13::3]], tmp_path)
     volume = read_ct(tmp_path)
     assert [(gap.first_slice, gap.last_slice) for gap in volume.gaps] == [(11, 18)]
-    assert (volume.slice_mm, stack.missing_slices()) == (2, ())
+    assert (volume.slice_mm, stack.grid.lacking.any()) == (2, False)
 
 
 @pytest.mark.parametrize("thick", [1, 6, 13])
