@@ -13,6 +13,7 @@ from node.records import audit
 from node.records.database import after_commit, number_change
 from node.records.tables import (
     IN_PROGRESS,
+    NOTE,
     UNDELIVERED,
     UNSENT,
     Delivery,
@@ -20,6 +21,7 @@ from node.records.tables import (
     Progress,
     Result,
     StoredExam,
+    StoredInstance,
     Study,
 )
 from node.site import Site
@@ -41,7 +43,10 @@ def reconcile(site: Site, session: Session, study: Study, actor: str = "node") -
     study.disputed = any(each.doubt for each in study.conflicts)
     study.held_since = (study.held_since or time.time()) if any(each.held for each in study.exams) else None
     if study.progress == Progress.DUE:
-        study.images = sum(not each.deleted for each in ruling.images)
+        held = session.query(StoredInstance).filter_by(
+            study=study, deleted=False, superseded=False, rejected=""
+        )
+        study.images = held.filter(StoredInstance.kind.is_distinct_from(NOTE)).count()
     notify(site, session, study, is_measuring=study.state in IN_PROGRESS and study.images > 0)
     for delivery in study.deliveries if study.disputed else ():
         # It now waits for the choice, and no longer for its destination.

@@ -65,15 +65,14 @@ class ExamRuling:
 class Ruling:
     state: StudyState
     reason: str
-    images: list[StoredInstance]
     exams: dict[str, ExamRuling]
 
 
 def rule(study: Study) -> Ruling:
-    images = in_force(study)
-    fingerprints = {each.fingerprint for each in images}
+    # A sender may open an association for each slice, so the rows are read only if a finding rests on them.
+    fingerprints = {each.fingerprint for each in in_force(study)} if study.exams else set()
     exams = {exam.kind: _exam(study, exam, fingerprints) for exam in study.exams}
-    return Ruling(*_state(study, list(exams.values())), images, exams)
+    return Ruling(*_state(study, list(exams.values())), exams)
 
 
 def in_force(study: Study) -> list[StoredInstance]:

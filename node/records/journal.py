@@ -13,8 +13,6 @@ from sqlalchemy import Connection, Engine
 
 from node.records.tables import SCHEMA_VERSION
 
-Rows = dict[str, list[dict[str, Any]]]
-
 _OWN = "study_id = ?"
 # Each table after those that it refers to.
 _ROWS_OF_A_STUDY = {
@@ -48,16 +46,14 @@ class Journal:
         """Every study that has changed since the last copy, so one that a crash left out is made up for."""
         with self.engine.begin() as journal:
             journal.exec_driver_sql("BEGIN")
-            for study in _select(database, "studies", "serial > ? ORDER BY serial", last_serial(journal)):
-                rows = {"studies": [study]} | {
-                    table: _select(database, table, f"{own} ORDER BY rowid", study["id"])
-                    for table, own in _ROWS_OF_A_STUDY.items()
-                }
-                identified = bool(_select(database, "identities", _OWN, study["id"]))
-                packed = isal_zlib.compress(json.dumps(rows).encode())
+            changed = "SELECT id, key, serial FROM studies WHERE serial > ? ORDER BY serial"
+            for number, key, serial in database.exec_driver_sql(changed, (last_serial(journal),)).all():
+                tables = {"studies": "id = ?", **_ROWS_OF_A_STUDY}.items()
+                rows = {table: _select(database, table, own, number) for table, own in tables}
+                identified = len(_select(database, "identities", _OWN, number)) > 1
                 journal.exec_driver_sql(
                     "REPLACE INTO studies VALUES (?, ?, ?, ?, ?)",
-                    (study["serial"], study["key"], SCHEMA_VERSION, identified, packed),
+                    (serial, key, SCHEMA_VERSION, identified, isal_zlib.compress(json.dumps(rows).encode())),
                 )
 
     def replay(self, database: Connection) -> Iterator[tuple[int, bool]]:
@@ -68,19 +64,22 @@ class Journal:
                 yield _put(database, json.loads(isal_zlib.decompress(packed))), bool(identified)
 
 
-def _select(database: Connection, table: str, condition: str, value: Any) -> list[dict[str, Any]]:
-    found = database.exec_driver_sql(f"SELECT * FROM {table} WHERE {condition}", (value,))
-    columns = list(found.keys())
-    return [dict(zip(columns, row, strict=True)) for row in found]
+def _select(database: Connection, table: str, condition: str, value: Any) -> list[Any]:
+    """The names of the columns, and then the rows."""
+    found = database.connection.execute(f"SELECT * FROM {table} WHERE {condition} ORDER BY rowid", (value,))
+    return [[name for name, *_ in found.description], *found]
 
 
-def _put(database: Connection, rows: Rows) -> int:
+def _put(database: Connection, tables: dict[str, list[Any]]) -> int:
     """A study keeps its number, unless another has it. Its other rows get new ones."""
+    rows = {
+        table: [dict(zip(names, each, strict=True)) for each in own]
+        for table, (names, *own) in tables.items()
+    }
     [study] = rows["studies"]
-    if known := _select(database, "studies", "key = ?", study["key"]):
-        study["id"] = known[0]["id"]
-    elif _select(database, "studies", "id = ?", study["id"]):
-        del study["id"]
+    known = "SELECT id, key FROM studies WHERE key = ? OR id = ?"
+    numbers = {key: number for number, key in database.exec_driver_sql(known, (study["key"], study["id"]))}
+    study["id"] = numbers.get(study["key"], None if numbers else study["id"])
     number = _insert(database, "studies", study)
     results: dict[int, int] = {}
     for table, own in reversed(_ROWS_OF_A_STUDY.items()):

@@ -35,9 +35,11 @@ class Corrections:
     _changed: set[Study] = field(default_factory=set)
 
     def take_in(self, study: Study, arrivals: Sequence[Arrival]) -> None:
-        lost = {each.source for each in study.instances if each.superseded}
+        lost = {
+            each.source for each in self.session.query(StoredInstance).filter_by(study=study, superseded=True)
+        }
         self._reopen(study)
-        self._claim(study, holdings.add(self.site, study, arrivals, self.actor), lost)
+        self._claim(study, holdings.add(self.site, self.session, study, arrivals, self.actor), lost)
         for arrival in arrivals:
             if arrival.rejection:
                 self._follow_note(study, arrival.rejection)

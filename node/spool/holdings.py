@@ -24,10 +24,17 @@ def with_uids(session: Session, uids: Iterable[str]) -> list[StoredInstance]:
     return [row for batch in batches for row in session.scalars(select(StoredInstance).where(uid.in_(batch)))]
 
 
-def add(site: Site, study: Study, arrivals: Sequence[Arrival], caller: str) -> list[StoredInstance]:
+def add(
+    site: Site, session: Session, study: Study, arrivals: Sequence[Arrival], caller: str
+) -> list[StoredInstance]:
     """Make or update the row of each arrival, and return those that may be measured."""
-    rows = {(each.series_uid, each.sop_instance_uid): each for each in study.instances}
-    namesakes = {each.sop_instance_uid: each for each in study.instances if each.fingerprint}
+    own = [
+        each
+        for each in with_uids(session, {each.sop_instance_uid for each in arrivals})
+        if each.study_id == study.id
+    ]
+    rows = {(each.series_uid, each.sop_instance_uid): each for each in own}
+    namesakes = {each.sop_instance_uid: each for each in own}
     latest = {(each.series_uid, each.sop_instance_uid): each for each in arrivals}
     transcoded: dict[str, bool] = {}
     for uids, arrival in latest.items():
@@ -36,8 +43,8 @@ def add(site: Site, study: Study, arrivals: Sequence[Arrival], caller: str) -> l
         if earlier and earlier.fingerprint and _has_same_pixels(site, earlier, arrival, transcoded):
             pixels = earlier.pixels
         if uids not in rows:
-            rows[uids] = StoredInstance(rejected=earlier.rejected if earlier else "")
-            study.instances.append(rows[uids])
+            rows[uids] = StoredInstance(study=study, rejected=earlier.rejected if earlier else "")
+            session.add(rows[uids])
         row = rows[uids]
         for name in _COLUMNS:
             setattr(row, name, getattr(arrival, name))
