@@ -10,7 +10,7 @@ from node.analysis.findings_json import entry_of
 from node.analysis.study import analyze_study
 from node.batch.grouping import find_studies
 from node.batch.inputs import find_files
-from node.batch.options import thresholds_from
+from node.batch.models import thresholds_from
 from node.batch.table import Row, row_of
 from pipelines.catalogue import ct, radiograph
 from pipelines.dicom.identity import demographics_of

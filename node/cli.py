@@ -4,20 +4,7 @@ import gc
 
 import typer
 
-from node.commands import (
-    actions,
-    analyze,
-    audit,
-    cohort,
-    demo,
-    export,
-    password,
-    pull,
-    review,
-    service,
-    show,
-    studies,
-)
+from node.commands import actions, audit, password, pull, research, review, service, studies
 from pipelines.errors import errors_as_one_line
 
 app = typer.Typer(
@@ -29,14 +16,14 @@ app = typer.Typer(
 )
 
 
-app.command()(demo.demo)
+app.command()(service.demo)
 app.command()(service.serve)
-app.command()(analyze.analyze)
-app.command()(cohort.cohort)
+app.command()(research.analyze)
+app.command()(research.cohort)
 app.command()(service.check)
 app.command()(service.status)
 app.command()(studies.studies)
-app.command()(show.show)
+app.command()(studies.show)
 app.command()(actions.retry)
 app.command()(actions.resend)
 app.command()(actions.discard)
@@ -46,7 +33,7 @@ app.command()(review.correct)
 app.command()(review.reject)
 app.command()(review.review)
 app.command()(pull.pull)
-app.command()(export.export)
+app.command()(research.export)
 app.command()(audit.audit)
 app.command()(password.password)
 

@@ -119,7 +119,7 @@ def _listener(settings: Settings) -> str:
         return "The node is running."
     for each in (listener, settings.monitoring, settings.console):
         if each:
-            Port(each.host, each.port, None).server_close()
+            Port(each.host, each.port).server_close()
     return f"Port {listener.port} on {listener.host} is free."
 
 

@@ -9,11 +9,11 @@ import typer
 
 from node.analysis.findings_json import FORMAT
 from node.analysis.stored_finding import StoredFinding
-from node.batch.folder import write_findings_table
 from node.batch.grouping import Study, find_studies
 from node.batch.inputs import find_files, fingerprint, place_of
-from node.batch.outputs import FINDINGS, clear, output_name, writing_to
+from node.batch.outputs import FINDINGS, FINDINGS_TABLE, clear, output_name, writing_to
 from node.batch.study_output import OutputOptions, StudyOutput, output_of, provenance
+from node.batch.table import rows_of, write_table
 from node.storage.private import create, write_whole
 from node.text import counted, printable
 from pipelines.findings import Thresholds
@@ -65,7 +65,7 @@ def analyze_paths(
             "errors": errors,
         }
         write_whole(out / FINDINGS, json.dumps(document, indent=1) + "\n")
-        write_findings_table(out, entries)
+        write_table(out / FINDINGS_TABLE, rows_of(out, entries))
     return read
 
 

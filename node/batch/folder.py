@@ -1,11 +1,10 @@
 """An output folder of `analyze` or `cohort` once the measuring is done: its entries, and its tables."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from node.analysis.stored_finding import StoredEntry, StoredFinding
+from node.analysis.stored_finding import StoredFinding
 from node.batch.cohort.store import INDEX, MANIFEST, Store
 from node.batch.cohort.tables import write_cohort_tables
 from node.batch.outputs import FINDINGS, FINDINGS_TABLE
@@ -38,14 +37,10 @@ def thresholds(out: Path) -> dict[str, Any]:
 def refresh(out: Path) -> None:
     """Write the tables again, with the latest reviews."""
     if (stored := _document(out).get("findings")) is not None:
-        write_findings_table(out, read_entries(out, stored))
+        write_table(out / FINDINGS_TABLE, rows_of(out, read_entries(out, stored)))
         return
     with (store := Store(out)).locked():
         write_cohort_tables(store)
-
-
-def write_findings_table(out: Path, found: Iterable[StoredEntry]) -> None:
-    write_table(out / FINDINGS_TABLE, rows_of(out, found))
 
 
 def _document(out: Path) -> dict[str, Any]:

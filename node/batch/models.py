@@ -1,10 +1,13 @@
-"""Loading the models, only when there is something to measure: torch takes seconds to import."""
+"""The models and thresholds to measure with. Loading waits until it is needed: torch is slow to import."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
+
+from pipelines.errors import InputError
+from pipelines.findings import RemainingMuscle, Thresholds
 
 if TYPE_CHECKING:
     from pipelines.models import Models
@@ -37,3 +40,18 @@ def check_models(models: "Models") -> None:
     from node.work.known_study import check_site_models
 
     check_site_models(models, "add --accept-models")
+
+
+def thresholds_from(
+    fat_below_hu: float | None, bone_above_hu: float | None, remaining_muscle: RemainingMuscle
+) -> Thresholds:
+    if remaining_muscle not in get_args(RemainingMuscle):
+        raise InputError(f"remaining_muscle must be envelope or largest_island, not {remaining_muscle!r}.")
+    given = {"fat_below_hu": fat_below_hu, "bone_above_hu": bone_above_hu}
+    thresholds = Thresholds(
+        **{name: value for name, value in given.items() if value is not None},
+        remaining_muscle=remaining_muscle,
+    )
+    if not -1000 <= thresholds.fat_below_hu < thresholds.bone_above_hu <= 3000:
+        raise InputError("--fat-below-hu must be less than --bone-above-hu, and both from -1000 to 3000.")
+    return thresholds

@@ -1,21 +1,17 @@
 from datetime import datetime
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
-from node.text import counted, local_time
-
-
-class Task(StrEnum):
-    SEARCH = "search"
-    VERIFY = "verify"
-    EXPORT = "export"
+from node.commands.common import DEFAULT_CONFIG, Config, open_site
+from node.text import counted, local_time, print_table
 
 
 def audit(
-    task: Annotated[Task, typer.Argument(help="Export prints whole rows as lines of JSON.")] = Task.SEARCH,
+    task: Annotated[
+        Literal["search", "verify", "export"],
+        typer.Argument(help="Export prints whole rows as lines of JSON."),
+    ] = "search",
     config: Config = DEFAULT_CONFIG,
     study: Annotated[
         str | None, typer.Option(help="A whole study UID, patient ID or accession number.")
@@ -36,13 +32,13 @@ def audit(
     search = log.Search(
         study=study, action=action, user=user, text=text, since=since, until=until, with_views=views
     )
-    if task is Task.VERIFY:
+    if task == "verify":
         verdict = log.verify(database, head)
         if verdict.fault:
             typer.echo(f"The audit log is not intact. {verdict.fault}", err=True)
             raise typer.Exit(1)
         typer.echo(f"The audit log is intact: {counted(verdict.rows, 'row')}, head {verdict.head}")
-    elif task is Task.EXPORT:
+    elif task == "export":
         for line in log.export(database, search):
             print(line)
     else:

@@ -4,14 +4,11 @@ import getpass
 import os
 import signal
 import time
-from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-
-from node.text import printable
 
 if TYPE_CHECKING:
     from node.site import Site
@@ -27,11 +24,11 @@ StudyNumbers = Annotated[
 ]
 
 
-def open_site(config: Path) -> "Site":
+def open_site(config: Path, *, create: bool = False) -> "Site":
     from node.settings import load_settings
     from node.site import Site
 
-    return Site.open(load_settings(config))
+    return (Site.create if create else Site.open)(load_settings(config))
 
 
 def actor() -> str:
@@ -49,11 +46,3 @@ def wait_for_interrupt() -> None:
     with suppress(KeyboardInterrupt):
         while True:
             time.sleep(0.2)
-
-
-def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Plain columns that are never wrapped or cut, so that grep finds a UID."""
-    lines = [[printable(str(cell)) for cell in row] for row in (heads, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from node.commands.common import DEFAULT_CONFIG, Config, actor
+from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site
 from node.console.roles import Role
 from pipelines.errors import InputError
 
@@ -20,10 +20,8 @@ def password(
 ) -> None:
     """Add a user of the console, or change one. The password is asked for, or read from a pipe."""
     from node.console import users
-    from node.settings import load_settings
-    from node.site import Site
 
-    site = Site.create(load_settings(config))
+    site = open_site(config, create=True)
     if name is None:
         if remove or role or keep_password:
             raise InputError("Give the name of the user to change.")

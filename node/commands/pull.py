@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from node.commands.common import DEFAULT_CONFIG, Config, actor
+from node.commands.common import DEFAULT_CONFIG, Config, actor, open_site
 from node.text import counted, printable
 from pipelines.errors import InputError
 
@@ -25,8 +25,6 @@ def pull(
     """Fetch CT and radiograph series from the PACS, for the node to measure."""
     from node.batch.accessions import listed_queries
     from node.network.pull import Query, find, retrieve
-    from node.settings import load_settings
-    from node.site import Site
 
     # pydicom's warnings quote attribute values.
     warnings.simplefilter("ignore")
@@ -34,7 +32,7 @@ def pull(
         raise InputError("Give --accession or --accessions, not both.")
     days = (since and since.date(), until and until.date())
     rows = listed_queries(accessions, *days) if accessions else {Query(accession, *days): 0}
-    site = Site.create(load_settings(config))
+    site = open_site(config, create=True)
     found = {query: find(site, query) for query in rows}
     unmatched = [query for query in rows if accessions and not found[query]]
     for query in unmatched:

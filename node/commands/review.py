@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from node.batch.options import AcceptModels, ModelsDir
 from node.commands.common import DEFAULT_CONFIG, Config, StudyNumber, actor, open_site, wait_for_interrupt
+from node.commands.research import AcceptModels, ModelsDir
 
 By = Annotated[str, typer.Option(metavar="NAME", help="The reader, as the report should name them.")]
 

@@ -1,11 +1,34 @@
 """The commands that run the node and say how it is doing."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from node.commands.common import DEFAULT_CONFIG, Config, open_site, print_table
-from node.text import printable
+from node.commands.common import DEFAULT_CONFIG, Config, open_site, wait_for_interrupt
+from node.text import print_table, printable
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the key images and results.")] = Path(
+        "demo-output"
+    ),
+    console: Annotated[
+        bool, typer.Option("--console", help="Stay up with the console, and a few studies to review.")
+    ] = False,
+) -> None:
+    """Start a small PACS and the node on loopback, send a generated study, and show what comes back."""
+    from node.batch.outputs import writing_to
+    from node.demo.console import console_demo
+    from node.demo.run import demonstrate
+
+    with writing_to(out):
+        out.mkdir(parents=True, exist_ok=True)
+        if console:
+            with console_demo(out):
+                wait_for_interrupt()
+        else:
+            demonstrate(out)
 
 
 def serve(config: Config = DEFAULT_CONFIG) -> None:

@@ -14,10 +14,10 @@ from flask import Flask
 
 from node.console.app import create_app
 from node.network import tls
+from node.network.ports import binding
 from node.review.questions import Ask
 from node.settings import Console, Tls
 from node.site import MEGABYTE, Site
-from pipelines.errors import InputError
 
 _THREADS = 32
 _WAITING_CONNECTIONS = 32
@@ -31,10 +31,9 @@ class _Server(wsgi.Server):
     expiration_interval = 0.1
 
     def bind(self, *arguments: Any, **options: Any) -> Any:
-        try:
+        """Cheroot would turn the system's reason into a message of its own."""
+        with binding(*self.bind_addr):
             return super().bind(*arguments, **options)
-        except OSError as error:
-            raise _cannot_listen(self.bind_addr, error) from error
 
     def process_conn(self, conn: Any) -> None:
         """Cheroot would queue connections without limit, and use up the files that the listener needs."""
@@ -60,22 +59,13 @@ class _Encryption(BuiltinSSLAdapter):
         return wrapped, {"wsgi.url_scheme": "https"}
 
 
-def _cannot_listen(address: Any, error: OSError) -> InputError:
-    host, port = address
-    return InputError(f"Cannot listen on {host} port {port}: {error.strerror}.")
-
-
 @contextmanager
 def serving(app: Flask, host: str, port: int, context: ssl.SSLContext | None = None) -> Iterator[int]:
     """Serve `app` for the length of the block. It yields the port, which the system chooses if given 0."""
-    try:
-        # IPv4 first, as on the node's other ports.
-        *_, (address, *_) = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-    except OSError as error:
-        raise _cannot_listen((host, port), error) from error
-    server = _Server(
-        (str(address), port), app, _THREADS, "shoulder-node", request_queue_size=128, shutdown_timeout=1
-    )
+    with binding(host, port) as (_, address):
+        server = _Server(
+            address[:2], app, _THREADS, "shoulder-node", request_queue_size=128, shutdown_timeout=1
+        )
     server.ssl_adapter = _Encryption(context) if context else None
     server.prepare()
     threading.Thread(target=server.serve, daemon=True).start()

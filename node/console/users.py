@@ -12,7 +12,7 @@ from werkzeug.security import generate_password_hash
 from node.console.roles import Role
 from node.records import audit
 from node.site import Site
-from node.storage import durable
+from node.storage.private import write_whole
 from pipelines.errors import InputError
 
 FORMAT = 1
@@ -98,10 +98,7 @@ def _save(site: Site, session: Session, users: dict[str, User], summary: str, ac
         "users": {name: user.password_hash for name, user in users.items()},
         "roles": {name: sorted(user.roles) for name, user in users.items()},
     }
-    draft = site.folder.scratch()
     try:
-        draft.touch(0o600)
-        draft.write_text(json.dumps(stored, indent=1))
-        durable.move(draft, _file(site))
+        write_whole(_file(site), json.dumps(stored, indent=1))
     except OSError as error:
         raise InputError(f"{_file(site)} cannot be written: {error.strerror}.") from error

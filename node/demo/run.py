@@ -2,16 +2,17 @@
 
 import socket
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydicom import Dataset, dcmread
 from pynetdicom import build_context, evt
+from typer import echo
 
+from node.admin.details import png_of
 from node.admin.search import list_studies
 from node.network.calling import application_entity, associate
 from node.network.contexts import UNCOMPRESSED
@@ -19,46 +20,53 @@ from node.records.tables import IN_PROGRESS, OUTSTANDING, Study
 from node.service.run import running
 from node.settings import Peer, Settings
 from node.site import Site
-from node.work.known_study import Comparison, compare
+from node.text import print_table
+from node.work.known_study import compare
 from pipelines.errors import InputError
-from sr_templates.kinds import SOP_CLASSES
+from sr_templates.kinds import SOP_CLASSES, ResultKind, result_kind
 from training.demo import generate_study
 
 _LOOPBACK = "127.0.0.1"
 _PATIENCE_SECONDS = 900
 
 
-@dataclass(frozen=True)
-class Demonstration:
-    """`results` are the objects as the PACS received them."""
-
-    results: Sequence[Dataset]
-    comparisons: Sequence[Comparison]
-    reasons: Sequence[str]
-
-
-def demonstrate(say: Callable[[str], None]) -> Demonstration:
+def demonstrate(out: Path) -> None:
     results: list[Dataset] = []
     with TemporaryDirectory() as folder:
-        say("Generating a shoulder CT and a radiograph with known values.")
+        echo("Generating a shoulder CT and a radiograph with known values.")
         truth = generate_study(Path(folder, "study"))
-        with node_beside_pacs(Path(folder, "node"), results.append, say, {}) as site:
-            say(f"Sending {len(truth.files)} images by C-STORE.")
+        with node_beside_pacs(Path(folder, "node"), results.append) as site:
+            echo(f"Sending {len(truth.files)} images by C-STORE.")
             send([dcmread(path) for path in truth.files], site)
             [study] = finished(site)
     if not results:
         raise InputError(f"No result came back. {study.reason}")
-    reasons = [finding.reason for finding in study.findings if finding.reason]
-    return Demonstration(results, compare(study.findings, truth), reasons)
+    echo(f"\nThe PACS received {len(results)} results:\n")
+    rows = [
+        (each.Modality, each.SeriesDescription, save(each, out, f"{each.SeriesNumber}-{each.InstanceNumber}"))
+        for each in results
+    ]
+    print_table(("Modality", "Series", "Saved as"), rows)
+    echo()
+    comparisons = compare(study.findings, truth)
+    print_table(("Right shoulder", "Measured", "True"), (each.cells() for each in comparisons))
+    for reason in filter(None, (finding.reason for finding in study.findings)):
+        echo(reason)
+    echo("\nThe study is synthetic: it shows that the node works, not how accurate it is on patients.")
+
+
+def save(result: Dataset, out: Path, name: str) -> Path:
+    """Returns the path to show, which for a key image is that of a PNG copy."""
+    path = out / f"{name}-{result_kind(result)}.dcm"
+    result.save_as(path, enforce_file_format=True)
+    if result_kind(result) != ResultKind.KEY_IMAGE:
+        return path
+    path.with_suffix(".png").write_bytes(png_of(path))
+    return path.with_suffix(".png")
 
 
 @contextmanager
-def node_beside_pacs(
-    data_dir: Path,
-    on_result: Callable[[Dataset], None],
-    say: Callable[[str], None],
-    tables: Mapping[str, Any],
-) -> Iterator[Site]:
+def node_beside_pacs(data_dir: Path, on_result: Callable[[Dataset], None], **tables: Any) -> Iterator[Site]:
     """`on_result` gets what the PACS receives, and `tables` are further settings."""
     with _pacs(on_result) as pacs_port:
         port, pacs = free_port(), {"ae_title": "PACS", "host": _LOOPBACK}
@@ -70,7 +78,7 @@ def node_beside_pacs(
             "limits": {"free_disk_mb": 0},
             **tables,
         }
-        say(f"Starting a PACS on port {pacs_port} and the node on port {port}, both on loopback.")
+        echo(f"Starting a PACS on port {pacs_port} and the node on port {port}, both on loopback.")
         with running(Settings.model_validate(settings)) as site:
             yield site
 

@@ -51,7 +51,7 @@ class Listener(Port):
         self._counts: Counter[str] = Counter()
         self._open: set[socket.socket] = set()
         self._rejected: tuple[int, set[str]] = (0, set())
-        super().__init__(settings.host, settings.port, None)
+        super().__init__(settings.host, settings.port)
 
     @property
     def associations(self) -> int:

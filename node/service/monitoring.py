@@ -2,18 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from typing import Any
+from contextlib import AbstractContextManager
 
+from flask import Flask, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from node.admin.status import faults, status_of
+from node.console.server import serving
 from node.network.listener import Listener
-from node.network.ports import Port
 from node.service.dispatcher import Dispatcher
 from node.site import Site
 
@@ -53,43 +51,22 @@ class _Node(Collector):
             yield GaugeMetricFamily(f"shoulder_{name}", meaning, value=float(value))
 
 
-@contextmanager
-def monitoring(site: Site, listener: Listener, dispatcher: Dispatcher) -> Iterator[None]:
+def monitoring(site: Site, listener: Listener, dispatcher: Dispatcher) -> AbstractContextManager[int]:
     node = _Node(site, listener, dispatcher)
     registry = CollectorRegistry()
     registry.register(node)
     ProcessCollector(registry=registry)
+    app = Flask(__name__, static_folder=None)
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
 
-        def do_GET(self) -> None:
-            path = self.path.partition("?")[0]
-            if path == "/metrics":
-                self._answer(HTTPStatus.OK, CONTENT_TYPE_LATEST, generate_latest(registry))
-            elif path == "/health":
-                faults = node.faults()
-                body = json.dumps({"healthy": not faults, "faults": faults}).encode()
-                self._answer(
-                    HTTPStatus.SERVICE_UNAVAILABLE if faults else HTTPStatus.OK, "application/json", body
-                )
-            else:
-                self.send_error(HTTPStatus.NOT_FOUND)
-
-        def _answer(self, code: HTTPStatus, content_type: str, body: bytes) -> None:
-            self.send_response(code)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
+    @app.get("/health")
+    def health() -> Response:
+        found = node.faults()
+        body = json.dumps({"healthy": not found, "faults": found})
+        return Response(body, 503 if found else 200, mimetype="application/json")
 
     assert site.settings.monitoring
-    port = Port(site.settings.monitoring.host, site.settings.monitoring.port, Handler)
-    port.start()
-    try:
-        yield
-    finally:
-        port.close()
+    return serving(app, site.settings.monitoring.host, site.settings.monitoring.port)
