@@ -48,6 +48,7 @@ GLENOID = Group(
     column="glenoid_{key}",
     uncertainty_column="glenoid_{uncertainty}",
 )
+BONE_LOSS_LIMIT = 0.08
 
 # fmt: off
 # A code for each muscle, because OHIF labels an outline with the names of its numbers and nothing else.
@@ -164,7 +165,7 @@ BONE_LOSS = Measurement(
     "bone_loss", "Anterior glenoid bone loss", PERCENT, 0, GLENOID,
     "The width of the defect in the glenoid's front over the diameter of the circle that best fits its lower "
     "rim, seen en face. It is a share of the width, not of the area. Under 8% counts as none detected.",
-    "BONE_LOSS", "BONE_LOSS_U90", detection_limit=0.08,
+    "BONE_LOSS", "BONE_LOSS_U90", detection_limit=BONE_LOSS_LIMIT,
 )
 # fmt: on
 

@@ -8,11 +8,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import ConvexHull
 
+from pipelines.catalogue.ct import BONE_LOSS_LIMIT
 from pipelines.ct.bone_angles import edge_on_axes
 from pipelines.findings import EnFace, Glenoid, Mask, Points
 
-# Liu et al., arXiv 2511.14083. The rim outweighs this where enough of it is left.
-DIAMETER_PER_HEIGHT, PULL_OF_HEIGHT = 0.7, 1.8
+# The mean of 23 training glenoids. Liu et al. (arXiv 2511.14083) found 0.70. The rim outweighs this where
+# enough of it is left.
+DIAMETER_PER_HEIGHT, PULL_OF_HEIGHT = 0.73, 1.5
 # From the back, round the bottom, to the notch in the front.
 ROUND_DEG = (155.0, 405.0)
 DEFECT_DEG = (305.0, 365.0)
@@ -22,7 +24,7 @@ _POINTS, _ROUNDS = 192, 20
 
 
 def with_outline(glenoid: Glenoid, outline_mm: Points) -> Glenoid:
-    """The centre moves to that of the whole face, for which the hull of outline and circle stands."""
+    """Where bone is lost, the centre moves to where it was before: that of the outline and the circle."""
     axes = edge_on_axes(glenoid.normal, glenoid.rim_mm)[1:]
     outline = _evenly_spaced((outline_mm - glenoid.centre_mm) @ axes.T)
     centre, radius = _fit_circle(outline)
@@ -37,6 +39,8 @@ def with_outline(glenoid: Glenoid, outline_mm: Points) -> Glenoid:
         np.stack([outline[deepest], (on_circle if reach[deepest] < radius else outline)[deepest]]),
     )
     en_face = EnFace(outline_mm, 2 * radius, *(glenoid.centre_mm + each @ axes for each in marks))
+    if 1 - reach[deepest] / radius < 2 * BONE_LOSS_LIMIT:
+        return replace(glenoid, en_face=en_face)
     both = np.vstack([outline, on_circle])
     whole = _centroid(both[ConvexHull(both).vertices])
     return replace(glenoid, centre_mm=glenoid.centre_mm + whole @ axes, en_face=en_face)

@@ -16,8 +16,9 @@ from pipelines.images import Volume
 PIXEL_MM, PIXELS = 0.5, 129
 # Deep enough to lie wholly in the bone, and above where the neck narrows.
 DEPTHS_MM = np.array([1.0, 2.0])
-# The network draws a smooth rim. The bone's own edge lies about this far outside it, give or take.
-OUTSIDE_MM, REACH_MM = 1.0, 1.3
+# The network draws a smooth rim. The bone's own edge lies about this far outside it, give or take. Bone that
+# reaches much further is an osteophyte.
+OUTSIDE_MM, REACH_MM, FURTHEST_MM = 1.0, 1.3, 2.5
 # At least 97% of each real face has bone under it.
 LEAST_BONE = 0.7
 SOFT_HU, LEAST_DENSITY = 40.0, 0.3
@@ -55,6 +56,7 @@ def _edge_px(hu: Points, on_face: Mask) -> Points:
     centre = np.argwhere(bone).mean(axis=0)
     along = np.moveaxis(centre + _RAYS[:, None] * _RADII_PX[:, None], -1, 0)
     inside, values = (ndimage.map_coordinates(each, along, float, 1, "nearest") for each in (bone, hu))
-    offsets_mm = PIXEL_MM * (_RADII_PX - _RADII_PX[0] - 0.5 * inside.sum(axis=1, keepdims=True)) - OUTSIDE_MM
-    fall = (-np.gradient(values, axis=1)).clip(min=FLAT_HU) ** 3 * np.exp(-((offsets_mm / REACH_MM) ** 2))
+    offsets_mm = PIXEL_MM * (_RADII_PX - _RADII_PX[0] - 0.5 * inside.sum(axis=1, keepdims=True))
+    likely = np.exp(-(((offsets_mm - OUTSIDE_MM) / REACH_MM) ** 2)) * (offsets_mm < FURTHEST_MM)
+    fall = (-np.gradient(values, axis=1)).clip(min=FLAT_HU) ** 3 * likely
     return (centre + _RAYS * (fall @ _RADII_PX / fall.sum(axis=1))[:, None])[:, ::-1]

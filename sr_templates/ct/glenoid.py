@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pipelines.catalogue.ct import (
     BONE_LOSS,
+    BONE_LOSS_LIMIT,
     CSA_ON_CT,
     GLENOID_HEIGHT,
     GLENOID_INCLINATION,
@@ -16,7 +17,7 @@ from sr_templates.statements import Rank, Statement
 
 # About two standard deviations round our healthy shoulders' means. They order a summary, and are not shown.
 _USUAL = {
-    BONE_LOSS: (0, BONE_LOSS.detection_limit or 0),
+    BONE_LOSS: (0, BONE_LOSS_LIMIT),
     GLENOID_VERSION: (-10, 10),
     GLENOID_INCLINATION: (-4, 21),
     HUMERAL_SUBLUXATION: (0.35, 0.62),

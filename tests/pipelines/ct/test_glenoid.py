@@ -119,6 +119,7 @@ def test_a_retroverted_biconcave_glenoid_with_osteophytes_reads_its_known_change
     assert after[GLENOID_VERSION].number - before[GLENOID_VERSION] == pytest.approx(true_change, abs=2)
     assert after[HUMERAL_SUBLUXATION].number > before[HUMERAL_SUBLUXATION] + 0.15
     assert after[BONE_LOSS].text == "none detected"
+    assert after[GLENOID_WIDTH].number == pytest.approx(before[GLENOID_WIDTH], abs=3)
 
 
 @pytest.mark.parametrize(

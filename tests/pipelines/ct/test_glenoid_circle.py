@@ -25,7 +25,7 @@ def pear(loss=0.0, down_deg=0.0):
 def test_bone_loss_is_the_defect_s_width_over_the_diameter_and_the_centre_stays(loss, down_deg):
     glenoid = pear(loss, down_deg)
     assert bone_numbers(glenoid)[BONE_LOSS] == pytest.approx(loss, abs=0.03)
-    assert glenoid.centre_mm[1] == pytest.approx(0, abs=0.6)
+    assert glenoid.centre_mm[1] == pytest.approx(0, abs=0.5)
 
 
 def test_the_width_is_what_is_left():
