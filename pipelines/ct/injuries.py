@@ -120,7 +120,9 @@ def _dislocation(anatomy: Anatomy, head: Head) -> Injury | None:
     axes, face_mm = edge_on_axes(rim_normal(rim_mm), rim_mm), rim_mm.mean(axis=0)
     # Where the scan ends within the socket, the head's centre seems to lie away from that end.
     is_seen = (anatomy.sample(anatomy.hu, face_mm + np.outer([4, 8, 12], axes[0])) > AIR_HU).all()
-    offset = axes[1:] @ (head.centre_mm - face_mm) / SOCKET_MM
+    # A worn glenoid is turned, and the head may follow its axis or stay on the scapula's.
+    offsets = np.array([axes[1:], np.eye(3)[1:]]) @ (head.centre_mm - face_mm) / SOCKET_MM
+    offset = offsets[np.linalg.norm(offsets, axis=1).argmin()]
     if not is_seen or np.linalg.norm(offset) < 1:
         return None
     axis = np.abs(offset).argmax()

@@ -23,11 +23,11 @@ FACE_MM = np.array([20, 9.5, -4])
 NECK = (np.linalg.norm(POINTS_MM[..., 1:] - FACE_MM[1:], axis=-1) < 14) & (POINTS_MM[..., 0] < 18)
 
 
-def drawn_injuries(shift_mm=(0, 0, 0), unscanned=False, **broken):
-    head = ball(POINTS_MM, HEAD_MM + shift_mm, 22) & ~NECK
+def drawn_injuries(shift_mm=(0, 0, 0), unscanned=False, neck=NECK, **broken):
+    head = ball(POINTS_MM, HEAD_MM + shift_mm, 22) & ~neck
     drawn = anatomy(
-        np.select([unscanned, head | NECK], [np.nan, 300], 40),
-        scapula=NECK,
+        np.select([unscanned, head | neck], [np.nan, 300], 40),
+        scapula=neck,
         humerus=head,
         subscapularis=ball(POINTS_MM, [0, 36, -10], 10),
     )
@@ -50,6 +50,12 @@ def test_a_head_out_of_the_socket_is_dislocated(shift_mm, words):
 @pytest.mark.parametrize("shift_mm", [(0, 0, 0), (-2, -12, 0), (0, 0, 12)])
 def test_a_subluxed_head_is_not(shift_mm):
     assert not drawn_injuries(shift_mm)
+
+
+@pytest.mark.parametrize("shift_mm", [(0, 3, 0), (-5, -18, 0)])
+def test_a_head_on_a_glenoid_that_is_worn_backwards_is_not(shift_mm):
+    worn = NECK & (POINTS_MM[..., 0] < 10 + 0.7 * (POINTS_MM[..., 1] - FACE_MM[1]))
+    assert not drawn_injuries(shift_mm, neck=worn)
 
 
 def test_a_head_that_the_scan_cuts_is_not():
