@@ -86,20 +86,16 @@ def _checked(findings: Iterable[Finding]) -> str:
     return "Corrected and verified" if is_corrected(findings) else "Measured automatically and verified"
 
 
-def side_is_assumed(finding: Measured | Declined) -> bool:
-    return finding.side is not None and finding.side_assumed
-
-
 def known_side(finding: Finding) -> str | None:
     """The side, if it is sure enough to be written as a code."""
-    return None if side_is_assumed(finding) else finding.side
+    return None if finding.side_assumed else finding.side
 
 
 def shoulder_name(finding: Measured | Declined) -> str:
     if finding.side is None:
         return "Shoulder"
     name = f"{SIDES[finding.side].capitalize()} shoulder"
-    return f"{name} (side assumed)" if side_is_assumed(finding) else name
+    return f"{name} (side assumed)" if finding.side_assumed else name
 
 
 def cautions(finding: Finding, part: Concern = "shoulder") -> tuple[Caution, ...]:

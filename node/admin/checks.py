@@ -58,10 +58,10 @@ def check_connections(settings: Settings) -> Iterator[Check]:
 
 
 def check_destination(settings: Settings, name: str, trouble: Trouble | None = None) -> Check:
-    """A test sends no result, so it takes `trouble` to know that a destination objects to them."""
+    """The test sends no result, so only the `trouble` with real ones shows that they are refused."""
     destination = settings.named_destinations[name]
     check = _check(f"Destination {name}", partial(_destination, settings.listener.ae_title, destination))
-    if check.passed and trouble and trouble.objects:
+    if check.passed and trouble and trouble.is_reachable:
         lacks = f"{destination.address} answers, but has not taken {counted(trouble.results, 'result')}."
         return Check(check.subject, False, f"{lacks} {trouble.fault} {trouble.next_step}")
     return check

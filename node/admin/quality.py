@@ -89,7 +89,7 @@ class Quality:
             agreement, number = self.agreements[row], row.unit.scale * value.number
             if proposal is None:
                 agreement.added += 1
-            # Moving one landmark has every number computed again, which may stir their hidden digits.
+            # Moving one landmark has every number computed again, which may change digits not shown.
             elif (
                 value.muscle not in moved and abs(row.unit.scale * proposal - number) < 10**-row.decimals / 2
             ):
@@ -132,7 +132,7 @@ def quality_of(site: Site, months: int | None, scanner: str | None = None) -> Qu
 
 
 def _judges_numbers(review: StoredReview) -> bool:
-    """A study's declined and further views are signed with its best one, which says nothing about them."""
+    """A verdict on a study also signs its declined and unused views, whose numbers nobody has judged."""
     before, after = review.automatic, review.reviewed
     if review.verdict == "corrected":
         return after.status != "declined"

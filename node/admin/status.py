@@ -36,12 +36,12 @@ _TURNED_AWAY_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Trouble:
-    """Why results do not reach a destination. If it `objects`, it answers and does not take them."""
+    """Why results do not reach a destination. `is_reachable` means that it answers, but takes none."""
 
     results: int
     fault: str
     next_step: str
-    objects: bool = False
+    is_reachable: bool = False
 
 
 @dataclass(frozen=True)
@@ -227,11 +227,13 @@ def _trouble(undelivered: Sequence[Any]) -> Trouble | None:
             if is_ours
             else "Look in the destination's own log for the cause. Fix it there and resend, or leave that "
             "kind of result out of the destination's kinds and restart the node.",
-            objects=True,
+            is_reachable=True,
         )
     if faulty:
         next_step = "The node keeps trying, so they go out once that is fixed."
-        return Trouble(lacking, faulty[0].reason, next_step, objects=faulty[0].fault != Fault.UNREACHABLE)
+        return Trouble(
+            lacking, faulty[0].reason, next_step, is_reachable=faulty[0].fault != Fault.UNREACHABLE
+        )
     if late := sum(_age(each.delivered_at) > _OVERDUE_SECONDS for each in unconfirmed):
         return Trouble(
             late,

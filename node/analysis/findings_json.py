@@ -20,11 +20,12 @@ def entry_of(finding: Finding) -> StoredFinding:
         "source": finding.source,
         "side": finding.side,
         "status": finding.status,
+        "view": finding.view,
     }
     if reason := finding.reason:
         entry |= {"reason": str(reason), "reason_code": reason.code}
     if isinstance(finding, Declined):
-        entry |= {"view": finding.view, "shows_shoulder": finding.shows_shoulder}
+        entry["shows_shoulder"] = finding.shows_shoulder
     else:
         entry |= {
             "summary": summary_of(finding),
@@ -71,11 +72,7 @@ def _glenoid(glenoid: Glenoid, frame: Frame) -> Entry:
 
 def _angles(finding: AngleFinding) -> Entry:
     has_scale = finding.column_mm is not None
-    return {
-        "view": "ap",
-        "landmarks_px": finding.landmarks_px,
-        **({"acromiohumeral": {}} if has_scale else {}),
-    }
+    return {"landmarks_px": finding.landmarks_px, **({"acromiohumeral": {}} if has_scale else {})}
 
 
 def _review(review: Review) -> Entry:

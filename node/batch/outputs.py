@@ -40,7 +40,7 @@ def dictionary_of(table: Path) -> Path:
     return table.with_name(f"{table.stem}-dictionary.csv")
 
 
-def holds(path: Path, settings: Mapping[str, Any]) -> bool:
+def has_values(path: Path, settings: Mapping[str, Any]) -> bool:
     """Whether the JSON file has these values."""
     with suppress(OSError, ValueError, AttributeError):
         return settings.items() <= json.loads(path.read_bytes()).items()
@@ -55,7 +55,7 @@ def clear(folder: Path, run: Mapping[str, Any], inputs: Sequence[str], replace: 
     earlier = [path for path in present if path in tables or _OUTPUT_NAME.fullmatch(path.name)]
     if {path.resolve() for path in earlier} & {Path(file).resolve() for file in inputs}:
         raise InputError(f"{folder}: The results in this folder are among the inputs. Name another folder.")
-    is_same_run = holds(folder / FINDINGS, run)
+    is_same_run = has_values(folder / FINDINGS, run)
     if not is_same_run and any((folder / REVIEWS).glob("*")):
         raise InputError(f"{folder}: The folder holds the reviews of another run. Name another folder.")
     if earlier and not replace and not is_same_run:

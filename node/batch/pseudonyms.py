@@ -26,7 +26,7 @@ class Pseudonyms:
 
     @classmethod
     def read(cls, path: Path, out: Path) -> "Pseudonyms":
-        """What an editor adds round a key does not change it."""
+        """A byte order mark or a line's end, which an editor may add, is no part of the key."""
         if path.resolve().is_relative_to(out.resolve()):
             raise InputError(f"{path}: Keep the key outside the output folder, which you may pass on.")
         key = path.read_bytes().removeprefix(b"\xef\xbb\xbf").strip()

@@ -67,7 +67,7 @@ def choose(
     ],
     config: Config = DEFAULT_CONFIG,
 ) -> None:
-    """Settle a conflict between studies that have the same images. The other's results are withdrawn."""
+    """Resolve a conflict between studies that have the same images. The other's results are withdrawn."""
     from node.admin import actions
 
     actions.choose(open_site(config), studies, actor())

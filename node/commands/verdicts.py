@@ -15,7 +15,7 @@ from node.review.proposal import Proposal
 from node.site import MEGABYTE, Site
 from node.work.asking import asking
 from pipelines.errors import InputError
-from pipelines.findings import Declined, Finding
+from pipelines.findings import Declined
 
 _LARGEST_FILE_MB = 4
 _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
@@ -123,7 +123,7 @@ def _proposal_for(entry: dict[str, Any], proposals: Sequence[Proposal]) -> Propo
     if entry["kind"] == "ct" and not any(each.marks.side in (entry["side"], None) for each in found):
         raise InputError(f"The study's CT has no finding of side {entry['side']}.")
     preferences: list[Callable[[Proposal], bool]] = [
-        lambda each: _has_numbers(each) or not _is_another_view(each.finding),
+        lambda each: _has_numbers(each) or each.finding.view in ("ap", None),
         lambda each: each.marks.side == entry["side"],
         _has_numbers,
         lambda each: each.finding.status == "measured",
@@ -134,7 +134,3 @@ def _proposal_for(entry: dict[str, Any], proposals: Sequence[Proposal]) -> Propo
         sources = ", ".join(dict.fromkeys(each.finding.source for each in found))
         raise InputError(f"Several findings could be meant. Give one of these as source: {sources}.")
     return found[0]
-
-
-def _is_another_view(finding: Finding) -> bool:
-    return isinstance(finding, Declined) and finding.view not in ("ap", None)

@@ -40,7 +40,7 @@ def protect(app: Flask, *, encrypted: bool = False) -> None:
 
     @app.before_request
     def admit_own_pages() -> None:
-        # Any other name is a proxy that passes on clear text, or a web page's own name pointed at loopback.
+        # Any other name is a proxy that forwards without encryption, or another site's DNS rebinding.
         if not encrypted and not is_loopback(urlsplit(request.host_url).hostname or ""):
             abort(400, "Without a certificate, the console answers only as localhost.")
         if _changes_something() and not _from_own_page():

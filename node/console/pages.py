@@ -164,7 +164,7 @@ def choose(number: int) -> Response:
     if not right:
         return _done("Tick the study whose patient is right.", url_for(".study", number=number), "bad")
     actions.choose(g.site, right, g.login.actor)
-    return _done("The conflict is settled.", url_for(".study", number=right[0]))
+    return _done("The conflict is resolved.", url_for(".study", number=right[0]))
 
 
 @pages.post("/retry")

@@ -5,7 +5,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from cheroot import wsgi
@@ -49,7 +49,7 @@ class _Server(wsgi.Server):
 
 
 class _Encryption(BuiltinSSLAdapter):
-    """Cheroot shakes hands while it accepts, where one silent caller would hold up everybody."""
+    """Leaves the TLS handshake to the connection's own thread, so that a silent caller holds up no other."""
 
     def __init__(self, context: ssl.SSLContext) -> None:
         self.context = context
@@ -75,17 +75,14 @@ def serving(app: Flask, host: str, port: int, context: ssl.SSLContext | None = N
         server.stop()
 
 
-@contextmanager
 def console(
     site: Site, held_up: Callable[[], str | None] = lambda: None, ask: Ask | None = None
-) -> Iterator[None]:
+) -> AbstractContextManager[int]:
     """`held_up` says what, if anything, keeps the node from measuring. `ask` reaches its worker."""
     settings = site.settings.console
     assert settings
-    with serving(
-        create_app(site, settings, held_up, ask), settings.host, settings.port, _tls_context(settings)
-    ):
-        yield
+    app = create_app(site, settings, held_up, ask)
+    return serving(app, settings.host, settings.port, _tls_context(settings))
 
 
 def _tls_context(settings: Console) -> ssl.SSLContext | None:

@@ -150,7 +150,7 @@ class Listener(Port):
                 )
 
     def _was_cut_short(self, assoc: Association, receiver: Receiver) -> bool:
-        """A sender that fell silent between images has been waited for already."""
+        """Not if the sender fell silent between images: the idle limit has then given it time for more."""
         fell_silent = time.monotonic() - receiver.last_request_at > 0.9 * self._settings.idle_seconds
         return not assoc.is_released and (assoc.dimse.message is not None or not fell_silent)
 

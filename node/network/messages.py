@@ -4,7 +4,6 @@ import queue
 import struct
 import time
 from contextlib import suppress
-from io import BytesIO
 from typing import Any
 
 from pynetdicom import Association
@@ -34,7 +33,7 @@ class Messages(DIMSEServiceProvider):
         if block:
             return self._answer()
         if self.assoc.is_requestor:
-            # On a busy machine it could take an answer from under the thread that waits for it.
+            # It must take nothing: the message would be the answer that another thread is waiting for.
             return None, None
         try:
             return self.msg_queue.get(timeout=WAIT_SECONDS)
@@ -74,7 +73,7 @@ class Messages(DIMSEServiceProvider):
     def _receive(self, context_id: int, fragment: bytes) -> None:
         message = self.message = self.message or DIMSEMessage()
         if not isinstance(instance := message.data_set, IncomingInstance):
-            if message.encoded_command_set.tell() + _position(message.data_set) > _MESSAGE_BYTES:
+            if message.encoded_command_set.tell() + (instance.tell() if instance else 0) > _MESSAGE_BYTES:
                 raise ValueError("The message is too long.")
             super().receive_primitive(_primitive(context_id, fragment))
             if self.message is not None and isinstance(message, C_STORE_RQ):
@@ -137,10 +136,6 @@ def _primitive(context_id: int, fragment: bytes) -> P_DATA:
     primitive = P_DATA()
     primitive.presentation_data_value_list.append((context_id, fragment))
     return primitive
-
-
-def _position(stream: BytesIO | None) -> int:
-    return stream.tell() if stream else 0
 
 
 def messages_of(assoc: Association) -> Messages:

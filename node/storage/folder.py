@@ -121,7 +121,7 @@ class DataFolder:
     def locked(self) -> Iterator[None]:
         """Be the one node on this folder. The system lets go however the process ends."""
         with self._lock.open("rb") as file:
-            # `is_served` holds the lock for an instant.
+            # Try a few times, because a command's `is_served` takes the lock for an instant.
             for _ in range(20):
                 if _try_lock(file.fileno(), fcntl.LOCK_EX):
                     yield

@@ -2,14 +2,15 @@
 
 import numpy as np
 from scipy.spatial.transform import Rotation
+from torch import Tensor
 
-from pipelines.ct.keypoints import find_keypoints
-from pipelines.ct.sampling import Scan
+from pipelines.ct.channels import windows
+from pipelines.ct.sampling import Grid, Scan
 from pipelines.findings import Frame, Points, Side
 from pipelines.networks.store import Model
 
 ROUNDS = 6
-SETTLED_MM, SETTLED_DEG = 0.4, 0.7
+CONVERGED_MM, CONVERGED_DEG = 0.4, 0.7
 NOTCH_REACH_MM = 20.0
 
 
@@ -32,15 +33,25 @@ def align(scan: Scan, frame: Frame, aligner: Model) -> Frame | None:
     for _ in range(ROUNDS):
         previous, frame = frame, _align_once(scan, frame, aligner)
         along_mm, degrees = frame_difference(previous, frame)
-        if along_mm < SETTLED_MM and degrees < SETTLED_DEG:
+        if along_mm < CONVERGED_MM and degrees < CONVERGED_DEG:
             return frame
     return None
 
 
 def _align_once(scan: Scan, frame: Frame, aligner: Model) -> Frame:
-    found_mm, variance = find_keypoints(scan, frame, aligner)
+    grid = Grid.of(aligner.settings["grid"])
+    logits = aligner(windows(scan.on_grid(grid, frame)[None]))[0]
+    found_mm, variance = (each.cpu().double().numpy() for each in heat_moments(logits, grid.coarser(2)))
     anchors_mm = np.array(aligner.settings["anchors_mm"])
     return fit_frame(frame.to_patient(found_mm), anchors_mm, variance**-2, frame.side)
+
+
+def heat_moments(logits: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
+    """The mean position of each heatmap, and its variance."""
+    points = grid.points().reshape(-1, 3).to(logits.device)
+    heat = logits.flatten(-3).softmax(dim=-1)
+    mean = heat @ points
+    return mean, heat @ points.square().sum(dim=1) - mean.square().sum(dim=-1)
 
 
 def frame_difference(first: Frame, second: Frame) -> tuple[float, float]:

@@ -26,7 +26,7 @@ STREAK_HU = -220.0
 BRIGHT_STREAK_HU, BRIGHT_SHARE, STREAK_SHIFT_HU = 60.0, 0.03, 15.0
 EDGE_MM = 1.5
 CONTRAST_BLUR_MM = 1.0
-SPOILT_SHARE = 0.02
+LARGEST_STREAK_SHARE = 0.02
 LARGEST_VESSEL_SHARE = 0.04
 LARGEST_DENSE_SHARE = 0.35
 
@@ -76,13 +76,13 @@ def _places_mm(finding: CuffFinding, mask: Mask) -> Points:
     return finding.section.to_patient(np.column_stack(np.divmod(np.flatnonzero(mask), mask.shape[1])[::-1]))
 
 
-def spoiler(finding: CuffFinding, outline: Mask, artefacts: Artefacts) -> Reason | None:
-    """What makes an outline itself untrustworthy, if anything does."""
+def artefact_within(finding: CuffFinding, outline: Mask, artefacts: Artefacts) -> Reason | None:
+    """Why the outline itself cannot be trusted: metal, streaks or contrast within it. Or else None."""
     hu = finding.section.hu[outline]
     is_metal = hu.max() > METAL_HU and not artefacts.arthrogram
     if is_metal or artefacts.near_metal(_places_mm(finding, outline), TOUCHING_MM).any():
         return Reason("metal", "Metal or dense contrast reaches the muscle.")
-    if (hu < STREAK_HU).mean() > SPOILT_SHARE:
+    if (hu < STREAK_HU).mean() > LARGEST_STREAK_SHARE:
         return Reason("streaks", "Streak artefacts or gas cross the muscle.")
     in_vessels = artefacts.vessels[outline] & (hu > VESSEL_HU) & (not artefacts.arthrogram)
     if in_vessels.mean() > LARGEST_VESSEL_SHARE:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipelines.catalogue.ct import DEGENERATION, FAT_FRACTION, RATIOS
-from pipelines.ct.artefacts import Artefacts, near_edge, spoiler, streaked
+from pipelines.ct.artefacts import Artefacts, artefact_within, near_edge, streaked
 from pipelines.ct.fat_fraction import hidden_fat_share
 from pipelines.ct.margins import MuscleLimits, estimate_margins
 from pipelines.ct.muscle_values import (
@@ -18,7 +18,7 @@ from pipelines.ct.muscle_values import (
     withhold,
 )
 from pipelines.ct.noise import smoothed
-from pipelines.ct.outlines import Probabilities, premorbid_outlines, read_sections
+from pipelines.ct.outlines import premorbid_outlines, read_sections
 from pipelines.ct.polygons import trace
 from pipelines.ct.section import PIXEL_MM, cut_section
 from pipelines.findings import Arm, CuffFinding, Mask, Muscle, Outline, Reason, Tissues, Value, absent
@@ -63,7 +63,7 @@ def measure_cuff(finding: CuffFinding, volume: Volume, outliner: Model, artefact
     """Adds the outlines and their values to a finding that has its section."""
     beside = [moved_to(finding, volume, offset, artefacts) for offset in (-NEIGHBOUR_MM, NEIGHBOUR_MM)]
     each = read_sections([one.section.hu for one in (finding, *beside)], outliner)
-    mean = Probabilities(np.mean([one.values for one in each], axis=0))
+    mean = each.mean(axis=0)
     best, *others = (
         Outlining(one, premorbid_outlines(one.section.hu, probabilities, finding.thresholds, least))
         for one, probabilities, least in [
@@ -78,7 +78,7 @@ def measure_cuff(finding: CuffFinding, volume: Volume, outliner: Model, artefact
     outlines, values = {}, []
     for muscle in Muscle:
         fault = _outline_fault(muscle, best, others, edge, limits)
-        if reason := fault or spoiler(finding, best.outlines[muscle], artefacts):
+        if reason := fault or artefact_within(finding, best.outlines[muscle], artefacts):
             values += absent(ON_SECTION, reason, muscle)
             continue
         tissues = best.tissues(muscle)

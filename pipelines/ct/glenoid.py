@@ -20,7 +20,7 @@ from pipelines.ct.posture import Head
 from pipelines.ct.sampling import Scan, corners
 from pipelines.findings import Arm, Glenoid, Points, Reason, Value, absent
 from pipelines.images import Volume
-from pipelines.networks.store import LIMITS, Model, Settings
+from pipelines.networks.store import LIMITS, Settings
 
 # The scapular axis and plane need the floor of the fossa and the body below the glenoid.
 SCAPULA_MM = np.array([[-50.0, 5, 0], [-25, 8, -40]])
@@ -60,7 +60,7 @@ def measure_glenoid(
     artefacts: Artefacts,
     models: CtModels,
 ) -> tuple[Glenoid | None, list[Value]]:
-    limits = limits_of(models.glenoid)
+    limits = {**DEFAULT_LIMITS, **models.glenoid.settings.get(LIMITS, {})}
     if not _in_scan(anatomy, SCAPULA_MM):
         return None, absent(ON_BONES, SHORT_SCAPULA)
     face = find_face(volume, anatomy, models.glenoid)
@@ -79,10 +79,6 @@ def measure_glenoid(
     if artefacts.arthrogram:
         values = withhold(values, [BONE_LOSS], CONTRAST)
     return replace(glenoid, views=(*cut_views(volume, coarse, anatomy.frame, glenoid), view)), values
-
-
-def limits_of(model: Model) -> Settings:
-    return {**DEFAULT_LIMITS, **model.settings.get(LIMITS, {})}
 
 
 def _in_scan(anatomy: Anatomy, points_mm: Points) -> bool:

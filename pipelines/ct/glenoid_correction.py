@@ -25,7 +25,7 @@ FROM_RIM = Caution(
     "The reader set four points on the glenoid's rim, and its angles are those of the plane through them.",
     "glenoid",
 )
-# No mark mends these.
+# Values that are withheld for these reasons stay withheld, whatever the reader marks.
 _LASTING = ("partly_scanned", "not_validated", "dense_material", *INJURY_CODES)
 # Far wider than any joint. They catch points that are swapped or astray.
 _ACROSS_RIM_MM, _HEAD_RADIUS_MM, _STEEPEST_DEG = (10, 70), (12, 40), 60

@@ -19,7 +19,7 @@ from pipelines.networks.store import Model
 
 ROUNDS = 4
 # Well within the misplacements that the network is trained on.
-SETTLED_MM, SETTLED_DEG = 3.0, 6.0
+CONVERGED_MM, CONVERGED_DEG = 3.0, 6.0
 _FEWEST_RAYS = 100
 _TOWARDS_RIM = np.array([[0, 1], [0, -1], [1, 0], [-1, 0]])
 
@@ -43,8 +43,8 @@ class Face:
     blur_mm: float
 
     def normal_about(self, centre_mm: Points) -> Points:
-        """Of a face that went on with the same curve, forwards or backwards, until it had this centre. What
-        is left of a hollow face is turned towards its defect."""
+        """The normal at another centre, along the face's curve from back to front. The face is concave, so
+        the plane of a part that is left after bone loss would be turned towards the defect."""
         axes = edge_on_axes(self.normal, self.rim_mm)
         out, front, up = axes @ (self.surface_mm - self.centre_mm).T
         terms = np.column_stack([front**2 / 2, up**2, front * up, front, up, np.ones(len(out))])
@@ -87,7 +87,7 @@ def find_face(volume: Volume, anatomy: Anatomy, model: Model) -> Face | None:
             return None
         previous, frame = frame, face_frame(scapula, face.rim_mm)
         moved_mm = np.linalg.norm(frame.notch_mm - previous.notch_mm)
-        if moved_mm < SETTLED_MM and frame_difference(previous, frame)[1] < SETTLED_DEG:
+        if moved_mm < CONVERGED_MM and frame_difference(previous, frame)[1] < CONVERGED_DEG:
             return face
     return None
 

@@ -1,4 +1,4 @@
-"""What a reader can settle in place of the networks, before a shoulder is measured again."""
+"""What a reader can decide in place of the networks, before a shoulder is measured again."""
 
 from dataclasses import dataclass, replace
 

@@ -75,7 +75,7 @@ def check_gaps(volume: Volume, frame: Frame) -> None:
 
 
 def check_scapula(anatomy: Anatomy, head: Head | None, age_years: float | None) -> None:
-    """A frame can settle on something else, so the segmenter must find a neck of bone in it too."""
+    """The aligner can converge on another bone, so the segmenter must find the scapular neck there too."""
     points = _NECK.points().numpy()
     neck = anatomy.sample(anatomy.shares["scapula"], points) > 0.5
     if (

@@ -1,7 +1,6 @@
 """The four premorbid outlines on a section."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -24,28 +23,17 @@ RIM_MM = 1.3
 Image = NDArray[np.float32]
 
 
-@dataclass(frozen=True, eq=False)
-class Probabilities:
-    """The outliner's probabilities for one section, indexed [class, row, column] on the outliner's grid."""
-
-    values: Image
-
-    def region(self, index: int, shape: tuple[int, ...], least: float | None = None) -> Mask:
-        """Where a class is the likeliest, or else where it reaches `least`, on a grid of `shape`."""
-        bar = least or np.delete(self.values, index, axis=0).max(axis=0)
-        return cv2.resize(self.values[index] - bar, shape[::-1], interpolation=cv2.INTER_LINEAR) > 0
-
-
 def outliner_input(hu: Tensor, pixel_mm: float) -> Tensor:
     return with_positions(windows(hu), section_points(pixel_mm)[..., 1:])
 
 
-def read_sections(sections: Sequence[Image], outliner: Model) -> list[Probabilities]:
+def read_sections(sections: Sequence[Image], outliner: Model) -> Image:
+    """The outliner's probabilities on its own grid, indexed [section, class, row, column]."""
     pixel_mm = outliner.settings["pixel_mm"]
     scale = PIXEL_MM / pixel_mm
     hu = np.stack([cv2.resize(hu, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for hu in sections])
     logits = outliner(outliner_input(torch.from_numpy(hu), pixel_mm))
-    return [Probabilities(values) for values in logits.softmax(dim=1).cpu().numpy()]
+    return logits.softmax(dim=1).cpu().numpy()
 
 
 def grown(mask: Mask, distance_mm: float) -> Mask:
@@ -56,17 +44,23 @@ def grown(mask: Mask, distance_mm: float) -> Mask:
 
 
 def premorbid_outlines(
-    hu: Image, probabilities: Probabilities, thresholds: Thresholds, least: float | None = None
+    hu: Image, probabilities: Image, thresholds: Thresholds, least: float | None = None
 ) -> dict[Muscle, Mask]:
     """Each muscle's largest piece, kept clear of normal bone and of the blurred edges of its neighbours."""
     dense = hu > thresholds.bone_above_hu
-    bone = dense & grown(probabilities.region(BONE, hu.shape), BONE_REACH_MM)
+    bone = dense & grown(_region(probabilities, BONE, hu.shape), BONE_REACH_MM)
     allowed = ~bone & (dense | ~grown(bone, BONE_EDGE_MM))
     solid = hu >= thresholds.fat_below_hu
     return {
-        muscle: largest_island(_without_rim(probabilities.region(index, hu.shape, least) & allowed, solid))
+        muscle: largest_island(_without_rim(_region(probabilities, index, hu.shape, least) & allowed, solid))
         for index, muscle in enumerate(Muscle, 1)
     }
+
+
+def _region(probabilities: Image, index: int, shape: tuple[int, ...], least: float | None = None) -> Mask:
+    """Where a class is the likeliest, or else where it reaches `least`, on a grid of `shape`."""
+    bar = least or np.delete(probabilities, index, axis=0).max(axis=0)
+    return cv2.resize(probabilities[index] - bar, shape[::-1], interpolation=cv2.INTER_LINEAR) > 0
 
 
 def _without_rim(outline: Mask, solid: Mask) -> Mask:

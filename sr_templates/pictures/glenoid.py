@@ -75,11 +75,8 @@ def _draw_glenoid(page: Canvas, finding: CuffFinding) -> None:
             for value in map(finding.value, rows):
                 if value.number is not None:
                     _mark(panel, glenoid, value)
-                    words, colour = (
-                        sentence(bone_phrase(value))[:-1],
-                        _COLOURS.get(value.measurement, palette.ANGLE),
-                    )
-                    page.paragraph(words, 25, colour, True, left, _PANEL[0])
+                    colour = _COLOURS.get(value.measurement, palette.ANGLE)
+                    page.paragraph(sentence(bone_phrase(value))[:-1], 25, colour, True, left, _PANEL[0])
             for what, reason in wording.absences(map(finding.value, rows)):
                 page.paragraph(
                     sentence(f"{what} not measured: {wording.phrase(reason)}"),

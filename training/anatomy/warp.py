@@ -59,8 +59,8 @@ def _spread(points_mm: Points) -> Points:
 
 def _basis(points_mm: Points, centres_mm: Points) -> Points:
     squares = cdist(points_mm, centres_mm, "sqeuclidean")
-    broad, fine = _WIDTHS_MM
-    return np.c_[np.exp(squares[:, ::4] / (-2 * broad**2)), 0.4 * np.exp(squares / (-2 * fine**2))]
+    wide, fine = _WIDTHS_MM
+    return np.c_[np.exp(squares[:, ::4] / (-2 * wide**2)), 0.4 * np.exp(squares / (-2 * fine**2))]
 
 
 def _solve(basis: Points, moves_mm: Points, stiffness: float) -> Points:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pipelines.ct.keypoints import heat_moments
+from pipelines.ct.alignment import heat_moments
 from pipelines.ct.sampling import Grid
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from node.batch.outputs import dictionary_of, holds, writing_to
+from node.batch.outputs import dictionary_of, has_values, writing_to
 from node.storage.private import write_whole
 from pipelines.errors import InputError
 
@@ -58,7 +58,7 @@ def open_store(folder: Path, settings: Mapping[str, Any]) -> Iterator[Store]:
     settings = {"format": FORMAT, **settings}
     with writing_to(folder):
         names = (MANIFEST, TABLE, dictionary_of(Path(TABLE)).name, SUMMARY, GALLERY)
-        if any((folder / name).exists() for name in names) and not holds(folder / MANIFEST, settings):
+        if any((folder / name).exists() for name in names) and not has_values(folder / MANIFEST, settings):
             raise InputError(
                 f"{folder}: The folder holds a cohort of another folder, release, model, threshold or key."
                 " Name another with --out."

@@ -1,4 +1,4 @@
-"""What the console shows when the PACS corrects a patient, and how a conflict is settled there."""
+"""What the console shows when the PACS corrects a patient, and how a conflict is resolved there."""
 
 import re
 
@@ -6,7 +6,7 @@ from tests.node.console.desk import Visitor, invoke
 from tests.node.harness import SET, small_dx
 
 
-def test_a_correction_is_shown_and_a_conflict_is_settled(desk, pacs):
+def test_a_correction_is_shown_and_a_conflict_is_resolved(desk, pacs):
     [image] = small_dx()
     ada = Visitor(desk)
 
@@ -42,7 +42,7 @@ def test_a_correction_is_shown_and_a_conflict_is_settled(desk, pacs):
         assert ada.submit("/studies/1/choose", right=[2, 99]).status_code == 409
         assert states() == ["conflict", "conflict"]
 
-        assert "The conflict is settled." in ada.submit("/studies/1/choose", right=2).text
+        assert "The conflict is resolved." in ada.submit("/studies/1/choose", right=2).text
         assert states() == ["withdrawn", "measured"]
         assert ada.submit("/studies/1/choose", right=1).status_code == 409
     assert [(each.study_id, each.actor) for each in desk.events("chosen")] == [(2, "console ada")]

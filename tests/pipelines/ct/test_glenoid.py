@@ -202,7 +202,7 @@ def test_a_face_that_is_drawn_where_the_ct_values_show_no_bone_is_withheld(joint
 
 
 def test_a_face_that_does_not_stay_put_is_withheld(joint, monkeypatch):
-    monkeypatch.setattr(glenoid_face, "SETTLED_MM", 0)
+    monkeypatch.setattr(glenoid_face, "CONVERGED_MM", 0)
     assert joint.withheld() == everything("unsure_landmarks")
 
 

@@ -3,7 +3,7 @@ import pytest
 from skimage.draw import polygon2mask
 
 from pipelines.ct.composition import classify_tissues, tissue_ratios
-from pipelines.ct.outlines import BONE, Probabilities, premorbid_outlines
+from pipelines.ct.outlines import BONE, premorbid_outlines
 from pipelines.ct.polygons import trace
 from pipelines.findings import Muscle, Thresholds
 from tests.pipelines.ct.drawn import section
@@ -13,7 +13,7 @@ RADIUS_PX = np.hypot(*np.indices((100, 100)) - 49.5)
 
 def outlined(hu, outline, bone):
     classes = np.where(outline, 1, BONE * bone)
-    probabilities = Probabilities(np.moveaxis(np.eye(BONE + 1, dtype=np.float32)[classes], -1, 0))
+    probabilities = np.moveaxis(np.eye(BONE + 1, dtype=np.float32)[classes], -1, 0)
     return premorbid_outlines(hu, probabilities, Thresholds())[Muscle.SUPRASPINATUS]
 
 

@@ -76,7 +76,7 @@ def test_a_prosthesis_is_declined(volume, points_mm, measure):
 
 
 @pytest.mark.parametrize(("hu", "radius_mm", "words"), [(3071, 3, "Metal"), (-700, 5, "gas")])
-def test_only_the_spoilt_muscle_is_left_out(volume, points_mm, measure, hu, radius_mm, words):
+def test_only_the_affected_muscle_is_left_out(volume, points_mm, measure, hu, radius_mm, words):
     (finding,) = measure(painted(volume, ball(points_mm, SUBSCAPULARIS_MM, radius_mm), hu))
     assert words in finding.value(ct.DEGENERATION, Muscle.SUBSCAPULARIS).reason
     assert finding.number(ct.MEAN_HU_3D, Muscle.SUBSCAPULARIS) is None
