@@ -19,7 +19,7 @@ from node.review.proposal import Proposal, chosen_together
 from pipelines.catalogue import in_order
 from pipelines.ct.glenoid_correction import views_of
 from pipelines.errors import InputError
-from pipelines.findings import KIND_NAMES, CuffFinding, Declined, Finding, Muscle, Value
+from pipelines.findings import KIND_NAMES, CuffFinding, Declined, Finding, Muscle, Value, injuries_of
 from sr_templates import wording
 from sr_templates.ct.wording import rule
 from sr_templates.modalities import MODALITIES
@@ -28,6 +28,7 @@ from sr_templates.pictures.figure import render_all
 from sr_templates.summary import sentences
 
 _LONGEST_SIDE_PX = 2560
+_JOINT_MM = 90.0
 _WHITE = 2**16 - 1
 # How much is shown round the marks at first, as a share of their extent.
 _SURROUND = {"ct": 0.15, "radiograph": 0.6}
@@ -107,7 +108,9 @@ def image_bytes(proposal: Proposal, marks: Marks, view: int | None) -> tuple[dic
     if plane := backdrop.plane:
         steps = (plane.first_pixel_mm, plane.pixel_mm * plane.rightward, plane.pixel_mm * plane.downward)
         description["plane"] = np.array(steps).tolist()
-        description["focus"] = (np.array(size) * [[0, 0.12], [1, 0.88]]).tolist()
+        # The wider views have room to spare above and below the joint.
+        spare = max(0.0, (size[1] - _JOINT_MM / plane.pixel_mm) / 2)
+        description["focus"] = [[0, spare], [size[0], size[1] - spare]]
     elif points := [point for key in keys for point in marks.shapes.get(key, ())]:
         first, last = np.min(points, axis=0), np.max(points, axis=0)
         surround = max(_SURROUND[proposal.finding.kind] * (last - first).max(), 10)
@@ -228,7 +231,9 @@ def _remarks_and_notes(finding: Finding, step: str) -> tuple[list[str], list[str
     notes = _absences(others)
     if isinstance(finding, CuffFinding) and not step:
         notes.append(rule(finding.thresholds.remaining_muscle))
-    return [*wording.cautions(finding, "glenoid" if step else "muscles"), *_absences(expected)], notes
+    cautions = wording.cautions(finding, "glenoid" if step else "muscles")
+    injuries = [each for each in injuries_of(finding) if each not in {*given, *cautions}]
+    return [*injuries, *cautions, *_absences(expected)], notes
 
 
 def _absences(values: Sequence[Value]) -> list[str]:

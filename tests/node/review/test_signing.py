@@ -138,7 +138,9 @@ def test_reset_on_a_declined_view_asks_for_the_first_point(staffed, ada, page):
     ada.open(staffed.settings.console.port, "1")
     for count in (2, 4):
         for number in range(count):
-            page.mouse.click(400, 200 + 50 * number)
+            page.mouse.click(400, 200 + 10 * number)
+        ada.wait()
+        assert page.locator("[data-mark]").count() == count
         ada.press("u")
         assert page.inner_text("#hint").endswith("click the inferior glenoid rim")
 

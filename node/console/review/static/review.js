@@ -13,7 +13,7 @@ const SEEN_MS = 400;
 // The node outlines a section once the wheel has rested for this long.
 const REST_MS = 150;
 
-export const stages = [...document.querySelectorAll(".view")].map((element, index) => new Stage(element, refresh, (...wheel) => onWheel(index, ...wheel)));
+export const stages = [...document.querySelectorAll(".view")].map((element, index) => new Stage(element, index, refresh, onWheel));
 const all = exam.findings.map(finding => {
   const marks = new Marks(finding);
   // `passed` has the guidance under which each step was passed.
@@ -127,8 +127,9 @@ function hint(marks) {
   if (!step && current.views.moving && !tool?.outline) return current.views.scan?.message ?? offset(marks);
   if (!tool) return "";
   const opening = finding.state === "declined" && !changed ? "To measure it all the same, click" : "Click";
-  if (step === "place") return marks.missing ? `${opening} the ${tool.label.toLowerCase()}: ${tool.help}. The wheel scrolls.` : "Check each point, and press Enter";
-  if (!tool.outline) return shape ? "" : `${opening} the ${tool.label.toLowerCase()}${step ? " in an outlined view" : ""}`;
+  if (step === "place" && !shape) return `${opening} the ${tool.label.toLowerCase()}: ${tool.help}. The wheel scrolls.`;
+  if (step === "place") return marks.missing ? "Drag the point, or choose the next by its number" : "Check each point, and press Enter";
+  if (!tool.outline) return shape ? "" : `${opening} the ${tool.label.toLowerCase()}${step ? " in the view with the green border" : ""}`;
   if (stage.stroke.length) return `Go on, or press Enter to ${shape ? "join the line to" : "close"} the outline`;
   if (shape && !stage.drawing) return "";
   return `Draw round ${step ? "the face" : tool.label.toLowerCase()}${shape ? ", or from its outline back to it" : ""}`;
@@ -254,9 +255,9 @@ function scroll(millimetres, view = pointed()) {
   resting = setTimeout(() => refresh((resting = null)), REST_MS);
 }
 
-function onWheel(index, { ctrlKey, shiftKey }, pixels) {
+function onWheel(view, { ctrlKey, shiftKey }, pixels) {
   const { marks: { step }, views } = current, scrolls = !ctrlKey && (step === "place" || (!step && (shiftKey || views.moving)));
-  if (scrolls && !signing) refresh(scroll(-pixels / 100, stages[index]));
+  if (scrolls && !signing) refresh(scroll(-pixels / 100, view));
   return scrolls;
 }
 

@@ -24,7 +24,8 @@ export class Stage {
 
   // `onChange` is called whenever a mark has moved, or another has been selected. `onWheel` says whether
   // it has used the wheel, which otherwise zooms.
-  constructor(element, onChange, onWheel) {
+  constructor(element, number, onChange, onWheel) {
+    this.number = number;
     this.element = element;
     this.onChange = onChange;
     element.addEventListener("pointerdown", event => this.viewport && this.#press(event));
@@ -39,7 +40,7 @@ export class Stage {
     element.addEventListener("wheel", event => {
       event.preventDefault();
       const pixels = (event.deltaY || event.deltaX) * (event.deltaMode ? 30 : 1);
-      if (onWheel(event, pixels)) return;
+      if (onWheel(this, event, pixels)) return;
       this.viewport?.zoomBy(Math.exp(-pixels / (event.ctrlKey ? 100 : 500)), this.#at(event));
       this.draw();
     }, { passive: false });
@@ -101,7 +102,9 @@ export class Stage {
   }
 
   get #places() {
-    return this.hasSelected && Boolean(!this.marks.shape || this.drawing || this.stroke.length);
+    // A point is first set on the view that gives its depth.
+    const isFirstView = (this.marks.tool?.views?.[0] ?? this.number) === this.number;
+    return this.hasSelected && isFirstView && Boolean(!this.marks.shape || this.drawing || this.stroke.length);
   }
 
   get #shapes() {
@@ -142,6 +145,7 @@ export class Stage {
     if (event.button === 2) this.gesture = { move: (_, step) => this.viewport.windowBy(step) };
     else if (event.button === 1) this.gesture = this.#pan();
     else if (this.hasSelected && this.marks.tool.outline && (this.#places || event.shiftKey)) this.gesture = this.#trace(start);
+    else if (hit && this.#places) this.gesture = this.#dragOrPlace(hit, start);
     else if (hit) this.gesture = this.#drag(hit, start);
     else this.gesture = this.#pan(() => this.#place(start));
     this.onChange();
@@ -179,6 +183,16 @@ export class Stage {
     this.marks.begin();
     this.marks.put([this.#onImage(at)]);
     this.marks.selected = this.marks.missing?.key ?? this.marks.selected;
+  }
+
+  // The point that is asked for may lie close to another. A click sets it, and a drag moves the other.
+  #dragOrPlace(key, start) {
+    const wanted = this.marks.selected, drag = this.#drag(key, start);
+    const end = () => {
+      this.marks.selected = wanted;
+      if (!this.pressed.moved) this.#place(start);
+    };
+    return { ...drag, end };
   }
 
   #drag(key, start) {

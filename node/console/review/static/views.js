@@ -4,7 +4,7 @@ import { ask, RETRY_MS } from "./server.js";
 import { cross, dot, inPatient, minus, Scan, sum, times, unit } from "./space.js";
 import { Viewport } from "./viewport.js";
 
-const BONE_WINDOW = [400, 1500], SIDE_PX = 400, SCOUT_MM = 170, TRACE_MM = 70;
+const BONE_WINDOW = [400, 1500], SIDE_PX = 400, ONE_SIDE_MM = 320, SCOUT_MM = 170, TRACE_MM = 70;
 // A caption, and the directions to the right and downwards.
 const ORTHOGONAL = [["Axial. The patient’s right is on the left.", [1, 0, 0], [0, 1, 0]], ["Coronal", [1, 0, 0], [0, 0, -1]], ["Sagittal", [0, 1, 0], [0, 0, -1]]];
 
@@ -102,7 +102,10 @@ export class Views {
   }
 
   #orthogonal() {
-    const [low, high] = this.scan.bounds, middle = times(sum(low, high), 0.5), extent = minus(high, low);
+    const [low, high] = this.scan.bounds, { side } = this.marks, spare = Math.max(0, high[0] - low[0] - ONE_SIDE_MM);
+    if (side === "R") high[0] -= spare;
+    if (side === "L") low[0] += spare;
+    const middle = times(sum(low, high), 0.5), extent = minus(high, low);
     this.at = (this.at ?? middle).map((value, axis) => Math.min(Math.max(value, low[axis]), high[axis]));
     return ORTHOGONAL.map(([name, right, down]) => {
       const normal = cross(right, down), sides = [right, down].map(axis => Math.abs(dot(extent, axis))), longest = Math.max(...sides);
