@@ -1,6 +1,7 @@
 """The review pages without a node, for `shoulder-node review`."""
 
 import secrets
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -23,7 +24,6 @@ def reviewing(
     folder: Path, reader: str, blind: bool, port: int, settings: MeasurementSettings
 ) -> Iterator[str]:
     """Serve the pages on loopback, and yield their address. Its key keeps the machine's other users out."""
-    # It starts with the first question, so a reader who only moves marks loads no network.
     worker = Worker(settings.model_copy(update=thresholds(folder)), load_analyzer)
     exams, app = FolderExams(folder, reader, blind, worker.ask), bare_app()
     key, cookie = secrets.token_urlsafe(), f"shoulder-review-{secrets.token_hex(4)}"
@@ -41,8 +41,10 @@ def reviewing(
         response.set_cookie(cookie, key, httponly=True, samesite="Lax")
         return response
 
+    if exams.has_ct:
+        threading.Thread(target=worker.prepare, daemon=True).start()
     try:
         with closing(exams), serving(app, "127.0.0.1", port) as bound:
             yield f"http://127.0.0.1:{bound}/?key={key}"
     finally:
-        worker.stop()
+        worker.dismiss()

@@ -65,6 +65,12 @@ class Worker:
             self.device = answer
             self.on_new_device()
 
+    def prepare(self) -> None:
+        """Start ahead of a question. A fault is left for that to meet."""
+        with self._turn, suppress(InputError):
+            if not self._process:
+                self.start()
+
     def run(self, job: Job) -> JobOutcome | Failure:
         return self._run(job)
 

@@ -42,6 +42,7 @@ class FolderExams(Exams):
                 f"{folder} has no finding to review. If an earlier release wrote it, measure again."
             )
         self._exams = {_name(entries[0]): entries for entries in exams.values()}
+        self.has_ct = any(kind == "ct" for _, _, kind in exams)
         self._doubts = {
             key: "" if blind else sentences(doubts(each, entries) for each in entries)
             for key, entries in self._exams.items()

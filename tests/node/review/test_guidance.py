@@ -21,6 +21,7 @@ from node.review.marks import Landmarks, Marks, Section
 from node.service.run import running
 from node.settings import DicomDestination, MeasurementSettings
 from node.work.answers import answer
+from node.work.asking import asking
 from node.work.job import Analyzer, load_analyzer
 from pipelines.ct.alignment import frame_difference
 from pipelines.errors import InputError
@@ -179,6 +180,11 @@ def test_correct_takes_a_section_an_arm_and_the_glenoid(node, demo, models, monk
         with pytest.raises(InputError, match=words):
             node.correct(kind="ct", **given)
     assert not node.deliver()
+
+    # No node runs, so the command starts a worker of its own.
+    monkeypatch.setattr(verdicts, "asking", asking)
+    said = texts(*reports(node.correct(kind="ct", overruled=["dislocated"])))
+    assert any("overruled any suspicion of a dislocation" in each for each in said)
 
 
 def whole_entry(node):
