@@ -30,6 +30,10 @@ def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Threshold
     """All the pieces of a muscle, with the fat between them. `solid` is what is not fat in the outline."""
 
     def within(mask: Mask, distance_mm: float) -> Mask:
+        if (reach := int(distance_mm / section.pixel_mm) + 1) < 9:  # a small disc is quicker than distances
+            apart_px = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]).astype(np.float32)
+            disc = apart_px * section.pixel_mm <= distance_mm
+            return cv2.dilate(mask.view(np.uint8), disc.view(np.uint8)).view(bool)
         distances = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
         return distances * section.pixel_mm <= distance_mm
 

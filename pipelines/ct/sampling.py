@@ -1,5 +1,6 @@
 """Linear interpolation of a CT at any points in the patient."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class Grid:
         return transform(self.to_mm, corners(np.zeros(3), np.array(self.shape) - 1))
 
     def points(self) -> Tensor:
-        return _lattice(self.to_mm, self.shape)
+        return _lattice(self.to_mm, self.shape).movedim(0, -1)
 
     def coarser(self, factor: float) -> "Grid":
         x, y, z = (first + (factor - 1) / 2 * self.voxel_mm for first in self.first_mm)
@@ -56,11 +57,15 @@ def transform(affine: NDArray[np.floating], points: NDArray[np.number]) -> Point
 
 
 def _lattice(affine: Points, shape: Sequence[int], device: torch.device | None = None) -> Tensor:
-    """Every index of an array through an affine, as an array of points."""
-    *steps, first = torch.tensor(affine[:3].T, dtype=torch.float32, device=device)
-    i, j, k = (torch.arange(n, device=device)[:, None] * step for n, step in zip(shape, steps, strict=True))
-    planes = (first + i).repeat(1, shape[1] * shape[2]).add_((j[:, None] + k).flatten())
-    return planes.reshape(*shape, 3)
+    """Every index of an array through an affine, as three arrays of coordinates."""
+    *steps, first = torch.tensor(affine[:3].T, dtype=torch.float32, device=device)[..., None]
+    i, j, k = (torch.arange(n, device=device) * step for n, step in zip(shape, steps, strict=True))
+    return (first + i)[..., None, None] + (j[..., None] + k[:, None])[:, None]
+
+
+def block_affine(first: NDArray, block: NDArray | int = 1) -> Points:
+    """From the indices of blocks of voxels, which begin at the voxel `first`, to those of the voxels."""
+    return np.vstack([np.column_stack([block * np.eye(3), first + (block - 1) / 2]), [0, 0, 0, 1]])
 
 
 def frame_affine(frame: Frame) -> Points:
@@ -98,12 +103,13 @@ def fill_plane(plane: Plane, volume: Volume) -> None:
 
 def _block_means(slices: NDArray[np.int16], shape: Sequence[int]) -> NDArray:
     """The slices' mean, shrunk to `shape`, and NaN where a voxel has no data."""
-    flat = slices.reshape(len(slices), -1)
+    rows = slices.reshape(len(slices), shape[0], -1, slices.shape[2]).swapaxes(1, 2)
+    flat = rows.reshape(-1, shape[0] * slices.shape[2])
     # OpenCV adds without converting first.
     total = cv2.reduce(flat, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32F)
     np.copyto(total, np.nan, where=flat.min(axis=0) == NO_DATA)
-    shrunk = cv2.resize(total.reshape(slices.shape[1:]), shape[::-1], interpolation=cv2.INTER_AREA)
-    return shrunk / len(slices)
+    columns = total.reshape(*shape, -1)
+    return functools.reduce(np.add, np.moveaxis(columns, -1, 0)) / (len(flat) * columns.shape[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,33 +138,38 @@ class Scan:
         values = np.full(shape + 2, np.nan, np.float32)
         for plane, slices in zip(values[1:-1], np.split(part, shape[0]), strict=True):
             plane[1:-1, 1:-1] = _block_means(slices, shape[1:].tolist())
-        to_volume = np.diag([*block, 1.0])
-        to_volume[:3, 3] = low + (block - 1) / 2 - block
-        return Scan(torch.from_numpy(values).to(device), volume.to_patient @ to_volume)
+        return Scan(torch.from_numpy(values).to(device), volume.to_patient @ block_affine(low - block, block))
 
     def points(self) -> Tensor:
         """Where the voxels lie in the patient."""
-        return _lattice(self.to_patient, self.values.shape)
+        return _lattice(self.to_patient, self.values.shape).movedim(0, -1)
 
     def sample(self, points_mm: Tensor) -> Tensor:
         """Values at an array of points of any shape (..., 3)."""
-        affine = self.values.new_tensor(self._to_unit)
-        unit = torch.addmm(affine[:, 3], points_mm.to(self.values.device).reshape(-1, 3), affine[:, :3].T)
-        return self._at(unit[None]).reshape(points_mm.shape[:-1])
+        affine = self.values.new_tensor(np.linalg.inv(self.to_patient)[:3])
+        indices = torch.addmm(affine[:, 3:], affine[:, :3], points_mm.to(affine.device).reshape(-1, 3).T)
+        return self._at(indices[:, None]).reshape(points_mm.shape[:-1])
 
     def on_grid(self, grid: Grid, frame: Frame | None = None) -> Tensor:
         """Values on a grid in a frame, or else in the patient."""
-        to_patient = frame_affine(frame) @ grid.to_mm if frame else grid.to_mm
-        unit = _lattice(self._to_unit @ to_patient, grid.shape, self.values.device)
-        return self._at(unit.flatten(1, 2)).reshape(grid.shape)
+        return self.resampled(frame_affine(frame) @ grid.to_mm if frame else grid.to_mm, grid.shape)
 
-    @property
-    def _to_unit(self) -> Points:
-        to_unit = np.diag([*(2 / (np.array(self.values.shape) - 1)), 1.0])
-        to_unit[:3, 3] = -1
-        return (to_unit @ np.linalg.inv(self.to_patient))[[2, 1, 0]]
+    def resampled(self, to_patient: Points, shape: Sequence[int]) -> Tensor:
+        indices = _lattice(np.linalg.inv(self.to_patient) @ to_patient, shape, self.values.device)
+        return self._at(indices.flatten(2)).reshape(*shape)
 
-    def _at(self, unit: Tensor) -> Tensor:
-        """`unit` is a batch of lists of points. torch shares out a batch among its threads, but no list."""
-        values = self.values.expand(len(unit), 1, -1, -1, -1)
-        return functional.grid_sample(values, unit[:, None, None], padding_mode="border", align_corners=True)
+    def _at(self, indices: Tensor) -> Tensor:
+        """`indices` is (3, batch, points), and is overwritten. torch shares out a batch among its threads.
+
+        torch interpolates in 2D several times faster than in 3D. So the slices are laid below each other as
+        one image, whose second channel is the next slice.
+        """
+        (slices, rows, columns), (z, y, x) = self.values.shape, indices
+        height, below = (slices - 1) * rows, z.clamp_(0, slices - 1).floor().clamp_(max=slices - 2)
+        image = self.values.contiguous().as_strided(
+            (len(z), 2, height, columns), (0, rows * columns, columns, 1)
+        )
+        y.clamp_(0, rows - 1).add_(below, alpha=rows).mul_(2 / (height - 1)).sub_(1)
+        unit = torch.view_as_real(torch.complex(x.mul_(2 / (columns - 1)).sub_(1), y))
+        pairs = functional.grid_sample(image, unit[:, None], padding_mode="border", align_corners=True)
+        return torch.lerp(pairs[:, 0, 0], pairs[:, 1, 0], z.sub_(below))

@@ -6,10 +6,9 @@ import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.nn import functional
 
 from pipelines.ct.anatomy import Anatomy, bounding_box, dilated
-from pipelines.ct.sampling import frame_affine, transform
+from pipelines.ct.sampling import Scan, block_affine, frame_affine, transform
 from pipelines.findings import STRUCTURES, Muscle, Points, VoxelLabels
 from pipelines.images import Volume
 
@@ -29,37 +28,27 @@ Box = tuple[slice, ...]
 
 @dataclass(frozen=True, eq=False)
 class _Structure:
-    """`percent` is a box of the segmenter's grid. `voxels` are its mask's, as indices into the CT."""
+    """`percent` is a box of the segmenter's grid, and `voxels` are its mask's. Both are placed by indices
+    into the CT."""
 
-    percent: torch.Tensor
-    to_unit: Points
+    percent: Scan
     voxels: Points
 
     @staticmethod
     def of(anatomy: Anatomy, name: str, to_volume: Points) -> "_Structure":
-        box = tuple(slice(max(0, s.start - 2), s.stop + 2) for s in bounding_box(anatomy.masks[name]))
-        mask = anatomy.masks[name][box]
-        percent = torch.from_numpy(100 * anatomy.shares[name][box] * dilated(mask))
-        from_box, from_unit = np.eye(4), np.diag([*np.divide(mask.shape, 2), 1])
-        from_box[:3, 3], from_unit[:3, 3] = [s.start for s in box], np.divide(mask.shape, 2) - 0.5
-        to_unit = np.linalg.inv(to_volume @ from_box @ from_unit)[[2, 1, 0, 3]]
-        voxels = transform(to_volume @ from_box, np.argwhere(mask))
-        return _Structure(percent, to_unit, voxels[np.argsort(voxels[:, 0])])
+        box = tuple(slice(max(0, s.start - 1), s.stop + 1) for s in bounding_box(anatomy.masks[name]))
+        mask, share = np.pad(anatomy.masks[name][box], 1), np.pad(anatomy.shares[name][box], 1)
+        to_volume = to_volume @ block_affine(np.array([s.start - 1 for s in box]))
+        voxels = transform(to_volume, np.argwhere(mask))
+        percent = Scan(torch.from_numpy(100 * share * dilated(mask)), to_volume)
+        return _Structure(percent, voxels[np.argsort(voxels[:, 0])])
 
     def on_voxels(self, first: Indices, shape: Indices, step: Indices) -> Labels:
         """Interpolating the shares, and not the mask, puts the border between the segmenter's voxels."""
         counts = -(-shape // step)
-        slices, rows, columns = (
-            torch.from_numpy(np.outer(start + (size - 1) / 2 + size * np.arange(count), axis)).float()
-            for start, size, count, axis in zip(first, step, counts, self.to_unit[:3].T, strict=False)
-        )
-        plane = (rows[:, None] + columns).flatten()
-        unit = (slices + slices.new_tensor(self.to_unit[:3, 3])).repeat(1, len(plane) // 3).add_(plane)
-        coarse = functional.grid_sample(
-            self.percent[None, None], unit.reshape(1, *counts, 3), align_corners=False
-        )
+        coarse = self.percent.resampled(block_affine(first, step), counts.tolist())
         fine = np.empty(counts * step, np.uint8)
-        for small, large in zip(coarse[0, 0].add_(0.5).byte().numpy(), fine, strict=True):
+        for small, large in zip(coarse.add_(0.5).byte().numpy(), fine, strict=True):
             cv2.resize(small, large.shape[::-1], large)
         return fine[:, : shape[1], : shape[2]]
 
@@ -94,9 +83,7 @@ def label_voxels(volume: Volume, anatomy: Anatomy) -> VoxelLabels:
                 parts[value] = box, structure.on_voxels(start, stop - start, step)
         slab = slice(first - low[0], last - low[0])
         _choose(labels[slab], hu[slab], parts, detail_px)
-    box_to_volume = np.eye(4)
-    box_to_volume[:3, 3] = low
-    return VoxelLabels(labels, volume.to_patient @ box_to_volume)
+    return VoxelLabels(labels, volume.to_patient @ block_affine(low))
 
 
 def _choose(labels: Labels, hu: NDArray[np.int16], parts: dict[int, tuple[Box, Labels]], detail: int) -> None:

@@ -38,12 +38,23 @@ class _OneDnnConvolution(nn.Module):
         )
 
 
+class _Halving(nn.Module):
+    """Maximum pooling without the indices, on which torch's own spends most of its time."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        for axis in range(2, features.ndim):
+            features = torch.maximum(*features.unfold(axis, 2, 2).unbind(-1))
+        return features
+
+
 def for_inference(network: nn.Module, device: torch.device) -> nn.Module:
     """A copy in which each convolution also does the batch normalisation that is declared after it."""
     network = copy.deepcopy(network).eval()
     for parent in list(network.modules()):
         children = [*parent.named_children(), ("", nn.Identity())]
         for (name, layer), (next_name, next_layer) in pairwise(children):
+            if isinstance(layer, nn.MaxPool3d) and layer.kernel_size == 2:
+                parent.add_module(name, _Halving())
             if not isinstance(layer, _CONVOLUTIONS):
                 continue
             if isinstance(next_layer, _NORMS) and type(next_layer) in _NORMS:
