@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydicom import Dataset
 
-from sr_templates.encoding import element, sequence
+from sr_templates.encoding import encoded
 
 
 class Reference(NamedTuple):
@@ -13,10 +13,11 @@ class Reference(NamedTuple):
     sop_instance_uid: str
     series_uid: str
 
-    def encoded(self) -> bytes:
+    def encoded(self, **more: object) -> bytes:
         """As an item of a sequence."""
-        sop_class = element("ReferencedSOPClassUID", self.sop_class_uid)
-        return sop_class + element("ReferencedSOPInstanceUID", self.sop_instance_uid)
+        return encoded(
+            ReferencedSOPClassUID=self.sop_class_uid, ReferencedSOPInstanceUID=self.sop_instance_uid, **more
+        )
 
 
 def reference_to(ds: Dataset) -> Reference:
@@ -28,8 +29,5 @@ def by_series(study_uid: str, references: Iterable[Reference]) -> bytes:
     series: dict[str, list[bytes]] = {}
     for reference in dict.fromkeys(references):
         series.setdefault(reference.series_uid, []).append(reference.encoded())
-    items = (
-        sequence("ReferencedSOPSequence", *own) + element("SeriesInstanceUID", uid)
-        for uid, own in series.items()
-    )
-    return sequence("ReferencedSeriesSequence", *items) + element("StudyInstanceUID", study_uid)
+    items = (encoded(ReferencedSOPSequence=own, SeriesInstanceUID=uid) for uid, own in series.items())
+    return encoded(ReferencedSeriesSequence=items, StudyInstanceUID=study_uid)

@@ -131,7 +131,7 @@ def load_analyzer(settings: MeasurementSettings) -> Analyzer:
 
 
 def analyzer_for(models: "Measurer", settings: MeasurementSettings) -> Analyzer:
-    import sr_templates.results  # noqa: F401 (loaded now, so that the first study does not wait for it)
+    import node.analysis.study  # noqa: F401 (loaded now, so that the first study does not wait for it)
 
     return Analyzer(models, settings)
 
