@@ -27,7 +27,7 @@ def other_section(frame):
 
 
 def other_rim(rim_mm, frame):
-    """A tenth smaller, and with the posterior rim 3 mm more medial, which adds about 6° of retroversion."""
+    """A tenth smaller, and with the posterior rim 3 mm more medial, which adds retroversion."""
     rim_mm = rim_mm + 0.1 * (rim_mm.mean(axis=0) - rim_mm)
     return rim_mm - np.outer([0, 0, 0, 3], frame.lateral)
 

@@ -8,11 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipelines.catalogue.ct import BONE_LOSS
 from pipelines.ct.channels import windows
 from pipelines.ct.glenoid_face import fit_slopes, read_surface
 from pipelines.ct.limits import THICKEST_MM
 from pipelines.ct.sampling import Grid, corners
 from pipelines.findings import Points
+from pipelines.networks.store import LIMITS
 from training.ct.arthritis import Joint, blur, grow_osteophytes, wear
 from training.ct.augmentation import bend, random_build, random_turn, rescan
 from training.ct.faces import trace_face
@@ -77,6 +79,13 @@ class GlenoidTask(VolumeTask):
 
     model, own_settings = "ct_glenoid", SETTINGS
     sample, losses = staticmethod(_sample), staticmethod(_losses)
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        if not self.data:
+            # Another way of marking the rim can read as a defect, and rims without one cannot check that.
+            # A value without an interval is withheld.
+            del self.settings[LIMITS]["uncertainty"][BONE_LOSS.key]
 
     def learns_from(self, case: Case) -> bool:
         return case.rim_mm is not None

@@ -25,6 +25,7 @@ _BESIDE = "The shipped network is stored with it, and still judges whether an im
 _LIMITS = {
     "muscle_unets": "It has no class for bone, so an outline that strays onto bone reads as secondary bone.",
     "landmarks": "Only the layers that place the landmarks have changed. The others judge views as shipped.",
+    "glenoid": "Trained on a site’s rims, it gives no bone loss.",
     "named_views": "It only tells AP, axillary and Y views apart. All else is judged as shipped.",
     "heatmaps": _BESIDE,
     "views": _BESIDE,

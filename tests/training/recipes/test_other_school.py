@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipelines.catalogue.ct import GLENOID_VERSION
+from pipelines.catalogue.ct import BONE_LOSS, GLENOID_VERSION
 from pipelines.ct.alignment import frame_difference
 from pipelines.findings import Thresholds
 from pipelines.models import Models
@@ -47,6 +47,7 @@ def test_the_served_glenoid_follows(phantom, tmp_path):
     ]
     assert errors_mm[1] < 0.7 * errors_mm[0]
     assert after.number(GLENOID_VERSION) < before.number(GLENOID_VERSION) - 2
+    assert before.number(BONE_LOSS) is not None and after.value(BONE_LOSS).reason.code == "not_validated"
 
 
 def test_the_locator_learns_from_sections_alone(phantom, tmp_path):
