@@ -4,8 +4,6 @@ from typing import Any
 
 from sqlalchemy import JSON, Dialect, TypeDecorator
 
-from node.analysis.stored_finding import StoredFinding
-
 
 class FindingColumn(TypeDecorator[Any]):
     """Holds one finding, or a list of them."""
@@ -17,5 +15,7 @@ class FindingColumn(TypeDecorator[Any]):
         return [each.as_json() for each in value] if isinstance(value, list) else value.as_json()
 
     def process_result_value(self, value: Any, dialect: Dialect) -> Any:
+        from node.analysis.stored_finding import StoredFinding  # It loads numpy, which `status` does without.
+
         read = StoredFinding.model_validate
         return [*map(read, value)] if isinstance(value, list) else value and read(value)

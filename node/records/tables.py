@@ -5,13 +5,17 @@ sets those, so that they can be searched and counted.
 """
 
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from node.analysis.stored_finding import StoredFinding
 from node.records.finding_column import FindingColumn
+
+if TYPE_CHECKING:
+    from node.analysis.stored_finding import StoredFinding
+else:
+    StoredFinding = Any  # SQLAlchemy evaluates the annotations, and the class would load numpy.
 
 SCHEMA_VERSION = "0004"
 LARGEST_ID = 2**63 - 1
