@@ -16,10 +16,10 @@ from requests.adapters import HTTPAdapter
 from node.delivery.statuses import Store, after_failure
 from node.lifecycle.outbox import STORED, Attempt
 from node.network import tls
-from node.network.calling import Unreachable
 from node.network.link import SENDING_OPTIONS
 from node.records.tables import Fault
 from node.settings import WebDestination
+from pipelines.errors import InputError
 
 _REFERENCED_SOP_SEQUENCE = "00081199"
 _FAILED_SOP_SEQUENCE, _OTHER_FAILURES_SEQUENCE, _FAILURE_REASON = "00081198", "0008119A", "00081197"
@@ -60,7 +60,7 @@ def probe(destination: WebDestination) -> None:
             allow_redirects=False,
         )
     if response.status_code >= 300 and response.status_code != HTTPStatus.METHOD_NOT_ALLOWED:
-        raise Unreachable(f"{destination.url} answered with HTTP {response.status_code}.")
+        raise InputError(f"{destination.url} answered with HTTP {response.status_code}.")
 
 
 @contextmanager
@@ -81,13 +81,13 @@ def _session(destination: WebDestination) -> Iterator[requests.Session]:
                 ).strip()
             yield session
         except requests.exceptions.SSLError as error:
-            raise Unreachable(f"TLS with {destination.url} failed. Check the certificates.") from error
+            raise InputError(f"TLS with {destination.url} failed. Check the certificates.") from error
         except (requests.exceptions.InvalidHeader, UnicodeError) as error:
-            raise Unreachable(f"{destination.authorization_file} must hold one line of ASCII.") from error
+            raise InputError(f"{destination.authorization_file} must hold one line of ASCII.") from error
         except requests.RequestException as error:
-            raise Unreachable(f"{destination.url} did not answer.") from error
+            raise InputError(f"{destination.url} did not answer.") from error
         except OSError as error:
-            raise Unreachable(f"{error.filename} cannot be read: {error.strerror}.") from error
+            raise InputError(f"{error.filename} cannot be read: {error.strerror}.") from error
 
 
 def _store(session: requests.Session, destination: WebDestination, result: Dataset) -> Attempt:

@@ -10,12 +10,12 @@ from pydicom import Dataset
 
 from node.delivery.statuses import Store
 from node.lifecycle.outbox import STORED, Attempt
-from node.network.calling import Unreachable
 from node.records.tables import Fault
 from node.settings import FolderDestination
 from node.storage import durable
 from node.storage.folder import key_of
 from node.text import cause
+from pipelines.errors import InputError
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def connect(destination: FolderDestination) -> Iterator[Store]:
         destination.folder.mkdir(0o750, exist_ok=True)
         yield lambda result: _store(destination.folder, result)
     except OSError as error:
-        raise Unreachable(f"{destination.folder} cannot be written: {error.strerror}.") from error
+        raise InputError(f"{destination.folder} cannot be written: {error.strerror}.") from error
 
 
 def probe(destination: FolderDestination) -> None:

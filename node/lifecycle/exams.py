@@ -106,10 +106,8 @@ class NodeExams(Exams):
         stored, verdicts = study.exam(kind), _verdicts(study, kind)
         proposals = []
         for row in rows:
-            file, images = (
-                self.site.folder.proposal(study.key, row.name),
-                files.images_behind(self.site, study, row),
-            )
+            file = self.site.folder.proposal(study.key, row.name)
+            images = files.images_behind(self.site, study, row)
             changes, ask = Marks.model_validate(row.changes), partial(about, self.ask, file, images)
             proposals.append(Proposal(row.name, file, next(iter(images), None), changes, ask=ask))
         notices = [_described(verdicts)] if verdicts else []

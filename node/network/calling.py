@@ -24,10 +24,6 @@ for _library in ("pynetdicom", "pydicom"):
 IMPLEMENTATION_CLASS_UID = "2.25.42902193218137458552252857108316911725"
 
 
-class Unreachable(InputError):
-    """A peer cannot be used at present. The message says what to look at."""
-
-
 def application_entity(ae_title: str, timeout_seconds: float) -> Entity:
     entity = Entity(ae_title)
     entity.implementation_class_uid = IMPLEMENTATION_CLASS_UID
@@ -65,9 +61,9 @@ def associate(
             **options,
         )
     except OSError as error:
-        raise Unreachable(f"{peer.host} cannot be reached: {error.strerror}.") from error
+        raise InputError(f"{peer.host} cannot be reached: {error.strerror}.") from error
     if not assoc.is_established and not assoc.rejected_contexts:
-        raise Unreachable(_why_not(assoc, peer, connected=bool(connected)))
+        raise InputError(_why_not(assoc, peer, connected=bool(connected)))
     try:
         yield assoc
     finally:
@@ -88,4 +84,4 @@ def _why_not(assoc: Association, peer: Peer, *, connected: bool) -> str:
 def echo(ae_title: str, peer: Peer) -> None:
     with associate(ae_title, peer, [build_context(VERIFICATION, UNCOMPRESSED)]) as assoc:
         if assoc.is_established and assoc.send_c_echo().get("Status") != 0:
-            raise Unreachable(f"{peer.address} accepted the association, but did not answer the echo.")
+            raise InputError(f"{peer.address} accepted the association, but did not answer the echo.")

@@ -8,7 +8,7 @@ from typing import Any
 from pydicom import Dataset, uid
 from pynetdicom import Association, build_context, build_role
 
-from node.network.calling import Unreachable, associate
+from node.network.calling import associate
 from node.network.contexts import FIND, GET, MOVE, UNCOMPRESSED
 from node.network.messages import messages_of
 from node.records import audit
@@ -112,14 +112,14 @@ def _identifier(level: str, **keys: str) -> Dataset:
 
 def _require(assoc: Association, service: str, name: str) -> None:
     if not assoc.is_established or all(each.abstract_syntax != service for each in assoc.accepted_contexts):
-        raise Unreachable(f"{assoc.acceptor.ae_title} does not offer {name} to {assoc.requestor.ae_title}.")
+        raise InputError(f"{assoc.acceptor.ae_title} does not offer {name} to {assoc.requestor.ae_title}.")
 
 
 def _matches(assoc: Association, query: Dataset) -> list[Dataset]:
     _require(assoc, FIND, "C-FIND")
     *found, (final, _) = assoc.send_c_find(query, FIND)
     if final.get("Status") != 0:
-        raise Unreachable(f"The query failed. {_fault(final)}")
+        raise InputError(f"The query failed. {_fault(final)}")
     return [match for _, match in found if match]
 
 

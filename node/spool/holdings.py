@@ -70,10 +70,8 @@ def _has_same_pixels(
     `transcoded` remembers that for each CT series, in which one slice stands for the others.
     """
     key = earlier.study.key
-    file, new_file = (
-        image_file(site, earlier),
-        site.folder.image(key, arrival.series_uid, arrival.sop_instance_uid),
-    )
+    file = image_file(site, earlier)
+    new_file = site.folder.image(key, arrival.series_uid, arrival.sop_instance_uid)
     old = copy_of(earlier, site.folder.overwritten(key) / file.name if file == new_file else file)
     new = Copy(arrival.pixel_checksum, arrival.compression, new_file)
     if old.compression == new.compression and None not in (old.checksum, new.checksum):

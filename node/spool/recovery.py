@@ -39,10 +39,8 @@ def end_abandoned_transfers(site: Site, *, starting: bool = False) -> None:
             return
     with site.database.writing() as session:
         for transfer in abandoned(session):
-            study, corrections = (
-                session.get_one(Study, transfer.study_id),
-                Corrections(site, session, transfer.caller),
-            )
+            study = session.get_one(Study, transfer.study_id)
+            corrections = Corrections(site, session, transfer.caller)
             study.transfers.remove(transfer)
             corrections.take_in(study, _unrecorded_images(site, study))
             study.cut_short = True
@@ -154,12 +152,10 @@ def _recover_results(site: Site, study: Study) -> int:
         )
         study.exam(modality)
     study.results.extend(reversed(results))
-    for exam in study.exams if notices or is_reviewed else ():
-        exam.automatic, exam.verified, exam.reviewed_elsewhere = (
-            [],
-            [],
-            exam.reviewed_elsewhere or is_reviewed,
-        )
-    for verdict in study.reviews if notices or is_reviewed else ():
-        verdict.current = False
+    if notices or is_reviewed:
+        for exam in study.exams:
+            exam.automatic, exam.verified = [], []
+            exam.reviewed_elsewhere = exam.reviewed_elsewhere or is_reviewed
+        for verdict in study.reviews:
+            verdict.current = False
     return len(found)

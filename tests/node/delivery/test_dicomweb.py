@@ -12,8 +12,8 @@ import pytest
 
 from node.admin.checks import check_destination
 from node.delivery import dicomweb
-from node.network.calling import Unreachable
 from node.settings import WebDestination
+from pipelines.errors import InputError
 from tests.builders import radiograph
 from tests.node.harness import SET, small_dx
 from tests.peers import Orthanc, slow_link, wait_for
@@ -99,7 +99,7 @@ def test_a_result_that_was_sent_and_not_answered_may_have_been_stored():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         destination = WebDestination(url=f"http://127.0.0.1:{silent.getsockname()[1]}", timeout_seconds=0.1)
         assert send(destination).fault == "unanswered"
-    with pytest.raises(Unreachable):
+    with pytest.raises(InputError):
         send(destination)
 
 
@@ -136,6 +136,6 @@ def test_https_checks_the_server_and_shows_our_certificate(certificates, trusted
 
     with answering(200, STORED, context) as url:
         for mistake in ((url, None), (url, wrong), (url.replace("127.0.0.1", "localhost"), trusted)):
-            with pytest.raises(Unreachable, match="Check the certificates"):
+            with pytest.raises(InputError, match="Check the certificates"):
                 send_trusting(*mistake)
         assert send_trusting(url, trusted) == ("", "")

@@ -10,7 +10,7 @@ down_revision = None
 def upgrade() -> None:
     op.create_table(
         "events",
-        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), primary_key=True),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("actor", sa.String(), nullable=False),
         sa.Column("action", sa.String(), nullable=False),
@@ -19,7 +19,6 @@ def upgrade() -> None:
         sa.Column("summary", sa.String(), nullable=False),
         sa.Column("detail", sa.String(), nullable=False),
         sa.Column("hash", sa.String(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
     op.create_index("ix_events_action", "events", ["action"])
@@ -28,8 +27,8 @@ def upgrade() -> None:
     op.create_index("ix_events_study_uid", "events", ["study_uid"])
     op.create_table(
         "studies",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("key", sa.String(), nullable=False, unique=True),
         sa.Column("study_uid", sa.String(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("reason", sa.String(), nullable=False),
@@ -44,60 +43,43 @@ def upgrade() -> None:
         sa.Column("purged", sa.Boolean(), nullable=False),
         sa.Column("findings", sa.JSON(), nullable=False),
         sa.Column("seconds", sa.JSON(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-        sa.UniqueConstraint("key"),
     )
     op.create_index("ix_studies_purged", "studies", ["purged"])
     op.create_index("ix_studies_state", "studies", ["state"])
     op.create_index("ix_studies_study_uid", "studies", ["study_uid"])
     op.create_table(
         "identities",
-        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("study_id", sa.Integer(), sa.ForeignKey("studies.id"), primary_key=True),
         sa.Column("patient_name", sa.String(), nullable=False),
         sa.Column("patient_id", sa.String(), nullable=False),
         sa.Column("accession_number", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["study_id"],
-            ["studies.id"],
-        ),
-        sa.PrimaryKeyConstraint("study_id"),
     )
     op.create_index("ix_identities_accession_number", "identities", ["accession_number"])
     op.create_index("ix_identities_patient_id", "identities", ["patient_id"])
     op.create_table(
         "results",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("study_id", sa.Integer(), sa.ForeignKey("studies.id"), nullable=False),
         sa.Column("sop_instance_uid", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("current", sa.Boolean(), nullable=False),
         sa.Column("report", sa.JSON(none_as_null=True), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["study_id"],
-            ["studies.id"],
-        ),
-        sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("study_id", "sop_instance_uid"),
     )
     op.create_index("ix_results_sop_instance_uid", "results", ["sop_instance_uid"])
     op.create_table(
         "transfers",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("study_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("study_id", sa.Integer(), sa.ForeignKey("studies.id"), nullable=False),
         sa.Column("caller", sa.String(), nullable=False),
         sa.Column("process_id", sa.Integer(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["study_id"],
-            ["studies.id"],
-        ),
-        sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
     op.create_table(
         "deliveries",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("result_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("result_id", sa.Integer(), sa.ForeignKey("results.id"), nullable=False),
         sa.Column("destination", sa.String(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("reason", sa.String(), nullable=False),
@@ -107,11 +89,6 @@ def upgrade() -> None:
         sa.Column("sent_class_uid", sa.String(), nullable=True),
         sa.Column("sent_uid", sa.String(), nullable=True),
         sa.Column("delivered_at", sa.Double(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["result_id"],
-            ["results.id"],
-        ),
-        sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("result_id", "destination"),
     )
     op.create_index("ix_deliveries_due", "deliveries", ["state", "destination", "due_at"])
