@@ -22,7 +22,15 @@ _WITHOUT_EXTENSIONS = {
     f"ISO 2022 IR {number}": f"ISO_IR {number}"
     for number in (100, 101, 109, 110, 126, 127, 138, 144, 148, 166)
 }
-_WRITTEN_FAITHFULLY = {*_WITHOUT_EXTENSIONS.values(), UTF_8, "GB18030", "GBK"}
+_WRITTEN_FAITHFULLY = {
+    *_WITHOUT_EXTENSIONS.values(),
+    UTF_8,
+    "GB18030",
+    "GBK",
+    "ISO_IR 58",
+    "ISO_IR 149",
+    "ISO_IR 203",
+}
 
 
 def _matching(pattern: str) -> Callable[[str], str]:

@@ -33,7 +33,9 @@ from sr_templates.withdrawal import Grounds
 CORRECTED_SINCE = "The images or the patient have been corrected since the review."
 _SAFETY = RejectionTitle.PATIENT_SAFETY
 _WRONG_SIDE_OR_PATIENT = re.compile(
-    r"(?=.*\b(wrong|incorrect|other)\b).*\b(side|patient|shoulder|laterality)\b", re.I
+    r"\b(wrong|incorrect|another|other) (side|patient|shoulder|laterality)\b"
+    r"|\b(side|patient|laterality) is (wrong|incorrect)\b|\b(swapped|mixed up)\b",
+    re.IGNORECASE,
 )
 _UNFINISHED: dict[str, StudyState] = {
     Progress.DUE: StudyState.WAITING,
@@ -220,7 +222,7 @@ def _grounds(
     if not verdicts:
         return Grounds("The study has been measured again, and they no longer apply.")
     is_misfiled = any(
-        each.changes.get("side") or _WRONG_SIDE_OR_PATIENT.match(each.reason) for each in verdicts
+        each.changes.get("side") or _WRONG_SIDE_OR_PATIENT.search(each.reason) for each in verdicts
     )
     by, title = verdicts[0].by, _SAFETY if is_misfiled else RejectionTitle.QUALITY
     if results:

@@ -8,6 +8,7 @@ from node.analysis.stored_finding import StoredFinding
 from node.records.tables import StoredProposal
 from node.review.files import add_review, review_file
 from node.site import Site
+from node.storage import durable
 from node.storage.folder import key_of
 
 
@@ -28,7 +29,7 @@ def keep(
         each.mkdir(0o700, exist_ok=True)
     for image in images:
         if not (folder / image.name).exists():
-            (folder / image.name).hardlink_to(image)
+            durable.link(image, folder / image.name)
     place = folder if entry.kind == "ct" else folder / images[0].name
     review = entry.review and entry.review.changed(changes=proposal.changes)
     add_review(path, entry.changed(review=review, path=str(place.relative_to(site.folder.training))))

@@ -94,7 +94,7 @@ def test_after_an_object_that_it_lacks_each_gets_its_own_note(node, monkeypatch)
     [
         ("The wrong side or the wrong patient", "113037"),
         ("Patient is wrong", "113037"),
-        ("Too oblique", "113001"),
+        ("The marks are wrong on this shoulder", "113001"),
     ],
 )
 def test_a_wrong_side_or_patient_is_rejected_for_safety(node, reason, title):
