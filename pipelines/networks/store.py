@@ -83,11 +83,7 @@ def save_model(
     )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "weights.safetensors").write_bytes(weights)
-    _describe(folder, weights, settings, training)
-
-
-def own_or_shipped(folder: Path, name: str) -> Path:
-    return (folder if (folder / name).is_dir() else SHIPPED) / name
+    _write_manifest(folder, _description(weights, settings, training))
 
 
 def settings_of(folder: Path) -> dict[str, Any]:
@@ -102,13 +98,17 @@ def training_of(folder: Path) -> list[Settings]:
 def update_settings(folder: Path, changes: Settings, run: Settings) -> None:
     """Store what `run` fitted after the training, such as limits, beside the unchanged weights."""
     settings = {**settings_of(folder), **changes}
-    _describe(folder, (folder / "weights.safetensors").read_bytes(), settings, [*training_of(folder), run])
+    weights, runs = (folder / "weights.safetensors").read_bytes(), [*training_of(folder), run]
+    _write_manifest(folder, _manifest(folder) | _description(weights, settings, runs))
 
 
-def _describe(folder: Path, weights: bytes, settings: Settings, training: Sequence[Settings]) -> None:
-    checksum = _checksum(weights, settings)
-    manifest = {"format": FORMAT, "sha256": checksum, "settings": settings, "training": training}
-    _write_manifest(folder, manifest)
+def _description(weights: bytes, settings: Settings, training: Sequence[Settings]) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "sha256": _checksum(weights, settings),
+        "settings": settings,
+        "training": training,
+    }
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -123,7 +123,7 @@ def _write_manifest(folder: Path, manifest: Settings) -> None:
 
 
 def store_verdict(folder: Path, word: str, patients: int) -> None:
-    """How the model did against the shipped one. It is no part of the checksum, and goes with any change."""
+    """How the model did against the shipped one. It is no part of the checksum, and goes with the weights."""
     _write_manifest(folder, _manifest(folder) | {"verdict": {"result": word, "patients": patients}})
 
 

@@ -14,7 +14,7 @@ from training.loop import CURVE
 from training.recipes.settings import Recipe
 from training.sets.cases import Case
 
-CURVES = "curves.png"
+CARD, CURVES = "card.md", "curves.png"
 
 _STARTS = {
     "shipped": "It started from the shipped weights, so their credits and licences hold for it too.",
@@ -39,7 +39,7 @@ def write_card(
     draw_curves(runs).savefig(folder / CURVES)
     raters = {rater for case in cases for rater in [*case.shoulders, *case.landmarks_px]}
     settings = "\n".join(f"{key} = {json.dumps(value)}" for key, value in recipe.model_dump().items())
-    (folder / "card.md").write_text(
+    (folder / CARD).write_text(
         f"""# {folder.name} {read_json(folder / "model.json")["sha256"][:12]}
 
 Trained on {date.today()} with {SOFTWARE_NAME} {SOFTWARE_VERSION}. For research use only.

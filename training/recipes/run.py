@@ -73,6 +73,8 @@ def run_recipe(recipe: Recipe, cases: Sequence[Case], out: Path, data: Path | No
     left_out = folds(task.cases, recipe.folds, recipe.seed)
     task.network()  # A download that fails should do so before the images are read.
     work = _claim(out, task.model, recipe, task.cases)
+    if (out / task.model / card.CARD).exists():
+        return out / task.model  # Storing a finished model again would drop its verdict.
     print(f"Reading {len(task.cases)} cases", flush=True)
     fitted = []
     for fold, patients in enumerate(left_out):

@@ -7,6 +7,7 @@ import torch
 from pipelines.errors import InputError
 from pipelines.findings import AngleFinding, Declined, Thresholds
 from pipelines.models import Models
+from pipelines.networks.store import WORSE, store_verdict, worse_models
 from pipelines.radiograph.networks import examine
 from training.recipes.run import run_recipe, task_for
 from training.recipes.settings import load_recipe
@@ -39,6 +40,9 @@ def test_a_run_is_seeded_resumes_and_keeps_its_folder(phantom, tmp_path):
         (run_recipe(recipe, cases, tmp_path / name) / "model.json").read_text() for name in "aab"
     )
     assert first == again == other
+    store_verdict(tmp_path / "a" / "ct_outliner", WORSE, 10)
+    run_recipe(recipe, cases, tmp_path / "a")
+    assert worse_models(tmp_path / "a"), "Running fit again must not clear a verdict."
     for recipe_now, cases_now in [(load_recipe("ct", **BRIEF, seed=1), cases), (recipe, phantom.scans[1:])]:
         with pytest.raises(InputError, match="another recipe or other labels"):
             run_recipe(recipe_now, cases_now, tmp_path / "a")

@@ -101,7 +101,7 @@ def test_cross_validation_measures_each_training_case_once(phantom, train, tmp_p
     assert cells(page, re.escape("Critical shoulder angle (°), absolute error"))[:2] == ["3", "3"]
 
 
-def test_the_verdict_of_ten_held_out_patients_is_stored_until_the_model_changes(phantom, train, tmp_path):
+def test_the_verdict_of_ten_held_out_patients_is_stored_until_the_weights_change(phantom, train, tmp_path):
     shipped = load_model(SHIPPED / LANDMARKS, build_network)
     # Each landmark gets the heatmap of another.
     for values in shipped.network.maps.parameters():
@@ -113,6 +113,8 @@ def test_the_verdict_of_ten_held_out_patients_is_stored_until_the_model_changes(
         assert ran.out.endswith("Verdict: worse\n")
         assert worse_models(model.parent) == worse
     update_settings(model, {}, {})
+    assert worse_models(model.parent)
+    save_model(model, shipped.network, shipped.settings)
     assert not worse_models(model.parent)
 
 
