@@ -86,6 +86,10 @@ def save_model(
     _write_manifest(folder, _description(weights, settings, training))
 
 
+def own_or_shipped(folder: Path, name: str) -> Path:
+    return (folder if (folder / name).is_dir() else SHIPPED) / name
+
+
 def settings_of(folder: Path) -> dict[str, Any]:
     return _manifest(folder)["settings"]
 
