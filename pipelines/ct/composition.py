@@ -13,7 +13,7 @@ PLAINLY_MUSCLE = 0.3
 # A speck never counts. Small pieces count only if together they are more than the fossa's vessels.
 SPECK_MM2, VESSELS_MM2 = 2.0, 20.0
 CLOSING_RADIUS_MM = 12.0
-# By the envelope's share of fat that is open to its surface: half the width of the lobules to expect there.
+# By the envelope's share of fat that is open to its surface: half the width of the widest lobule there.
 OPEN_FAT_SHARES, LOBULE_RADII_MM = (0.05, 0.25), (0.0, 2.5)
 
 
@@ -29,15 +29,11 @@ def largest_island(mask: Mask) -> Mask:
 def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Thresholds) -> Mask:
     """All the pieces of a muscle, with the fat between them. `solid` is what is not fat in the outline."""
 
-    def within(mask: Mask, distance_mm: float) -> Mask:
-        if (reach := int(distance_mm / section.pixel_mm) + 1) < 9:  # a small disc is quicker than distances
-            apart_px = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]).astype(np.float32)
-            disc = apart_px * section.pixel_mm <= distance_mm
-            return cv2.dilate(mask.view(np.uint8), disc.view(np.uint8)).view(bool)
-        distances = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        return distances * section.pixel_mm <= distance_mm
+    def distance_mm(mask: Mask) -> NDArray[np.float32]:
+        pixels = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        return np.asarray(pixels * section.pixel_mm, np.float32)
 
-    def larger_pieces(mask: Mask, least_mm2: float) -> Mask:
+    def larger_pieces(mask: Mask, least_mm2: float = np.inf) -> Mask:
         """The largest is always among them."""
         areas_mm2 = np.bincount((pieces := _pieces(mask)).ravel())[1:] * section.pixel_mm**2
         return np.append(False, areas_mm2 >= min(least_mm2, areas_mm2.max(initial=0)))[pieces]
@@ -46,20 +42,23 @@ def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Threshold
         return solid
     box, room = _box(premorbid, margin=5), round(CLOSING_RADIUS_MM / section.pixel_mm) + 2
     hu, inside, own = np.pad(section.hu[box], room), np.pad(premorbid[box], room), np.pad(solid[box], room)
-    least_hu = np.interp(PLAINLY_MUSCLE, (0, 1), (thresholds.fat_below_hu, float(np.median(hu[own]))))
-    blurred = within(~inside, BY_OUTLINE_MM) | within(hu > thresholds.bone_above_hu, BY_BONE_MM)
-    if not (cores := larger_pieces(own & ~blurred & (hu >= least_hu), SPECK_MM2)).any():
+    dense = hu > thresholds.bone_above_hu
+    if not (clear := own & (distance_mm(~inside) > BY_OUTLINE_MM) & (distance_mm(dense) > BY_BONE_MM)).any():
         return largest_island(solid)
-    pieces = _pieces(own)
-    muscle = np.isin(pieces, pieces[cores])
+    least_hu = np.interp(PLAINLY_MUSCLE, (0, 1), (thresholds.fat_below_hu, float(np.median(hu[clear]))))
+    cores, pieces = larger_pieces(clear & (hu >= least_hu), SPECK_MM2), _pieces(own)
+    muscle = np.isin(pieces, pieces[cores]) | larger_pieces(own)
     large = larger_pieces(muscle, VESSELS_MM2)
     if np.count_nonzero(muscle & ~large) * section.pixel_mm**2 < VESSELS_MM2:
         muscle = large
-    plain = muscle & within(cores, BY_OUTLINE_MM)
-    closed = _filled(plain | ~within(~within(plain, CLOSING_RADIUS_MM), CLOSING_RADIUS_MM))
-    # Marbling reaches a muscle's surface too, so fat there is atrophy only where it is wider than a lobule.
-    if radius_mm := np.interp((~_filled(own))[closed].mean(), OPEN_FAT_SHARES, LOBULE_RADII_MM):
-        closed |= ~within(~within(closed | ~inside, radius_mm), radius_mm + section.pixel_mm)
+    plain = muscle & (distance_mm(cores) <= BY_OUTLINE_MM)
+    closed = _filled(plain | (distance_mm(distance_mm(plain) > CLOSING_RADIUS_MM) > CLOSING_RADIUS_MM))
+    # Marbling reaches a muscle's surface too, so fat there is atrophy only where it is wider than within.
+    if (open_fat := closed & ~_filled(own)).any():
+        most_mm = float(np.interp(open_fat[closed].mean(), OPEN_FAT_SHARES, LOBULE_RADII_MM))
+        radius_mm = min(most_mm, float(np.quantile(distance_mm(own)[closed & ~own], 0.9)))
+        wide = distance_mm(closed | ~inside) > radius_mm
+        closed |= distance_mm(wide) > radius_mm + section.pixel_mm
     result = np.zeros_like(solid)
     result[box] = (closed | muscle)[room:-room, room:-room]
     return result

@@ -74,6 +74,17 @@ def test_a_marbled_muscle_that_has_shrunk_is_both():
     assert in_outline(muscle, "largest_island").atrophy > 0.9
 
 
+def test_a_rim_of_fat_that_is_wider_than_the_streaks_is_atrophy():
+    ratios = in_outline((RADIUS_MM < 14.5) & (ACROSS_MM % 5 > 1.6))
+    assert ratios.atrophy == pytest.approx(0.35, abs=0.05)
+
+
+def test_a_large_loose_body_does_not_hide_the_muscle_round_it():
+    hu = np.select([RADIUS_MM < 13, RADIUS_MM < 14.5, ACROSS_MM > 15.5], [600, 55, 150], -100)
+    ratios = ratios_of(hu, "envelope", OUTLINE)
+    assert ratios.secondary_bone == pytest.approx(0.52, abs=0.02)
+
+
 @pytest.mark.parametrize("belly_mm", [6, 12, 17])
 def test_a_muscle_in_one_piece_reads_as_in_the_paper(belly_mm):
     muscle = (belly_mm > RADIUS_MM) & (np.hypot(ACROSS_MM, 2 * DOWN_MM) > belly_mm / 2)
