@@ -143,7 +143,9 @@ class Proposal:
                 raise InputError("The finding is rejected. Restore it, or your changes would not count.")
             reason = Reason("rejected", f"Rejected on review: {marks.rejected}")
             review = Review("rejected", by, at, automatic=automatic.values, reason=marks.rejected)
-            return replace(as_declined(automatic, reason), review=review)
+            declined = replace(as_declined(automatic, reason), review=review)
+            # A reader may have found a shoulder where the node saw none.
+            return replace(declined, shows_shoulder=True) if marks.shapes else declined
         finding = self.measured(marks)
         if finding is automatic:
             review = Review("accepted", by, at)

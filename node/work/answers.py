@@ -14,13 +14,12 @@ from pipelines.ct.guidance import Guidance, with_cautions
 from pipelines.ct.noise import smoothed
 from pipelines.ct.sampling import Scan, corners
 from pipelines.ct.section import cut_section
-from pipelines.ct.series import read_intact
+from pipelines.ct.series import read_around
 from pipelines.errors import InputError
 from pipelines.files import read_ct
 from pipelines.findings import Arm, CuffFinding, Finding
 from pipelines.images import NO_DATA, Volume
 from pipelines.networks.device_request import with_cpu_in_reserve
-from pipelines.outcome import Outcome
 from pipelines.routing import rank_ct
 from pipelines.study import read_studies
 
@@ -53,7 +52,7 @@ def answer(question: Question, analyzer: Analyzer, scans: dict[Path, tuple[Findi
 
 def _shoulder(proposal: Path, images: tuple[Path, ...]) -> tuple[Finding, Volume]:
     finding = stored.load(proposal)
-    for volume in _volumes(images, finding.source):
+    for volume in _volumes(images, finding):
         if not isinstance(finding, CuffFinding):
             return finding, volume
         # A series may hold several scans, and a researcher's file may have been replaced.
@@ -63,13 +62,16 @@ def _shoulder(proposal: Path, images: tuple[Path, ...]) -> tuple[Finding, Volume
     raise InputError("The scan is no longer where it was when it was measured.")
 
 
-def _volumes(images: Sequence[Path], source: str) -> Iterator[Volume]:
+def _volumes(images: Sequence[Path], finding: Finding) -> Iterator[Volume]:
     if len(images) == 1 and images[0].is_file() and is_study_of_its_own(images[0]):
         yield read_ct(images[0])
         return
     files = (file for each in images for file in (each, *each.rglob("*")) if file.is_file())
-    instances = [each for study in read_studies(files)[0] for each in study if each.series_uid == source]
-    yield from (read_intact(stack, Outcome()) for stack in rank_ct(instances)[0])
+    instances = [
+        each for study in read_studies(files)[0] for each in study if each.series_uid == finding.source
+    ]
+    notch_mm = finding.frame.notch_mm if isinstance(finding, CuffFinding) else None
+    yield from (read_around(stack, notch_mm) for stack in rank_ct(instances)[0])
 
 
 def _voxels(volume: Volume, finding: Finding) -> bytes:

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from pipelines.ct.shoulders import Shoulders
 from pipelines.dicom.instance import Instance
 from pipelines.dicom.stack import Stack
 from pipelines.dicom.volume import DamagedImagesError, read_volume
 from pipelines.errors import InputError
-from pipelines.findings import Finding, Thresholds
+from pipelines.findings import Finding, Points, Thresholds
 from pipelines.images import Volume
 from pipelines.limits import check_size
 from pipelines.outcome import Measurer, Outcome, SlicesMissingError, verdict
@@ -58,17 +60,29 @@ def _measure_stack(
     try:
         check_size(*stack.middle.instance.shape, len(stack.slices))
         part = stack
-        if len(stack.slices) > LONG_SCAN_SLICES and stack.grid.distances_mm[-1] > LONG_SCAN_MM:
+        if _is_long(stack):
             part = stack.thinned(_SEARCH_STEP_MM)
-            if len(notches_mm := models.find_notches(read_intact(part, outcome))):
+            if len(notches_mm := models.find_notches(_read_intact(part, outcome))):
                 part = stack.around(notches_mm, _SHOULDER_REACH_MM)
-        volume = read_intact(part, outcome)
+        volume = _read_intact(part, outcome)
     except InputError as error:
         return stack, [unseen("ct", stack.series_uid, stack.middle.tags, reason_of(error))]
     return _without_damaged(stack, outcome), models.measure_ct(volume, thresholds)
 
 
-def read_intact(stack: Stack, outcome: Outcome) -> Volume:
+def read_around(stack: Stack, notch_mm: Points | None) -> Volume:
+    """For a shoulder that is measured again."""
+    is_part = notch_mm is not None and _is_long(stack)
+    return _read_intact(
+        stack.around(np.array([notch_mm]), _SHOULDER_REACH_MM) if is_part else stack, Outcome()
+    )
+
+
+def _is_long(stack: Stack) -> bool:
+    return len(stack.slices) > LONG_SCAN_SLICES and stack.grid.distances_mm[-1] > LONG_SCAN_MM
+
+
+def _read_intact(stack: Stack, outcome: Outcome) -> Volume:
     try:
         return read_volume(stack)
     except DamagedImagesError as error:

@@ -331,3 +331,13 @@ def test_a_named_view_is_reported_and_kept_for_training(node):
     [kept] = (node.site.folder.training / "reviews").iterdir()
     assert read_reviews(kept)[0].review.changes["view"] == "y"
     assert csa_of(node.correct(view="ap")) == 36.9
+
+
+def test_a_shoulder_that_only_a_reader_found_can_be_rejected_and_restored(node):
+    node.models.measure_radiographs = lambda images: [
+        declined("radiograph", source=each.source, side=None, shows_shoulder=False) for each in images
+    ]
+    node.process([view()])
+    verified = node.correct()
+    assert rejected(node.reject()) == uids(verified)
+    assert csa_of(node.accept()) == 36.9
