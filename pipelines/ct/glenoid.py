@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipelines.catalogue.ct import BONE_LOSS
+from pipelines.catalogue.ct import BONE_LOSS, GLENOID_HEIGHT, GLENOID_WIDTH
 from pipelines.ct.acromion import find_acromion
 from pipelines.ct.anatomy import AIR_HU, Anatomy
 from pipelines.ct.artefacts import Artefacts
@@ -36,7 +36,7 @@ DEFAULT_LIMITS: Settings = {
         "humeral_subluxation": 0.1,
         "csa": 3.0,
         "height_mm": 2.0,
-        "width_mm": 2.0,
+        "width_mm": 4.0,
         "bone_loss": 0.07,
     },
 }
@@ -48,7 +48,7 @@ SHORT_SCAPULA = Reason(
 CUT_FACE = Reason("scan_edge", "The glenoid reaches the edge of the scan.")
 METAL = Reason("metal", "Metal or very dense contrast lies at the glenoid.")
 NO_FACE = Reason("unsure_landmarks", "The glenoid's face could not be found with confidence.")
-CONTRAST = Reason("dense_material", "Contrast in the joint may fill a defect, and then passes for bone.")
+CONTRAST = Reason("dense_material", "Contrast in the joint passes for bone at the glenoid's rim.")
 
 
 def measure_glenoid(
@@ -77,7 +77,7 @@ def measure_glenoid(
     glenoid = replace(glenoid, normal=face.normal_about(glenoid.centre_mm))
     values = bone_values(glenoid, arm, limits["uncertainty"])
     if artefacts.arthrogram:
-        values = withhold(values, [BONE_LOSS], CONTRAST)
+        values = withhold(values, [GLENOID_HEIGHT, GLENOID_WIDTH, BONE_LOSS], CONTRAST)
     return replace(glenoid, views=(*cut_views(volume, coarse, anatomy.frame, glenoid), view)), values
 
 

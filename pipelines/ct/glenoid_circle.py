@@ -18,7 +18,8 @@ DIAMETER_PER_HEIGHT, PULL_OF_HEIGHT = 0.73, 1.5
 # From the back, round the bottom, to the notch in the front.
 ROUND_DEG = (155.0, 405.0)
 DEFECT_DEG = (305.0, 365.0)
-# Rim this far inside the circle may be a defect's edge, and this far outside it a spur. It counts a quarter.
+# A point inside the circle may lie on a defect, and one outside it on a spur. At these distances from the
+# circle, it has a quarter of the full weight in the fit.
 INSIDE_MM, OUTSIDE_MM = 0.8, 1.6
 _POINTS, _ROUNDS = 192, 20
 

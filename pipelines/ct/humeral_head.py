@@ -42,7 +42,7 @@ def _has_cortex(anatomy: Anatomy, head: Ellipsoid) -> bool:
     rays = rays[rays[:, 0] < -0.3, None]
     hu = anatomy.sample(anatomy.hu, head.centre_mm + rays @ head.axes_mm + rays * np.arange(-3, 4)[:, None])
     scanned = hu[(hu > AIR_HU).all(axis=1)]
-    return np.count_nonzero(scanned.max(axis=1) > CORTEX_HU) > LEAST_WITH_CORTEX * len(scanned)
+    return bool(np.count_nonzero(scanned.max(axis=1) > CORTEX_HU) > LEAST_WITH_CORTEX * len(scanned))
 
 
 def _rays() -> Points:

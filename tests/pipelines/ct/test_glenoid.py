@@ -140,8 +140,9 @@ def test_subluxation_needs_the_arm_down(joint, arm, code):
     assert joint.withheld(arm=arm) == {HUMERAL_SUBLUXATION: code}
 
 
-def test_an_arthrogram_gives_no_bone_loss(joint):
-    assert joint.withheld(arthrogram=True) == {BONE_LOSS: "dense_material"}
+def test_an_arthrogram_gives_no_size_or_bone_loss(joint):
+    sizes = (GLENOID_HEIGHT, GLENOID_WIDTH, BONE_LOSS)
+    assert joint.withheld(arthrogram=True) == dict.fromkeys(sizes, "dense_material")
 
 
 def test_a_face_that_is_tilted_upwards_gains_inclination_and_csa(scan, before):
