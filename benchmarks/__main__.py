@@ -1,34 +1,40 @@
 """Prints the node's figures, beside their baselines where they have one."""
 
 import os
-from itertools import chain
+from argparse import ArgumentParser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import baselines, served, studies
-from benchmarks.baselines import Row
-from benchmarks.interfaces import interface_times
-from benchmarks.parts import parts
-from benchmarks.research import research
+from benchmarks import interfaces, research, served
 from benchmarks.review import review
+from benchmarks.steps import steps
+from benchmarks.studies import Inputs
+from benchmarks.training import training
+
+PARTS = {
+    "studies": served.latencies,
+    "long": served.long_scan,
+    "defaults": served.with_defaults,
+    "receiving": served.receiving,
+    "steps": steps,
+    "review": review,
+    "commands": interfaces.commands,
+    "console": interfaces.million_rows,
+    "cohort": research.cohort,
+    "api": research.api,
+    "training": training,
+}
 
 
 def main() -> None:
-    data = Path(os.environ["SHOULDER_DATA"])
-    ct_paper, radiograph_paper = baselines.papers_seconds()
-    with TemporaryDirectory() as name:
-        folder, clinical = Path(name), studies.clinical(data)
-        series = studies.as_new_study(clinical, folder)[0].parent
-        [radiograph] = studies.as_new_study(studies.large_radiograph(data), folder)
-        for row in chain(
-            served.receiving(clinical, folder),
-            served.latencies(data, clinical, ct_paper, radiograph_paper, folder),
-            parts(series, radiograph, ct_paper, folder),
-            (Row(*each) for each in interface_times(folder, series, radiograph)),
-            review(series, radiograph, folder),
-            research(data, folder),
-        ):
-            print(row, flush=True)
+    parser = ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("name", nargs="?", choices=PARTS, help="the one part to run")
+    name = parser.parse_args().name
+    with TemporaryDirectory() as folder:
+        inputs = Inputs(Path(os.environ["SHOULDER_DATA"]), Path(folder))
+        for part in [PARTS[name]] if name else PARTS.values():
+            for row in part(inputs):
+                print(row, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the node is compared with. The papers' networks have random weights, which cost the same."""
+"""What the node is compared with. The networks have random weights, which cost the same."""
 
 import json
 import os
@@ -6,12 +6,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import SimpleITK as sitk
 import torch
+from dynamic_network_architectures.architectures.unet import PlainConvUNet
 
 from node.work.processes import spawning
 from pipelines.findings import STRUCTURES, Muscle, VoxelLabels
@@ -60,10 +62,34 @@ def radiograph_paper_seconds() -> float:
     return best_seconds(lambda: [views(small), *(heatmaps(large) for _ in range(5))])
 
 
-def papers_seconds() -> tuple[float, float]:
-    """In a process that keeps its memory as the node's worker does, which can double their speed."""
+@torch.inference_mode()
+def nnunet_seconds() -> float:
+    """As TotalSegmentator runs its 1.5 mm model on a CPU: one fold, in float32, without mirroring.
+    Four patches cover a shoulder."""
+    network = PlainConvUNet(
+        input_channels=1,
+        n_stages=6,
+        features_per_stage=[32, 64, 128, 256, 320, 320],
+        conv_op=torch.nn.Conv3d,
+        kernel_sizes=3,
+        strides=[1, 2, 2, 2, 2, 2],
+        n_conv_per_stage=2,
+        num_classes=24,
+        n_conv_per_stage_decoder=2,
+        conv_bias=True,
+        norm_op=torch.nn.InstanceNorm3d,
+        norm_op_kwargs={"affine": True},
+        nonlin=torch.nn.LeakyReLU,
+        nonlin_kwargs={"inplace": True},
+    ).eval()
+    return 4 * best_seconds(lambda: network(torch.randn(1, 1, 128, 128, 128)))
+
+
+@cache
+def as_in_worker(seconds: Callable[[], float]) -> float:
+    """In a process that keeps its memory as the node's worker does, which can double a network's speed."""
     with patch.dict(os.environ), ProcessPoolExecutor(1, spawning()) as process:
-        return process.submit(ct_paper_seconds).result(), process.submit(radiograph_paper_seconds).result()
+        return process.submit(seconds).result()
 
 
 def dcmqi_seconds(labels: VoxelLabels, series: Path, folder: Path) -> float:

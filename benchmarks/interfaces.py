@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import partial
-from pathlib import Path
 
-from benchmarks.baselines import best_seconds
+from benchmarks.baselines import Row, best_seconds
+from benchmarks.studies import Inputs
 from node.console import users
 from node.console.server import console
 from tests.node.console.desk import PASSWORD, Visitor
@@ -21,26 +21,34 @@ _STUDIES = 100_000
 _SEARCHES = ("jan", "d-77777", "nobody 2026-01-01")
 
 
-def interface_times(scratch: Path, ct: Path, radiograph: Path) -> Iterator[tuple[str, float]]:
-    """Names and wall seconds. `ct` is a folder with one DICOM series, and `radiograph` a DICOM file."""
-    for name, path in (("a CT", ct), ("a radiograph", radiograph)):
-        yield f"analyze from cold, {name}", _seconds("analyze", path, "--out", scratch / f"analyzed {name}")
-    yield from _million_rows(scratch / "million")
+def commands(inputs: Inputs) -> Iterator[Row]:
+    yield Row("--help", best_seconds(partial(command_seconds, "--help")))
+    for name, path in (("a CT", inputs.series), ("a radiograph", inputs.radiograph)):
+        yield Row(
+            f"analyze from cold, {name}", command_seconds("analyze", path, "--out", inputs.folder / name)
+        )
 
 
-def _seconds(*arguments: object) -> float:
+def command_seconds(*arguments: object) -> float:
+    return python_seconds("-m", "node", *arguments)
+
+
+def python_seconds(*arguments: object) -> float:
     started = time.perf_counter()
-    command = [sys.executable, "-m", "node", *map(str, arguments)]
+    command = [sys.executable, *map(str, arguments)]
     subprocess.run(command, cwd=REPOSITORY, check=True, capture_output=True)
     return time.perf_counter() - started
 
 
-def _million_rows(folder: Path) -> Iterator[tuple[str, float]]:
-    folder.mkdir(parents=True)
+def million_rows(inputs: Inputs) -> Iterator[Row]:
+    (folder := inputs.folder / "million").mkdir()
     rig = Rig(folder, {"folder": "results", "name": "PACS"}).configure(console={"port": free_port()})
     fill_with_history(rig.site, _STUDIES)
     for command in ("audit", "status"):
-        yield f"{command}, a million rows", best_seconds(partial(_seconds, command, "--config", rig.config))
+        yield Row(
+            f"{command}, a million rows",
+            best_seconds(partial(command_seconds, command, "--config", rig.config)),
+        )
     users.set_password(rig.site, "ada", PASSWORD, "benchmark")
     with console(rig.site):
         ada = Visitor(rig)
@@ -48,9 +56,9 @@ def _million_rows(folder: Path) -> Iterator[tuple[str, float]]:
         times = {name: _page_seconds(ada, path) for name, path in _pages(ada).items()}
         for words in _SEARCHES:
             found = ada.post("/studies", token=ada.token, query=words).headers["Location"]
-            yield f"Searching {_STUDIES:,} studies for {words!r}", _page_seconds(ada, found)
+            yield Row(f"Searching {_STUDIES:,} studies for {words!r}", _page_seconds(ada, found))
     slowest = max(times, key=times.__getitem__)
-    yield f"The slowest console page, a million rows ({slowest})", times[slowest]
+    yield Row(f"The slowest console page, a million rows ({slowest})", times[slowest])
 
 
 def _pages(ada: Visitor) -> dict[str, str]:

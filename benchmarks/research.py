@@ -1,18 +1,10 @@
-"""What researchers wait for: `cohort` and training against an earlier release, the gallery, and the API.
+"""What researchers wait for: `cohort`, its gallery, and the API."""
 
-`python -m benchmarks.research [STUDIES]` runs these alone.
-"""
-
-import json
 import os
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import SimpleITK as sitk
@@ -21,46 +13,24 @@ from pydicom import dcmread
 
 from benchmarks import studies
 from benchmarks.baselines import Row, best_seconds
+from benchmarks.interfaces import command_seconds, python_seconds
+from benchmarks.studies import Inputs
 from node.api import Analyzer
 from node.batch.cohort.gallery import gallery
 from node.batch.folder import entries
 from node.batch.table import row_of
 from tests.builders import radiograph
-from tests.node.harness import REPOSITORY
 from tests.peers import program
 
-_RELEASE, _RELEASE_COMMIT = "0.2.0", "fa548bd"
+_STUDIES = 100
 _GALLERY_ROWS = (100, 10_000)
-_TRAINING = """
-import json, os, pathlib, benchmarks.training as timed
-timed.TIMED_STEPS = 40
-print(json.dumps(dict(timed.training_speed(pathlib.Path(os.environ["SHOULDER_DATA"])))))
-"""
 
 
-def research(data: Path, folder: Path, count: int = 100) -> Iterator[Row]:
-    (earlier := folder / _RELEASE).mkdir()
-    archive = subprocess.check_output(["git", "archive", _RELEASE_COMMIT], cwd=REPOSITORY)
-    subprocess.run(["tar", "-x"], input=archive, cwd=earlier, check=True)
-    _write_mixed(data, folder / "mixed", count)
-    old, new = (
-        _python(checkout, "-m", "node", "cohort", folder / "mixed", "--out", folder / name)[0]
-        for checkout, name in ((earlier, "old"), (REPOSITORY, "new"))
-    )
-    yield Row(f"cohort of {count} mixed studies, against {_RELEASE}", new, old)
-    before, now = (json.loads(_python(checkout, "-c", _TRAINING)[1]) for checkout in (earlier, REPOSITORY))
-    for work, speed in now.items():
-        yield Row(f"{work}, 100 samples, against {_RELEASE}", 100 / speed, 100 / before[work])
-    yield from _gallery_times(folder / "new")
-    yield from _api_times(data)
-
-
-def _python(checkout: Path, *arguments: object) -> tuple[float, bytes]:
-    """The wall seconds, and what was printed."""
-    started, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(checkout)}
-    command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, cwd=checkout, env=environment, check=True, capture_output=True)
-    return time.perf_counter() - started, done.stdout
+def cohort(inputs: Inputs) -> Iterator[Row]:
+    mixed, out = inputs.folder / "mixed", inputs.folder / "cohort"
+    _write_mixed(inputs.data, mixed, _STUDIES)
+    yield Row(f"cohort of {_STUDIES} mixed studies", command_seconds("cohort", mixed, "--out", out))
+    yield from _gallery_times(out)
 
 
 def _write_mixed(data: Path, folder: Path, count: int) -> None:
@@ -91,21 +61,14 @@ def _gallery_times(out: Path) -> Iterator[Row]:
             yield Row(f"Sorting and searching {count:,} rows", best_seconds(sort_and_search))
 
 
-def _api_times(data: Path) -> Iterator[Row]:
+def api(inputs: Inputs) -> Iterator[Row]:
     yield Row(
-        "The API from cold: import and load",
-        _python(REPOSITORY, "-c", "import node.api as a; a.Analyzer()")[0],
+        "The API from cold: import and load", python_seconds("-c", "import node.api as a; a.Analyzer()")
     )
-    analyzer = Analyzer()
+    analyzer, data = Analyzer(), inputs.data
     for name, image in {
         "a DICOM folder of 144 slices, two shoulders": data / "ct/test/ricord_a",
         "a SimpleITK image of a chest, two shoulders": sitk.ReadImage(data / "ct/test/lung1_001.nii.gz"),
         "a JPEG radiograph": data / "radiographs/test/ap/commons_normal-shoulder-grashey.jpg",
     }.items():
         yield Row(f"The API, {name}", best_seconds(partial(analyzer.measure, image)))
-
-
-if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        for row in research(Path(os.environ["SHOULDER_DATA"]), Path(scratch), *map(int, sys.argv[1:])):
-            print(row, flush=True)

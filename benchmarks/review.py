@@ -1,21 +1,16 @@
-"""What a reader waits for on the review page, as the server's time for each request.
-
-`python -m benchmarks.review CT_FOLDER RADIOGRAPH` runs these alone.
-"""
+"""What a reader waits for on the review page, as the server's time for each request."""
 
 import json
-import sys
 import time
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
 import numpy as np
 from pydicom import dcmread
 
 from benchmarks.baselines import Row, best_seconds
+from benchmarks.studies import Inputs
 from node.console import users
 from node.console.app import create_app
 from node.settings import Console
@@ -28,10 +23,10 @@ from tests.node.review.test_pages import Script, moved
 from tests.peers import free_port
 
 
-def review(series: Path, radiograph: Path, folder: Path) -> Iterator[Row]:
+def review(inputs: Inputs) -> Iterator[Row]:
     models = Models.load()
-    for name, files in (("a CT", sorted(series.iterdir())), ("a radiograph", [radiograph])):
-        (own := folder / f"review of {name}").mkdir()
+    for name, files in (("a CT", sorted(inputs.series.iterdir())), ("a radiograph", [inputs.radiograph])):
+        (own := inputs.folder / f"review of {name}").mkdir()
         node = ReviewedNode(own).configure(console=Console(port=free_port())).set(hold="always")
         node.models = models
         node.process(map(dcmread, files))
@@ -85,8 +80,3 @@ def _move_mark(ada: Script, finding: dict, name: str) -> None:
     points = finding["base"]["automatic"]["shapes"][name]
     shifted = (np.array(points) + np.random.default_rng().uniform(0.5, 2)).tolist()
     assert ada.post(finding["measure"], moved(finding, **{name: shifted})).json["tables"]
-
-
-if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        print(*review(Path(sys.argv[1]), Path(sys.argv[2]), Path(scratch)), sep="\n")

@@ -13,12 +13,21 @@ import psutil
 from pydicom import Dataset
 
 from benchmarks import studies
-from benchmarks.baselines import REPEATS, Row, best_seconds
+from benchmarks.baselines import (
+    REPEATS,
+    Row,
+    as_in_worker,
+    best_seconds,
+    ct_paper_seconds,
+    nnunet_seconds,
+    radiograph_paper_seconds,
+)
+from benchmarks.studies import Inputs
 from node.delivery.deflation import deflated_copy
 from tests.node.harness import Rig
 from tests.peers import Orthanc, free_port, server, storescu
 
-_QUIET_SECONDS, _IDLE_SECONDS = 5, 15
+_QUIET_SECONDS, _IDLE_SECONDS = 5, 8
 # Asking the database whether the node is done would take the processor from it.
 _UNDISTURBED_SECONDS = 1.5
 
@@ -68,23 +77,39 @@ def _idle_percent(processes: Sequence[psutil.Process]) -> float:
     return 100 * (used_seconds() - before) / _IDLE_SECONDS
 
 
-def latencies(
-    data: Path, clinical: list[Dataset], ct_paper: float, radiograph_paper: float, folder: Path
-) -> Iterator[Row]:
-    port, radiograph = free_port(), studies.large_radiograph(data)
+@contextmanager
+def _node_before_storescp(folder: Path) -> Iterator[tuple[Rig, list[psutil.Process]]]:
+    port = free_port()
     with (
         server("storescp", port, "--bit-preserving", "--output-directory", folder, port),
-        _node(folder / "node", port) as (rig, processes),
+        _node(folder / "node", port) as node,
     ):
-        yield Row("One shoulder of a chest CT", _latency_seconds(rig, studies.chest(data)) / 2, ct_paper)
-        yield Row("A CT of 400 slices", _latency_seconds(rig, clinical), ct_paper)
+        yield node
+
+
+def latencies(inputs: Inputs) -> Iterator[Row]:
+    ct_paper, radiograph_paper, nnunet = map(
+        as_in_worker, (ct_paper_seconds, radiograph_paper_seconds, nnunet_seconds)
+    )
+    with _node_before_storescp(inputs.folder) as (rig, processes):
+        shoulder = _latency_seconds(rig, studies.chest(inputs.data)) / 2
+        yield Row("One shoulder of a chest CT", shoulder, ct_paper)
+        yield Row("The same, against nnU-Net", shoulder, nnunet)
+        yield Row("A CT of 400 slices", _latency_seconds(rig, inputs.clinical), ct_paper)
+        radiograph = studies.large_radiograph(inputs.data)
         yield Row("A 3000² radiograph", _latency_seconds(rig, radiograph), radiograph_paper)
         yield Row("Peak memory of the node and its worker", _peak_megabytes(processes), unit="MB")
         yield Row("The idle node and its worker", _idle_percent(processes), unit="% of a core")
-        for command in ("--help", "audit", "status"):
-            yield Row(command, best_seconds(partial(rig.command, command)))
-        yield Row("A CT of 4,000 slices", _latency_seconds(rig, studies.whole_body(data), repeats=1))
+
+
+def long_scan(inputs: Inputs) -> Iterator[Row]:
+    with _node_before_storescp(inputs.folder) as (rig, processes):
+        yield Row("A CT of 4,000 slices", _latency_seconds(rig, studies.whole_body(inputs.data), repeats=1))
         yield Row("Peak memory after that", _peak_megabytes(processes), unit="MB")
+
+
+def with_defaults(inputs: Inputs) -> Iterator[Row]:
+    folder, clinical = inputs.folder, inputs.clinical
     with (
         Orthanc(folder / "pacs", Plugins=[]) as orthanc,
         _node(folder / "node", orthanc.dicom_port, _QUIET_SECONDS) as (rig, processes),
@@ -116,9 +141,10 @@ def _receiving_seconds(port: int, title: str, new_files: Callable[[], list[Path]
     return min(times)
 
 
-def receiving(clinical: list[Dataset], folder: Path) -> Iterator[Row]:
+def receiving(inputs: Inputs) -> Iterator[Row]:
     """The node reads the headers as they come, which Orthanc does too. Its results go nowhere."""
-    new_files = partial(studies.as_new_study, clinical, folder)
+    folder = inputs.folder
+    new_files = partial(studies.as_new_study, inputs.clinical, folder)
     with (
         Orthanc(folder / "orthanc", SyncStorageArea=True, Plugins=[]) as orthanc,
         _node(folder / "node", free_port()) as (rig, _),

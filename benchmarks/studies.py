@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -17,6 +19,33 @@ from training.ct.cases import read_shoulders
 from training.ct.evaluation.rescans import cropped, regridded
 
 
+@dataclass
+class Inputs:
+    """What several parts share is made when the first of them asks. `folder` is theirs to write in."""
+
+    data: Path
+    folder: Path
+
+    @cached_property
+    def clinical(self) -> list[Dataset]:
+        """One shoulder of the chest, resampled to 400 slices of 512²."""
+        [shoulder] = [
+            each for each in read_shoulders(self.data / "ct/test/labels") if each.name == "ricord_a_R"
+        ]
+        field = cropped(read_ct(self.data / "ct/test/ricord_a"), shoulder.frame, 220)
+        fine = regridded(field, (np.array(field.hu.shape) - 1) * field.spacing_mm / [400.5, 512.5, 512.5])
+        return ct_series(np.maximum(fine.hu, -1024), fine.to_patient)
+
+    @cached_property
+    def series(self) -> Path:
+        """A folder with those slices."""
+        return as_new_study(self.clinical, self.folder)[0].parent
+
+    @cached_property
+    def radiograph(self) -> Path:
+        return as_new_study(large_radiograph(self.data), self.folder)[0]
+
+
 def chest(data: Path) -> list[Dataset]:
     """Two shoulders in 144 slices."""
     images = [dcmread(path) for path in sorted((data / "ct/test/ricord_a").glob("*.dcm"))]
@@ -25,14 +54,6 @@ def chest(data: Path) -> list[Dataset]:
             image.decompress(generate_instance_uid=False)
         image.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
     return images
-
-
-def clinical(data: Path) -> list[Dataset]:
-    """One of those shoulders, resampled to 400 slices of 512²."""
-    [shoulder] = [each for each in read_shoulders(data / "ct/test/labels") if each.name == "ricord_a_R"]
-    field = cropped(read_ct(data / "ct/test/ricord_a"), shoulder.frame, 220)
-    fine = regridded(field, (np.array(field.hu.shape) - 1) * field.spacing_mm / [400.5, 512.5, 512.5])
-    return ct_series(np.maximum(fine.hu, -1024), fine.to_patient)
 
 
 def whole_body(data: Path) -> list[Dataset]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
-from benchmarks.baselines import Row, best_seconds, dcmqi_seconds
+from benchmarks.baselines import Row, as_in_worker, best_seconds, ct_paper_seconds, dcmqi_seconds
+from benchmarks.studies import Inputs
 from pipelines.ct.outlines import premorbid_outlines, read_sections
 from pipelines.dicom.instance import read_instance
 from pipelines.dicom.radiograph import read_radiograph
@@ -14,7 +14,8 @@ from pipelines.models import Models
 from sr_templates.results import build_results
 
 
-def parts(series: Path, radiograph: Path, ct_paper: float, folder: Path) -> Iterator[Row]:
+def steps(inputs: Inputs) -> Iterator[Row]:
+    series, radiograph, folder = inputs.series, inputs.radiograph, inputs.folder
     models, volume, image = Models.load(), read_ct(series), read_radiograph(read_instance(radiograph))
     outliner, device = models.ct.outliner, models.ct.outliner.device.type
     yield Row(
@@ -28,7 +29,7 @@ def parts(series: Path, radiograph: Path, ct_paper: float, folder: Path) -> Iter
     assert isinstance(finding, CuffFinding) and finding.voxel_labels
     hu = finding.section.hu
     outlining = best_seconds(lambda: premorbid_outlines(hu, *read_sections([hu], outliner), Thresholds()))
-    yield Row("Outlining one section", outlining, ct_paper)
+    yield Row("Outlining one section", outlining, as_in_worker(ct_paper_seconds))
 
     def write_results() -> None:
         images = [read_instance(path) for path in sorted(series.iterdir())]
