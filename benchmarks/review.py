@@ -25,7 +25,12 @@ from tests.peers import free_port
 
 def review(inputs: Inputs) -> Iterator[Row]:
     models = Models.load()
-    for name, files in (("a CT", sorted(inputs.series.iterdir())), ("a radiograph", [inputs.radiograph])):
+    studies = {
+        "400 slices": sorted(inputs.series.iterdir()),
+        "a chest in 3 mm slices": sorted((inputs.data / "ct/test/lung1_003").iterdir()),
+        "a radiograph": [inputs.radiograph],
+    }
+    for name, files in studies.items():
         (own := inputs.folder / f"review of {name}").mkdir()
         node = ReviewedNode(own).configure(console=Console(port=free_port())).set(hold="always")
         node.models = models
