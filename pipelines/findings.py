@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 import numpy as np
@@ -104,7 +105,7 @@ class Value:
     graphic_px: Points | None = None
     calibrated: bool | None = None
 
-    @property
+    @cached_property
     def column(self) -> str:
         return self.measurement.column(self.muscle)
 

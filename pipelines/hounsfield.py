@@ -23,7 +23,7 @@ def to_hu(stored: NDArray, slope: float = 1.0, intercept: float = 0.0) -> NDArra
     if stored.dtype in (np.int16, np.uint16) and stored.ndim == 2 and slope == 1 and intercept % 1 == 0:
         # Nearly every scanner's values, which need no detour through floating point.
         whole = cv2.add(stored, float(intercept), dtype=cv2.CV_16S)
-        np.copyto(whole, NO_DATA, where=whole <= PADDING_HU)
+        _blank(whole, whole <= PADDING_HU)
         return whole
     hu = stored.astype(np.float32)
     hu *= slope
@@ -54,7 +54,12 @@ def mark_filling(volume: Volume) -> None:
             filled &= ~_hull(_is_scanned(image, filling))
         elif not filled.all():
             filled &= ~field
-        np.copyto(image, NO_DATA, where=filled)
+        _blank(image, filled)
+
+
+def _blank(image: NDArray[np.int16], where: Mask) -> None:
+    """In place. numpy's masked copy takes several times as long."""
+    image[:] = cv2.copyTo(np.full_like(image, NO_DATA), where.view(np.uint8), np.ascontiguousarray(image))
 
 
 def _is_scanned(hu: NDArray[np.int16], filling: int) -> Mask:

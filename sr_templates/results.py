@@ -1,6 +1,7 @@
 """From a study's findings to the objects that go back to the PACS."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
 
@@ -72,21 +73,20 @@ def _result_set(
         uid, source = unused_uid(derive_uid(place.number, own), predecessors), sources[shown[0].source]
         return Header(source, tuple(shown), place, derive_uid(uid, "series"), uid, revision.created_at)
 
-    content = MODALITIES[first.kind].content(findings, header)
-    evidence = [
-        *(image for source in sources.values() for image in source.references),
-        *map(reference_to, content.objects),
-    ]
     # The other views are named only in the report and key images, so a new view replaces nothing else.
-    findings = tuple(f if isinstance(f, CuffFinding) else replace(f, other_views=line) for f, line in chosen)
+    told = tuple(f if isinstance(f, CuffFinding) else replace(f, other_views=line) for f, line in chosen)
     report = Header(
-        first, findings, series.REPORTS[first.kind], revision.series_uid, revision.uid, revision.created_at
+        first, told, series.REPORTS[first.kind], revision.series_uid, revision.uid, revision.created_at
     )
-    return [
-        *content.objects,
-        *_key_images(report, sources, revision.replaces),
-        measurement_report(report, content, evidence, revision.replaces, thresholds),
-    ]
+    with ThreadPoolExecutor(1) as beside:
+        key_images = beside.submit(lambda: list(_key_images(report, sources, revision.replaces)))
+        content = MODALITIES[first.kind].content(findings, header)
+        evidence = [
+            *(image for source in sources.values() for image in source.references),
+            *map(reference_to, content.objects),
+        ]
+        document = measurement_report(report, content, evidence, revision.replaces, thresholds)
+        return [*content.objects, *key_images.result(), document]
 
 
 def _as_shown(finding: Finding) -> list[object]:

@@ -1,5 +1,7 @@
 """Atrophy, fatty infiltration and secondary bone within a premorbid outline."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +28,21 @@ def largest_island(mask: Mask) -> Mask:
     return result
 
 
+def within_distance(mask: Mask, distance_mm: float, pixel_mm: float) -> Mask:
+    """A mask with all that lies this near to it. Only a small disc is quicker than a map of distances."""
+    if (reach := int(distance_mm / pixel_mm) + 1) > 8:
+        return _distances_px(mask) * pixel_mm <= distance_mm
+    disc = np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1].astype(np.float32)) * pixel_mm
+    return cv2.dilate(mask.view(np.uint8), (disc <= distance_mm).view(np.uint8)).view(bool)
+
+
+def _distances_px(mask: Mask) -> NDArray[np.float32]:
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+
+
 def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Thresholds) -> Mask:
     """All the pieces of a muscle, with the fat between them. `solid` is what is not fat in the outline."""
-
-    def distance_mm(mask: Mask) -> NDArray[np.float32]:
-        pixels = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        return np.asarray(pixels * section.pixel_mm, np.float32)
+    within = partial(within_distance, pixel_mm=section.pixel_mm)
 
     def larger_pieces(mask: Mask, least_mm2: float = np.inf) -> Mask:
         """The largest is always among them."""
@@ -43,7 +54,7 @@ def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Threshold
     box, room = _box(premorbid, margin=5), round(CLOSING_RADIUS_MM / section.pixel_mm) + 2
     hu, inside, own = np.pad(section.hu[box], room), np.pad(premorbid[box], room), np.pad(solid[box], room)
     dense = hu > thresholds.bone_above_hu
-    if not (clear := own & (distance_mm(~inside) > BY_OUTLINE_MM) & (distance_mm(dense) > BY_BONE_MM)).any():
+    if not (clear := own & ~within(~inside, BY_OUTLINE_MM) & ~within(dense, BY_BONE_MM)).any():
         return largest_island(solid)
     least_hu = np.interp(PLAINLY_MUSCLE, (0, 1), (thresholds.fat_below_hu, float(np.median(hu[clear]))))
     cores, pieces = larger_pieces(clear & (hu >= least_hu), SPECK_MM2), _pieces(own)
@@ -51,14 +62,16 @@ def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Threshold
     large = larger_pieces(muscle, VESSELS_MM2)
     if np.count_nonzero(muscle & ~large) * section.pixel_mm**2 < VESSELS_MM2:
         muscle = large
-    plain = muscle & (distance_mm(cores) <= BY_OUTLINE_MM)
-    closed = _filled(plain | (distance_mm(distance_mm(plain) > CLOSING_RADIUS_MM) > CLOSING_RADIUS_MM))
+    plain = muscle & within(cores, BY_OUTLINE_MM)
+    closed = _filled(plain | ~within(~within(plain, CLOSING_RADIUS_MM), CLOSING_RADIUS_MM))
     # Marbling reaches a muscle's surface too, so fat there is atrophy only where it is wider than within.
     if (open_fat := closed & ~_filled(own)).any():
         most_mm = float(np.interp(open_fat[closed].mean(), OPEN_FAT_SHARES, LOBULE_RADII_MM))
-        radius_mm = min(most_mm, float(np.quantile(distance_mm(own)[closed & ~own], 0.9)))
-        wide = distance_mm(closed | ~inside) > radius_mm
-        closed |= distance_mm(wide) > radius_mm + section.pixel_mm
+        radius_mm = min(
+            most_mm, float(np.quantile(_distances_px(own)[closed & ~own] * section.pixel_mm, 0.9))
+        )
+        wide = ~within(closed | ~inside, radius_mm)
+        closed |= ~within(wide, radius_mm + section.pixel_mm)
     result = np.zeros_like(solid)
     result[box] = (closed | muscle)[room:-room, room:-room]
     return result

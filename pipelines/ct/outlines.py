@@ -1,6 +1,7 @@
 """The four premorbid outlines on a section."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pipelines.ct.channels import windows, with_positions
-from pipelines.ct.composition import largest_island
+from pipelines.ct.composition import largest_island, within_distance
 from pipelines.ct.section import PIXEL_MM, section_points
 from pipelines.findings import Mask, Muscle, Thresholds
 from pipelines.networks.store import Model
@@ -36,11 +37,7 @@ def read_sections(sections: Sequence[Image], outliner: Model) -> Image:
     return logits.softmax(dim=1).cpu().numpy()
 
 
-def grown(mask: Mask, distance_mm: float) -> Mask:
-    """A mask on the section, with all that lies within a distance of it."""
-    reach = int(distance_mm / PIXEL_MM)
-    disc = np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1]) * PIXEL_MM <= distance_mm
-    return cv2.dilate(mask.view(np.uint8), disc.view(np.uint8)).view(bool)
+grown = partial(within_distance, pixel_mm=PIXEL_MM)
 
 
 def premorbid_outlines(

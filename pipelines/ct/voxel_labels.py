@@ -41,7 +41,8 @@ class _Structure:
         to_volume = to_volume @ block_affine(np.array([s.start - 1 for s in box]))
         voxels = transform(to_volume, np.argwhere(mask))
         percent = Scan(torch.from_numpy(100 * share * dilated(mask)), to_volume)
-        return _Structure(percent, voxels[np.argsort(voxels[:, 0])])
+        # numpy finds the bounds of a column far sooner where it lies in one piece.
+        return _Structure(percent, np.asfortranarray(voxels[np.argsort(voxels[:, 0])]))
 
     def on_voxels(self, first: Indices, shape: Indices, step: Indices) -> Labels:
         """Interpolating the shares, and not the mask, puts the border between the segmenter's voxels."""

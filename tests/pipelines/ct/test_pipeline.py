@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from pipelines.catalogue import ct, possible_values
 from pipelines.findings import STRUCTURES, Arm, Declined, Muscle
@@ -189,3 +190,19 @@ def test_a_quality_phantom_shows_no_shoulder(measure):
 def test_no_tangent_is_drawn_where_the_scan_cuts_the_coracoid(volume, points_mm, measure):
     (finding,) = measure(painted(volume, (points_mm[..., 1] > 27) & (points_mm[..., 2] > 5), NO_DATA))
     assert "cuts off" in finding.value(ct.TANGENT_SIGN, SSP).reason
+
+
+def test_two_shoulders_measured_side_by_side_read_as_one_after_the_other(volume, measure):
+    medial_end = 1 if volume.to_patient[0, 2] > 0 else -1
+    chest = replace(volume, hu=np.dstack([volume.hu, volume.hu[..., ::-1]][::medial_end]))
+    threads, found = torch.get_num_threads(), []
+    for count in (1, 2):
+        torch.set_num_threads(count)
+        try:
+            found.append(
+                {(f.side, v.column): v.number for f in measure(chest) for v in f.values if not v.reason}
+            )
+        finally:
+            torch.set_num_threads(threads)
+    assert {side for side, _ in found[0]} == {"R", "L"}
+    assert found[1] == pytest.approx(found[0], rel=0.01, abs=0.05)
