@@ -9,7 +9,6 @@ from benchmarks import interfaces, research, served
 from benchmarks.review import review
 from benchmarks.steps import steps
 from benchmarks.studies import Inputs
-from benchmarks.training import training
 
 PARTS = {
     "studies": served.latencies,
@@ -22,7 +21,6 @@ PARTS = {
     "console": interfaces.million_rows,
     "cohort": research.cohort,
     "api": research.api,
-    "training": training,
 }
 
 
