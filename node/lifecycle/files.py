@@ -1,6 +1,7 @@
 """A study's files. A new one is put in place before the commit, and an old one is deleted after it."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydicom import dcmread
@@ -38,10 +39,15 @@ def images_behind(site: Site, study: Study, proposal: StoredProposal) -> list[Pa
     return [image_file(site, images[each]) for each in proposal.images if each in images]
 
 
-def put_in_place(site: Site, study: Study, written: Path, target: Path) -> None:
-    site.folder.make_study(study.key)
-    durable.make_folder(target.parent)
-    durable.move(written, target)
+def put_in_place(site: Site, study: Study, targets: Mapping[Path, Path]) -> None:
+    """Move files that have been flushed. Each folder is flushed once, however many go there."""
+    for folder in (folders := {target.parent for target in targets.values()}):
+        site.folder.make_study(study.key)
+        durable.make_folder(folder)
+    for written, target in targets.items():
+        written.replace(target)
+    for folder in folders:
+        durable.sync(folder)
 
 
 def is_intact(site: Site, result: Result) -> bool:

@@ -68,7 +68,7 @@ def issued_reports(study: Study) -> list[IssuedReport]:
 
 def store_results(site: Site, study: Study, written: Sequence[WrittenResult]) -> list[str]:
     """Returns their UIDs. A result that is known keeps its file, unless that is damaged or gone."""
-    known = {each.sop_instance_uid: each for each in study.results}
+    known, targets = {each.sop_instance_uid: each for each in study.results}, {}
     for each, context in zip(written, contexts(study, written), strict=True):
         if not (result := known.get(each.sop_instance_uid)):
             result = Result(
@@ -81,9 +81,10 @@ def store_results(site: Site, study: Study, written: Sequence[WrittenResult]) ->
             )
             study.results.append(result)
         if each.sop_instance_uid not in known or result.deleted or not files.is_intact(site, result):
-            files.put_in_place(site, study, each.path, files.result_file(site, result))
+            targets[each.path] = files.result_file(site, result)
             result.checksum, result.deleted, result.current = each.checksum, False, False
         result.modality, result.context = each.modality, context
+    files.put_in_place(site, study, targets)
     return [each.sop_instance_uid for each in written]
 
 
@@ -152,7 +153,7 @@ def _store_exam(site: Site, session: Session, study: Study, exam: StoredExam, ou
         )
         if path := paths[proposal]:
             proposal.name = next((each.name for each in same), "") or uuid.uuid4().hex
-            files.put_in_place(site, study, path, site.folder.proposal(study.key, proposal.name))
+            files.put_in_place(site, study, {path: site.folder.proposal(study.key, proposal.name)})
     study.proposals = [*(each for each in study.proposals if each not in earlier), *new]
 
 

@@ -121,7 +121,7 @@ def _queue(
             rejected=max(each.result.rejected for each in sent),
         )
         study.results.append(notice)
-        files.put_in_place(site, study, written, files.result_file(site, notice))
+        files.put_in_place(site, study, {written: files.result_file(site, notice)})
     outbox.delivery_to(sent[0].destination, notice)
 
 

@@ -120,6 +120,7 @@ AnalyzerLoader = Callable[[MeasurementSettings], Analyzer]
 
 
 def load_analyzer(settings: MeasurementSettings) -> Analyzer:
+    import node.analysis.study  # noqa: F401 (loaded now, so that the first study does not wait for it)
     from pipelines.models import Models
 
     models = Models.load(settings.models_dir)
@@ -127,12 +128,6 @@ def load_analyzer(settings: MeasurementSettings) -> Analyzer:
         from node.work.known_study import check_site_models
 
         check_site_models(models, "set measurement.accept_models = true")
-    return analyzer_for(models, settings)
-
-
-def analyzer_for(models: "Measurer", settings: MeasurementSettings) -> Analyzer:
-    import node.analysis.study  # noqa: F401 (loaded now, so that the first study does not wait for it)
-
     return Analyzer(models, settings)
 
 

@@ -19,7 +19,7 @@ from node.records import audit
 from node.service.dispatcher import Dispatcher
 from node.site import Site
 from node.spool.receiver import Receiver
-from node.work.job import analyzer_for, run_job
+from node.work.job import Analyzer, run_job
 from pipelines.dicom.instance import read_instance
 from sr_templates.kinds import result_kind
 from sr_templates.withdrawal import WITHDRAWAL_REPORT
@@ -68,7 +68,7 @@ class SteppedNode:
         return dispatcher
 
     def work(self, job):
-        return run_job(analyzer_for(self.models, self.settings.measurement), job, read_instance)
+        return run_job(Analyzer(self.models, self.settings.measurement), job, read_instance)
 
     def measure(self):
         for _ in range(20):

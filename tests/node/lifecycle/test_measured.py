@@ -7,7 +7,7 @@ from pydicom.uid import MRImageStorage
 
 from node.admin import actions
 from node.spool.retention import apply_retention
-from node.work.job import analyzer_for
+from node.work.job import Analyzer
 from pipelines.findings import Declined, Reason
 from tests.builders import ct_series, radiograph
 from tests.fakes import FakeModels
@@ -17,7 +17,7 @@ SERIES, WITH_METAL = "1.2.3.1", "1.2.3.2"
 
 
 def load(settings):
-    return analyzer_for(
+    return Analyzer(
         FakeModels({WITH_METAL: [Declined("ct", WITH_METAL, Reason("metal", "Metal."), side="R")]}), settings
     )
 

@@ -1,6 +1,6 @@
 """The shipped models, but for an aligner that never finds the frame."""
 
-from node.work.job import analyzer_for
+from node.work.job import Analyzer
 from pipelines.ct.guidance import UNGUIDED
 from pipelines.ct.limits import POOR_FIT
 from pipelines.findings import Declined
@@ -15,4 +15,4 @@ class Unaligned(Models):
 
 
 def load(settings):
-    return analyzer_for(Unaligned.load(), settings)
+    return Analyzer(Unaligned.load(), settings)

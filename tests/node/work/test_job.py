@@ -10,10 +10,10 @@ from tests.peers import wait_for
 
 
 def load_with_fake_models(settings):
-    from node.work.job import analyzer_for
+    from node.work.job import Analyzer
     from tests.fakes import FakeModels
 
-    return analyzer_for(FakeModels(), settings)
+    return Analyzer(FakeModels(), settings)
 
 
 def test_a_gap_is_waited_for_a_resend_changes_nothing_and_new_thresholds_replace_the_report(rig, pacs):
