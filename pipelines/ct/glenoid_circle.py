@@ -25,7 +25,7 @@ _POINTS, _ROUNDS = 192, 20
 
 
 def with_outline(glenoid: Glenoid, outline_mm: Points) -> Glenoid:
-    """Where bone is lost, the centre moves to where it was before: that of the outline and the circle."""
+    """Where bone is lost, the centre moves to where it was before."""
     axes = edge_on_axes(glenoid.normal, glenoid.rim_mm)[1:]
     outline = _evenly_spaced((outline_mm - glenoid.centre_mm) @ axes.T)
     centre, radius = _fit_circle(outline)
@@ -42,8 +42,9 @@ def with_outline(glenoid: Glenoid, outline_mm: Points) -> Glenoid:
     en_face = EnFace(outline_mm, 2 * radius, *(glenoid.centre_mm + each @ axes for each in marks))
     if 1 - reach[deepest] / radius < 2 * BONE_LOSS_LIMIT:
         return replace(glenoid, en_face=en_face)
-    both = np.vstack([outline, on_circle])
-    whole = _centroid(both[ConvexHull(both).vertices])
+    # The circle stands for what is missing below, and the mirrored back for what is missing above.
+    points = np.vstack([outline, on_circle, centre + spokes[spokes[:, 0] < 0] * [-1, 1]])
+    whole = _centroid(points[ConvexHull(points).vertices])
     return replace(glenoid, centre_mm=glenoid.centre_mm + whole @ axes, en_face=en_face)
 
 
