@@ -13,7 +13,7 @@ GROOVE_MM = (-52.0, -8.0)
 # On the labelled training shoulders the floor found here rises this much more than the labelled axis, give
 # or take 1.5°. An aligner that learnt other labels stores their bias among its limits. The aligner alone is
 # about 2.5° out, so the floor counts three times as much.
-BIAS_DEG, WEIGHT = 1.0, 0.75
+BIAS_DEG, WEIGHT = 0.5, 0.75
 LARGEST_TURN_DEG, ROUGHEST_MM = 10.0, 2.0
 
 

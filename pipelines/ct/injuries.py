@@ -20,64 +20,71 @@ from pipelines.catalogue.measurement import Measurement
 from pipelines.ct.anatomy import AIR_HU, Anatomy, dilated
 from pipelines.ct.bone_angles import ON_BONES, edge_on_axes, rim_normal
 from pipelines.ct.glenoid_face import rough_rim
-from pipelines.ct.limits import Refusal
 from pipelines.ct.posture import Head
 from pipelines.ct.y_view import ON_Y_VIEW
 from pipelines.findings import INJURY_CODES, CuffFinding, Mask, Muscle, Reason, Value
 
-LEAST_BROKEN_ML = 0.6
 # How far the head's centre can lie off the glenoid's axis and still be in the socket: forwards or backwards,
 # and up or down. Arthritis moves it up to about 12 mm.
 SOCKET_MM = np.array([16.0, 19.0])
 # A muscle with this much of itself against the injury may hold blood or fragments.
 AGAINST_INJURY_ML, DENSE_SHARE = 0.5, 0.01
+# The section is placed by the notch, so a fracture this near it withholds every muscle.
+NOTCH_MM = 5.0
+# A fracture's size is the volume in which the segmenter is this sure of it.
+SURE = 0.7
+# Contrast on the head looks like a second cortex, so that in an arthrogram the humerus needs this much.
+COATED_HUMERUS_ML = 20.0
+# No value rests on the shaft below this, where a vein full of contrast can pass for a fragment.
+SHAFT_FROM_MM = -85.0
+_SPECK = 100  # voxels
 
-NECK = "scapular neck"
-# A voxel of the scapula belongs to the part that has the nearest of these points in the scapular frame.
-_PARTS_MM = {
-    "glenoid": [(18, 9, -4), (20, 12, 10), (20, 8, -18)],
-    NECK: [(-4, 10, -8), (-2, 8, -22)],
-    "scapular body": [(-30, 8, -20), (-16, 8, -44), (-20, 12, 12), (-8, -16, 12)],
-    "acromion": [(20, -22, 20), (36, -6, 32), (42, 12, 32)],
-    "coracoid": [(10, 26, 20), (26, 42, 12)],
-}
-_RESTING_ON: dict[str, Collection[Measurement]] = {
-    "glenoid": ON_BONES,
-    "scapular body": (GLENOID_VERSION, GLENOID_INCLINATION, HUMERAL_SUBLUXATION, *ON_Y_VIEW),
-    "acromion": (CSA_ON_CT,),
-    "coracoid": ON_Y_VIEW,
-    "humerus": (HUMERAL_SUBLUXATION,),
-    "joint": (BONE_LOSS,),
-}
+
+@dataclass(frozen=True)
+class Part:
+    """A fracture of `least_ml` or more withholds the `measurements`. A voxel of the scapula belongs to the
+    part that has the nearest of the `points_mm`, which are in the scapular frame."""
+
+    name: str
+    least_ml: float
+    measurements: tuple[Measurement, ...]
+    points_mm: tuple[tuple[int, int, int], ...] = ()
+
+
+_ON_AXIS = (GLENOID_VERSION, GLENOID_INCLINATION, HUMERAL_SUBLUXATION, *ON_Y_VIEW)
+# Each size is at least 1.6 times the largest that a real, sound shoulder gave in that part.
+# A piece of the rim comes to lie against the neck, so the two cannot be told apart.
+GLENOID = Part("glenoid or its neck", 9, ON_BONES, ((18, 9, -4), (20, 12, 10), (-4, 10, -8), (-2, 8, -22)))
+HUMERUS = Part("proximal humerus", 4, (HUMERAL_SUBLUXATION,))
+_SCAPULA = (
+    GLENOID,
+    Part("scapular body", 4, _ON_AXIS, ((-30, 8, -20), (-16, 8, -44), (-20, 12, 12), (-8, -16, 12))),
+    Part("acromion", 4, (CSA_ON_CT,), ((20, -22, 20), (36, -6, 32), (42, 12, 32))),
+    Part("coracoid", 8, ON_Y_VIEW, ((10, 26, 20), (26, 42, 12))),
+)
+_POINTS = KDTree([point for part in _SCAPULA for point in part.points_mm])
+_OWNERS = np.array([index for index, part in enumerate(_SCAPULA) for _ in part.points_mm])
 
 
 @dataclass(frozen=True)
 class Injury:
-    """`parts` are the bones or their parts that it concerns, and `muscles` those that lie against it."""
+    """`measurements` rest on the injured bone, and `muscles` lie against it."""
 
     reason: Reason
-    parts: Collection[str]
+    measurements: Collection[Measurement]
     muscles: Collection[Muscle]
 
     def spoils(self, value: Value) -> bool:
-        on_bone = any(value.measurement in _RESTING_ON[part] for part in self.parts)
-        return on_bone or (value.muscle in self.muscles and value.measurement is not PREMORBID_AREA)
+        in_muscle = value.muscle in self.muscles and value.measurement is not PREMORBID_AREA
+        return in_muscle or value.measurement in self.measurements
 
 
-def find_injuries(anatomy: Anatomy, head: Head | None) -> list[Injury]:
-    return [each for each in (head and _dislocation(anatomy, head), _fracture(anatomy)) if each]
-
-
-def with_fragments(injuries: Sequence[Injury]) -> list[Injury]:
-    """What is dense and loose in an injured joint is taken for bone and not for contrast. Either can fill a
-    defect of the glenoid."""
-    return [replace(each, parts=[*each.parts, "joint"]) for each in injuries]
-
-
-def check_neck(injuries: Sequence[Injury]) -> None:
-    """The section is placed by the scapular neck, so with that broken no value is left."""
-    if any(NECK in injury.parts for injury in injuries):
-        raise Refusal(Reason("fracture", " ".join(injury.reason for injury in injuries)))
+def find_injuries(anatomy: Anatomy, head: Head | None, dense_joint: bool = False) -> list[Injury]:
+    """A `dense_joint` holds contrast or fragments, and either can fill a defect of the glenoid."""
+    humerus = replace(HUMERUS, least_ml=COATED_HUMERUS_ML) if dense_joint else HUMERUS
+    injuries = filter(None, (head and _dislocation(anatomy, head), _fracture(anatomy, humerus)))
+    further = [BONE_LOSS] if dense_joint else []
+    return [replace(each, measurements={*each.measurements, *further}) for each in injuries]
 
 
 def withhold_injured(finding: CuffFinding, injuries: Sequence[Injury]) -> CuffFinding:
@@ -128,36 +135,40 @@ def _dislocation(anatomy: Anatomy, head: Head) -> Injury | None:
     axis = np.abs(offset).argmax()
     where = (("behind", "in front of"), ("below", "above"))[axis][int(offset[axis] > 0)]
     reason = Reason("dislocated", f"The humeral head appears to lie out of the socket, {where} the glenoid.")
-    return Injury(reason, ["humerus"], _against(anatomy, anatomy.masks["humerus"]))
+    return Injury(reason, HUMERUS.measurements, _against(anatomy, anatomy.masks["humerus"]))
 
 
-def _fracture(anatomy: Anatomy) -> Injury | None:
-    broken = {bone: _large_pieces(anatomy, chances > 0.5) for bone, chances in anatomy.broken.items()}
-    if not any(mask.any() for mask in broken.values()):
+def _fracture(anatomy: Anatomy, humerus: Part) -> Injury | None:
+    parts: dict[Part, None] = {}
+    broken = np.zeros(anatomy.hu.shape, bool)
+    for bone, chances in anatomy.broken.items():
+        for piece in _pieces_on(chances > 0.5, anatomy.masks[bone]):
+            points_mm = anatomy.points_mm(piece & (chances > SURE))
+            if bone == "humerus":
+                sizes = {humerus: anatomy.volume_ml(points_mm[:, 2] > SHAFT_FROM_MM)}
+            else:
+                owners = _OWNERS[_POINTS.query(points_mm)[1]]
+                # It counts whole towards the part that holds most of it, and may also run into the glenoid.
+                sizes = {GLENOID: anatomy.volume_ml(owners == _SCAPULA.index(GLENOID))}
+                sizes[_SCAPULA[np.bincount(owners, minlength=1).argmax()]] = anatomy.volume_ml(owners >= 0)
+            if found := [part for part, ml in sizes.items() if ml >= part.least_ml]:
+                parts |= dict.fromkeys(found)
+                broken |= piece
+    if not parts:
         return None
-    parts = [*_scapular_parts(anatomy, broken["scapula"]), *["humerus"] * bool(broken["humerus"].any())]
-    names = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    names = " and the ".join(part.name for part in parts)
     reason = Reason("fracture", f"The {names} look{'s' * (len(parts) == 1)} broken or destroyed.")
-    return Injury(reason, parts, _against(anatomy, broken["scapula"] | broken["humerus"]))
+    at_notch = np.linalg.norm(anatomy.points_mm(broken), axis=1).min() < NOTCH_MM
+    muscles = list(Muscle) if at_notch else _against(anatomy, broken)
+    return Injury(reason, {row for part in parts for row in part.measurements}, muscles)
 
 
-def _large_pieces(anatomy: Anatomy, mask: Mask) -> Mask:
-    if mask.any():
-        pieces = ndimage.label(mask, np.ones((3, 3, 3)))[0][mask]
-        mask[mask] = (np.bincount(pieces) * anatomy.grid.voxel_mm**3 >= 1000 * LEAST_BROKEN_ML)[pieces]
-    return mask
-
-
-def _scapular_parts(anatomy: Anatomy, broken: Mask) -> list[str]:
-    if not broken.any():
-        return []
-    owners = np.array([part for part, points in _PARTS_MM.items() for _ in points])
-    nearest = owners[KDTree(np.vstack([*_PARTS_MM.values()])).query(anatomy.points_mm(broken))[1]]
-    sizes_ml = {part: anatomy.volume_ml(nearest == part) for part in _PARTS_MM}
-    # A piece of the glenoid often comes to lie against the neck.
-    if sizes_ml[NECK] < sizes_ml["glenoid"]:
-        sizes_ml["glenoid"] += sizes_ml.pop(NECK)
-    return [part for part, ml in sizes_ml.items() if ml >= min(LEAST_BROKEN_ML, max(sizes_ml.values()))]
+def _pieces_on(mask: Mask, bone: Mask) -> Iterator[Mask]:
+    """Those that touch the bone, and are not mere specks."""
+    if np.count_nonzero(mask) > _SPECK:
+        pieces = ndimage.label(mask, np.ones((3, 3, 3)))[0]
+        sizes = np.bincount(pieces[mask])
+        yield from (pieces == number for number in np.unique(pieces[mask & bone]) if sizes[number] > _SPECK)
 
 
 def _against(anatomy: Anatomy, injured: Mask) -> list[Muscle]:

@@ -1,6 +1,6 @@
 """The scans and shoulders that the method does not hold for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -74,7 +74,9 @@ def check_gaps(volume: Volume, frame: Frame) -> None:
             )
 
 
-def check_scapula(anatomy: Anatomy, head: Head | None, age_years: float | None) -> None:
+def check_scapula(
+    anatomy: Anatomy, head: Head | None, age_years: float | None, injuries: Mapping[str, Reason]
+) -> None:
     """The aligner can converge on another bone, so the segmenter must find the scapular neck there too."""
     points = _NECK.points().numpy()
     neck = anatomy.sample(anatomy.shares["scapula"], points) > 0.5
@@ -82,6 +84,7 @@ def check_scapula(anatomy: Anatomy, head: Head | None, age_years: float | None) 
         anatomy.volume_ml(neck) < LEAST_NECK_ML
         or np.nanmean(anatomy.sample(anatomy.hu, points[neck])) < LEAST_NECK_HU
     ):
-        raise Refusal(POOR_FIT)
-    if age_years is None and head and not head.is_cut and head.centre_mm[0] < NEAREST_HEAD_MM:
+        raise Refusal(injuries.get("fracture", POOR_FIT))
+    is_small = head and not head.is_cut and head.centre_mm[0] < NEAREST_HEAD_MM
+    if age_years is None and is_small and "dislocated" not in injuries:
         raise Refusal(Reason("child", "No age is given, and the shoulder is as small as a child's."))

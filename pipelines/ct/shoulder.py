@@ -14,7 +14,7 @@ from pipelines.ct.glenoid import measure_glenoid
 from pipelines.ct.glenoid_views import views_without_face
 from pipelines.ct.groove import follow_groove
 from pipelines.ct.guidance import UNGUIDED, Guidance
-from pipelines.ct.injuries import check_neck, find_injuries, with_fragments, withhold_injured
+from pipelines.ct.injuries import find_injuries, withhold_injured
 from pipelines.ct.limits import IMPLANT, POOR_FIT, TOO_NOISY, Refusal, check_scan, check_scapula
 from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.models import CtModels
@@ -68,16 +68,15 @@ def _measure(
     guidance: Guidance,
 ) -> CuffFinding:
     head = find_head(anatomy)
-    injuries = [each for each in find_injuries(anatomy, head) if each.reason.code not in guidance.overruled]
     artefacts = find_artefacts(anatomy, head)
-    if injuries and artefacts.arthrogram:
-        artefacts, injuries = replace(artefacts, arthrogram=False), with_fragments(injuries)
     if artefacts.implant:
         raise Refusal(IMPLANT)
-    check_neck(injuries)
-    # A dislocated head says nothing of the shoulder's size.
-    in_socket = all(each.reason.code != "dislocated" for each in injuries)
-    check_scapula(anatomy, head if in_socket else None, volume.age_years)
+    bones = anatomy if anatomy.broken else segment(coarse, anatomy.frame, models.shipped_segmenter)
+    found = find_injuries(bones, head if bones is anatomy else find_head(bones), artefacts.arthrogram)
+    if injuries := [each for each in found if each.reason.code not in guidance.overruled]:
+        # What is dense in an injured joint is more likely bone than contrast.
+        artefacts = replace(artefacts, arthrogram=False)
+    check_scapula(anatomy, head, volume.age_years, {each.reason.code: each.reason for each in injuries})
     section = cut_section(volume, anatomy.frame)
     filter_mm = choose_filter_mm(section.hu)
     if filter_mm is None:

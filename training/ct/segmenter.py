@@ -70,8 +70,6 @@ class SegmenterTask(VolumeTask):
         network = super().network()
         # Bones are rare; starting from that saves the first few hundred steps.
         network.get_parameter("head.bias").data[HEADS[0] :] = -4
-        if self.start:
-            _inherit(network, self.shipped.ct.segmenter)
         return network
 
     def sample(self, source: Any, rng: np.random.Generator) -> Batch:
@@ -80,19 +78,6 @@ class SegmenterTask(VolumeTask):
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         return _losses(network, batch)
-
-
-def _inherit(network: nn.Module, teacher: Model) -> None:
-    """Start the stem from a plain first level: a convolution and then a mean of eight voxels is one
-    convolution of stride 2. The further channels start silent."""
-    old, new = teacher.network.state_dict(), network.state_dict()
-    if "split.weight" not in old:
-        first, second = old["down.0.0.weight"], old["down.1.0.weight"]
-        count = len(first)
-        new["down.0.0.weight"][:count] = functional.avg_pool3d(functional.pad(first, [1] * 6), 2, 1)
-        for name in ("down.0.1.weight", "down.0.1.bias"):
-            new[name][:count] = old[name]
-        new["down.1.0.weight"].zero_()[:, :count] = second
 
 
 def _muscles_by(teacher: Model, skeleton: Skeleton) -> Tensor:

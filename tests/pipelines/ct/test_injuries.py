@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -5,15 +6,15 @@ import numpy as np
 import pytest
 
 from pipelines.catalogue import ct
+from pipelines.ct.anatomy import HEADS
 from pipelines.ct.correction import with_outlines
 from pipelines.ct.guidance import Guidance
-from pipelines.ct.injuries import check_neck, find_injuries, withhold_injured
-from pipelines.ct.limits import Refusal
+from pipelines.ct.injuries import find_injuries, withhold_injured
 from pipelines.ct.pipeline import measure_ct
 from pipelines.ct.posture import find_head
 from pipelines.ct.shoulders import Shoulders
 from pipelines.findings import INJURY_CODES, STRUCTURES, Declined, Muscle, Reason, Thresholds
-from sr_templates.summary import summary_of
+from sr_templates.summary import sentences, summary_of
 from tests.pipelines.ct.drawn import HEAD_MM, POINTS_MM, anatomy, ball, painted
 from training.ct.bodies import box_of
 from training.ct.cases import HUMERUS, SCAPULA
@@ -27,7 +28,7 @@ def drawn_injuries(shift_mm=(0, 0, 0), unscanned=False, neck=NECK, **broken):
     head = ball(POINTS_MM, HEAD_MM + shift_mm, 22) & ~neck
     drawn = anatomy(
         np.select([unscanned, head | neck], [np.nan, 300], 40),
-        scapula=neck,
+        scapula=neck | broken.get("scapula", False),
         humerus=head,
         subscapularis=ball(POINTS_MM, [0, 36, -10], 10),
     )
@@ -65,14 +66,20 @@ def test_a_head_that_the_scan_cuts_is_not():
 @pytest.mark.parametrize(
     ("bone", "place_mm", "part", "lost", "kept"),
     [
-        ("scapula", (18, 4, -8), "glenoid", [ct.GLENOID_VERSION, ct.CSA_ON_CT], []),
+        ("scapula", (22, 4, -8), "glenoid or its neck", [ct.GLENOID_VERSION, ct.CSA_ON_CT], []),
         ("scapula", (-25, 8, -45), "scapular body", [ct.GLENOID_VERSION], [ct.CSA_ON_CT]),
         ("scapula", (40, 0, 32), "acromion", [ct.CSA_ON_CT], [ct.GLENOID_VERSION, ct.HUMERAL_SUBLUXATION]),
-        ("humerus", HEAD_MM, "humerus", [ct.HUMERAL_SUBLUXATION], [ct.GLENOID_VERSION, ct.CSA_ON_CT]),
+        (
+            "humerus",
+            HEAD_MM,
+            "proximal humerus",
+            [ct.HUMERAL_SUBLUXATION],
+            [ct.GLENOID_VERSION, ct.CSA_ON_CT],
+        ),
     ],
 )
 def test_a_fracture_withholds_what_rests_on_the_part(clean, bone, place_mm, part, lost, kept):
-    finding = withhold_injured(clean, drawn_injuries(**{bone: ball(POINTS_MM, place_mm, 8)}))
+    finding = withhold_injured(clean, drawn_injuries(**{bone: ball(POINTS_MM, place_mm, 14)}))
     assert summary_of(finding).startswith(f"Right shoulder: the {part} looks broken or destroyed.")
     assert {finding.value(row).reason.code for row in lost} == {"fracture"}
     assert all(finding.number(row) == clean.number(row) for row in kept)
@@ -81,21 +88,24 @@ def test_a_fracture_withholds_what_rests_on_the_part(clean, bone, place_mm, part
 
 def test_a_muscle_against_a_fragment_stays_withheld_under_a_readers_outline(clean):
     muscle = Muscle.SUBSCAPULARIS
-    finding = withhold_injured(clean, drawn_injuries(scapula=ball(POINTS_MM, (12, 26, -10), 11)))
+    finding = withhold_injured(clean, drawn_injuries(scapula=ball(POINTS_MM, (14, 20, -10), 14)))
     assert finding.glenoid is None and finding.number(ct.FAT_FRACTION_3D, muscle) is None
     assert finding.number(ct.DEGENERATION, Muscle.SUPRASPINATUS) is not None
     corrected = with_outlines(finding, {muscle: finding.outlines[muscle].points_px})
     assert corrected.value(ct.DEGENERATION, muscle).reason.code == "fracture"
 
 
-def test_a_broken_scapular_neck_declines_the_shoulder():
-    with pytest.raises(Refusal, match="scapular neck looks broken") as refusal:
-        check_neck(drawn_injuries(scapula=ball(POINTS_MM, (-2, 9, -10), 9)))
-    assert refusal.value.reason.code == "fracture"
+def test_a_fracture_at_the_notch_withholds_every_muscle(clean):
+    finding = withhold_injured(clean, drawn_injuries(scapula=ball(POINTS_MM, (0, 9, -8), 14)))
+    assert (finding.status, finding.reason.code, finding.tangent) == ("partial", "fracture", None)
+
+
+def test_what_looks_broken_away_from_the_bone_is_no_fracture():
+    assert not drawn_injuries(humerus=ball(POINTS_MM, (20, 40, -60), 14))
 
 
 def test_a_speck_is_no_fracture():
-    assert not drawn_injuries(scapula=ball(POINTS_MM, FACE_MM, 4))
+    assert not drawn_injuries(scapula=ball(POINTS_MM, FACE_MM, 8))
 
 
 def test_a_series_that_misses_the_injury_does_not_replace_one_that_shows_it(clean):
@@ -132,3 +142,34 @@ def test_dense_material_in_an_injured_joint_is_not_called_contrast(bones, points
     assert "arthrogram" not in [caution.code for caution in finding.cautions]
     assert finding.value(ct.BONE_LOSS).reason.code in INJURY_CODES
     assert finding.value(ct.DEGENERATION, Muscle.SUBSCAPULARIS).reason.code in INJURY_CODES
+
+
+@pytest.mark.parametrize(
+    ("kind", "lost", "kept"),
+    [
+        ("glenoid", ct.BONE_LOSS, None),
+        ("scapular neck", ct.CSA_ON_CT, None),
+        ("scapular body", ct.GLENOID_VERSION, ct.GLENOID_WIDTH),
+        ("split head", ct.HUMERAL_SUBLUXATION, ct.GLENOID_VERSION),
+    ],
+)
+def test_a_displaced_fracture_is_found(bones, measure, kind, lost, kept):
+    (finding,) = measure(trauma.INJURIES[kind](bones, 10, np.random.default_rng(0)))
+    assert "broken or destroyed" in sentences(finding)[0]
+    assert finding.value(lost).reason.code == "fracture"
+    assert kept is None or finding.number(kept) is not None
+
+
+def test_bone_loss_without_a_fragment_is_measured(bones, measure):
+    (finding,) = measure(trauma.bone_loss(bones, 7, np.random.default_rng(0)))
+    assert not finding.injuries and finding.number(ct.BONE_LOSS) > 0.1
+
+
+def test_a_segmenter_that_has_not_learnt_injuries_leaves_them_to_the_shipped_one(bones, ct_models):
+    network = copy.deepcopy(ct_models.segmenter.network)
+    head, count = network.head, sum(HEADS)
+    head.weight.data, head.bias.data = head.weight.data[:count], head.bias.data[:count]
+    models = replace(ct_models, segmenter=replace(ct_models.segmenter, network=network))
+    volume = trauma.broken_glenoid(bones, 10, np.random.default_rng(0))
+    (finding,) = measure_ct(volume, models, Thresholds(), False)
+    assert finding.value(ct.GLENOID_VERSION).reason.code == "fracture"
