@@ -89,10 +89,11 @@ def with_septum(clean, share_below):
 
 
 def test_a_muscle_that_a_sheet_of_fat_halves_is_not_called_half_wasted(clean, remeasure):
-    finding = remeasure(with_septum(clean, 0.45))
+    hu = with_septum(clean, 0.45)
+    finding, sheet_share = remeasure(hu), np.mean((hu == -100)[clean.outlines[SSC].tissues.premorbid])
     for each in (finding, with_outlines(finding, {SSC: finding.outlines[SSC].points_px})):
         assert each.number(ct.ATROPHY, SSC) < 0.05
-        assert each.number(ct.FATTY_INFILTRATION, SSC) == pytest.approx(0.03, abs=0.015)
+        assert each.number(ct.FATTY_INFILTRATION, SSC) == pytest.approx(sheet_share, abs=0.015)
         assert not list(tissue_cautions(each))
 
 
