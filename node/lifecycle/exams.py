@@ -22,7 +22,7 @@ from node.records.tables import COMPLETED, StoredExam, StoredProposal, StoredRev
 from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, described, verdict_of
 from node.review.marks import Marks
 from node.review.proposal import Proposal, reviewed_together
-from node.review.questions import Ask, about
+from node.review.questions import Ask
 from node.site import Site
 from node.storage import slots
 from node.text import counted, person_name, sentences
@@ -104,12 +104,16 @@ class NodeExams(Exams):
     def _exam(self, study: Study, rows: Sequence[StoredProposal]) -> Exam:
         kind = rows[0].kind
         stored, verdicts = study.exam(kind), _verdicts(study, kind)
-        proposals = []
-        for row in rows:
-            file = self.site.folder.proposal(study.key, row.name)
-            images = files.images_behind(self.site, study, row)
-            changes, ask = Marks.model_validate(row.changes), partial(about, self.ask, file, images)
-            proposals.append(Proposal(row.name, file, next(iter(images), None), changes, ask=ask))
+        proposals = [
+            Proposal(
+                row.name,
+                self.site.folder.proposal(study.key, row.name),
+                files.images_behind(self.site, study, row),
+                self.ask,
+                Marks.model_validate(row.changes),
+            )
+            for row in rows
+        ]
         notices = [_described(verdicts)] if verdicts else []
         doubt = stored.doubt
         for row in rows:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
@@ -15,6 +15,7 @@ from node.review import stored
 from node.review.ct import CtEditor
 from node.review.editor import Editor
 from node.review.marks import Marks
+from node.review.questions import Ask, Question
 from node.review.radiograph import RadiographEditor, with_verified_side
 from node.storage.folder import key_of
 from node.storage.private import write_whole
@@ -45,18 +46,17 @@ _EDITORS: Mapping[Kind, Editor] = {"ct": CtEditor(), "radiograph": RadiographEdi
 
 @dataclass(frozen=True)
 class Proposal:
-    """`file` holds the finding, and `image` is a radiograph's own file. `changes` are the last reader's.
+    """`file` holds the finding, and `images` are the files behind it. `ask` reaches the worker.
 
-    To a `blind` reader it proposes nothing but the side. `ask` puts a question about a CT to the worker, as
-    `node.review.questions.Question` describes.
+    `changes` are the last reader's. To a `blind` reader it proposes nothing but the side.
     """
 
     id: str
     file: Path
-    image: Path | None = None
-    changes: Marks = Marks()  # noqa: RUF009 (it is frozen)
+    images: Sequence[Path]
+    ask: Ask
+    changes: Marks
     blind: bool = False
-    ask: Callable[[Marks | None], bytes] | None = None
 
     @property
     def finding(self) -> Finding:
@@ -64,9 +64,9 @@ class Proposal:
 
     @property
     def radiograph(self) -> Radiograph:
-        if not (self.image and self.image.is_file()):
+        if not (self.images and self.images[0].is_file()):
             raise InputError("The radiograph is no longer where it was when it was measured.")
-        return _radiograph(self.image, self.image.stat().st_mtime_ns)
+        return _radiograph(self.images[0], self.images[0].stat().st_mtime_ns)
 
     @property
     def editor(self) -> Editor:
@@ -76,7 +76,12 @@ class Proposal:
     def can_measure_again(self) -> bool:
         finding = self.finding
         is_open = not isinstance(finding, Declined) or finding.reason.code in _OPEN_TO_GUIDANCE
-        return bool(self.ask) and finding.kind == "ct" and is_open
+        return finding.kind == "ct" and is_open
+
+    def ask_worker(self, guidance: Marks | None) -> bytes:
+        """The node may have another working directory than the command that asks."""
+        images = tuple(each.absolute() for each in self.images)
+        return self.ask(Question(proposal=self.file.absolute(), images=images, guidance=guidance))
 
     def base(self, marks: Marks) -> Finding:
         """What the networks make of a CT with this section, arm and overruling. Shapes change that."""
@@ -84,8 +89,7 @@ class Proposal:
             return self.finding
         if not (file := self._file_for(marks)).exists():
             self._check_guidance(marks)
-            assert self.ask
-            answer = self.ask(marks.guidance)
+            answer = self.ask_worker(marks.guidance)
             signed = self._file_for(self.changes)
             with _storing:
                 drafts = set(self.file.parent.glob(f"{self.file.stem}-again-*")) - {signed}

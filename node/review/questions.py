@@ -1,6 +1,6 @@
 """What a reader asks of the worker about a CT."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -18,9 +18,3 @@ class Question(BaseModel):
 
 
 Ask = Callable[[Question], bytes]
-
-
-def about(ask: Ask, proposal: Path, images: Sequence[Path], guidance: Marks | None) -> bytes:
-    """The node may have another working directory than the command that asks."""
-    paths = tuple(each.absolute() for each in images)
-    return ask(Question(proposal=proposal.absolute(), images=paths, guidance=guidance))

@@ -74,7 +74,7 @@ class Injury:
     measurements: Collection[Measurement]
     muscles: Collection[Muscle]
 
-    def spoils(self, value: Value) -> bool:
+    def affects(self, value: Value) -> bool:
         in_muscle = value.muscle in self.muscles and value.measurement is not PREMORBID_AREA
         return in_muscle or value.measurement in self.measurements
 
@@ -93,8 +93,8 @@ def withhold_injured(finding: CuffFinding, injuries: Sequence[Injury]) -> CuffFi
         return finding
     for injury in injuries:
         injury = replace(injury, muscles={*injury.muscles, *_with_dense_material(finding)})
-        spoilt = filter(injury.spoils, finding.values)
-        finding = finding.with_values(value.withheld(injury.reason) for value in spoilt)
+        affected = filter(injury.affects, finding.values)
+        finding = finding.with_values(value.withheld(injury.reason) for value in affected)
     lost = {
         value.measurement for value in finding.values if value.reason and value.reason.code in INJURY_CODES
     }

@@ -83,8 +83,7 @@ def base_json(proposal: Proposal, marks: Marks) -> dict[str, Any]:
 def _title(finding: Finding) -> str:
     if finding.kind == "ct":
         return wording.shoulder_name(finding)
-    view = finding.view if isinstance(finding, Declined) else "ap"
-    name = wording.VIEWS.get(view or "", "radiograph")
+    name = wording.VIEWS.get(finding.view, "radiograph")
     return name[0].upper() + name[1:]
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -17,7 +16,7 @@ from node.review.exam import Exam, Exams, Heading, Worklist, WorklistItem, descr
 from node.review.files import add_review, read_reviews, review_file
 from node.review.marks import Marks
 from node.review.proposal import UNMARKED, Proposal, chosen_together
-from node.review.questions import Ask, about
+from node.review.questions import Ask
 from node.text import cause, printable, sentences
 from pipelines.errors import InputError, warn
 from pipelines.findings import KIND_NAMES, Side
@@ -73,10 +72,10 @@ class FolderExams(Exams):
             Proposal(
                 _name(entry),
                 self._folder / entry.proposal,
-                Path(entry.path),
+                [Path(entry.path)],
+                self._ask,
                 Marks.model_validate(reviews[-1].changes if reviews else {}),
                 self._blind,
-                partial(about, self._ask, self._folder / entry.proposal, [Path(entry.path)]),
             )
             for entry, reviews in zip(self._exams[key], histories, strict=True)
         ]

@@ -118,10 +118,10 @@ def image(key: str, proposal: str) -> Response:
 @review.get("/<key>/<proposal>/scan")
 def scan(key: str, proposal: str) -> Response:
     found = _proposal(key, proposal)
-    if not (found.can_measure_again and found.ask):
+    if not found.can_measure_again:
         abort(404, "That finding has no scan to show.")
     g.exams.note_view("Saw the scan for review.", key)
-    return Response(found.ask(None), mimetype="application/octet-stream")
+    return Response(found.ask_worker(None), mimetype="application/octet-stream")
 
 
 @review.post("/<key>/<proposal>/again")
