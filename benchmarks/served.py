@@ -23,7 +23,6 @@ from benchmarks.baselines import (
     radiograph_paper_seconds,
 )
 from benchmarks.studies import Inputs
-from node.delivery.deflation import deflated_copy
 from tests.node.harness import Rig
 from tests.peers import Orthanc, free_port, server, storescu
 
@@ -123,8 +122,6 @@ def with_defaults(inputs: Inputs) -> Iterator[Row]:
         results = list(rig.site.folder.results(rig.studies()[0].key).iterdir())
         sending = best_seconds(partial(storescu, orthanc.dicom_port, "PACS", results, "-R"))
         yield Row("Orthanc taking those results from storescu", sending)
-        with deflated_copy(max(results, key=lambda path: path.stat().st_size)) as copy:
-            yield Row("The 3D SEG of 400 slices, as sent", Path(copy).stat().st_size / 1e6, unit="MB")
 
 
 def _receiving_seconds(port: int, title: str, new_files: Callable[[], list[Path]], callers: int) -> float:

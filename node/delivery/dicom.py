@@ -1,21 +1,21 @@
 """Sending by C-STORE."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
 from pydicom.uid import UID, DeflatedExplicitVRLittleEndian
 from pynetdicom import Association, build_context
 from pynetdicom.status import STATUS_SUCCESS, STATUS_WARNING, code_to_category
 
-from node.delivery.deflation import deflated_copy, is_worth_deflating
 from node.delivery.statuses import Store, after_failure
 from node.lifecycle.outbox import STORED, Attempt
 from node.network.calling import associate
 from node.network.contexts import UNCOMPRESSED
 from node.records.tables import Fault
 from node.settings import DicomDestination
+from node.site import MEGABYTE
 from sr_templates.kinds import FALLBACK_REPORT_CLASS, SOP_CLASSES, ResultKind
 
 
@@ -26,10 +26,16 @@ def connect(ae_title: str, destination: DicomDestination, results: Sequence[Data
     if SOP_CLASSES[ResultKind.REPORT] in classes:
         classes[FALLBACK_REPORT_CLASS] = None
     contexts = [build_context(uid, UNCOMPRESSED) for uid in classes]
-    if destination.deflate and any(map(is_worth_deflating, results)):
+    if destination.deflate and any(map(_is_worth_deflating, results)):
         contexts.append(build_context(SOP_CLASSES[ResultKind.SEGMENTATION], DeflatedExplicitVRLittleEndian))
     with associate(ae_title, destination, contexts) as assoc:
         yield lambda result: _store(assoc, result)
+
+
+def _is_worth_deflating(result: Dataset) -> bool:
+    """A segmentation of a whole scan is nearly all zeros."""
+    is_segmentation = result.SOPClassUID == SOP_CLASSES[ResultKind.SEGMENTATION]
+    return is_segmentation and Path(str(result.filename)).stat().st_size > MEGABYTE
 
 
 def _store(assoc: Association, result: Dataset) -> Attempt:
@@ -38,11 +44,11 @@ def _store(assoc: Association, result: Dataset) -> Attempt:
     ]
     if not syntaxes:
         return Attempt(Fault.REFUSED, f"It does not accept {UID(result.SOPClassUID).name}.")
-    if DeflatedExplicitVRLittleEndian in syntaxes and is_worth_deflating(result):
-        # On a full disk there is no room for the copy, and the result goes as it is.
-        with suppress(OSError), deflated_copy(Path(str(result.filename))) as copy:
-            if (attempt := _request(assoc, copy)).fault != Fault.REFUSED:
-                return attempt
+    if DeflatedExplicitVRLittleEndian in syntaxes and _is_worth_deflating(result):
+        deflated = dcmread(str(result.filename))
+        deflated.file_meta.TransferSyntaxUID = DeflatedExplicitVRLittleEndian
+        if (attempt := _request(assoc, deflated)).fault != Fault.REFUSED:
+            return attempt
     # An image goes straight from its file, unless the peer wants another encoding.
     as_stored = "PixelData" in result and result.file_meta.TransferSyntaxUID in syntaxes
     return _request(assoc, str(result.filename) if as_stored else result)
