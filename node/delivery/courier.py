@@ -127,7 +127,7 @@ class Courier:
                 if delivery.id in offered:
                     delivery.offered = True
                     _note_form(delivery, offered[delivery.id])
-            # One failed call stands for every study that is ready.
+            # If the destination is down, the attempt counts for all its waiting results, of any study.
             concerned = (
                 session.scalars(self._ready.where(Delivery.due_at <= time.time())).all() if outage else tried
             )

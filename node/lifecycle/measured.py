@@ -183,14 +183,14 @@ def _release_or_withhold(
     new: Sequence[StoredProposal],
     written: Sequence[WrittenResult],
 ) -> None:
-    """Once a reader has had a say, only a reader releases further results."""
+    """After a reader's verdict, only a reader releases further results."""
     stored = [each for each in study.results if each.sop_instance_uid in exam.automatic]
     findings, hold = [each.automatic for each in new], site.settings.review.hold
     # The PACS's rejection of results holds until the images change.
     if any(each.rejected for each in stored) and _images(earlier) == _images(new):
         return
     if is_recomputed(study, stored, written, earlier, new):
-        # What the PACS has stays the record.
+        # Keep the stored findings, so that they match the results in the PACS.
         for proposal, finding in zip(new, [each.automatic for each in earlier], strict=True):
             proposal.automatic = finding
         return

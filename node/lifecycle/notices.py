@@ -64,7 +64,7 @@ def _is_successor(delivery: Delivery) -> bool:
 
 
 def _cancel_outdated(study: Study, name: str, sent: Sequence[Delivery]) -> None:
-    """An undelivered notice is made afresh once the patient is corrected, or the archive has had its say."""
+    """An undelivered notice is made afresh once the patient is corrected, or the archive rejects a result."""
     for notice in (each for each in study.results if each.is_notice):
         listed = [each for each in sent if each.result.sop_instance_uid in notice.listed]
         for delivery in notice.deliveries if listed else ():

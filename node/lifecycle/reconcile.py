@@ -62,7 +62,7 @@ def reconcile_all(site: Site, session: Session, deliveries: Iterable[Delivery]) 
 
 
 def _give_up_deleted(study: Study) -> None:
-    """A purged study keeps each notice until it has left."""
+    """A purged study keeps each notice until that has been delivered."""
     for result in study.results:
         undelivered = [each for each in result.deliveries if each.state in UNDELIVERED]
         if study.purged and not (result.is_notice and undelivered):

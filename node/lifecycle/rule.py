@@ -78,7 +78,7 @@ def rule(study: Study) -> Ruling:
 
 
 def in_force(study: Study) -> list[StoredInstance]:
-    """Of an image's copies in several series the newest counts, and so does the last of its two sides."""
+    """Only the newest copy of an image counts. A radiograph sent as both sides has the last one sent."""
     copies = [each for each in study.instances if not each.rejected and each.kind != NOTE]
     newest = {each.pixels: each for each in sorted(copies, key=lambda each: each.received_at)}
     copies = [each for each in copies if newest[each.pixels] is each]

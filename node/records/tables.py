@@ -66,7 +66,7 @@ class Fault(StrEnum):
     REFUSED_FINALLY = "refused_finally"
     NOT_COMMITTED_YET = "not_committed_yet"
     NOTHING_TO_REJECT = "nothing_to_reject"  # A note lists an object that the archive does not show.
-    DAMAGED = "damaged"  # The result's own file is.
+    DAMAGED = "damaged"  # The node's own file of the result is damaged or missing.
 
 
 IN_PROGRESS = (StudyState.RECEIVING, StudyState.WAITING, StudyState.MEASURING)

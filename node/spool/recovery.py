@@ -56,7 +56,7 @@ def recover_studies(site: Site) -> None:
             study = session.scalar(select(Study).where(Study.key == key)) or _study_in(site, session, key)
             if not study:
                 continue
-            # The journal knows of every result that has left, unless it lacks the study.
+            # The journal knows of every result that has been sent, unless it lacks the study.
             results = 0 if study.serial else _recover_results(site, study)
             if (arrivals := _unrecorded_images(site, study)) or results:
                 found = f"{counted(len(arrivals), 'image')} and {counted(results, 'result')}"
@@ -115,7 +115,7 @@ def _study_in(site: Site, session: Session, key: str) -> Study | None:
 
 
 def _recover_results(site: Site, study: Study) -> int:
-    """They count as sent. If some were verified or withdrawn, all are withdrawn and made again."""
+    """Found results count as sent. If some were verified or withdrawn, all are withdrawn and made again."""
     known = {result.sop_instance_uid for result in study.results}
     paths = [path for path in dicom_files(site.folder.results(study.key)) if path.stem not in known]
     found = [header for path in sorted(paths, key=os.path.getmtime) if (header := _header(path))]

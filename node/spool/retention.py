@@ -1,4 +1,4 @@
-"""Deleting images, results and names once they have served."""
+"""Deleting images, results and names when their time is up."""
 
 import shutil
 import time
@@ -71,7 +71,7 @@ def _purge_images(site: Site, before: float) -> bool:
 
 
 def _give_up_refused_notices(site: Site, before: float) -> None:
-    """A notice outlasts its study's files until it has left, but it bears the patient's name."""
+    """A notice outlasts its study's files until it is delivered, but not for ever: it names the patient."""
     refused = select(Delivery).join(Result).join(Study).where(_IS_REFUSED, unindexed(Study.purged.is_(True)))
     with site.database.writing() as session:
         deliveries = session.scalars(refused.where(Result.created_at <= before)).all()

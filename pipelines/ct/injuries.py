@@ -82,7 +82,7 @@ class Injury:
 def find_injuries(anatomy: Anatomy, head: Head | None, dense_joint: bool = False) -> list[Injury]:
     """A `dense_joint` holds contrast or fragments, and either can fill a defect of the glenoid."""
     humerus = replace(HUMERUS, least_ml=COATED_HUMERUS_ML) if dense_joint else HUMERUS
-    injuries = filter(None, (head and _dislocation(anatomy, head), _fracture(anatomy, humerus)))
+    injuries = filter(None, (_dislocation(anatomy, head) if head else None, _fracture(anatomy, humerus)))
     further = [BONE_LOSS] if dense_joint else []
     return [replace(each, measurements={*each.measurements, *further}) for each in injuries]
 
