@@ -16,11 +16,14 @@ from pipelines.findings import EnFace, Glenoid, Mask, Points
 # enough of it is left.
 DIAMETER_PER_HEIGHT, PULL_OF_HEIGHT = 0.73, 1.5
 # From the back, round the bottom, to the notch in the front.
-ROUND_DEG = (155.0, 405.0)
+ROUND_DEG = (148.0, 408.0)
 DEFECT_DEG = (305.0, 365.0)
 # A point inside the circle may lie on a defect, and one outside it on a spur. At these distances from the
 # circle, it has a quarter of the full weight in the fit.
-INSIDE_MM, OUTSIDE_MM = 0.8, 1.6
+INSIDE_MM, OUTSIDE_MM = 0.7, 1.6
+# The long edge of a large defect can pass for rim, so a circle that starts at the front must fit this much
+# better than one that starts at the back.
+FRONT_HANDICAP = 1.15
 _POINTS, _ROUNDS = 192, 20
 
 
@@ -65,7 +68,8 @@ def _fit_circle(outline: Points) -> tuple[Points, float]:
     radius = DIAMETER_PER_HEIGHT * np.ptp(outline[:, 1]) / 2
     (back, bottom), front = outline.min(axis=0), outline[:, 0].max()
     starts = np.array([[back + radius, bottom + radius], [front - radius, bottom + radius]])
-    return max((_refine(outline, start, radius) for start in starts), key=lambda fit: fit[2])[:2]
+    from_back, from_front = (_refine(outline, start, radius) for start in starts)
+    return (from_front if from_front[2] > FRONT_HANDICAP * from_back[2] else from_back)[:2]
 
 
 def _refine(outline: Points, centre: Points, expected: float) -> tuple[Points, float, float]:

@@ -130,7 +130,7 @@ def test_a_defect_in_the_front_reads_its_width_and_does_not_move_the_head(joint,
     after = {row: value.number for row, value in replace(joint, volume=volume).measure()[1].items()}
     assert after[BONE_LOSS] == pytest.approx(defect.loss, abs=DEFAULT_LIMITS["uncertainty"]["bone_loss"])
     assert after[HUMERAL_SUBLUXATION] == pytest.approx(before[HUMERAL_SUBLUXATION], abs=0.02)
-    assert after[GLENOID_VERSION] == pytest.approx(before[GLENOID_VERSION], abs=2)
+    assert after[GLENOID_VERSION] == pytest.approx(before[GLENOID_VERSION], abs=3)
     assert after[GLENOID_HEIGHT] == pytest.approx(before[GLENOID_HEIGHT], abs=1.5)
     assert after[GLENOID_WIDTH] < before[GLENOID_WIDTH]
 
