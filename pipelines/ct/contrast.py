@@ -9,7 +9,7 @@ from pipelines.ct.section import PIXEL_MM, section_points
 from pipelines.findings import Mask, Points
 
 DILUTE_HU = 200.0
-ARTHROGRAM_ML = 2.0
+ARTHROGRAM_ML = 1.5
 CAPSULE_MM, VEIN_MM, VEIN_SHARE = 38.0, 48.0, 0.15
 # The clavicle lies above this, from the head's centre, and is not among the labelled bones.
 CLAVICLE_MM = 15.0

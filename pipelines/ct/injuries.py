@@ -24,9 +24,12 @@ from pipelines.ct.posture import Head
 from pipelines.ct.y_view import ON_Y_VIEW
 from pipelines.findings import INJURY_CODES, CuffFinding, Mask, Muscle, Reason, Value
 
-# How far the head's centre can lie off the glenoid's axis and still be in the socket: forwards or backwards,
-# and up or down. Arthritis moves it up to about 12 mm.
-SOCKET_MM = np.array([16.0, 19.0])
+# How far the head's centre can lie off the glenoid's axis and still be in the socket. Arthritis moves it by
+# up to 12 mm, and a torn cuff lets it ride further upwards.
+SOCKET_MM, UPWARDS_MM = 16.0, 20.0
+# A dislocated head this near the centre of the glenoid's face covers part of it, and falsified its version by
+# up to 25° in simulations. One that lies behind does less harm.
+ON_FACE_MM, ON_FACE_BEHIND_MM = 16.0, 10.0
 # A muscle with this much of itself against the injury may hold blood or fragments.
 AGAINST_INJURY_ML, DENSE_SHARE = 0.5, 0.01
 # The section is placed by the notch, so a fracture this near it withholds every muscle.
@@ -52,15 +55,17 @@ class Part:
 
 
 _ON_AXIS = (GLENOID_VERSION, GLENOID_INCLINATION, HUMERAL_SUBLUXATION, *ON_Y_VIEW)
-# Each size is at least 1.6 times the largest that a real, sound shoulder gave in that part.
+# Each size lies above the largest that a real or a simulated shoulder without injury gave in that part.
 # A piece of the rim comes to lie against the neck, so the two cannot be told apart.
-GLENOID = Part("glenoid or its neck", 9, ON_BONES, ((18, 9, -4), (20, 12, 10), (-4, 10, -8), (-2, 8, -22)))
-HUMERUS = Part("proximal humerus", 4, (HUMERAL_SUBLUXATION,))
+_NECK_MM = ((-4, 10, -8), (-2, 8, -22), (2, -4, 0), (8, 24, 14))
+GLENOID = Part("glenoid or its neck", 10, ON_BONES, ((18, 9, -4), (20, 12, 10), *_NECK_MM))
+HUMERUS = Part("proximal humerus", 5, (HUMERAL_SUBLUXATION,))
 _SCAPULA = (
     GLENOID,
-    Part("scapular body", 4, _ON_AXIS, ((-30, 8, -20), (-16, 8, -44), (-20, 12, 12), (-8, -16, 12))),
+    Part("scapular body", 4, _ON_AXIS, ((-30, 8, -20), (-16, 8, -44), (-20, 12, 12))),
+    Part("scapular spine", 9, _ON_AXIS, ((-8, -16, 12),)),
     Part("acromion", 4, (CSA_ON_CT,), ((20, -22, 20), (36, -6, 32), (42, 12, 32))),
-    Part("coracoid", 8, ON_Y_VIEW, ((10, 26, 20), (26, 42, 12))),
+    Part("coracoid", 8, ON_Y_VIEW, ((18, 38, 22), (28, 44, 10))),
 )
 _POINTS = KDTree([point for part in _SCAPULA for point in part.points_mm])
 _OWNERS = np.array([index for index, part in enumerate(_SCAPULA) for _ in part.points_mm])
@@ -128,14 +133,18 @@ def _dislocation(anatomy: Anatomy, head: Head) -> Injury | None:
     # Where the scan ends within the socket, the head's centre seems to lie away from that end.
     is_seen = (anatomy.sample(anatomy.hu, face_mm + np.outer([4, 8, 12], axes[0])) > AIR_HU).all()
     # A worn glenoid is turned, and the head may follow its axis or stay on the scapula's.
-    offsets = np.array([axes[1:], np.eye(3)[1:]]) @ (head.centre_mm - face_mm) / SOCKET_MM
+    offsets = np.array([axes[1:], np.eye(3)[1:]]) @ (head.centre_mm - face_mm)
+    offsets /= [SOCKET_MM, UPWARDS_MM if offsets[1, 1] > 0 else SOCKET_MM]
     offset = offsets[np.linalg.norm(offsets, axis=1).argmin()]
     if not is_seen or np.linalg.norm(offset) < 1:
         return None
     axis = np.abs(offset).argmax()
     where = (("behind", "in front of"), ("below", "above"))[axis][int(offset[axis] > 0)]
     reason = Reason("dislocated", f"The humeral head appears to lie out of the socket, {where} the glenoid.")
-    return Injury(reason, HUMERUS.measurements, _against(anatomy, anatomy.masks["humerus"]))
+    humerus = anatomy.masks["humerus"]
+    apart_mm = np.linalg.norm(anatomy.points_mm(humerus) - face_mm, axis=1).min()
+    on_face = apart_mm < (ON_FACE_BEHIND_MM if where == "behind" else ON_FACE_MM)
+    return Injury(reason, ON_BONES if on_face else HUMERUS.measurements, _against(anatomy, humerus))
 
 
 def _fracture(anatomy: Anatomy, humerus: Part) -> Injury | None:

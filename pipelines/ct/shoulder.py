@@ -1,6 +1,6 @@
 """One shoulder, from its rough frame to its finding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -14,19 +14,19 @@ from pipelines.ct.glenoid import measure_glenoid
 from pipelines.ct.glenoid_views import views_without_face
 from pipelines.ct.groove import follow_groove
 from pipelines.ct.guidance import UNGUIDED, Guidance
-from pipelines.ct.injuries import find_injuries, withhold_injured
+from pipelines.ct.injuries import Injury, find_injuries, withhold_injured
 from pipelines.ct.limits import IMPLANT, POOR_FIT, TOO_NOISY, Refusal, check_scan, check_scapula
 from pipelines.ct.margins import MuscleLimits
 from pipelines.ct.models import CtModels
 from pipelines.ct.noise import choose_filter_mm, smoothed
-from pipelines.ct.posture import arm_posture, find_head
+from pipelines.ct.posture import Head, arm_posture, find_head
 from pipelines.ct.references import find_references
 from pipelines.ct.sampling import Grid, Scan
 from pipelines.ct.section import cut_section, project_overview
 from pipelines.ct.voxel_labels import label_voxels
 from pipelines.ct.whole_muscles import IN_3D, measure_whole_muscles
 from pipelines.ct.y_view import ON_Y_VIEW, measure_y_view
-from pipelines.findings import CuffFinding, Frame, Muscle, Reason, Thresholds, Value, absent
+from pipelines.findings import Arm, CuffFinding, Frame, Muscle, Reason, Thresholds, Value, absent
 from pipelines.images import Volume
 
 
@@ -67,12 +67,12 @@ def _measure(
     thresholds: Thresholds,
     guidance: Guidance,
 ) -> CuffFinding:
-    head = find_head(anatomy)
-    artefacts = find_artefacts(anatomy, head)
+    bones = anatomy if anatomy.broken else segment(coarse, anatomy.frame, models.shipped_segmenter)
+    head = find_head(bones)
+    artefacts = find_artefacts(bones, head)
     if artefacts.implant:
         raise Refusal(IMPLANT)
-    bones = anatomy if anatomy.broken else segment(coarse, anatomy.frame, models.shipped_segmenter)
-    found = find_injuries(bones, head if bones is anatomy else find_head(bones), artefacts.arthrogram)
+    found = find_injuries(bones, head, artefacts.arthrogram)
     if injuries := [each for each in found if each.reason.code not in guidance.overruled]:
         # What is dense in an injured joint is more likely bone than contrast.
         artefacts = replace(artefacts, arthrogram=False)
@@ -92,7 +92,7 @@ def _measure(
         overview=project_overview(anatomy),
         outlines={},
         thresholds=thresholds,
-        arm=guidance.arm or arm_posture(anatomy, head),
+        arm=guidance.arm or _arm(bones, head, injuries),
         references=find_references(anatomy),
         contrast=artefacts.contrast_on(section.hu, thresholds),
         slice_mm=volume.slice_mm,
@@ -111,6 +111,12 @@ def _measure(
         finding = replace(finding, joint_views=views_without_face(volume, coarse, anatomy))
     cautions = (*scan_cautions(volume, finding, artefacts.arthrogram), *tissue_cautions(finding))
     return replace(finding, cautions=cautions)
+
+
+def _arm(anatomy: Anatomy, head: Head | None, injuries: Sequence[Injury]) -> Arm:
+    """In an injured shoulder, a shaft that has broken away or lies askew passes for a raised one."""
+    arm = arm_posture(anatomy, head)
+    return Arm.UNKNOWN if injuries and arm is Arm.RAISED else arm
 
 
 def _reasons(finding: CuffFinding) -> dict[Muscle, Reason]:

@@ -13,7 +13,7 @@ from pipelines.ct.injuries import find_injuries, withhold_injured
 from pipelines.ct.pipeline import measure_ct
 from pipelines.ct.posture import find_head
 from pipelines.ct.shoulders import Shoulders
-from pipelines.findings import INJURY_CODES, STRUCTURES, Declined, Muscle, Reason, Thresholds
+from pipelines.findings import INJURY_CODES, STRUCTURES, Arm, Declined, Muscle, Reason, Thresholds
 from sr_templates.summary import sentences, summary_of
 from tests.pipelines.ct.drawn import HEAD_MM, POINTS_MM, anatomy, ball, painted
 from training.ct.bodies import box_of
@@ -48,6 +48,12 @@ def test_a_head_out_of_the_socket_is_dislocated(shift_mm, words):
     assert injury.reason.code == "dislocated" and f"{words} the glenoid" in injury.reason
 
 
+@pytest.mark.parametrize(("shift_mm", "is_covered"), [((-10, 22, 0), True), ((0, 36, 0), False)])
+def test_a_dislocated_head_withholds_the_glenoid_only_where_it_covers_the_face(clean, shift_mm, is_covered):
+    finding = withhold_injured(clean, drawn_injuries(shift_mm))
+    assert (finding.number(ct.GLENOID_VERSION) is None) == is_covered
+
+
 @pytest.mark.parametrize("shift_mm", [(0, 0, 0), (-2, -12, 0), (0, 0, 12)])
 def test_a_subluxed_head_is_not(shift_mm):
     assert not drawn_injuries(shift_mm)
@@ -79,7 +85,7 @@ def test_a_head_that_the_scan_cuts_is_not():
     ],
 )
 def test_a_fracture_withholds_what_rests_on_the_part(clean, bone, place_mm, part, lost, kept):
-    finding = withhold_injured(clean, drawn_injuries(**{bone: ball(POINTS_MM, place_mm, 14)}))
+    finding = withhold_injured(clean, drawn_injuries(**{bone: ball(POINTS_MM, place_mm, 15)}))
     assert summary_of(finding).startswith(f"Right shoulder: the {part} looks broken or destroyed.")
     assert {finding.value(row).reason.code for row in lost} == {"fracture"}
     assert all(finding.number(row) == clean.number(row) for row in kept)
@@ -158,6 +164,13 @@ def test_a_displaced_fracture_is_found(bones, measure, kind, lost, kept):
     assert "broken or destroyed" in sentences(finding)[0]
     assert finding.value(lost).reason.code == "fracture"
     assert kept is None or finding.number(kept) is not None
+
+
+def test_a_shaft_that_has_broken_away_is_not_called_raised(volume, points_mm, measure):
+    shaft = (points_mm[..., 0] > 24) & (points_mm[..., 2] < -26) & (volume.hu > -300)
+    split = np.abs(points_mm[..., 1] - HEAD_MM[1]) < 5
+    (finding,) = measure(painted(volume, shaft | (split & ball(points_mm, HEAD_MM + 4, 26)), 50))
+    assert finding.injuries and finding.arm is Arm.UNKNOWN
 
 
 def test_bone_loss_without_a_fragment_is_measured(bones, measure):

@@ -7,7 +7,9 @@ import pytest
 import torch
 
 from pipelines.catalogue import ct, possible_values
-from pipelines.findings import STRUCTURES, Arm, Declined, Muscle
+from pipelines.ct.guidance import Guidance
+from pipelines.ct.pipeline import measure_ct
+from pipelines.findings import STRUCTURES, Arm, Declined, Muscle, Thresholds
 from pipelines.images import NO_DATA, SliceGap, Volume
 from tests.pipelines.ct.drawn import HEAD_MM, ball, painted
 from training.ct.evaluation.joints import with_anchor
@@ -128,9 +130,11 @@ def test_the_wasted_supraspinatus_reads_true(clean):
     assert clean.number(ct.FAT_FRACTION_3D, ISP) > 0.15 > 2 * clean.number(ct.FAT_FRACTION_3D, SSC)
 
 
-def test_a_raised_arm_leaves_supraspinatus_its_area_and_its_fat_fraction_in_3d(volume, points_mm, measure):
+def test_a_raised_arm_leaves_supraspinatus_its_area_and_its_fat_fraction_in_3d(volume, points_mm, ct_models):
     shaft = (points_mm[..., 0] > 24) & (points_mm[..., 2] < -26) & (volume.hu > -300)
-    (finding,) = measure(painted(volume, shaft, 50))
+    # The shaft is only taken away, and its stump looks broken.
+    unbroken = Guidance(overruled=("fracture",))
+    (finding,) = measure_ct(painted(volume, shaft, 50), ct_models, Thresholds(), guidance=unbroken)
     assert finding.arm is Arm.RAISED
     given = {each.measurement for each in finding.values if each.muscle is SSP and not each.reason}
     assert given == {ct.PREMORBID_AREA, ct.FAT_FRACTION_3D}
