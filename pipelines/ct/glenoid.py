@@ -29,7 +29,7 @@ _AROUND_MM = corners(np.full(3, -1.0), np.full(3, 1.0))
 # For a stored model without limits of its own.
 DEFAULT_LIMITS: Settings = {
     "face_mm2": [350, 1700],
-    "blur_mm": 1.5,
+    "blur_mm": 1.2,
     "uncertainty": {
         "glenoid_version": 6.0,
         "glenoid_inclination": 6.0,
