@@ -90,11 +90,14 @@ class SubvoxelUNet(UNet):
         self.head = nn.Linear(subvoxel_width, outputs + optional_outputs)
 
     def forward(self, image: Tensor) -> Tensor:
-        image = image.contiguous(memory_format=self.memory_format)
-        eighths = self.split(self.features(image).movedim(1, -1)).unflatten(-1, (2, 2, 2, -1))
-        eighths = eighths.permute(0, 1, 4, 2, 5, 3, 6, 7)
+        # Copies on the finest grid take as long as the convolutions, so the image is converted only once.
+        kind = image.device.type
+        dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else image.dtype
+        image = image.to(dtype, memory_format=self.memory_format)
         voxels = image.movedim(1, -1)
-        fine = eighths.reshape(voxels[..., 0].numel(), -1).add_(self.detail(voxels.flatten(0, 3)))
+        eighths = self.split(self.features(image).movedim(1, -1)).unflatten(-1, (2, 2, -1))
+        fine = eighths.permute(0, 1, 4, 2, 5, 3, 6).reshape(voxels[..., 0].numel(), -1)
+        fine = fine.addmm_(voxels.flatten(0, 3), self.detail.weight.T.to(dtype))
         return self.head(fine.relu_()).unflatten(0, voxels.shape[:4]).movedim(-1, 1)
 
 
