@@ -1,27 +1,13 @@
-"""Coded concepts. They are spelt out because pydicom's dictionary is slow to load and to search."""
+"""Coded concepts. They are spelt out because pydicom's dictionary is slow to search."""
 
-from typing import NamedTuple
+from highdicom.coding_schemes import CodingSchemeIdentificationItem
+from pydicom.sr.coding import Code
 
 from pipelines.catalogue.measurement import StandardCode
-from pipelines.findings import Muscle, Value
+from pipelines.findings import SOFTWARE_NAME, Muscle, Value
 from sr_templates import kinds
-from sr_templates.encoding import encoded
 from sr_templates.kinds import PRIVATE_SCHEME
 from sr_templates.wording import SHORT_NAMES, phrase
-
-
-class Code(NamedTuple):
-    value: str
-    scheme_designator: str
-    meaning: str
-
-    def encoded(self, **more: object) -> bytes:
-        """As an item of a sequence."""
-        value = {"LongCodeValue" if len(self.value) > 16 else "CodeValue": self.value}
-        return encoded(
-            **value, CodingSchemeDesignator=self.scheme_designator, CodeMeaning=self.meaning, **more
-        )
-
 
 # Private: no standard scheme has these. A code keeps its meaning for good.
 SCAPULA_ANGLES = Code("SCAPULA_ANGLES", PRIVATE_SCHEME, "Angles of the scapula")
@@ -60,26 +46,7 @@ QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 SUMMARY = Code("121111", "DCM", "Summary")
 COMMENT = Code("121106", "DCM", "Comment")
 ENGLISH = Code("en", "RFC5646", "English")
-LANGUAGE = Code("121049", "DCM", "Language of Content Item and Descendants")
-OBSERVER_TYPE = Code("121005", "DCM", "Observer Type")
-PERSON = Code("121006", "DCM", "Person")
 DEVICE = Code("121007", "DCM", "Device")
-PERSON_NAME = Code("121008", "DCM", "Person Observer Name")
-DEVICE_UID = Code("121012", "DCM", "Device Observer UID")
-DEVICE_NAME = Code("121013", "DCM", "Device Observer Name")
-ALGORITHM_NAME = Code("111001", "DCM", "Algorithm Name")
-ALGORITHM_PARAMETERS = Code("111002", "DCM", "Algorithm Parameters")
-ALGORITHM_VERSION = Code("111003", "DCM", "Algorithm Version")
-MEASUREMENT_GROUP = Code("125007", "DCM", "Measurement Group")
-TRACKING_ID = Code("112039", "DCM", "Tracking Identifier")
-TRACKING_UID = Code("112040", "DCM", "Tracking Unique Identifier")
-FINDING_SITE = Code("363698007", "SCT", "Finding Site")
-LATERALITY = Code("272741003", "SCT", "Laterality")
-SOURCE = Code("260753009", "SCT", "Source")
-SEGMENT = Code("121191", "DCM", "Referenced Segment")
-SEGMENTED_SERIES = Code("121232", "DCM", "Source Series for Segmentation")
-SEGMENTED_IMAGE = Code("121233", "DCM", "Source Image for Segmentation")
-KEY_OBJECT_DESCRIPTION = Code("113012", "DCM", "Key Object Description")
 REFORMATTING = Code("113072", "DCM", "Multiplanar reformatting")
 SEGMENTATION = Code("113076", "DCM", "Segmentation")
 SOURCE_IMAGE = Code("121322", "DCM", "Source image for image processing operation")
@@ -104,3 +71,9 @@ def interval_of(value: Value) -> Code:
     row = value.measurement
     assert row.interval_code, "A measurement with an interval needs a code for it."
     return Code(row.interval_code, PRIVATE_SCHEME, f"{row.label} +/-")
+
+
+def private_scheme() -> CodingSchemeIdentificationItem:
+    return CodingSchemeIdentificationItem(
+        PRIVATE_SCHEME, name=f"{SOFTWARE_NAME} measurements", responsible_organization=SOFTWARE_NAME
+    )

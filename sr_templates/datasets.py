@@ -25,7 +25,7 @@ _MODALITIES = {
 def new_object(
     kind: ResultKind, uid: str, series: Series, series_uid: str, created_at: datetime, versions: Sequence[str]
 ) -> Dataset:
-    """Without patient and study."""
+    """Without patient and study. highdicom's `SOPClass` would load 67 MB of tables to do this."""
     ds = item(
         SOPClassUID=SOP_CLASSES[kind],
         SOPInstanceUID=uid,

@@ -1,4 +1,4 @@
-"""How the findings of each modality are put in words, drawn and encoded."""
+"""How the findings of each modality are put in words and drawn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,16 +6,12 @@ from typing import Any
 
 from pipelines.findings import Finding, Kind, Thresholds
 from sr_templates.ct import wording as ct
-from sr_templates.ct.content import ct_content
-from sr_templates.header import HeaderFor
-from sr_templates.measurements import Content
 from sr_templates.pictures.angle import draw_angle
 from sr_templates.pictures.canvas import Canvas
 from sr_templates.pictures.cuff import draw_cuff
 from sr_templates.pictures.glenoid import glenoid_page
 from sr_templates.radiograph import wording as radiograph
 from sr_templates.radiograph.best_views import best_views
-from sr_templates.radiograph.content import radiograph_content
 
 Draw = Callable[[Canvas, Any], None]
 
@@ -26,7 +22,6 @@ class Modality:
 
     topic: str  # the heading of the main picture
     draw: Draw
-    content: Callable[[Sequence[Finding], HeaderFor], Content]
     comments: Callable[[Sequence[Finding], Thresholds | None], Iterable[str]]
     for_pacs: Callable[[Sequence[Finding]], list[tuple[Finding, str]]]
     more_pictures: Callable[[Any], Mapping[str, Draw]]
@@ -36,7 +31,6 @@ MODALITIES: Mapping[Kind, Modality] = {
     "ct": Modality(
         topic="Rotator cuff on CT",
         draw=draw_cuff,
-        content=ct_content,
         comments=ct.comments,
         for_pacs=lambda findings: [(finding, "") for finding in findings],
         more_pictures=glenoid_page,
@@ -44,7 +38,6 @@ MODALITIES: Mapping[Kind, Modality] = {
     "radiograph": Modality(
         topic="Radiograph",
         draw=draw_angle,
-        content=radiograph_content,
         comments=radiograph.comments,
         for_pacs=best_views,
         more_pictures=lambda finding: {},

@@ -1,10 +1,5 @@
 """Colours, after Okabe and Ito. They differ in lightness too, for colour-blind readers and grey monitors."""
 
-from functools import cache
-
-import numpy as np
-from skimage import color
-
 Colour = tuple[int, int, int]
 
 OUTLINE: Colour = (150, 235, 255)
@@ -35,10 +30,3 @@ QUIET_TEXT: Colour = (172, 178, 188)
 CAUTION: Colour = (255, 196, 64)
 
 SOFT_TISSUE_WINDOW_HU = (-160, 240)
-
-
-@cache
-def cielab(colour: Colour) -> list[int]:
-    """Scaled as in PS3.3 C.10.7.1.1."""
-    lab = color.rgb2lab(np.array(colour, np.uint8))
-    return np.rint((lab + np.array([0, 128, 128])) / [100, 255, 255] * 0xFFFF).astype(int).tolist()

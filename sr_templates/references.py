@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydicom import Dataset
 
-from sr_templates.encoding import encoded
+from sr_templates.encoding import element, sequence
 
 
 class Reference(NamedTuple):
@@ -13,11 +13,10 @@ class Reference(NamedTuple):
     sop_instance_uid: str
     series_uid: str
 
-    def encoded(self, **more: object) -> bytes:
+    def encoded(self) -> bytes:
         """As an item of a sequence."""
-        return encoded(
-            ReferencedSOPClassUID=self.sop_class_uid, ReferencedSOPInstanceUID=self.sop_instance_uid, **more
-        )
+        sop_class = element("ReferencedSOPClassUID", self.sop_class_uid)
+        return sop_class + element("ReferencedSOPInstanceUID", self.sop_instance_uid)
 
 
 def reference_to(ds: Dataset) -> Reference:
@@ -29,5 +28,8 @@ def by_series(study_uid: str, references: Iterable[Reference]) -> bytes:
     series: dict[str, list[bytes]] = {}
     for reference in dict.fromkeys(references):
         series.setdefault(reference.series_uid, []).append(reference.encoded())
-    items = (encoded(ReferencedSOPSequence=own, SeriesInstanceUID=uid) for uid, own in series.items())
-    return encoded(ReferencedSeriesSequence=items, StudyInstanceUID=study_uid)
+    items = (
+        sequence("ReferencedSOPSequence", *own) + element("SeriesInstanceUID", uid)
+        for uid, own in series.items()
+    )
+    return sequence("ReferencedSeriesSequence", *items) + element("StudyInstanceUID", study_uid)

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 
+from highdicom import sr
 from pydicom import Dataset
+from pydicom.sr.coding import Code
 
 from pipelines.catalogue import reported
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, Review, Thresholds
 from sr_templates import codes, wording
-from sr_templates.codes import Code
 from sr_templates.datasets import item
-from sr_templates.encoding import raw_sequences
+from sr_templates.encoding import encoded, raw_sequence
 from sr_templates.header import Header
 from sr_templates.history import IssuedReport
-from sr_templates.items import MODIFIES, coded, container, observers, put_root, text
-from sr_templates.kinds import PRIVATE_SCHEME, ResultKind
-from sr_templates.measurements import Content
+from sr_templates.kinds import ResultKind
+from sr_templates.measurements import Content, container
 from sr_templates.modalities import MODALITIES
 from sr_templates.patient import UTF_8
 from sr_templates.references import Reference, by_series
 from sr_templates.summary import summarize
+from sr_templates.uids import derive_uid
 
 
 def measurement_report(
@@ -28,43 +29,45 @@ def measurement_report(
     replaces: IssuedReport | None,
     thresholds: Thresholds | None,
 ) -> Dataset:
+    """highdicom's own report class cannot say that nothing was measured, so the root is put together here."""
     study_uid, groups = header.source.study_uid, content.groups
-    algorithm = [
-        text(codes.ALGORITHM_NAME, SOFTWARE_NAME, MODIFIES),
-        text(codes.ALGORITHM_VERSION, SOFTWARE_VERSION, MODIFIES),
-        *(text(codes.ALGORITHM_PARAMETERS, model, MODIFIES) for model in header.versions[1:]),
-    ]
+    device = sr.DeviceObserverIdentifyingAttributes(derive_uid(SOFTWARE_NAME), SOFTWARE_NAME)
+    algorithm = sr.AlgorithmIdentification(SOFTWARE_NAME, SOFTWARE_VERSION, header.versions[1:])
     review = wording.review_of(header.findings)
     spell = wording.without_symbols if review else wording.to_ascii
-    statements = [(name, spell(words)) for name, words in _statements(header, replaces, thresholds)]
+    statements = [
+        sr.TextContentItem(name, spell(text), "CONTAINS")
+        for name, text in _statements(header, replaces, thresholds)
+    ]
+    for group in groups:
+        group.ContinuityOfContent = "SEPARATE"  # Or a viewer runs a group's lines together.
+    # Under the usual title OHIF draws the groups and nothing else. Under any other it shows the text.
+    title = codes.MEASUREMENT_REPORT if groups else codes.EMPTY_REPORT
+    root = sr.ContainerContentItem(title, is_content_continuous=False, template_id="1500")
     children = [
-        coded(codes.LANGUAGE, codes.ENGLISH, MODIFIES),
-        *observers(),
-        coded(codes.PROCEDURE_REPORTED, codes.PROCEDURES[header.source.kind], MODIFIES),
-        container(codes.QUALITATIVE_EVALUATIONS, [text(*each) for each in statements]),
+        *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(codes.ENGLISH)),
+        *sr.ObserverContext(sr.CodedConcept.from_code(codes.DEVICE), device),
+        sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.PROCEDURES[header.source.kind], "HAS CONCEPT MOD"),
+        container(codes.QUALITATIVE_EVALUATIONS, statements),
         *([container(codes.IMAGING_MEASUREMENTS, [*algorithm, *groups])] if groups else []),
         *content.containers,
     ]
     ds = header.new_object(ResultKind.REPORT)
-    ds.CodingSchemeIdentificationSequence = [
-        item(
-            CodingSchemeDesignator=PRIVATE_SCHEME,
-            CodingSchemeName=f"{SOFTWARE_NAME} measurements",
-            CodingSchemeResponsibleOrganization=SOFTWARE_NAME,
-        )
-    ]
-    # Under the usual title OHIF draws the groups and nothing else. Under any other it shows the text.
-    put_root(ds, codes.MEASUREMENT_REPORT if groups else codes.EMPTY_REPORT, children, template="1500")
-    if not all(words.isascii() for _, words in statements):
-        ds.SpecificCharacterSet = UTF_8
+    ds.CodingSchemeIdentificationSequence = [codes.private_scheme()]
+    ds.update(root)
+    if all(each.TextValue.isascii() for each in statements):
+        ds.update(raw_sequence("ContentSequence", map(encoded, children)))
+    else:
+        ds.SpecificCharacterSet, ds.ContentSequence = UTF_8, children
     ds.CompletionFlag, ds.VerificationFlag, ds.PreliminaryFlag = "COMPLETE", "UNVERIFIED", "PRELIMINARY"
     if review:
         _verify(ds, review, header)
     ds.PerformedProcedureCodeSequence = []
-    ds.update(raw_sequences(CurrentRequestedProcedureEvidenceSequence=[by_series(study_uid, evidence)]))
+    ds.ReferencedPerformedProcedureStepSequence = []
+    ds.update(raw_sequence("CurrentRequestedProcedureEvidenceSequence", [by_series(study_uid, evidence)]))
     if replaces:
         predecessor = Reference(ds.SOPClassUID, replaces.sop_instance_uid, replaces.series_uid)
-        ds.update(raw_sequences(PredecessorDocumentsSequence=[by_series(study_uid, [predecessor])]))
+        ds.update(raw_sequence("PredecessorDocumentsSequence", [by_series(study_uid, [predecessor])]))
     return header.with_patient(ds)
 
 

@@ -10,15 +10,20 @@ from pydicom import Dataset, config
 from pipelines.dicom.instance import Instance
 from pipelines.findings import SOFTWARE_VERSION, AngleFinding, CuffFinding, Declined, Finding, Thresholds
 from sr_templates import series, wording
+from sr_templates.ct.content import ct_content
 from sr_templates.header import Header
 from sr_templates.history import IssuedReport, next_revision, unused_uid
 from sr_templates.key_image import key_image
 from sr_templates.modalities import MODALITIES
 from sr_templates.pictures.figure import render_all
+from sr_templates.radiograph.content import radiograph_content
 from sr_templates.references import reference_to
 from sr_templates.report import measurement_report
 from sr_templates.source import Source
 from sr_templates.uids import derive_uid
+
+# Apart from `MODALITIES`, because these load highdicom, which drawing a picture does not need.
+_CONTENT = {"ct": ct_content, "radiograph": radiograph_content}
 
 
 def build_results(
@@ -80,7 +85,7 @@ def _result_set(
     )
     with ThreadPoolExecutor(1) as beside:
         key_images = beside.submit(lambda: list(_key_images(report, sources, revision.replaces)))
-        content = MODALITIES[first.kind].content(findings, header)
+        content = _CONTENT[first.kind](findings, header)
         evidence = [
             *(image for source in sources.values() for image in source.references),
             *map(reference_to, content.objects),

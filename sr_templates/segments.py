@@ -1,20 +1,22 @@
 """What the two segmentations share: how a segment is described, and how its frames are written."""
 
+import struct
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
+import highdicom as hd
 import numpy as np
 from pydicom import Dataset
+from pydicom.sr.coding import Code
 from pydicom.tag import Tag
 
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, CuffFinding, Mask, Points
 from sr_templates import codes, palette, wording
-from sr_templates.codes import Code
 from sr_templates.ct.wording import thresholds
 from sr_templates.datasets import decimals, item, put
-from sr_templates.encoding import element, encoded, raw_sequences
+from sr_templates.encoding import element, raw_sequence, sequence
 from sr_templates.header import Header
 from sr_templates.kinds import ResultKind
 from sr_templates.slices import SourceFrame
@@ -59,7 +61,8 @@ def tracking(finding: CuffFinding, structure: str) -> tuple[str, str]:
 def segmentation(
     finding: CuffFinding, segments: Sequence[Segment], stack: FrameStack, header: Header
 ) -> Dataset:
-    """A binary segmentation without empty frames."""
+    """A binary segmentation without empty frames. Its frames are written here and not by highdicom, which
+    takes a millisecond for each."""
     source, first = header.source, stack.slices[0]
     ds = header.new_object(ResultKind.SEGMENTATION)
     put(
@@ -70,6 +73,7 @@ def segmentation(
         ContentCreatorName=None,
         SegmentationType="BINARY",
         SegmentsOverlap="YES" if any(segment.tissue for segment in segments) else "NO",
+        SegmentSequence=[_description(finding, each, n) for n, each in enumerate(segments, start=1)],
         FrameOfReferenceUID=source.frame_of_reference_uid,
         PositionReferenceIndicator=None,
         SharedFunctionalGroupsSequence=[_shared_groups(stack)],
@@ -85,45 +89,37 @@ def segmentation(
         PixelRepresentation=0,
     )
     ds.update(_dimensions(derive_uid(header.uid, "dimensions")))
+    ds.update(raw_sequence("PerFrameFunctionalGroupsSequence", _frame_groups(segments, stack.slices)))
     images = dict.fromkeys(each.reference.encoded() for each in stack.slices)
+    series = element("SeriesInstanceUID", first.reference.series_uid)
     ds.update(
-        raw_sequences(
-            SegmentSequence=(_description(finding, each, n) for n, each in enumerate(segments, start=1)),
-            PerFrameFunctionalGroupsSequence=_frame_groups(segments, stack.slices),
-            ReferencedSeriesSequence=[
-                encoded(ReferencedInstanceSequence=images, SeriesInstanceUID=first.reference.series_uid)
-            ],
-        )
+        raw_sequence("ReferencedSeriesSequence", [sequence("ReferencedInstanceSequence", *images) + series])
     )
     ds.add_new("PixelData", "OB", _packed(segments, stack.slices))
     return header.with_patient(ds)
 
 
-def _description(finding: CuffFinding, segment: Segment, number: int) -> bytes:
+def _description(finding: CuffFinding, segment: Segment, number: int) -> Dataset:
     name, uid = (None, None) if segment.tissue else tracking(finding, segment.structure)
-    structure, side = codes.STRUCTURES[segment.structure], codes.LATERALITIES[finding.side]
-    category, region = (
-        (codes.TISSUE, structure) if segment.tissue else (codes.ANATOMICAL_STRUCTURE, codes.SHOULDER)
+    description = hd.seg.SegmentDescription(
+        segment_number=number,
+        segment_label=f"{finding.side} {segment.label}",
+        segmented_property_category=codes.TISSUE if segment.tissue else codes.ANATOMICAL_STRUCTURE,
+        segmented_property_type=segment.tissue or codes.STRUCTURES[segment.structure],
+        algorithm_type="SEMIAUTOMATIC" if wording.is_corrected([finding]) else "AUTOMATIC",
+        algorithm_identification=hd.AlgorithmIdentificationSequence(
+            SOFTWARE_NAME, codes.ARTIFICIAL_INTELLIGENCE, SOFTWARE_VERSION
+        ),
+        tracking_id=name,
+        tracking_uid=uid,
+        anatomic_regions=[codes.STRUCTURES[segment.structure] if segment.tissue else codes.SHOULDER],
+        display_color=hd.color.CIELabColor.from_rgb(*segment.colour),
     )
-    algorithm = encoded(
-        AlgorithmFamilyCodeSequence=[codes.ARTIFICIAL_INTELLIGENCE.encoded()],
-        AlgorithmName=SOFTWARE_NAME,
-        AlgorithmVersion=SOFTWARE_VERSION,
-    )
-    return encoded(
-        SegmentNumber=number,
-        SegmentLabel=f"{finding.side} {segment.label}",
-        SegmentDescription=segment.tissue and thresholds(finding.thresholds),
-        SegmentedPropertyCategoryCodeSequence=[category.encoded()],
-        SegmentedPropertyTypeCodeSequence=[(segment.tissue or structure).encoded()],
-        AnatomicRegionSequence=[region.encoded(AnatomicRegionModifierSequence=[side.encoded()])],
-        SegmentAlgorithmType="SEMIAUTOMATIC" if wording.is_corrected([finding]) else "AUTOMATIC",
-        SegmentAlgorithmName=SOFTWARE_NAME,
-        SegmentationAlgorithmIdentificationSequence=[algorithm],
-        TrackingID=name,
-        TrackingUID=uid,
-        RecommendedDisplayCIELabValue=palette.cielab(segment.colour),
-    )
+    if segment.tissue:
+        description.SegmentDescription = thresholds(finding.thresholds)
+    side = hd.sr.CodedConcept.from_code(codes.LATERALITIES[finding.side])
+    description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [side]
+    return description
 
 
 def _shared_groups(stack: FrameStack) -> Dataset:
@@ -154,30 +150,36 @@ def _dimensions(uid: str) -> Dataset:
 
 
 def _frame_groups(segments: Sequence[Segment], slices: Sequence[SourceFrame]) -> Iterable[bytes]:
-    """What many frames share is encoded once, so the parts are joined here in the order of their tags."""
     ranks = dict(zip(sorted({index for segment in segments for index in segment.masks}), count(1)))
-    purpose, derived_by = [codes.SOURCE_IMAGE.encoded()], [codes.SEGMENTATION.encoded()]
-    derivations, places = {}, {}
-    for index in ranks:
-        image = slices[index]
-        source = image.reference.encoded(
-            ReferencedFrameNumber=image.frame_number,
-            SpatialLocationsPreserved="YES",
-            PurposeOfReferenceCodeSequence=purpose,
-        )
-        derivations[index] = _macro(
-            "DerivationImage", SourceImageSequence=[source], DerivationCodeSequence=derived_by
-        )
-        places[index] = _macro("PlanePosition", ImagePositionPatient="\\".join(decimals(image.position_mm)))
+    derivations = {index: _derivation(slices[index]) for index in ranks}
+    positions = {index: "\\".join(decimals(slices[index].position_mm)) for index in ranks}
     for number, segment in enumerate(segments, start=1):
-        which = _macro("SegmentIdentification", ReferencedSegmentNumber=number)
+        which = sequence(
+            "SegmentIdentificationSequence", element("ReferencedSegmentNumber", struct.pack("<H", number))
+        )
         for index in segment.masks:
-            order = _macro("FrameContent", DimensionIndexValues=(number, ranks[index]))
-            yield derivations[index] + order + places[index] + which
+            order = element("DimensionIndexValues", struct.pack("<II", number, ranks[index]))
+            place = sequence("PlanePositionSequence", element("ImagePositionPatient", positions[index]))
+            yield derivations[index] + sequence("FrameContentSequence", order) + place + which
 
 
-def _macro(name: str, **attributes: object) -> bytes:
-    return element(f"{name}Sequence", [encoded(**attributes)])
+def _derivation(image: SourceFrame) -> bytes:
+    frame = element("ReferencedFrameNumber", str(image.frame_number)) if image.frame_number else b""
+    source = image.reference.encoded() + frame + element("SpatialLocationsPreserved", "YES") + _PURPOSE
+    return sequence("DerivationImageSequence", sequence("SourceImageSequence", source) + _DERIVED_BY)
+
+
+def _coded(keyword: str, code: Code) -> bytes:
+    parts = {
+        "CodeValue": code.value,
+        "CodingSchemeDesignator": code.scheme_designator,
+        "CodeMeaning": code.meaning,
+    }
+    return sequence(keyword, b"".join(map(element, parts, parts.values())))
+
+
+_PURPOSE = _coded("PurposeOfReferenceCodeSequence", codes.SOURCE_IMAGE)
+_DERIVED_BY = _coded("DerivationCodeSequence", codes.SEGMENTATION)
 
 
 def _packed(segments: Sequence[Segment], slices: Sequence[SourceFrame]) -> bytes:

@@ -1,4 +1,7 @@
-"""The two objects that withdraw results: a report for people, and an IOCM rejection note for archives."""
+"""The two objects that withdraw results: a report for people, and an IOCM rejection note for archives.
+
+The node's own process writes them, so they do without highdicom, which is slow to load.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +12,9 @@ from pydicom import Dataset
 from pydicom.uid import UID
 
 from pipelines.findings import SOFTWARE_NAME
-from sr_templates import codes, wording
-from sr_templates.codes import Code
+from sr_templates import wording
 from sr_templates.datasets import item, new_object, put
-from sr_templates.encoding import raw_sequences
-from sr_templates.items import CONTAINS, content_item, observers, put_root, text
+from sr_templates.encoding import raw_sequence
 from sr_templates.kinds import PRIVATE_SCHEME, SOP_CLASSES, RejectionTitle, ResultKind
 from sr_templates.patient import UTF_8, PatientAndStudy
 from sr_templates.references import Reference, by_series
@@ -57,9 +58,12 @@ def withdrawal_report(
         grounds.words,
         "Any results that take their place come with a report of their own.",
     ]
-    title = Code("WITHDRAWAL", PRIVATE_SCHEME, "Results withdrawn")
-    content = [text(codes.COMMENT, wording.without_symbols(each)) for each in statements]
-    ds = _document(ResultKind.REPORT, WITHDRAWAL_REPORT, patient, sent, title, grounds, content, now)
+    content = [
+        *_observers(grounds.reader),
+        *(_text(_code("121106", "DCM", "Comment"), statement) for statement in statements),
+    ]
+    title = _code("WITHDRAWAL", PRIVATE_SCHEME, "Results withdrawn")
+    ds = _document(ResultKind.REPORT, WITHDRAWAL_REPORT, patient, sent, title, content, now)
     if reports := [each for each in sent if UID(each.sop_class_uid).name.endswith("SR Storage")]:
         _list_in(ds, "PredecessorDocumentsSequence", reports)
     return put(
@@ -73,17 +77,25 @@ def withdrawal_report(
 
 def rejection_note(patient: Dataset, sent: Sequence[SentResult], grounds: Grounds, now: datetime) -> Dataset:
     """A Key Object Selection document, TID 2010."""
-    description = wording.without_symbols(f"Results withdrawn. {grounds.words}")
-    content = [text(codes.KEY_OBJECT_DESCRIPTION, description)]
-    for each in sent:
-        kind = "IMAGE" if each.sop_class_uid in _IMAGE_CLASSES else "COMPOSITE"
-        content.append(
-            content_item(CONTAINS, kind, None, ReferencedSOPSequence=[Reference(*each[:3]).encoded()])
+    references = [
+        item(
+            RelationshipType="CONTAINS",
+            ValueType="IMAGE" if each.sop_class_uid in _IMAGE_CLASSES else "COMPOSITE",
+            ReferencedSOPSequence=[
+                item(ReferencedSOPClassUID=each.sop_class_uid, ReferencedSOPInstanceUID=each.sop_instance_uid)
+            ],
         )
-    title = Code(grounds.title.value, "DCM", grounds.title.meaning)
-    ds = _document(ResultKind.REJECTION_NOTE, REJECTION_NOTE, patient, sent, title, grounds, content, now)
+        for each in sent
+    ]
+    description = _text(
+        _code("113012", "DCM", "Key Object Description"), f"Results withdrawn. {grounds.words}"
+    )
+    title = _code(grounds.title.value, "DCM", grounds.title.meaning)
+    content = [*_observers(grounds.reader), description, *references]
+    ds = _document(ResultKind.REJECTION_NOTE, REJECTION_NOTE, patient, sent, title, content, now)
     _list_in(ds, "CurrentRequestedProcedureEvidenceSequence", sent)
-    return ds
+    template = item(MappingResource="DCMR", TemplateIdentifier="2010")
+    return put(ds, ContentTemplateSequence=[template])
 
 
 def _document(
@@ -91,22 +103,55 @@ def _document(
     place: Series,
     patient: Dataset,
     sent: Sequence[SentResult],
-    title: Code,
-    grounds: Grounds,
-    content: Sequence[bytes],
+    title: Dataset,
+    content: Sequence[Dataset],
     now: datetime,
 ) -> Dataset:
     filed_under = PatientAndStudy.of(patient)
-    uid = derive_uid(kind, filed_under.texts, title.value, [each.sop_instance_uid for each in sent], now)
-    ds = new_object(kind, uid, place, derive_uid(uid, "series"), now, wording.versions(models=()))
-    template = "2010" if kind == ResultKind.REJECTION_NOTE else None
-    put_root(ds, title, [*observers(grounds.reader), *content], template)
-    if not (grounds.reader + wording.without_symbols(grounds.words)).isascii():
+    uid = derive_uid(kind, filed_under.texts, title.CodeValue, [each.sop_instance_uid for each in sent], now)
+    ds = put(
+        new_object(kind, uid, place, derive_uid(uid, "series"), now, wording.versions(models=())),
+        ReferencedPerformedProcedureStepSequence=[],
+        ValueType="CONTAINER",
+        ConceptNameCodeSequence=[title],
+        ContinuityOfContent="SEPARATE",
+        ContentSequence=list(content),
+    )
+    if not all(str(each.get("TextValue") or each.get("PersonName", "")).isascii() for each in content):
         ds.SpecificCharacterSet = UTF_8
     filed_under.put_in(ds)
     return ds
 
 
+def _code(value: str, scheme: str, meaning: str) -> Dataset:
+    return item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)
+
+
+def _text(name: Dataset, text: str) -> Dataset:
+    return item(
+        RelationshipType="CONTAINS",
+        ValueType="TEXT",
+        ConceptNameCodeSequence=[name],
+        TextValue=wording.without_symbols(text),
+    )
+
+
+def _observers(reader: str) -> list[Dataset]:
+    """TID 1002: this software, and the reader if there is one."""
+
+    def stated(value: str, meaning: str, **content: object) -> Dataset:
+        name = _code(value, "DCM", meaning)
+        return item(RelationshipType="HAS OBS CONTEXT", ConceptNameCodeSequence=[name], **content)
+
+    def of_type(value: str, meaning: str) -> Dataset:
+        code = _code(value, "DCM", meaning)
+        return stated("121005", "Observer Type", ValueType="CODE", ConceptCodeSequence=[code])
+
+    uid = stated("121012", "Device Observer UID", ValueType="UIDREF", UID=derive_uid(SOFTWARE_NAME))
+    name = stated("121008", "Person Observer Name", ValueType="PNAME", PersonName=reader)
+    return [of_type("121007", "Device"), uid, *([of_type("121006", "Person"), name] if reader else [])]
+
+
 def _list_in(ds: Dataset, keyword: str, sent: Sequence[SentResult]) -> None:
-    references = (Reference(*each[:3]) for each in sent)
-    ds.update(raw_sequences(**{keyword: [by_series(ds.StudyInstanceUID, references)]}))
+    references = (Reference(each.sop_class_uid, each.sop_instance_uid, each.series_uid) for each in sent)
+    ds.update(raw_sequence(keyword, [by_series(ds.StudyInstanceUID, references)]))

@@ -21,7 +21,6 @@ from pipelines.routing import Choice, by_series, other_objects
 from pipelines.study import Reader, measure_file, measure_study, read_studies
 from sr_templates.history import IssuedReport
 from sr_templates.kinds import is_own_result
-from sr_templates.results import build_results
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def analyze_study(
         (pictures_and_scans if is_study_of_its_own(path) else dicom).append(path)
     # pydicom's warnings quote the values that it dislikes, which may name a patient.
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pydicom")
+        warnings.filterwarnings("ignore", module="pydicom|highdicom")
         studies, unreadable = read_studies(dicom, read)
         try:
             outcomes = [_measure(study, models, thresholds, wait_for_slices) for study in studies]
@@ -79,9 +78,7 @@ def analyze_study(
         if wait_for_slices and any(_ends_too_soon(each) for outcome in outcomes for each in outcome.findings):
             return Analysis(lacks_slices=True)
         measured = time.perf_counter()
-        results: list[Dataset] = []
-        for each in outcomes if with_results else ():
-            results += build_results(each.findings, each.sources, predecessors, thresholds=thresholds)
+        results = [ds for each in outcomes if with_results for ds in _results(each, predecessors, thresholds)]
         results_seconds = time.perf_counter() - measured
     outcomes += [measure_file(path, models, thresholds) for path in pictures_and_scans]
 
@@ -122,3 +119,11 @@ def _measure(study: Sequence[Instance], models: Measurer, thresholds: Thresholds
 def _ends_too_soon(finding: Finding) -> bool:
     """A scan that shows no shoulder yet sends nothing, so there is nothing to hold back."""
     return isinstance(finding, Declined | CuffFinding) and finding.shows_shoulder and finding.cut_short
+
+
+def _results(outcome: Outcome, predecessors: Sequence[IssuedReport], thresholds: Thresholds) -> list[Dataset]:
+    if not outcome.findings:
+        return []
+    from sr_templates.results import build_results  # highdicom is slow to load, and `cohort` needs none of it
+
+    return build_results(outcome.findings, outcome.sources, predecessors, thresholds=thresholds)

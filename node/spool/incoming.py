@@ -128,7 +128,7 @@ class IncomingInstance(BytesIO):
             element("TransferSyntaxUID", self._syntax),
             element("ImplementationClassUID", PYNETDICOM_IMPLEMENTATION_UID),
         ]
-        length = element("FileMetaInformationGroupLength", sum(map(len, elements)))
+        length = element("FileMetaInformationGroupLength", struct.pack("<I", sum(map(len, elements))))
         return b"".join([length, *elements])
 
     def _inflate(self, piece: bytes) -> Iterator[bytes]:

@@ -120,7 +120,9 @@ AnalyzerLoader = Callable[[MeasurementSettings], Analyzer]
 
 
 def load_analyzer(settings: MeasurementSettings) -> Analyzer:
-    import node.analysis.study  # noqa: F401 (loaded now, so that the first study does not wait for it)
+    # Loaded now, so that the first study does not wait for them.
+    import node.analysis.study  # noqa: F401
+    import sr_templates.results  # noqa: F401
     from pipelines.models import Models
 
     models = Models.load(settings.models_dir)

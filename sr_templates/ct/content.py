@@ -10,6 +10,7 @@ muscle's first two numbers do.
 
 from collections.abc import Iterator, Sequence
 
+from highdicom import sr
 from pydicom import Dataset
 
 from pipelines.findings import CuffFinding, Finding, Muscle, Points, Value
@@ -17,9 +18,8 @@ from sr_templates import codes, series
 from sr_templates.ct.section import section_image
 from sr_templates.ct.segmentation import section_segmentation, volume_segmentation
 from sr_templates.header import HeaderFor
-from sr_templates.items import CONTAINS, container, content_item, coordinates, image
 from sr_templates.lines import closed, to_graphic
-from sr_templates.measurements import Content, finding_site, group, interval, number, numbers, numeric, signs
+from sr_templates.measurements import Content, container, finding_site, numbers, numeric, signs, source_image
 from sr_templates.references import reference_to
 from sr_templates.segments import tracking
 
@@ -44,7 +44,7 @@ def ct_content(findings: Sequence[Finding], header: HeaderFor) -> Content:
             content.groups += _volume_groups(finding, volume, in_3d.source.series_uid)
         if bones := numbers(_read_on(finding, "bone")):
             site = finding_site(codes.STRUCTURES["scapula"], finding)
-            content.containers.append(container(codes.SCAPULA_ANGLES, [site, *bones]))
+            content.containers.append(container(codes.SCAPULA_ANGLES, [site, *(each[0] for each in bones)]))
     return content
 
 
@@ -60,48 +60,64 @@ def _segment_numbers(segmentation: Dataset) -> dict[str, int]:
     }
 
 
-def _section_groups(finding: CuffFinding, section: Dataset, tissues: Dataset) -> Iterator[bytes]:
+def _section_groups(finding: CuffFinding, section: Dataset, tissues: Dataset) -> Iterator[Dataset]:
     segments = _segment_numbers(tissues)
     for muscle in finding.outlines:
         name, uid = tracking(finding, muscle)
         values = _read_on(finding, "section", muscle)
-        children = [
-            finding_site(codes.STRUCTURES[muscle], finding),
-            *_on_outline(numeric(values), finding, muscle, section),
-            *signs(values),
-            image(codes.SEGMENT, reference_to(tissues), ReferencedSegmentNumber=segments[uid]),
-            image(codes.SEGMENTED_IMAGE, reference_to(section)),
-        ]
-        yield group("1501", name, uid, children)
+        [group] = sr.MeasurementsAndQualitativeEvaluations(
+            tracking_identifier=sr.TrackingIdentifier(uid, name),
+            finding_sites=[finding_site(codes.STRUCTURES[muscle], finding)],
+            measurements=_on_outline(numeric(values), finding, muscle, section),
+            qualitative_evaluations=signs(values),
+        )
+        image = sr.SourceImageForSegmentation(section.SOPClassUID, section.SOPInstanceUID)
+        group.ContentSequence.extend(
+            sr.ReferencedSegment(
+                tissues.SOPClassUID, tissues.SOPInstanceUID, segments[uid], source_images=[image]
+            )
+        )
+        yield group
 
 
-def _on_outline(values: list[Value], finding: CuffFinding, muscle: Muscle, section: Dataset) -> list[bytes]:
-    def at(shape: str, points_px: Points) -> list[bytes]:
-        return [coordinates(shape, to_graphic(points_px, finding.section.hu.shape), reference_to(section))]
+def _on_outline(
+    values: list[Value], finding: CuffFinding, muscle: Muscle, section: Dataset
+) -> list[sr.Measurement]:
+    def coordinates(shape: str, points_px: Points) -> sr.CoordinatesForMeasurement:
+        graphic = to_graphic(points_px, finding.section.hu.shape)
+        return sr.CoordinatesForMeasurement(shape, graphic, source_image(reference_to(section)))
 
-    points_px, site = finding.outlines[muscle].points_px, finding_site(codes.STRUCTURES[muscle])
-    graphics = [at("POLYLINE", closed(points_px)), []]
+    points_px = finding.outlines[muscle].points_px
+    graphics = [[coordinates("POLYLINE", closed(points_px))], []]
     if muscle is Muscle.SUBSCAPULARIS and len(values) > 1:
         # A label stands to the right of the first graphic, which here would be on teres minor.
         foot_px = points_px[points_px[:, 1] > points_px[:, 1].max() - FOOT_PX].mean(axis=0, keepdims=True)
-        graphics = [at("POINT", foot_px), graphics[0]]
-    return [
-        *(number(value, *graphic) for value, graphic in zip(values, graphics, strict=False)),
-        *(item for value in values[:2] for item in interval(value, site)),
-        *numbers(values[2:], site),
-    ]
+        graphics = [[coordinates("POINT", foot_px)], graphics[0]]
+    labelled = [numbers([value], *at) for value, at in zip(values, graphics, strict=False)]
+    others = [*(interval for each in labelled for interval in each[1:]), *numbers(values[2:])]
+    return [*(each[0] for each in labelled), *_with_site(others, muscle)]
 
 
-def _volume_groups(finding: CuffFinding, segmentation: Dataset, series_uid: str) -> Iterator[bytes]:
+def _with_site(measurements: list[sr.Measurement], muscle: Muscle) -> list[sr.Measurement]:
+    site = sr.FindingSite(codes.STRUCTURES[muscle])
+    for measurement in measurements:
+        measurement[0].ContentSequence = [site]
+    return measurements
+
+
+def _volume_groups(finding: CuffFinding, segmentation: Dataset, series_uid: str) -> Iterator[Dataset]:
     segments = _segment_numbers(segmentation)
     for muscle in finding.outlines:
-        (name, uid), structure = tracking(finding, muscle), codes.STRUCTURES[muscle]
-        measurements = numbers(_read_on(finding, "volume", muscle), finding_site(structure))
-        if uid in segments and measurements:
-            children = [
-                finding_site(structure, finding),
-                *measurements,
-                image(codes.SEGMENT, reference_to(segmentation), ReferencedSegmentNumber=segments[uid]),
-                content_item(CONTAINS, "UIDREF", codes.SEGMENTED_SERIES, UID=series_uid),
-            ]
-            yield group("1411", name, uid, children)
+        name, uid = tracking(finding, muscle)
+        if uid in segments and (measurements := numbers(_read_on(finding, "volume", muscle))):
+            yield from sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+                tracking_identifier=sr.TrackingIdentifier(uid, name),
+                referenced_segment=sr.ReferencedSegment(
+                    segmentation.SOPClassUID,
+                    segmentation.SOPInstanceUID,
+                    segments[uid],
+                    source_series=sr.SourceSeriesForSegmentation(series_uid),
+                ),
+                finding_sites=[finding_site(codes.STRUCTURES[muscle], finding)],
+                measurements=_with_site(measurements, muscle),
+            )

@@ -1,12 +1,13 @@
 """The measured section as a derived CT image, in its true place in the patient."""
 
+import highdicom as hd
 import numpy as np
 from pydicom import Dataset
 
 from pipelines.findings import CuffFinding
 from sr_templates import codes, wording
 from sr_templates.datasets import decimals, put
-from sr_templates.encoding import raw_sequences
+from sr_templates.encoding import raw_sequence
 from sr_templates.header import Header
 from sr_templates.kinds import ResultKind
 from sr_templates.palette import SOFT_TISSUE_WINDOW_HU
@@ -27,6 +28,7 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
         ImageType=["DERIVED", "SECONDARY", "AXIAL"],
         ImageComments=wording.ascii_notice(finding),
         DerivationDescription="Sagittal-oblique section through the spinoglenoid notch",
+        DerivationCodeSequence=[hd.sr.CodedConcept.from_code(codes.REFORMATTING)],
         BodyPartExamined="SHOULDER",
         Laterality=finding.side,
         PatientPosition=None,
@@ -52,9 +54,8 @@ def section_image(finding: CuffFinding, header: Header) -> Dataset:
         HighBit=15,
         PixelRepresentation=1,
     )
-    images = (each.encoded() for each in dict.fromkeys(source.references))
     ds.update(
-        raw_sequences(SourceImageSequence=images, DerivationCodeSequence=[codes.REFORMATTING.encoded()])
+        raw_sequence("SourceImageSequence", (each.encoded() for each in dict.fromkeys(source.references)))
     )
     if source.is_lossy:
         ds.LossyImageCompression = "01"

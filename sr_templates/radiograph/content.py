@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from highdicom import sr
+from pydicom import Dataset
+
 from pipelines.catalogue import drawn
 from pipelines.findings import AngleFinding, Finding
 from sr_templates import codes, series, wording
 from sr_templates.header import HeaderFor
-from sr_templates.items import coordinates, text
 from sr_templates.lines import to_graphic
-from sr_templates.measurements import Content, finding_site, group, interval, number
+from sr_templates.measurements import Content, finding_site, numbers, source_image
 from sr_templates.radiograph.presentation import presentation_state
 from sr_templates.references import Reference
 from sr_templates.uids import derive_uid
@@ -29,13 +31,19 @@ def radiograph_content(findings: Sequence[Finding], header: HeaderFor) -> Conten
     return content
 
 
-def _groups(finding: AngleFinding, image: Reference) -> Iterator[bytes]:
+def _groups(finding: AngleFinding, image: Reference) -> Iterator[Dataset]:
     for index, (value, line_px) in enumerate(drawn(finding.values)):
         name = codes.name_of(value)
-        line = coordinates("POLYLINE", to_graphic(line_px, finding.shape), image)
-        children = [finding_site(codes.SHOULDER, finding), number(value, line), *interval(value)]
+        at = sr.CoordinatesForMeasurement("POLYLINE", to_graphic(line_px, finding.shape), source_image(image))
+        group = sr.MeasurementsAndQualitativeEvaluations(
+            tracking_identifier=sr.TrackingIdentifier(
+                derive_uid(image.sop_instance_uid, finding.landmarks_px, name.value),
+                f"{wording.shoulder_name(finding)}, {name.meaning.lower()}",
+            ),
+            finding_sites=[finding_site(codes.SHOULDER, finding)],
+            measurements=numbers([value], at),
+        )[0]
         if index == 0 and wording.cautions(finding):
             # OHIF shows a group's comment on the image, and none of the report's other text.
-            children.append(text(codes.COMMENT, wording.SEE_CAUTIONS))
-        uid = derive_uid(image.sop_instance_uid, finding.landmarks_px, name.value)
-        yield group("1501", f"{wording.shoulder_name(finding)}, {name.meaning.lower()}", uid, children)
+            group.ContentSequence.append(sr.TextContentItem(codes.COMMENT, wording.SEE_CAUTIONS, "CONTAINS"))
+        yield group

@@ -5,12 +5,12 @@ import highdicom as hd
 import numpy as np
 import pytest
 from pydicom.sr.codedict import codes as standard
+from pydicom.sr.coding import Code
 
 from pipelines.catalogue import ct, possible_values
 from pipelines.catalogue.measurement import StandardCode
 from pipelines.findings import Caution, Muscle, Thresholds
 from sr_templates import codes, series
-from sr_templates.codes import Code
 from sr_templates.fallback import as_comprehensive_sr
 from sr_templates.history import issued_report
 from sr_templates.kinds import is_own_result, result_kind
@@ -231,8 +231,7 @@ def test_standard_codes_mean_what_we_take_them_to_mean():
     known = {}
     for scheme in (standard.SCT, standard.DCM):
         for code in scheme.concepts.values():
-            meaning = code.meaning.lower().removesuffix(" (attribute)")  # SNOMED's tag is no part of a term
-            known.setdefault((code.scheme_designator, code.value), set()).add(meaning)
+            known.setdefault((code.scheme_designator, code.value), set()).add(code.meaning.lower())
     catalogued = [Code(*row.code) for row, _ in possible_values() if isinstance(row.code, StandardCode)]
     ours = [code for code in [*all_of(codes, Code), *catalogued] if code.scheme_designator in ("SCT", "DCM")]
     assert len(ours) > 25
