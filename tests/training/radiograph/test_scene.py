@@ -66,8 +66,10 @@ def test_the_tuberosity_lies_on_the_edge_of_the_bone(library, seed):
     assert abs(np.diff(profile).argmin() - 9.5) <= 2.5
 
 
-@pytest.mark.parametrize("model", [finder, landmarker])
-def test_a_few_steps_lower_the_loss(library, model):
+@pytest.mark.parametrize(
+    ("model", "task"), [(finder, finder.FinderTask), (landmarker, landmarker.LandmarkerTask)]
+)
+def test_a_few_steps_lower_the_loss(library, model, task):
     rng, source = np.random.default_rng(0), ExampleSource(library, {})
     groups = ["ap", "abducted", "prosthesis", "y", "axillary", "chest"]
     batch = collate([model.sample(source.draw({group: 1}, rng), rng) for group in groups])
@@ -76,7 +78,7 @@ def test_a_few_steps_lower_the_loss(library, model):
     optimizer, totals = torch.optim.Adam(network.parameters(), 3e-4), []
     for _ in range(3):
         optimizer.zero_grad()
-        totals.append(sum(model.losses(network, batch).values()))
+        totals.append(sum(task.losses(network, batch).values()))
         totals[-1].backward()
         optimizer.step()
     assert totals[-1] < totals[0]
