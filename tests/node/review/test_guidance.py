@@ -156,11 +156,15 @@ def test_correct_takes_a_section_an_arm_and_the_glenoid(node, demo, models, monk
     assert entry(node)["bone_angles_deg"]["glenoid_version"] == pytest.approx(-10, abs=0.1)
     assert entry(node)["muscles"][SSP]["premorbid_area_mm2"] == areas[0]
 
-    # A round face of 28 mm, of whose front 7 mm are missing.
+    # A round face of 28 mm with a narrow top, of whose front 7 mm are missing.
     turn = np.linspace(0, 2 * np.pi, 60)
     forward_mm = np.minimum(14 * np.cos(turn), 7)
     face_mm = np.column_stack(
-        [20 + 0.176 * forward_mm, 10 + forward_mm, -6 + 14 * np.sin(turn) * np.where(turn < np.pi, 1.8, 1)]
+        [
+            20 + 0.176 * forward_mm,
+            10 + forward_mm,
+            -6 + 14 * np.sin(turn) * (1 + 0.8 * np.sin(turn).clip(0) ** 12),
+        ]
     )
     node.correct(kind="ct", glenoid={"outline_mm": frame.to_patient(face_mm).tolist()})
     assert entry(node)["glenoid"]["bone_loss"] == pytest.approx(0.25, abs=0.03)
