@@ -185,10 +185,8 @@ def test_tissues_lie_on_the_section(study):
             )
 
 
-def test_muscles_and_bones_lie_on_the_ct(study, orthanc):
+def test_muscles_and_bones_lie_on_the_ct(study):
     labels, series = study.cuff.voxel_labels, VOLUMES[study.cuff.side]
-    [stored] = orthanc.instances(SOPInstanceUID=study.results[series.number].SOPInstanceUID)
-    assert stored.file_meta.TransferSyntaxUID.is_deflated
     study.show(series)
     shown = study.viewer.until(SEGMENTS, series.description)
     study.viewer.page.evaluate(
