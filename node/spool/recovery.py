@@ -41,8 +41,8 @@ def end_abandoned_transfers(site: Site, *, starting: bool = False) -> None:
         for transfer in abandoned(session):
             study = session.get_one(Study, transfer.study_id)
             corrections = Corrections(site, session, transfer.caller)
-            study.transfers.remove(transfer)
             corrections.take_in(study, _unrecorded_images(site, study))
+            study.transfers.remove(transfer)
             study.cut_short = True
             corrections.finish()
             summary = f"A transfer was interrupted. The study holds {counted(study.images, 'image')}."
@@ -85,13 +85,9 @@ def _is_unrecorded(site: Site, study: Study, path: Path, row: StoredInstance | N
     if study.purged:
         # A crash may have come between a purge and the deletion of its files.
         return path.stat().st_mtime > (study.finished_at or 0)
-    if (
-        not row
-        or row.deleted
-        or (row.superseded and (site.folder.overwritten(study.key) / path.name).exists())
-    ):
-        return True
-    return labelled_checksum(path) not in (None, row.checksum)
+    # An exact copy counts too: it may be from another caller, or bring back a corrected patient.
+    came_again = study.transfers and (site.folder.overwritten(study.key) / path.name).exists()
+    return not row or row.deleted or bool(came_again) or labelled_checksum(path) not in (None, row.checksum)
 
 
 def _header(path: Path) -> Dataset | None:

@@ -43,6 +43,9 @@ PAIRS = {
     ],
     "rejection, revocation": [*SENT, ("reject_image", "R", "A"), WORK, ("revoke", "R", "A")],
     "results rejected, retry": [*SENT, ("reject_results", "A"), WORK, ("retry", "A")],
+    "copy from another caller, kill, correction": [
+        *SENT, ("mishap", "kill before a commit", 1), ("send", "R", "A", 0, "OTHER"), ("send", "R", "B"),
+    ],
     "kill in flight, correction": [
         ("send", "R", "A"), ("measure",), ("mishap", "kill after a store", 0), ("deliver",),
         ("send", "R", "B"),
