@@ -51,7 +51,7 @@ def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Threshold
 
     if not solid.any():
         return solid
-    box, room = _box(premorbid, margin=5), round(CLOSING_RADIUS_MM / section.pixel_mm) + 2
+    box, room = _box(premorbid, margin=5), 1
     hu, inside, own = np.pad(section.hu[box], room), np.pad(premorbid[box], room), np.pad(solid[box], room)
     dense = hu > thresholds.bone_above_hu
     if not (clear := own & ~within(~inside, BY_OUTLINE_MM) & ~within(dense, BY_BONE_MM)).any():
@@ -63,7 +63,7 @@ def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Threshold
     if np.count_nonzero(muscle & ~large) * section.pixel_mm**2 < VESSELS_MM2:
         muscle = large
     plain = muscle & within(cores, BY_OUTLINE_MM)
-    closed = _filled(plain | ~within(~within(plain, CLOSING_RADIUS_MM), CLOSING_RADIUS_MM))
+    closed = _filled(_closed(plain, section.pixel_mm))
     # Marbling reaches a muscle's surface too, so fat there is atrophy only where it is wider than within.
     if (open_fat := closed & ~_filled(own)).any():
         most_mm = float(np.interp(open_fat[closed].mean(), OPEN_FAT_SHARES, LOBULE_RADII_MM))
@@ -74,6 +74,14 @@ def envelope(section: Plane, premorbid: Mask, solid: Mask, thresholds: Threshold
         closed |= ~within(wide, radius_mm + section.pixel_mm)
     result = np.zeros_like(solid)
     result[box] = (closed | muscle)[room:-room, room:-room]
+    return result
+
+
+def _closed(mask: Mask, pixel_mm: float) -> Mask:
+    """With all that a disc of `CLOSING_RADIUS_MM` cannot reach from outside."""
+    box, room, result = _box(mask), round(CLOSING_RADIUS_MM / pixel_mm) + 2, mask.copy()
+    centres = ~within_distance(np.pad(mask[box], room), CLOSING_RADIUS_MM, pixel_mm)
+    result[box] |= ~within_distance(centres, CLOSING_RADIUS_MM, pixel_mm)[room:-room, room:-room]
     return result
 
 

@@ -150,7 +150,10 @@ def _dislocation(anatomy: Anatomy, head: Head) -> Injury | None:
 def _fracture(anatomy: Anatomy, humerus: Part) -> Injury | None:
     parts: dict[Part, None] = {}
     broken = np.zeros(anatomy.hu.shape, bool)
+    least_ml = min(part.least_ml for part in (humerus, *_SCAPULA))
     for bone, chances in anatomy.broken.items():
+        if anatomy.volume_ml(chances > SURE) < least_ml:
+            continue
         for piece in _pieces_on(chances > 0.5, anatomy.masks[bone]):
             points_mm = anatomy.points_mm(piece & (chances > SURE))
             if bone == "humerus":
@@ -174,10 +177,9 @@ def _fracture(anatomy: Anatomy, humerus: Part) -> Injury | None:
 
 def _pieces_on(mask: Mask, bone: Mask) -> Iterator[Mask]:
     """Those that touch the bone, and are not mere specks."""
-    if np.count_nonzero(mask) > _SPECK:
-        pieces = ndimage.label(mask, np.ones((3, 3, 3)))[0]
-        sizes = np.bincount(pieces[mask])
-        yield from (pieces == number for number in np.unique(pieces[mask & bone]) if sizes[number] > _SPECK)
+    pieces = ndimage.label(mask, np.ones((3, 3, 3)))[0]
+    sizes = np.bincount(pieces[mask])
+    return (pieces == number for number in np.unique(pieces[mask & bone]) if sizes[number] > _SPECK)
 
 
 def _against(anatomy: Anatomy, injured: Mask) -> list[Muscle]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pipelines.dicom.instance import Instance, read_instance
 from pipelines.dicom.pixels import stored_frames
+from pipelines.dicom.volume import slice_hu
 from pipelines.errors import InputError
 from pipelines.reading import reading
 
@@ -25,7 +26,7 @@ class _Held(NamedTuple):
 
 
 class ReadAhead:
-    """Holds headers, and the pixels of compressed slices, until they are taken. Faults wait for `take`.
+    """Holds headers, and the HU of slices, until they are taken. Faults wait for `take`.
 
     `is_intact` checks a file for damage, which is also done ahead.
     """
@@ -70,9 +71,9 @@ def _prepared(instance: Instance, room_bytes: int) -> Instance:
         _ = instance.patient, instance.ct_frames
         rows, columns = instance.shape
         is_one_slice = len(instance.ct_frames) == 1 and instance.pixel_options["number_of_frames"] == 1
-        if is_one_slice and instance.syntax.is_compressed and 2 * rows * columns <= room_bytes:
+        if is_one_slice and 2 * rows * columns <= room_bytes:
             [frame] = stored_frames(instance)
-            instance.decoded.append(frame)
+            instance.decoded.append(slice_hu(instance.ct_frames[0].tags, frame))
     return instance
 
 

@@ -42,7 +42,7 @@ _BARE_SYNTAXES = {
 class Instance:
     """`header` has usable study, series and instance UIDs. `pixels_at` is None where there are no pixels.
 
-    `decoded` holds a single-frame image’s pixels from when they are read ahead until they are used.
+    `decoded` holds a single slice’s HU from when they are read ahead until they are used.
     """
 
     path: Path

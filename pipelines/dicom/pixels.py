@@ -18,9 +18,6 @@ from pipelines.limits import check_size
 
 def stored_frames(instance: Instance) -> Generator[NDArray, None, None]:
     """Use this within `reading`: a damaged file raises whatever its decoder does."""
-    if instance.decoded:
-        yield instance.decoded.pop()
-        return
     syntax = instance.syntax
     if syntax not in TRANSFER_SYNTAXES:
         name = syntax.name if syntax.is_valid else "of this file"

@@ -13,6 +13,7 @@ from pipelines.dicom.identity import age_years
 from pipelines.dicom.instance import Instance
 from pipelines.dicom.pixels import padding_of, stored_frames
 from pipelines.dicom.stack import Slice, Stack
+from pipelines.dicom.tags import Tags
 from pipelines.errors import InputError
 from pipelines.findings import Caution, Mask
 from pipelines.hounsfield import check_hounsfield, mark_filling, to_hu
@@ -68,20 +69,23 @@ def _decode(stack: Stack, targets: list[NDArray[np.int16]]) -> None:
 
 def _decode_file(instance: Instance, frames: dict[int, tuple[Slice, NDArray[np.int16]]]) -> str | None:
     """The fault, if there is one."""
+    if instance.decoded:
+        frames[0][1][:] = instance.decoded.pop()
+        return None
     try:
         with reading("The image"):
             for frame, stored in enumerate(stored_frames(instance)):
                 if frame in frames:
                     each, target = frames.pop(frame)
-                    target[:] = _slice_hu(each, stored)
+                    target[:] = slice_hu(each.tags, stored)
     except InputError as error:
         return str(error)
     return "The image holds fewer frames than its header lists." if frames else None
 
 
-def _slice_hu(each: Slice, stored: NDArray) -> NDArray[np.int16]:
-    hu = to_hu(stored, each.tags.number("RescaleSlope") or 1.0, each.tags.number("RescaleIntercept") or 0.0)
-    padding = padding_of(each.tags, stored)
+def slice_hu(tags: Tags, stored: NDArray) -> NDArray[np.int16]:
+    hu = to_hu(stored, tags.number("RescaleSlope") or 1.0, tags.number("RescaleIntercept") or 0.0)
+    padding = padding_of(tags, stored)
     if padding is not None and (padding & (hu != NO_DATA)).any():
         # Some scanners pad with the value of air, which also turns up in the lungs.
         hu[_reaching_the_border(padding) | (padding & (hu < -1024))] = NO_DATA
