@@ -53,7 +53,7 @@ class NodeExams(Exams):
                 [
                     _item(verdicts[0].study, kind, _described(verdicts))
                     for number, kind in list(reviewed)[: self.REVIEWED_ROWS]
-                    if (verdicts := _verdicts(session.get_one(Study, number), kind))
+                    if (verdicts := session.get_one(Study, number).verdicts(kind))
                 ],
             )
 
@@ -103,7 +103,7 @@ class NodeExams(Exams):
 
     def _exam(self, study: Study, rows: Sequence[StoredProposal]) -> Exam:
         kind = rows[0].kind
-        stored, verdicts = study.exam(kind), _verdicts(study, kind)
+        stored, verdicts = study.exam(kind), study.verdicts(kind)
         proposals = [
             Proposal(
                 row.name,
@@ -131,7 +131,7 @@ class NodeExams(Exams):
     def _is_repeat(self, study: Study, rows: Sequence[StoredProposal], changes: Sequence[Marks]) -> bool:
         """Whether this reader has given this very verdict, and its results still stand."""
         stored = study.exam(rows[0].kind)
-        given = [(each.by, Marks.model_validate(each.changes)) for each in _verdicts(study, stored.kind)]
+        given = [(each.by, Marks.model_validate(each.changes)) for each in study.verdicts(stored.kind)]
         results = (each for each in study.results if each.sop_instance_uid in stored.verified)
         return (
             given == [(self.reader, each) for each in changes]
@@ -165,11 +165,12 @@ class NodeExams(Exams):
         now: datetime,
     ) -> None:
         kind = rows[0].kind
-        for earlier in _verdicts(study, kind):
+        for earlier in study.verdicts(kind):
             earlier.current = False
         for row, finding, change in zip(rows, findings, changes, strict=True):
             assert finding.review
-            entry = entry_of(finding).without_outlines().changed(acquisition=row.automatic.acquisition)
+            whole = entry_of(finding)
+            entry = whole.without_outlines().changed(acquisition=row.automatic.acquisition)
             row.changes = change.model_dump(mode="json")
             study.reviews.append(
                 StoredReview(
@@ -192,9 +193,7 @@ class NodeExams(Exams):
             action = f"{finding.review.verdict}_on_review"
             audit.record(session, action, summary, study=study, actor=self.actor, detail=detail)
             images = files.images_behind(self.site, study, row)
-            after_commit(
-                session, partial(training.keep, self.site, study.key, row, entry_of(finding), images)
-            )
+            after_commit(session, partial(training.keep, self.site, study.key, row, whole, images))
 
 
 def _find(session: Session, key: str) -> tuple[Study, Sequence[StoredProposal]]:
@@ -215,11 +214,7 @@ def _find(session: Session, key: str) -> tuple[Study, Sequence[StoredProposal]]:
     kind = kind or min(kinds, key=lambda each: not study.exam(each).waiting, default="")
     if kind not in kinds:
         raise InputError(f"Study {number} has no {kind or 'finding'} to review.")
-    return study, [each for each in study.proposals if each.kind == kind]
-
-
-def _verdicts(study: Study, kind: str) -> list[StoredReview]:
-    return [each for each in study.reviews if each.kind == kind and each.current]
+    return study, study.proposals_of(kind)
 
 
 def _described(verdicts: Sequence[StoredReview]) -> str:

@@ -70,8 +70,8 @@ def sweep(site: Site, study: Study) -> None:
     folder, key = site.folder, study.key
     kept = {result_file(site, each) for each in study.results if not each.deleted}
     names = tuple(each.name for each in study.proposals if each.name)
-    kept.update(each for each in folder.proposals(key).glob("*.zip") if each.name.startswith(names))
-    for path in {*dicom_files(folder.results(key)), *folder.proposals(key).glob("*.zip")} - kept:
+    unnamed = (each for each in folder.proposals(key).glob("*.zip") if not each.name.startswith(names))
+    for path in {*dicom_files(folder.results(key)), *unnamed} - kept:
         path.unlink()
     if not study.transfers:
         shutil.rmtree(folder.overwritten(key), ignore_errors=True)

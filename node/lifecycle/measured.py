@@ -125,8 +125,7 @@ def _store(site: Site, session: Session, study: Study, outcome: JobOutcome) -> s
 
 
 def _store_exam(site: Site, session: Session, study: Study, exam: StoredExam, outcome: JobOutcome) -> None:
-    earlier = [each for each in study.proposals if each.kind == exam.kind]
-    verdicts = [each for each in study.reviews if each.kind == exam.kind and each.current]
+    earlier, verdicts = study.proposals_of(exam.kind), study.verdicts(exam.kind)
     written = [each for each in outcome.results if each.modality == exam.kind]
     paths = _proposals_in(site, study, exam.kind, outcome)
     new = list(paths)
@@ -136,7 +135,7 @@ def _store_exam(site: Site, session: Session, study: Study, exam: StoredExam, ou
         words = f"measured by {models}." if finding.status == "measured" else finding.reason
         detail = finding.as_json() | {"software": __version__}
         audit.record(session, finding.status, f"{subject_of(finding)}: {words}", study=study, detail=detail)
-        if exam.reviewed_elsewhere or study.reviews:
+        if study.was_reviewed(exam.kind):
             proposal.changes = _last_marks(session, proposal, new)
 
     if verdicts and new:
@@ -146,14 +145,16 @@ def _store_exam(site: Site, session: Session, study: Study, exam: StoredExam, ou
         audit.record(session, "kept", summary, study=study)
     elif not verdicts:
         _release_or_withhold(site, study, exam, earlier, new, written)
-    for proposal in (each for each in new if each in paths):
+    targets = {}
+    for proposal in new:
         # An unchanged finding keeps its name, so that a page that is open stays valid.
         same = (
             each for each in earlier if (each.automatic, each.images) == (proposal.automatic, proposal.images)
         )
-        if path := paths[proposal]:
+        if path := paths.get(proposal):
             proposal.name = next((each.name for each in same), "") or uuid.uuid4().hex
-            files.put_in_place(site, study, {path: site.folder.proposal(study.key, proposal.name)})
+            targets[path] = site.folder.proposal(study.key, proposal.name)
+    files.put_in_place(site, study, targets)
     study.proposals = [*(each for each in study.proposals if each not in earlier), *new]
 
 
@@ -194,9 +195,9 @@ def _release_or_withhold(
         for proposal, finding in zip(new, [each.automatic for each in earlier], strict=True):
             proposal.automatic = finding
         return
-    was_reviewed = exam.reviewed_elsewhere or any(each.kind == exam.kind for each in study.reviews)
-    must_wait = was_reviewed or hold == "always" or (hold == "doubtful" and exam_doubts(findings))
-    exam.withheld = bool(must_wait) and any(each.sop_instance_uid not in exam.automatic for each in written)
+    is_held = hold == "always" or (hold == "doubtful" and bool(exam_doubts(findings)))
+    must_wait = is_held or study.was_reviewed(exam.kind)
+    exam.withheld = must_wait and any(each.sop_instance_uid not in exam.automatic for each in written)
     numbers = [as_shown(each.automatic) for each in earlier if each.automatic.status != "declined"]
     if not exam.withheld:
         exam.automatic = store_results(site, study, written)

@@ -21,13 +21,12 @@ from sr_templates.withdrawal import Grounds, SentResult, rejection_note, withdra
 def notify(site: Site, session: Session, study: Study, *, is_measuring: bool) -> None:
     """Queue what each destination is owed. One that has left the settings may only have been renamed."""
     withdrawn = [to for each in study.results if each.withdrawn_at for to in each.deliveries if to.offered]
-    now = datetime.now()
+    now, archives = datetime.now(), _possible_archives(site, study)
     for name in dict.fromkeys(each.destination for each in withdrawn):
         sent = [each for each in withdrawn if each.destination == name]
         _cancel_outdated(study, name, sent)
         sent = [each for each in sent if not each.in_flight]
         kinds = each.kinds if (each := site.settings.named_destinations.get(name)) else set(ResultKind)
-        archives = _possible_archives(site, study)
 
         # A new report says itself what it replaces, so the words wait until it is known whether one comes.
         reports = [

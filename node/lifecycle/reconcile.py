@@ -74,10 +74,8 @@ def _give_up_deleted(study: Study) -> None:
 
 def _follow_review(session: Session, study: Study, exam: StoredExam, ruling: ExamRuling) -> None:
     """What no longer holds is forgotten, so it does not come back with its images."""
-    ended = [
-        each for each in study.reviews if each.kind == exam.kind and each.current and not ruling.verdicts
-    ]
-    void = [each for each in study.proposals if each.kind == exam.kind and each not in ruling.proposals]
+    ended = [] if ruling.verdicts else study.verdicts(exam.kind)
+    void = [each for each in study.proposals_of(exam.kind) if each not in ruling.proposals]
     for verdict in ended:
         verdict.current = False
     for proposal in void:

@@ -121,9 +121,7 @@ def is_taken_back(study: Study) -> bool:
 
 
 def _exam(study: Study, exam: StoredExam, in_force: set[str]) -> ExamRuling:
-    reviews = [each for each in study.reviews if each.kind == exam.kind]
-    verdicts = [each for each in reviews if each.current]
-    proposals = [each for each in study.proposals if each.kind == exam.kind]
+    verdicts, proposals = study.verdicts(exam.kind), study.proposals_of(exam.kind)
     reviewed = {image for each in verdicts if each.reviewed.shows_shoulder for image in each.images}
     measured = {image for each in proposals if each.automatic.shows_shoulder for image in each.images}
     lost = (reviewed | measured) - in_force
@@ -141,7 +139,7 @@ def _exam(study: Study, exam: StoredExam, in_force: set[str]) -> ExamRuling:
         doubt = _why_to_sign_again(exam, proposals, verdicts, results) if can_be_opened else ""
         waiting = held = bool(doubt)
     else:
-        doubt = CORRECTED_SINCE if reviews or exam.reviewed_elsewhere else exam_doubts(unsigned)
+        doubt = CORRECTED_SINCE if study.was_reviewed(exam.kind) else exam_doubts(unsigned)
         waiting, held = can_be_opened, can_be_opened and bool(exam.withheld)
     return ExamRuling(
         proposals,

@@ -132,6 +132,18 @@ class Study(Base):
     def deliveries(self) -> list["Delivery"]:
         return [delivery for result in self.results for delivery in result.deliveries]
 
+    def proposals_of(self, kind: str) -> list["StoredProposal"]:
+        return [each for each in self.proposals if each.kind == kind]
+
+    def verdicts(self, kind: str) -> list["StoredReview"]:
+        """The current ones."""
+        return [each for each in self.reviews if each.kind == kind and each.current]
+
+    def was_reviewed(self, kind: str) -> bool:
+        """Whether a reader has ever judged these images, here or under another patient."""
+        elsewhere = any(each.kind == kind and each.reviewed_elsewhere for each in self.exams)
+        return elsewhere or any(each.kind == kind for each in self.reviews)
+
     def exam(self, kind: str) -> "StoredExam":
         """Made on first use."""
         if all(each.kind != kind for each in self.exams):

@@ -112,8 +112,7 @@ class Corrections:
             self._adopt(winner, theirs)
         if same_study or not loser.identity:
             self._refile(loser, winner)
-        was_reviewed = any(each.kind == kind for each in loser.reviews)
-        if was_reviewed or any(each.kind == kind and each.reviewed_elsewhere for each in loser.exams):
+        if loser.was_reviewed(kind):
             winner.exam(kind).reviewed_elsewhere = True
         for row in theirs:
             row.superseded = True

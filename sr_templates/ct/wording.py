@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pipelines.catalogue.ct import (
-    DETECTION_LIMITS,
-)
+from pipelines.catalogue.ct import DETECTION_LIMITS
 from pipelines.findings import CuffFinding, Finding, Thresholds
 from sr_templates.statements import listed
 from sr_templates.wording import phrase
