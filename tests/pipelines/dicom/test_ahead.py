@@ -10,20 +10,20 @@ from pipelines.errors import InputError
 from tests.builders import changed, ct_series, phantom, write
 
 
-@pytest.fixture
-def compressed(tmp_path):
+@pytest.fixture(params=["compressed", "uncompressed"])
+def files(tmp_path, request):
     images = ct_series()
-    for image in images:
+    for image in images if request.param == "compressed" else ():
         image.compress(uid.RLELossless, generate_instance_uid=False)
     return write(images, tmp_path)
 
 
 @pytest.mark.parametrize(("room_bytes", "decoded"), [(10**6, 20), (3 * 40 * 48 * 2, 3), (0, 0)])
-def test_slices_are_decoded_ahead_while_there_is_room(compressed, monkeypatch, room_bytes, decoded):
+def test_slices_are_decoded_ahead_while_there_is_room(files, monkeypatch, room_bytes, decoded):
     monkeypatch.setattr(ahead, "MOST_DECODED_BYTES", room_bytes)
     reader = ReadAhead()
-    assert [reader.read(compressed[:count], 100) for count in (5, 20, 20)] == [5, 15, 0]
-    instances = list(map(reader.take, compressed))
+    assert [reader.read(files[:count], 100) for count in (5, 20, 20)] == [5, 15, 0]
+    instances = list(map(reader.take, files))
     assert sum(len(instance.decoded) for instance in instances) == decoded
     [stack] = stacks_of(instances)
     for _ in range(2):
@@ -31,17 +31,17 @@ def test_slices_are_decoded_ahead_while_there_is_room(compressed, monkeypatch, r
     assert not any(instance.decoded for instance in instances)
 
 
-def test_a_round_ends_on_time_but_always_gets_on(compressed):
+def test_a_round_ends_on_time_but_always_gets_on(files):
     reader = ReadAhead()
-    assert [reader.read(compressed, 0) for _ in range(2)] == [1, 1]
+    assert [reader.read(files, 0) for _ in range(2)] == [1, 1]
 
 
-def test_what_is_never_taken_is_bounded_and_forgotten(compressed, monkeypatch):
+def test_what_is_never_taken_is_bounded_and_forgotten(files, monkeypatch):
     monkeypatch.setattr(ahead, "MOST_FILES", 8)
     reader = ReadAhead()
-    assert reader.read(compressed, 100) == 8
+    assert reader.read(files, 100) == 8
     monkeypatch.setattr(ahead, "KEPT_SECONDS", 0)
-    assert reader.read(compressed[8:], 100) == 8
+    assert reader.read(files[8:], 100) == 8
 
 
 def test_an_image_that_was_replaced_is_read_again(tmp_path):
