@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from pipelines.errors import InputError
 from pipelines.networks.device import best_device, half_precision
-from pipelines.networks.store import Settings, save_model, training_of
+from pipelines.networks.store import save_model, training_of
 from pipelines.reading import reading
 from training.rebuild.provenance import provenance
 
@@ -47,7 +47,6 @@ class Schedule:
 
 def fit(
     network: nn.Module,
-    settings: Settings,
     draw_batch: Callable[[np.random.Generator], Batch],
     losses: Losses,
     schedule: Schedule,
@@ -61,7 +60,7 @@ def fit(
     """
     device, run = best_device(), provenance(schedule.seed)
     if schedule.start:
-        run["started_from"] = _take_weights(network, schedule.start)
+        run["started_from"] = _load_pretrained(network, schedule.start)
     network.to(device).train()
     average = copy.deepcopy(network)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
@@ -72,10 +71,10 @@ def fit(
     if first > schedule.steps:
         raise InputError(f"{folder} holds a run of more than {schedule.steps} steps. Name another folder.")
     earlier = training_of(folder) if first else []
-    averaged = list(zip(_changing(average), _changing(network), strict=True))
+    averaged = list(zip(_trained_tensors(average), _trained_tensors(network), strict=True))
     started, recent = time.monotonic(), []
-    for step, batch in _drawn_ahead(draw_batch, schedule.seed, range(first, schedule.steps)):
-        parts = _mixed(losses, network, batch, device)
+    for step, batch in _prefetched(draw_batch, schedule.seed, range(first, schedule.steps)):
+        parts = _in_mixed_precision(losses, network, batch, device)
         optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
         optimizer.zero_grad()
         torch.stack(list(parts.values())).sum().backward()
@@ -94,14 +93,14 @@ def fit(
             if validation:
                 means["validation"] = _validate(losses, average, validation, device)
             steps = {"from_step": first, "to_step": done, "planned_steps": schedule.steps}
-            save_model(folder, average, settings, [*earlier, run | steps])
+            save_model(folder, average, {}, [*earlier, run | steps])
             _save(checkpoint, both, optimizer, done)
             left = schedule.steps + schedule.later_steps - done
             _report(folder, done, means, (time.monotonic() - started) / (done - first) * left / 60)
             recent = []
 
 
-def _drawn_ahead(
+def _prefetched(
     draw_batch: Callable[[np.random.Generator], Batch], seed: int, steps: range
 ) -> Iterator[tuple[int, Batch]]:
     """Each step's batch, prepared while the device works on the one before.
@@ -120,13 +119,13 @@ def _drawn_ahead(
             yield current.result()
 
 
-def _changing(network: nn.Module) -> list[Tensor]:
+def _trained_tensors(network: nn.Module) -> list[Tensor]:
     """The weights that are not frozen, and the running statistics."""
     weights = [each.detach() for each in network.parameters() if each.requires_grad]
     return weights + [each for each in network.buffers() if each.is_floating_point()]
 
 
-def _take_weights(network: nn.Module, folder: Path) -> str:
+def _load_pretrained(network: nn.Module, folder: Path) -> str:
     """Returns the model's version. Layers that it lacks, or has in another size, stay as they are."""
     with reading(f"The model in {folder}"):
         stored = safetensors.torch.load_file(folder / "weights.safetensors")
@@ -141,14 +140,19 @@ def _take_weights(network: nn.Module, folder: Path) -> str:
     return str(version)
 
 
-def _mixed(losses: Losses, network: nn.Module, batch: Batch, device: torch.device) -> Mapping[str, Tensor]:
+def _in_mixed_precision(
+    losses: Losses, network: nn.Module, batch: Batch, device: torch.device
+) -> Mapping[str, Tensor]:
     with half_precision(device):
         return losses(network, {name: value.to(device) for name, value in batch.items()})
 
 
 @torch.no_grad()
 def _validate(losses: Losses, network: nn.Module, batches: Sequence[Batch], device: torch.device) -> float:
-    totals = [sum(map(float, _mixed(losses, network.eval(), batch, device).values())) for batch in batches]
+    totals = [
+        sum(map(float, _in_mixed_precision(losses, network.eval(), batch, device).values()))
+        for batch in batches
+    ]
     return float(np.mean(totals))
 
 

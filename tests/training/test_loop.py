@@ -19,7 +19,7 @@ def losses(network, batch):
 
 def run(folder, losses=losses):
     torch.manual_seed(0)
-    fit(nn.Linear(2, 1), {}, batch, losses, Schedule(30, 0.1, report_steps=10), folder, [{"x": torch.eye(2)}])
+    fit(nn.Linear(2, 1), batch, losses, Schedule(30, 0.1, report_steps=10), folder, [{"x": torch.eye(2)}])
     return (folder / "weights.safetensors").read_bytes(), (folder / "curve.csv").read_text()
 
 
@@ -44,9 +44,9 @@ def test_an_interrupted_run_ends_like_an_unbroken_one(tmp_path, capsys):
 def test_a_checkpoint_that_does_not_fit_the_run_is_named(tmp_path):
     weights, _ = run(tmp_path)
     with pytest.raises(InputError, match="more than 20 steps"):
-        fit(nn.Linear(2, 1), {}, batch, losses, Schedule(20), tmp_path)
+        fit(nn.Linear(2, 1), batch, losses, Schedule(20), tmp_path)
     with pytest.raises(InputError, match=r"checkpoint\.safetensors cannot be read"):
-        fit(nn.Linear(3, 1), {}, batch, losses, Schedule(40), tmp_path)
+        fit(nn.Linear(3, 1), batch, losses, Schedule(40), tmp_path)
     assert (tmp_path / "weights.safetensors").read_bytes() == weights
 
 
@@ -68,6 +68,6 @@ def test_the_next_batch_is_drawn_while_the_network_works(tmp_path):
         return losses(network, given)
 
     steps = iter(range(2))
-    fit(nn.Linear(2, 1), {}, counted, waiting, Schedule(2, seed=5), tmp_path)
+    fit(nn.Linear(2, 1), counted, waiting, Schedule(2, seed=5), tmp_path)
     [record] = training_of(tmp_path)
     assert (record["seed"], record["from_step"], record["to_step"]) == (5, 0, 2)

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 
+from pipelines.ct.alignment import heat_moments
 from pipelines.ct.channels import windows
 from pipelines.ct.groove import BIAS_DEG, groove_rise_deg
 from pipelines.ct.sampling import Grid, Scan, in_patient
@@ -15,8 +17,7 @@ from pipelines.findings import Frame, Points
 from pipelines.networks.store import LIMITS, Settings
 from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
 from training.ct.cases import LABELS, Shoulder, read_shoulders
-from training.ct.losses import keypoint_loss
-from training.ct.unet3d import VolumeTask, unet_settings
+from training.ct.tasks import VolumeTask, unet_settings
 from training.loop import Batch
 from training.sets.cases import Case
 
@@ -32,6 +33,7 @@ SETTINGS: dict[str, Any] = {
     "unet": unet_settings(3, len(ANCHORS_MM), output_level=1),
 }
 GRID = Grid.of(SETTINGS["grid"])
+_OUTPUT_GRID = GRID.coarser(2)
 
 
 def mean_direction(first: Frame, second: Frame) -> Frame:
@@ -45,29 +47,8 @@ def _frame_preserving(linear: Points) -> Points:
     return linear * [[1, 1, 1], [0, 1, 0], [0, 1, 1]]
 
 
-def _sample(labelled: tuple[Scan, Frame], rng: np.random.Generator) -> Batch:
-    scan, frame = labelled
-    roughness = rng.choice([0.5, 1.0, 1.6], p=[0.45, 0.45, 0.1])
-    grid = GRID.points()
-    turn, shift = (
-        grid.new_tensor(random_turn(rng, 5 * roughness)),
-        grid.new_tensor(rng.normal(0, 3 * roughness, 3)),
-    )
-    true = grid @ turn + shift
-    source = bend(true @ grid.new_tensor(_frame_preserving(random_build(rng)).T), 0.9)
-    if rng.random() < 0.35:
-        source = wear_glenoid(source, rng)
-    points = in_patient(frame, source)
-    hu = scan.sample(points)
-    if rng.random() < 0.3:
-        hu = waste(hu, true[..., 1].abs() < 30, rng)
-    hu = rescan(cut_field(hu, true, rng, 25), rng)
-    return {"hu": hu, "anchors": (grid.new_tensor(ANCHORS_MM) - shift) @ turn.T}
-
-
 class AlignerTask(VolumeTask):
     model, own_settings, voxel_mm = "ct_aligner", SETTINGS, GRID.voxel_mm
-    sample = staticmethod(_sample)
 
     @cached_property
     def _frames(self) -> dict[Shoulder, Frame]:
@@ -80,8 +61,34 @@ class AlignerTask(VolumeTask):
     def sources(self, cases: Sequence[Case], part: str) -> list[tuple[Scan, Frame]]:
         return [(body.scan, self._frames[shoulder]) for body, shoulder in super().sources(cases, part)]
 
+    def sample(self, labelled: tuple[Scan, Frame], rng: np.random.Generator) -> Batch:
+        scan, frame = labelled
+        roughness = rng.choice([0.5, 1.0, 1.6], p=[0.45, 0.45, 0.1])
+        grid = GRID.points()
+        turn = grid.new_tensor(random_turn(rng, 5 * roughness))
+        shift = grid.new_tensor(rng.normal(0, 3 * roughness, 3))
+        true = grid @ turn + shift
+        source = bend(true @ grid.new_tensor(_frame_preserving(random_build(rng)).T), 0.9)
+        if rng.random() < 0.35:
+            source = wear_glenoid(source, rng)
+        points = in_patient(frame, source)
+        hu = scan.sample(points)
+        if rng.random() < 0.3:
+            hu = waste(hu, true[..., 1].abs() < 30, rng)
+        hu = rescan(cut_field(hu, true, rng, 25), rng)
+        return {"hu": hu, "anchors": (grid.new_tensor(ANCHORS_MM) - shift) @ turn.T}
+
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        return keypoint_loss(network(windows(batch["hu"])), batch["anchors"], GRID.coarser(2), SIGMA_MM)
+        """Cross-entropy with a Gaussian at each anchor, and the distance of each heatmap's mean from it."""
+        logits, anchors_mm = network(windows(batch["hu"])).float().contiguous(), batch["anchors"]
+        with torch.autocast(logits.device.type, enabled=False):
+            distances = torch.cdist(anchors_mm, _OUTPUT_GRID.points().reshape(-1, 3).to(anchors_mm))
+            heat = (-((distances / SIGMA_MM).clamp(max=7.5) ** 2) / 2).softmax(dim=-1)
+            found_mm, _ = heat_moments(logits, _OUTPUT_GRID)
+        return {
+            "heat": -(heat * logits.flatten(2).log_softmax(dim=-1)).sum(dim=-1).mean(),
+            "distance": (found_mm - anchors_mm).norm(dim=-1).mean() / SIGMA_MM,
+        }
 
     def assemble(
         self, folds: Sequence[Sequence[nn.Module]], cases: Sequence[Case]

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pipelines.ct.sampling import Scan
+from training.ct.augmentation import sample_grid
 from training.ct.faces import GRID, LabelledFace
 from training.fields import signed_depth
 
@@ -37,10 +38,7 @@ class Joint:
         return Joint(scan.on_grid(GRID, face.frame), scapula, humerus, under, rim)
 
     def at(self, points_mm: Tensor) -> "Joint":
-        first, size = points_mm.new_tensor(GRID.first_mm), points_mm.new_tensor(GRID.shape) - 1
-        unit = (2 * (points_mm - first) / (size * GRID.voxel_mm) - 1).flip(-1)[None]
-        fields = torch.stack(list(vars(self).values()))[None]
-        return Joint(*functional.grid_sample(fields, unit, padding_mode="border", align_corners=True)[0])
+        return Joint(*sample_grid(torch.stack(list(vars(self).values())), GRID, points_mm, "border"))
 
 
 def _step(depth_mm: Tensor) -> Tensor:
@@ -119,7 +117,6 @@ def blur(hu: Tensor, slice_mm: float, rng: np.random.Generator) -> Tensor:
     frequencies = torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1)
     across = functional.normalize(hu.new_tensor(rng.normal([-0.2, 0, 1], [0.4, 0.3, 0])), dim=0)
     gain = (-20 * rng.uniform(0, 0.7) ** 2 * frequencies.square().sum(dim=-1)).exp()
-    gain *= torch.sinc(slice_mm * (frequencies @ across)) * torch.sinc(
-        0.6 * slice_mm * (frequencies @ across)
-    )
+    per_mm = frequencies @ across
+    gain *= torch.sinc(slice_mm * per_mm) * torch.sinc(0.6 * slice_mm * per_mm)
     return torch.fft.irfftn(torch.fft.rfftn(hu.nan_to_num()) * gain, hu.shape).where(~hu.isnan(), torch.nan)

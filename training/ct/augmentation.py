@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional
 
+from pipelines.ct.sampling import Grid
 from pipelines.findings import Points
 
 
@@ -23,6 +24,13 @@ def random_build(rng: np.random.Generator) -> Points:
 def smooth_field(channels: int, cells: int, shape: torch.Size) -> Tensor:
     coarse = torch.randn(1, channels, cells, cells, cells)
     return functional.interpolate(coarse, size=shape, mode="trilinear", align_corners=True)[0]
+
+
+def sample_grid(fields: Tensor, grid: Grid, points_mm: Tensor, padding: str) -> Tensor:
+    """Each of some fields on a grid, interpolated at a 3D array of points."""
+    first, last = points_mm.new_tensor(grid.corners()[[0, -1]])
+    unit = (2 * (points_mm - first) / (last - first) - 1).flip(-1)
+    return functional.grid_sample(fields[None], unit[None], padding_mode=padding, align_corners=True)[0]
 
 
 def bend(points: Tensor, amplitude_mm: float, cells: int = 4) -> Tensor:

@@ -16,7 +16,7 @@ from training.ct.augmentation import bend, cut_field, random_build, random_turn,
 from training.ct.bodies import Body, read_empty_bodies
 from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
-from training.ct.unet3d import VolumeTask, unet_settings
+from training.ct.tasks import VolumeTask, unet_settings
 from training.loop import Batch
 from training.sets.cases import Case
 
@@ -34,44 +34,42 @@ def _towards_rest(frame: Frame, share: float) -> Points:
     return Rotation.from_rotvec(share * Rotation.from_matrix(frame.axes.T @ resting).as_rotvec()).as_matrix()
 
 
-def _sample(source: tuple[Body, Shoulder | None], rng: np.random.Generator) -> Batch:
-    (body, shown), mirrored = source, rng.random() < 0.5
-    linear = random_turn(rng, 12) @ random_build(rng) * [-1 if mirrored else 1, 1, 1]
-    if shown and rng.random() < 0.8:
-        frame = shown.frame
-        centre = frame.to_patient(BLADE_CENTRE_MM) + rng.normal(0, 25, 3)
-        linear = _towards_rest(frame, min(1.1, rng.uniform(0, 1.6))) @ linear
-    else:
-        index = rng.uniform(0.15, 0.85, 3) * body.scan.values.shape
-        centre = body.scan.to_patient[:3] @ [*index, 1]
-        linear = random_turn(rng, rng.choice([0, 60])) @ linear
-    offsets = PATCH.points()
-    points = bend(offsets @ offsets.new_tensor(linear.T), 3.0) + offsets.new_tensor(centre)
-    hu = body.scan.sample(points)
-    if rng.random() < 0.25:
-        hu = waste(hu, torch.tensor(1.0), rng)
-    hu = rescan(cut_field(hu, offsets, rng, 35), rng)
-
-    scapula = functional.max_pool3d((body.bones.sample(points) * (hu > -900))[None], 4, 2, 1)[0] > 0.2
-    coarse = functional.avg_pool3d(points.movedim(-1, 0), 2).movedim(0, -1)
-    classes, coordinates = torch.zeros(scapula.shape, dtype=torch.long), torch.zeros_like(coarse)
-    nearest = torch.full(scapula.shape, torch.inf)
-    for shoulder in body.shoulders:
-        own = in_frame(shoulder.frame, coarse)
-        distance = (own - own.new_tensor(BLADE_CENTRE_MM)).norm(dim=-1)
-        mine = scapula & (distance < nearest)
-        classes[mine], coordinates[mine] = 1 + (SIDES.index(shoulder.side) ^ mirrored), own[mine]
-        nearest = nearest.minimum(distance)
-    return {"hu": hu, "classes": classes, "coordinates": coordinates / COORDINATE_MM}
-
-
 class LocatorTask(VolumeTask):
     model, own_settings, voxel_mm = "ct_locator", SETTINGS, VOXEL_MM
-    sample = staticmethod(_sample)
 
     def sources(self, cases: Sequence[Case], part: str) -> list[tuple[Body, Shoulder | None]]:
         empty = read_empty_bodies(self.data / "ct" / "train", VOXEL_MM) if self.data else []
         return super().sources(cases, part) + 8 * [(body, None) for body in empty]
+
+    def sample(self, source: tuple[Body, Shoulder | None], rng: np.random.Generator) -> Batch:
+        (body, shown), mirrored = source, rng.random() < 0.5
+        linear = random_turn(rng, 12) @ random_build(rng) * [-1 if mirrored else 1, 1, 1]
+        if shown and rng.random() < 0.8:
+            frame = shown.frame
+            centre = frame.to_patient(BLADE_CENTRE_MM) + rng.normal(0, 25, 3)
+            linear = _towards_rest(frame, min(1.1, rng.uniform(0, 1.6))) @ linear
+        else:
+            index = rng.uniform(0.15, 0.85, 3) * body.scan.values.shape
+            centre = body.scan.to_patient[:3] @ [*index, 1]
+            linear = random_turn(rng, rng.choice([0, 60])) @ linear
+        offsets = PATCH.points()
+        points = bend(offsets @ offsets.new_tensor(linear.T), 3.0) + offsets.new_tensor(centre)
+        hu = body.scan.sample(points)
+        if rng.random() < 0.25:
+            hu = waste(hu, torch.tensor(1.0), rng)
+        hu = rescan(cut_field(hu, offsets, rng, 35), rng)
+
+        scapula = functional.max_pool3d((body.bones.sample(points) * (hu > -900))[None], 4, 2, 1)[0] > 0.2
+        coarse = functional.avg_pool3d(points.movedim(-1, 0), 2).movedim(0, -1)
+        classes, coordinates = torch.zeros(scapula.shape, dtype=torch.long), torch.zeros_like(coarse)
+        nearest = torch.full(scapula.shape, torch.inf)
+        for shoulder in body.shoulders:
+            own = in_frame(shoulder.frame, coarse)
+            distance = (own - own.new_tensor(BLADE_CENTRE_MM)).norm(dim=-1)
+            mine = scapula & (distance < nearest)
+            classes[mine], coordinates[mine] = 1 + (SIDES.index(shoulder.side) ^ mirrored), own[mine]
+            nearest = nearest.minimum(distance)
+        return {"hu": hu, "classes": classes, "coordinates": coordinates / COORDINATE_MM}
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         logits, coordinates = network(windows(batch["hu"])).split([1 + len(SIDES), 3], dim=1)

@@ -1,10 +1,6 @@
-"""Losses that the CT networks share."""
+"""The loss that the CT networks which label pixels or voxels share."""
 
-import torch
 from torch import Tensor
-
-from pipelines.ct.alignment import heat_moments
-from pipelines.ct.sampling import Grid
 
 
 def segmentation_loss(logits: Tensor, classes: Tensor) -> dict[str, Tensor]:
@@ -19,17 +15,3 @@ def segmentation_loss(logits: Tensor, classes: Tensor) -> dict[str, Tensor]:
     )
     dice = (2 * overlap + 1) / ((log_probability.exp() * known).sum(dim=1) + counts + 1)
     return {"entropy": -(right * known).sum() / counts.sum(), "dice": 1 - dice[1:].mean()}
-
-
-def keypoint_loss(logits: Tensor, points_mm: Tensor, grid: Grid, sigma_mm: float) -> dict[str, Tensor]:
-    """Cross-entropy with a Gaussian at each point that is not NaN, and the distance of the heatmap's mean."""
-    known = ~points_mm.isnan().any(dim=-1)
-    logits, points_mm = logits.float()[known].contiguous(), points_mm[known]
-    with torch.autocast(logits.device.type, enabled=False):
-        distances = torch.cdist(points_mm, grid.points().reshape(-1, 3).to(points_mm))
-        heat = (-((distances / sigma_mm).clamp(max=7.5) ** 2) / 2).softmax(dim=-1)
-        found_mm, _ = heat_moments(logits, grid)
-    return {
-        "heat": -(heat * logits.flatten(1).log_softmax(dim=-1)).sum(dim=-1).mean(),
-        "distance": (found_mm - points_mm).norm(dim=-1).mean() / sigma_mm,
-    }

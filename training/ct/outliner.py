@@ -39,9 +39,9 @@ SETTINGS = {
         "convolutions": [1, 2, 2, 2, 2],
     },
 }
-_CUTS_IN_ALL = 6000
-# Painted atrophy teaches outlines a little too wide. Held back in training, the background makes up for it.
-BACKGROUND_HANDICAP = 1.0
+_MOST_CUTS = 6000
+# Simulated atrophy makes outlines a little too wide. Lowering the background's logit in training offsets it.
+BACKGROUND_OFFSET = 1.0
 
 _ROWS, _COLUMNS = np.indices(SHAPE, np.float32, sparse=True)
 
@@ -64,7 +64,7 @@ class OutlinerTask(Task):
 
     def read(self, case: Case) -> list[Cut]:
         scan, shoulders = scan_near(case.read_volume(), case.frame), case.outlined
-        count = max(1, min(self.recipe.cuts, _CUTS_IN_ALL // len(self.cases)) // len(shoulders))
+        count = max(1, min(self.recipe.cuts, _MOST_CUTS // len(self.cases)) // len(shoulders))
         return [cut_near(scan, shoulder, self.rng) for shoulder in shoulders * count]
 
     def network(self) -> nn.Module:
@@ -74,12 +74,31 @@ class OutlinerTask(Task):
         return network.to(memory_format=torch.channels_last)
 
     def sample(self, cut: Cut, rng: np.random.Generator) -> Batch:
-        return _sample(self.recipe, cut, rng)
+        muscles = {muscle: mask.copy() for muscle, mask in cut.muscles.items()}
+        canvas = SectionCanvas(cut.hu.copy(), muscles, cut.bone.copy(), PIXEL_MM, rng)
+        if rng.random() < self.recipe.lowered_share:
+            lower_arm(canvas)
+        degenerate(canvas)
+        add_fluids(canvas)
+        classes = canvas.bone * np.int16(BONE)
+        for index, muscle in enumerate(Muscle, 1):
+            if muscle in muscles:
+                classes[muscles[muscle]] = index
+            else:
+                classes[(classes == 0) & _may_hold(muscle)] = -1
+        columns, rows = _warp(rng)
+        hu = cv2.remap(canvas.hu, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        classes = cv2.remap(classes, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_CONSTANT)
+        [image] = outliner_input(torch.from_numpy(_rescan(hu, rng))[None], PIXEL_MM)
+        patch_px = (self.recipe.patch_height_mm, self.recipe.patch_width_mm)
+        top, left = rng.integers(np.subtract(SHAPE, patch_px), endpoint=True)
+        patch = np.s_[..., top : top + patch_px[0], left : left + patch_px[1]]
+        return {"image": image[patch], "classes": torch.from_numpy(classes[patch]).long()}
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         logits = network(batch["image"])
-        handicap = logits.new_tensor([BACKGROUND_HANDICAP] + [0] * BONE)[:, None, None]
-        return segmentation_loss(logits - handicap, batch["classes"])
+        offsets = logits.new_tensor([BACKGROUND_OFFSET] + [0] * BONE)[:, None, None]
+        return segmentation_loss(logits - offsets, batch["classes"])
 
 
 def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
@@ -96,29 +115,6 @@ def cut_near(scan: Scan, shoulder: Shoulder, rng: np.random.Generator) -> Cut:
     for muscle, mask in muscles.items():
         muscles[muscle] = (mask | ndimage.binary_dilation(mask) & gap & ~cuff & (hu < 110)) & ~bone
     return Cut(hu, muscles, bone)
-
-
-def _sample(recipe: OutlinerRecipe, cut: Cut, rng: np.random.Generator) -> Batch:
-    muscles = {muscle: mask.copy() for muscle, mask in cut.muscles.items()}
-    canvas = SectionCanvas(cut.hu.copy(), muscles, cut.bone.copy(), PIXEL_MM, rng)
-    if rng.random() < recipe.lowered_share:
-        lower_arm(canvas)
-    degenerate(canvas)
-    add_fluids(canvas)
-    classes = canvas.bone * np.int16(BONE)
-    for index, muscle in enumerate(Muscle, 1):
-        if muscle in muscles:
-            classes[muscles[muscle]] = index
-        else:
-            classes[(classes == 0) & _may_hold(muscle)] = -1
-    columns, rows = _warp(rng)
-    hu = cv2.remap(canvas.hu, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    classes = cv2.remap(classes, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_CONSTANT)
-    [image] = outliner_input(torch.from_numpy(_rescan(hu, rng))[None], PIXEL_MM)
-    patch_px = (recipe.patch_height_mm, recipe.patch_width_mm)
-    top, left = rng.integers(np.subtract(SHAPE, patch_px), endpoint=True)
-    patch = np.s_[..., top : top + patch_px[0], left : left + patch_px[1]]
-    return {"image": image[patch], "classes": torch.from_numpy(classes[patch]).long()}
 
 
 def _may_hold(muscle: Muscle) -> Mask:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import default_collate
 
 from pipelines.findings import Points
 from pipelines.networks.paper_radiograph import PAPER_VIEWS
@@ -18,12 +19,11 @@ from pipelines.radiograph.finder import MAPS, SIGNS, split_scores
 from pipelines.radiograph.landmarks import VIEWS
 from pipelines.radiograph.networks import FINDER
 from training.loop import Batch
-from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
 from training.radiograph.composites import TO_OTHER_SIDE, beside_shoulder, both_sides, reaches_spine
 from training.radiograph.examples import Example, ExampleSource, placed, whole_picture
 from training.radiograph.exposure import box, collimate, disc, mark, process
 from training.radiograph.implants import with_implant
-from training.radiograph.tasks import OnProjections, OnViews
+from training.radiograph.tasks import OnProjections, OnViews, as_sample, known_mean, one_hot, sign_loss
 from training.sets.cases import Case
 
 SIZE, STRIDE = 128, 8
@@ -87,13 +87,6 @@ class NamedViewsTask(OnViews):
         return {"view": functional.cross_entropy(scores, batch["view"], label_smoothing=0.02)}
 
 
-def _draw(source: ExampleSource, rng: np.random.Generator) -> Example:
-    example = source.draw(SHARES, rng)
-    return (
-        with_implant(example, rng) if np.isfinite(example.abduction_deg) and rng.random() < 0.12 else example
-    )
-
-
 def _field(example: Example, rng: np.random.Generator) -> Points:
     """The corners of what the radiographer chose to show, in joint space."""
     if example.extent is not None and not example.located:
@@ -139,7 +132,7 @@ def _expose(example: Example, mirrored: bool, rng: np.random.Generator) -> tuple
     return np.where(film, picture, np.float32(np.nan)), from_joint
 
 
-def sample(example: Example, rng: np.random.Generator) -> Sample:
+def sample(example: Example, rng: np.random.Generator) -> Batch:
     if reaches_spine(example) and rng.random() < 0.2:
         example = beside_shoulder(example, rng)
     picture, from_joint = _expose(example, rng.random() < 0.5, rng)
@@ -151,16 +144,15 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
         maps[:] = np.nan
     elif example.located and example.extent is not None:
         # A real image may show the other shoulder too, which has no label.
-        maps[:2, np.hypot(*(_CELLS * STRIDE - from_joint[:2, 2, None, None])) > 9 * scale_of(from_joint)] = (
-            np.nan
-        )
+        distance_px = np.hypot(*(_CELLS * STRIDE - from_joint[:2, 2, None, None]))
+        maps[:2, distance_px > 9 * scale_of(from_joint)] = np.nan
     upright_is_known = example.located or example.view == "y"
     signs = [example.signs.get("prosthesis", False), turns > 0 if upright_is_known else np.nan, inverted]
     picture = np.nan_to_num(np.rot90(1 - picture if inverted else picture, turns))
-    return picture, {"maps": maps, "view": one_hot(example.view, VIEWS), "signs": signs}
+    return as_sample(picture, maps=maps, view=one_hot(example.view, VIEWS), signs=signs)
 
 
-def _two_halves(source: ExampleSource, rng: np.random.Generator) -> Sample:
+def _two_halves(source: ExampleSource, rng: np.random.Generator) -> Batch:
     """A chest radiograph, which counts as no shoulder, or one view of both shoulders."""
     drawn = (source.draw({"real ap": 1}, rng) for _ in itertools.count())
     first, second = itertools.islice(filter(reaches_spine, drawn), 2)
@@ -170,7 +162,7 @@ def _two_halves(source: ExampleSource, rng: np.random.Generator) -> Sample:
     return _upright(np.nan_to_num(picture), joints)
 
 
-def _two_panels(source: ExampleSource, rng: np.random.Generator) -> Sample:
+def _two_panels(source: ExampleSource, rng: np.random.Generator) -> Batch:
     """Two exposures side by side, half of the time of one patient."""
     examples = [source.draw({"ap": 2, "real ap": 1}, rng) for _ in range(2)]
     examples[1] = examples[rng.integers(2)]
@@ -184,12 +176,9 @@ def _two_panels(source: ExampleSource, rng: np.random.Generator) -> Sample:
     return _upright(picture, joints)
 
 
-def _upright(picture: Picture, joints: list[Points]) -> Sample:
-    return picture, {
-        "maps": _maps(joints),
-        "view": one_hot("ap" if joints else "other", VIEWS),
-        "signs": [0, 0, 0],
-    }
+def _upright(picture: Picture, joints: list[Points]) -> Batch:
+    view = one_hot("ap" if joints else "other", VIEWS)
+    return as_sample(picture, maps=_maps(joints), view=view, signs=[0, 0, 0])
 
 
 def _maps(joints: list[Points]) -> np.ndarray:
@@ -227,6 +216,12 @@ class FinderTask(OnProjections):
         network.get_parameter("maps.bias").data[:2] = -4  # Almost no cell holds a joint.
         return network
 
+    def sample(self, source: ExampleSource, rng: np.random.Generator) -> Batch:
+        example = source.draw(SHARES, rng)
+        if np.isfinite(example.abduction_deg) and rng.random() < 0.12:
+            example = with_implant(example, rng)
+        return sample(example, rng)
+
     def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
-        singles = [sample(_draw(sources, rng), rng) for _ in range(self.recipe.batch_size - 2)]
-        return collate([*singles, _two_panels(sources, rng), _two_halves(sources, rng)])
+        singles = [self.sample(sources, rng) for _ in range(self.recipe.batch_size - 2)]
+        return default_collate([*singles, _two_panels(sources, rng), _two_halves(sources, rng)])

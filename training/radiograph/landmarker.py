@@ -1,6 +1,6 @@
 """Fitting the landmark network, on crops round one joint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import cv2
@@ -26,12 +26,11 @@ from pipelines.radiograph.landmarks import (
 from pipelines.radiograph.network import MapNetwork
 from pipelines.radiograph.networks import LANDMARKS
 from training.loop import Batch
-from training.radiograph.batches import Sample, collate, known_mean, one_hot, sign_loss
 from training.radiograph.composites import veiled, with_fracture
 from training.radiograph.examples import Example, ExampleSource, placed
 from training.radiograph.exposure import box, collimate, mark, process
 from training.radiograph.implants import with_implant
-from training.radiograph.tasks import OnLandmarks, OnProjections
+from training.radiograph.tasks import OnLandmarks, OnProjections, as_sample, known_mean, one_hot, sign_loss
 from training.sets.cases import Case
 
 SIZE, STRIDE = 160, 4
@@ -82,9 +81,8 @@ class LandmarksTask(OnLandmarks):
         example = replace(placed(picture.clip(0, 1), to_picture, "ap"), located=True)
         return [replace(example, landmarks=apply(inverse(to_picture), points)) for points in labels]
 
-    def batch(self, sources: Sequence[Example], rng: np.random.Generator) -> Batch:
-        drawn = rng.integers(len(sources), size=self.recipe.batch_size)
-        return collate([sample(sources[index], rng) for index in drawn])
+    def sample(self, example: Example, rng: np.random.Generator) -> Batch:
+        return sample(example, rng)
 
     def losses(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         assert isinstance(network, MapNetwork)
@@ -107,16 +105,14 @@ def draw(source: ExampleSource, shares: Mapping[str, float], rng: np.random.Gene
     return example
 
 
-def sample(example: Example, rng: np.random.Generator) -> Sample:
+def sample(example: Example, rng: np.random.Generator) -> Batch:
     place = similarity(rng.normal(0, 0.16, 2), np.exp(rng.normal(0, 0.1)), rng.normal(0, 10))
     place[:2, :2] += rng.normal(0, 0.025, (2, 2))
     if not example.located:
         reach = 1.3 if example.view == "other" else 0.3
         turn = rng.normal(0, 90 if example.view in ("axillary", "other") else 12)
-        place = (
-            similarity(rng.normal(0, reach, 2), np.exp(rng.normal(0, reach / 3)), turn, rng.random() < 0.5)
-            @ place
-        )
+        shift, scale = rng.normal(0, reach, 2), np.exp(rng.normal(0, reach / 3))
+        place = similarity(shift, scale, turn, rng.random() < 0.5) @ place
     elif example.signs.get("abducted") and rng.random() < 0.15:
         # A raised arm looks as if it hung once the picture lies on its side.
         place = place @ similarity(degrees=rng.normal(-90, 12))
@@ -141,15 +137,16 @@ def sample(example: Example, rng: np.random.Generator) -> Sample:
         field = apply(from_joint @ similarity(degrees=rng.normal(0, 10)), _field(rng))
         picture = collimate(picture, field, rng)
         example = _with_cut_off(example, points[:4], field)
-    return picture, {
-        "points": points / STRIDE,
-        "weights": [*example.weights, example.gap_weight, example.gap_weight],
-        "view": one_hot(example.view, VIEWS),
-        "signs": [example.signs.get(sign, np.nan) for sign in SIGNS],
-        "obliquity": [example.obliquity_deg / ANGLE_UNIT_DEG],
-        "extra_signs": [example.signs.get(sign, np.nan) for sign in EXTRA_SIGNS],
-        "tube": [example.pitch_deg / ANGLE_UNIT_DEG],
-    }
+    return as_sample(
+        picture,
+        points=points / STRIDE,
+        weights=[*example.weights, example.gap_weight, example.gap_weight],
+        view=one_hot(example.view, VIEWS),
+        signs=[example.signs.get(sign, np.nan) for sign in SIGNS],
+        obliquity=[example.obliquity_deg / ANGLE_UNIT_DEG],
+        extra_signs=[example.signs.get(sign, np.nan) for sign in EXTRA_SIGNS],
+        tube=[example.pitch_deg / ANGLE_UNIT_DEG],
+    )
 
 
 def _field(rng: np.random.Generator) -> Points:
@@ -202,7 +199,7 @@ def point_losses(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     weights, points = weights * known, points.nan_to_num()
     squares = (cell_positions(maps) - points[:, :, None]).square().sum(dim=3)
     wanted = (squares / (-2 * _HEATMAP_SIGMA_CELLS**2)).softmax(dim=2)
-    surprise = functional.kl_div(maps.flatten(2).log_softmax(dim=2), wanted, reduction="none").sum(dim=2)
+    divergence = functional.kl_div(maps.flatten(2).log_softmax(dim=2), wanted, reduction="none").sum(dim=2)
     errors = (peaks(maps)[0] - points).clamp(-3, 3)
     # Sideways errors move the angle most, and the glenoid's two count by their difference.
     # The ends of the gap may slide along their bones.
@@ -210,7 +207,7 @@ def point_losses(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     distance = (errors.abs() * costs).sum(dim=2)
     slant = (errors[:, 0, 0] - errors[:, 1, 0]).abs() * weights[:, :2].amin(dim=1)
     return {
-        "heatmaps": (surprise * weights).sum(dim=1).mean() / 4,
+        "heatmaps": (divergence * weights).sum(dim=1).mean() / 4,
         "points": (distance * weights).sum(dim=1).mean() / 4 + 0.8 * slant.mean(),
     }
 
@@ -219,5 +216,5 @@ class LandmarkerTask(OnProjections):
     model, own_settings = LANDMARKS, SETTINGS
     losses = staticmethod(_losses)
 
-    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
-        return collate([sample(draw(sources, SHARES, rng), rng) for _ in range(self.recipe.batch_size)])
+    def sample(self, source: ExampleSource, rng: np.random.Generator) -> Batch:
+        return sample(draw(source, SHARES, rng), rng)

@@ -1,9 +1,8 @@
-"""A stock of DRRs, projected once and kept on disk, so that drawing a training scene is cheap."""
+"""A stock of DRRs, projected once for a run, so that drawing a training scene is cheap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,9 +21,7 @@ from training.radiograph.specimens import AtlasBones, Scapula, Segmented, cut_hu
 THICKEST_SLICE_MM = 4.5
 CHEST_YAWS_DEG = (-68, -60, -52, -44, -35, -20, -8, 0, 8, 18, 26, 33, 40, 48, 85, 95)
 _RESURFACED = 0.7
-_SCAPULA_GROUPS = ("ap", "steep", "y", "axillary")
-_GROUPS: dict[str, Any] = dict.fromkeys(_SCAPULA_GROUPS, ScapulaDrr)
-_GROUPS |= dict.fromkeys(["humeri", "prostheses", "children"], HumerusDrr)
+_SHAPES = 1300
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +61,7 @@ def collect(shoulders: Sequence[Shoulder], images: Path, labels: Path, atlas: At
         for shoulder in group:
             landmarks = read_landmarks(shoulder, labels / "landmarks")
             if landmarks.get("acromion_complete"):
-                specimens.scapulae.extend(
-                    [cut_scapula(shoulder.name, ct, shoulder.frame, landmarks)] * copies
-                )
+                specimens.scapulae.extend([cut_scapula(ct, shoulder.frame, landmarks)] * copies)
             if "shaft_direction" in landmarks and "tuberosity_direction" in landmarks:
                 specimens.humeri.extend([cut_humerus(ct, shoulder.frame, landmarks, atlas)] * copies)
     return specimens
@@ -86,7 +81,7 @@ def _views(rng: np.random.Generator) -> list[tuple[str, tuple[float, float]]]:
 
 
 def project_library(specimens: Specimens, shapes: int, rng: np.random.Generator) -> Library:
-    scapulae: dict[str, list[ScapulaDrr]] = {group: [] for group in _SCAPULA_GROUPS}
+    scapulae: dict[str, list[ScapulaDrr]] = {"ap": [], "steep": [], "y": [], "axillary": []}
     for index in range(shapes):
         scapula = specimens.scapulae[index % len(specimens.scapulae)]
         groups, views = zip(*_views(rng), strict=True)
@@ -117,28 +112,5 @@ def training_specimens(data: Path) -> Specimens:
     return specimens
 
 
-def training_library(data: Path, cache: Path, shapes: int = 1300) -> Library:
-    """Projected anew, unless the file `cache` holds a library already."""
-    if not cache.exists():
-        save(project_library(training_specimens(data), shapes, np.random.default_rng(0)), cache)
-    return load(cache)
-
-
-def save(library: Library, path: Path) -> None:
-    arrays: dict = {"chests": library.chests}
-    for group in _GROUPS:
-        columns = zip(*getattr(library, group), strict=True)
-        arrays |= {f"{group}.{index}": np.array(column) for index, column in enumerate(columns)}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial.npz")
-    np.savez(partial, **arrays)
-    partial.replace(path)
-
-
-def load(path: Path) -> Library:
-    with np.load(path) as arrays:
-        groups = {
-            group: list(map(kind, *(arrays[f"{group}.{index}"] for index in range(len(kind._fields)))))
-            for group, kind in _GROUPS.items()
-        }
-        return Library(**groups, chests=arrays["chests"])
+def training_library(data: Path) -> Library:
+    return project_library(training_specimens(data), _SHAPES, np.random.default_rng(0))

@@ -39,7 +39,6 @@ class Scapula:
     `plate` is 1 in the subchondral bone. `poles_mm` are the inferior and superior rim.
     """
 
-    name: str
     bone: BoneCloud
     plate: Floats
     poles_mm: Points
@@ -93,7 +92,7 @@ class AtlasBones:
     def scapula(self) -> Scapula:
         depth = _solid(self._surface("scapula"), _SCAPULA)
         bone = fill(depth, 650 - 90 * depth.clip(0, 5), _SCAPULA)
-        return _facing_glenoid("atlas", bone, _ATLAS_RIMS, _ATLAS_ACROMION)
+        return _facing_glenoid(bone, _ATLAS_RIMS, _ATLAS_ACROMION)
 
     def humerus(self) -> BoneCloud:
         return fill(self.humerus_depth, _marrow_hu(), _HUMERUS)
@@ -106,7 +105,7 @@ class AtlasBones:
         return bone.moved(bone.points_mm - bone.points_mm[lateral > lateral.max() - 2].mean(axis=0))
 
 
-def cut_scapula(name: str, ct: Segmented, frame: Frame, landmarks: Mapping[str, Points]) -> Scapula:
+def cut_scapula(ct: Segmented, frame: Frame, landmarks: Mapping[str, Points]) -> Scapula:
     mask, hu = ct.sample(SCAPULA, frame, _SCAPULA)
     # Thick slices leave steps. Smoothing them away would also erase the thin blade, so it fades medially.
     near_joint = np.clip((_SCAPULA.points()[..., 0].numpy() + 25) / 25, 0, 1)
@@ -115,7 +114,7 @@ def cut_scapula(name: str, ct: Segmented, frame: Frame, landmarks: Mapping[str, 
     rims = frame.from_patient(np.array([landmarks[key] for key in _RIMS]))
     rims[0, 2] -= 0.8  # On a radiograph the inferior corner is the rim's outer edge, not its crest.
     acromion = frame.from_patient(landmarks["acromion_lateral_mm"])
-    return _facing_glenoid(name, fill(depth, np.nan_to_num(hu, nan=300), _SCAPULA), rims, acromion)
+    return _facing_glenoid(fill(depth, np.nan_to_num(hu, nan=300), _SCAPULA), rims, acromion)
 
 
 def cut_humerus(ct: Segmented, frame: Frame, landmarks: Mapping[str, Points], atlas: AtlasBones) -> BoneCloud:
@@ -157,7 +156,7 @@ def _solid(surface_mm: Points, grid: Grid) -> Floats:
     return signed_depth(ndimage.binary_fill_holes(mask), 0.9) - 0.4
 
 
-def _facing_glenoid(name: str, bone: BoneCloud, rims: Points, acromion: Points) -> Scapula:
+def _facing_glenoid(bone: BoneCloud, rims: Points, acromion: Points) -> Scapula:
     inferior, superior, front, back = rims
     lateral = np.cross(front - back, superior - inferior)
     lateral /= np.linalg.norm(lateral)
@@ -165,7 +164,7 @@ def _facing_glenoid(name: str, bone: BoneCloud, rims: Points, acromion: Points) 
     anterior /= np.linalg.norm(anterior)
     frame = Frame((inferior + superior) / 2, lateral, anterior, np.cross(lateral, anterior))
     bone, poles = bone.moved(frame.from_patient(bone.points_mm.astype(float))), frame.from_patient(rims[:2])
-    return Scapula(name, bone, _plate(bone, poles), poles, frame.from_patient(acromion))
+    return Scapula(bone, _plate(bone, poles), poles, frame.from_patient(acromion))
 
 
 def _plate(bone: BoneCloud, poles: Points) -> Floats:

@@ -1,20 +1,25 @@
-"""What the tasks of the radiograph networks share."""
+"""What the tasks of the radiograph networks share: samples, and losses over targets that may be NaN."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.utils.data import default_collate
 
 from pipelines.errors import InputError
 from pipelines.findings import Points
 from pipelines.networks.paper_radiograph import PAPER_VIEWS
 from pipelines.networks.store import LIMITS
-from pipelines.radiograph.crops import Picture, apply, inverse
+from pipelines.radiograph.crops import Picture, apply, inverse, network_input
 from pipelines.radiograph.finder import survey
 from pipelines.radiograph.network import build_network
 from pipelines.radiograph.networks import FINDER, LANDMARKS
+from training.loop import Batch
 from training.radiograph.examples import ExampleSource, real_examples
 from training.radiograph.library import training_library
 from training.recipes.task import Task
@@ -23,6 +28,25 @@ from training.sets.cases import Case
 _ENCODER = "resnet18.a1_in1k"
 # These layers see only edges and texture. Leaving them as they are saves a third of the time.
 _FIRST_LAYERS = ("conv1.", "bn1.", "layer1.")
+
+
+def as_sample(picture: Picture, **targets: ArrayLike) -> Batch:
+    tensors = {name: torch.from_numpy(np.array(target, np.float32)) for name, target in targets.items()}
+    return {"image": network_input([picture])[0], **tensors}
+
+
+def one_hot(value: str | None, classes: Sequence[str]) -> list[float]:
+    """All zero for an unknown class, which then costs nothing."""
+    return [float(value == name) for name in classes]
+
+
+def known_mean(loss: Callable[..., Tensor], predicted: Tensor, target: Tensor) -> Tensor:
+    known = target.isfinite()
+    return (loss(predicted, target.nan_to_num(), reduction="none") * known).sum() / known.sum().clamp(min=1)
+
+
+def sign_loss(logits: Tensor, target: Tensor) -> Tensor:
+    return known_mean(functional.binary_cross_entropy_with_logits, logits, target)
 
 
 class RadiographTask(Task):
@@ -82,5 +106,7 @@ class OnProjections(RadiographTask):
         return case.kind == "radiograph"
 
     def sources(self, cases: Sequence[Case], part: str) -> ExampleSource:
-        library = training_library(self.data, self.out / "radiograph_library.npz")
-        return ExampleSource(library, real_examples(self.data / "radiographs"))
+        return ExampleSource(training_library(self.data), real_examples(self.data / "radiographs"))
+
+    def batch(self, sources: ExampleSource, rng: np.random.Generator) -> Batch:
+        return default_collate([self.sample(sources, rng) for _ in range(self.recipe.batch_size)])

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,7 +38,7 @@ from training.sets.splits import FOLDS, TRAINED_ON, folds, set_aside, unseen_by
 
 WORK = "work"
 
-_ON_ANY_SET: dict[str, Callable[..., Task]] = {
+_TASKS: dict[str, type[Task]] = {
     "locator": LocatorTask,
     "aligner": AlignerTask,
     "outliner": OutlinerTask,
@@ -48,19 +48,17 @@ _ON_ANY_SET: dict[str, Callable[..., Task]] = {
     "muscle_unets": MuscleUNetsTask,
     "heatmaps": HeatmapsTask,
     "views": ViewsTask,
-}
-_TASKS: dict[str, Callable[..., Task]] = {
-    **_ON_ANY_SET,
     "segmenter": SegmenterTask,
     "finder": FinderTask,
     "landmarker": LandmarkerTask,
     "rim": RimTask,
 }
+_NEED_DATA_FOLDER = ("segmenter", "finder", "landmarker", "rim")
 _VALIDATION_BATCHES = 4
 
 
 def task_for(recipe: Recipe, cases: Sequence[Case], out: Path, data: Path | None = None) -> Task:
-    if not data and recipe.network not in _ON_ANY_SET:
+    if not data and recipe.network in _NEED_DATA_FOLDER:
         raise InputError(
             f"The {recipe.network} network needs labels that only the project’s data folder has."
         )
@@ -72,7 +70,7 @@ def run_recipe(recipe: Recipe, cases: Sequence[Case], out: Path, data: Path | No
     task = task_for(recipe, cases, out, data)
     left_out = folds(task.cases, recipe.folds, recipe.seed)
     task.network()  # A download that fails should do so before the images are read.
-    work = _claim(out, task.model, recipe, task.cases)
+    work = _work_folder(out, task.model, recipe, task.cases)
     if (out / task.model / card.CARD).exists():
         return out / task.model  # Storing a finished model again would drop its verdict.
     print(f"Reading {len(task.cases)} cases", flush=True)
@@ -105,7 +103,7 @@ def _refit(task: Task, cases: Sequence[Case]) -> list[str]:
     return refit_intervals(task.out / task.model, scores, task.recipe.seed)
 
 
-def _claim(out: Path, model: str, recipe: Recipe, cases: Sequence[Case]) -> Path:
+def _work_folder(out: Path, model: str, recipe: Recipe, cases: Sequence[Case]) -> Path:
     """The folder for checkpoints. It belongs to one recipe and one set of labels."""
     labels = [
         [
@@ -133,13 +131,16 @@ def _is_same_run(stored: Any, run: Any) -> bool:
 
 
 def _fit_fold(task: Task, training: Sequence[Case], stem: Path, later_folds: int) -> list[Path]:
-    """Returns the folder of each part's network."""
+    """Returns the folder of each part's network.
+
+    The validation curve is drawn on the recipe's share of the patients, or else on those the fold leaves out.
+    """
     recipe, folders = task.recipe, []
     aside = set_aside(training, recipe.validation_share, recipe.seed)
-    learnt = [case for case in training if case.patient not in aside]
-    watched = [case for case in task.cases if (case.patient in aside if aside else case not in training)]
+    train_cases = [case for case in training if case.patient not in aside]
+    check_cases = [case for case in task.cases if (case.patient in aside if aside else case not in training)]
     for index, part in enumerate(task.parts):
-        own, other = task.sources(learnt, part), watched and task.sources(watched, part)
+        own, other = task.sources(train_cases, part), check_cases and task.sources(check_cases, part)
         if not own:
             raise InputError(f"No training case of {stem.name} has a label that the {part} can learn from.")
         later = (later_folds + 1) * len(task.parts) - index - 1
@@ -157,7 +158,7 @@ def _fit_fold(task: Task, training: Sequence[Case], stem: Path, later_folds: int
         network, rng = task.network(), np.random.default_rng(seed)
         validation = [task.batch(other, rng) for _ in range(_VALIDATION_BATCHES if other else 0)]
         folders.append(stem.with_name(f"{stem.name}_{part}") if len(task.parts) > 1 else stem)
-        fit(network, {}, partial(task.batch, own), task.losses, schedule, folders[-1], validation)
+        fit(network, partial(task.batch, own), task.losses, schedule, folders[-1], validation)
     return folders
 
 

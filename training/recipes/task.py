@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from torch import Tensor, nn
+from torch.utils.data import default_collate
 
 from pipelines.errors import InputError
 from pipelines.models import Models
 from pipelines.networks.ensemble import Ensemble
 from pipelines.networks.store import SHIPPED, Settings, settings_of
+from pipelines.networks.unet import build_unet
 from training.loop import Batch
 from training.recipes.settings import BaseRecipe
 from training.sets.cases import Case
@@ -51,23 +52,20 @@ class Task(ABC):
     def learns_from(self, case: Case) -> bool: ...
 
     def read(self, case: Case) -> Sequence[Any]:
-        """A case's share of the sources."""
+        """The sources that one case gives. It is called once for each case."""
         return []
 
     def sources(self, cases: Sequence[Case], part: str) -> Any:
         """What `batch` draws from."""
         return [each for case in cases for each in self._read_once(case)]
 
-    @abstractmethod
-    def network(self) -> nn.Module: ...
+    def network(self) -> nn.Module:
+        return build_unet(self.settings)
 
     def batch(self, sources: Any, rng: np.random.Generator) -> Batch:
-        """A sample from each of some sources, which are drawn by lot."""
-        samples = [
-            self.sample(sources[index], rng)
-            for index in rng.integers(len(sources), size=self.recipe.batch_size)
-        ]
-        return {name: torch.stack([each[name] for each in samples]) for name in samples[0]}
+        """One sample from each of `batch_size` random sources."""
+        drawn = rng.integers(len(sources), size=self.recipe.batch_size)
+        return default_collate([self.sample(sources[index], rng) for index in drawn])
 
     def assemble(
         self, folds: Sequence[Sequence[nn.Module]], cases: Sequence[Case]

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 import torch
+from torch.utils.data import default_collate
 
 from pipelines.ct.sampling import Grid
 from pipelines.radiograph.crops import apply, centred
 from pipelines.radiograph.network import build_network
 from training.fields import signed_depth
 from training.radiograph import finder, landmarker
-from training.radiograph.batches import collate
 from training.radiograph.bones import fill
 from training.radiograph.drr import CHEST_FILM, CHEST_OFFSET_MM, stored
 from training.radiograph.examples import ExampleSource, training_rows
-from training.radiograph.library import CHEST_YAWS_DEG, Specimens, load, project_library, save
+from training.radiograph.library import CHEST_YAWS_DEG, Specimens, project_library
 from training.radiograph.projection import Film, beam
 from training.radiograph.scene import arrange, render
 from training.radiograph.specimens import Scapula
@@ -31,15 +31,13 @@ def head():
 
 
 @pytest.fixture(scope="module")
-def library(head, tmp_path_factory):
+def library(head):
     bone = balls(((-15, 0, 0), 16), ((28, -5, 34), 8))
     poles, tip = np.array([[0, 0, -18.0], [0, 0, 18.0]]), np.array([36, -5, 34.0])
-    scapula = Scapula("balls", bone, np.zeros_like(bone.hu), poles, tip)
+    scapula = Scapula(bone, np.zeros_like(bone.hu), poles, tip)
     chests = [[stored(np.full(CHEST_FILM.shape, CHEST_OFFSET_MM, np.float32))] * len(CHEST_YAWS_DEG)]
-    path = tmp_path_factory.mktemp("library") / "drrs.npz"
     specimens = Specimens([scapula], [head], balls(((-30, 0, 0), 3)), chests)
-    save(project_library(specimens, 9, np.random.default_rng(0)), path)
-    return load(path)
+    return project_library(specimens, 9, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("view", [(0, 0), (35, 20), (90, 0)])
@@ -72,7 +70,7 @@ def test_the_tuberosity_lies_on_the_edge_of_the_bone(library, seed):
 def test_a_few_steps_lower_the_loss(library, model, task):
     rng, source = np.random.default_rng(0), ExampleSource(library, {})
     groups = ["ap", "abducted", "prosthesis", "y", "axillary", "chest"]
-    batch = collate([model.sample(source.draw({group: 1}, rng), rng) for group in groups])
+    batch = default_collate([model.sample(source.draw({group: 1}, rng), rng) for group in groups])
     torch.manual_seed(0)
     network = build_network(model.SETTINGS)
     optimizer, totals = torch.optim.Adam(network.parameters(), 3e-4), []

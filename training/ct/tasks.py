@@ -5,13 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from torch import nn
-
 from pipelines.ct.locator import find_scapulae
 from pipelines.ct.sampling import Scan
 from pipelines.findings import Points
 from pipelines.images import Volume
-from pipelines.networks.unet import build_unet
 from training.ct.bodies import Body, labelled_bones, segmented_bones
 from training.ct.cases import Shoulder
 from training.ct.posing import with_lowered_arms
@@ -32,9 +29,6 @@ class VolumeTask(Task):
 
     def learns_from(self, case: Case) -> bool:
         return bool(case.shoulders)
-
-    def network(self) -> nn.Module:
-        return build_unet(self.settings)
 
     def body(self, volume: Volume, shoulders: Sequence[Shoulder], around_mm: Points | None = None) -> Body:
         if self.data:
