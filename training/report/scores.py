@@ -31,7 +31,7 @@ DECIDES = {
     "radiograph_rim": "radiograph",
 }
 
-Truth = Mapping[tuple[Measurement, Muscle | None], float]
+Truth = dict[tuple[Measurement, Muscle | None], float]
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -143,7 +143,7 @@ class Overlay:
     pixel_aspect: float = 1.0
 
 
-def numbers_of(values: Iterable[Value]) -> dict[tuple[Measurement, Muscle | None], float]:
+def numbers_of(values: Iterable[Value]) -> Truth:
     known = (each for each in values if each.number is not None and np.isfinite(each.number))
     return {(each.measurement, each.muscle): each.number or 0.0 for each in known}
 

@@ -8,6 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from pipelines.ct.anatomy import bounding_box
+from pipelines.ct.sampling import block_affine
 from pipelines.dicom.instance import looks_like_dicom
 from pipelines.errors import InputError, UnsuitableError
 from pipelines.files import itk_image, kind_of_file, plane_affine
@@ -35,9 +36,7 @@ def read_masks(path: Path, names: Sequence[str] = ()) -> list[Voxels]:
 
 def _cropped(muscle: Muscle, mask: Mask, to_patient: Points) -> Voxels:
     box = bounding_box(mask)
-    shift = np.eye(4)
-    shift[:3, 3] = [side.start for side in box]
-    return Voxels(muscle, mask[box].copy(), to_patient @ shift)
+    return Voxels(muscle, mask[box].copy(), to_patient @ block_affine(np.array([side.start for side in box])))
 
 
 def _read_seg(path: Path, names: Sequence[str]) -> Iterator[Part]:

@@ -1,7 +1,7 @@
 """Bone taken from the front of a real glenoid, as repeated dislocation leaves it. No network trains on it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from pipelines.catalogue.measurement import Measurement
 from pipelines.ct.bone_angles import edge_on_axes
 from pipelines.ct.sampling import corners, transform
 from pipelines.findings import CuffFinding, Frame, Glenoid, Points
-from pipelines.images import NO_DATA, Volume
+from pipelines.images import Volume
+from training.fields import voxels_around, with_values
 
 MOST_LOSS = 0.35
 _REACH_MM = corners(np.array([-22, -16, -26]), np.array([8, 26, 24]))
@@ -44,20 +45,16 @@ class Defect:
         rim_mm = np.interp(-self.down_deg, np.degrees(np.arctan2(up, front)), np.hypot(front, up), period=360)
         edge_mm = rim_mm - self.loss * intact.en_face.diameter_mm
 
-        reach = transform(np.linalg.inv(volume.to_patient), face.to_patient(_REACH_MM)).astype(int).clip(0)
-        box = tuple(map(slice, reach.min(axis=0), reach.max(axis=0) + 1))
+        box, indices = voxels_around(volume, face.to_patient(_REACH_MM))
         before = volume.hu[box].astype(float)
-        indices = reach.min(axis=0) + np.moveaxis(np.indices(before.shape), 0, -1)
         # Across each slice's thickness, so that the edge is as blurred as the scan.
         steps = np.linspace(-0.4, 0.4, 5)[:, None] * [volume.slice_mm / volume.spacing_mm[0], 0, 0]
         points = face.from_patient(transform(volume.to_patient, indices + steps[:, None, None, None]))
         within = self._within_mm(points, edge_mm)
         gone = (within + 0.5).clip(0, 1).mean(axis=0) * ((before - 50) / 40).clip(0, 1)
         cortex = (1 - np.abs(within + 0.9)).clip(0, 1).mean(axis=0) * ((before - 100) / 100).clip(0, 1)
-        hu = volume.hu.copy()
         after = before + gone * (self.fill_hu - before) + cortex * max(self.cortex_hu, 0)
-        hu[box] = np.where(before == NO_DATA, NO_DATA, after.round())
-        return replace(volume, hu=hu)
+        return with_values(volume, after, box)
 
     def _within_mm(self, points_mm: Points, edge_mm: float) -> Points:
         out, front, up = np.moveaxis(points_mm, -1, 0)

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pipelines.ct.sampling import Scan, in_frame
 from pipelines.findings import Muscle, Points, Thresholds
 from pipelines.images import Volume
 from training.ct.cases import LABELS, Shoulder
 from training.ct.stacks import SparseLabels, read_sections
+from training.fields import voxel_positions
 
 MUSCLES_END_MM = 22
 SECTION_MM = 2.0
@@ -32,11 +32,10 @@ class LabelledVoxels:
 
     @staticmethod
     def of(volume: Volume, shoulder: Shoulder) -> "LabelledVoxels":
-        points = in_frame(shoulder.frame, Scan.of(volume).points()[1:-1, 1:-1, 1:-1]).reshape(-1, 3)
+        points = voxel_positions(volume, shoulder.frame).reshape(-1, 3)
         hu = volume.hu.ravel()
-        soft = np.flatnonzero(
-            (np.abs(hu) < Thresholds().bone_above_hu) & (points[:, 0] < MUSCLES_END_MM).numpy()
-        )
+        is_medial = (points[:, 0] < MUSCLES_END_MM).numpy()
+        soft = np.flatnonzero((np.abs(hu) < Thresholds().bone_above_hu) & is_medial)
         points = points[torch.from_numpy(soft)]
         classes = SparseLabels.of(read_sections(shoulder, LABELS / "test_muscles")).look_up(points)[0].numpy()
         inside = {muscle: classes == index for index, muscle in enumerate(Muscle, 1)}

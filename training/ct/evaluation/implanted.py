@@ -18,6 +18,7 @@ from pipelines.images import Volume
 from training.ct.cases import Shoulder
 from training.ct.painting import outline_mask
 from training.demo.phantom import blurred_noise
+from training.fields import voxels_around
 
 REACH_MM = 12.0
 MOST_MARBLING = 0.6
@@ -28,18 +29,14 @@ def implant_disease(
     volume: Volume, shoulder: Shoulder, severities: dict[Muscle, float], rng: np.random.Generator
 ) -> tuple[Volume, dict[Muscle, Ratios]]:
     """A severity runs from 0, untouched, to 1, all fat."""
-    reached = transform(np.linalg.inv(volume.to_patient), shoulder.frame.to_patient(_SLAB_MM))
-    low = np.maximum(reached.min(axis=0).astype(int), 0)
-    box = tuple(map(slice, low, reached.max(axis=0).astype(int) + 1))
-    hu = volume.hu.copy()
-    indices = np.indices(hu[box].shape).reshape(3, -1).T + low
+    box, indices = voxels_around(volume, shoulder.frame.to_patient(_SLAB_MM))
+    hu, indices = volume.hu.copy(), indices.reshape(-1, 3)
     points = shoulder.frame.from_patient(transform(volume.to_patient, indices))
     slab = np.abs(points[:, 0]) < REACH_MM
     voxels, points = tuple(indices[slab].T), points[slab]
     values = hu[voxels].astype(np.float32)
-    fat = values[
-        (np.abs(ndimage.uniform_filter(hu[box], 3).ravel()[slab] + 105) < 20) & (np.abs(values + 105) < 60)
-    ]
+    smoothed = ndimage.uniform_filter(hu[box], 3).ravel()[slab]
+    fat = values[(np.abs(smoothed + 105) < 20) & (np.abs(values + 105) < 60)]
     healthy, truth = cut_section(volume, shoulder.frame), {}
     for muscle, line in shoulder.outlines_mm.items():
         before = classify_tissues(healthy, outline_mask(line), Thresholds())
@@ -47,11 +44,8 @@ def implant_disease(
         places = np.vstack([points, section_points(PIXEL_MM).numpy()[before.premorbid]])
         shares = _disease(places, before.premorbid, severities[muscle], rng)
         (atrophy, streaks, bone), on_section = np.split(shares, [len(points)], axis=1)
-        values += (
-            (atrophy + streaks)
-            * (values < Thresholds().bone_above_hu)
-            * (rng.choice(fat, len(values)) - values)
-        )
+        is_soft = values < Thresholds().bone_above_hu
+        values += (atrophy + streaks) * is_soft * (rng.choice(fat, len(values)) - values)
         values += bone * (rng.uniform(350, 650) - values)
         truth[muscle] = _true_ratios(before, *on_section)
     hu[voxels] = values.round()

@@ -4,16 +4,15 @@ They are of another kind than training paints: the recesses are tubes that run o
 scan's own voxels, and the streaks radiate from the metal within its slices.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
-from pipelines.ct.sampling import Scan, in_frame
 from pipelines.findings import Frame, Points
-from pipelines.images import NO_DATA, Volume
+from pipelines.images import Volume
 from training.ct.evaluation.rescans import Rescan
+from training.fields import voxel_positions, with_values
 
 HEAD_MM, HEAD_RADIUS_MM = np.array([44.0, 13.0, 1.0]), 23.5
 # Each from one point of the scapular frame to another, with its radius.
@@ -25,10 +24,6 @@ RECESSES_MM = {
 }
 
 
-def _points(volume: Volume, frame: Frame) -> Points:
-    return in_frame(frame, Scan.of(volume).points()[1:-1, 1:-1, 1:-1]).numpy()
-
-
 def _distance_to_segment(points: Points, start: Points, end: Points) -> Points:
     along = ((points - start) @ (end - start) / np.sum((end - start) ** 2)).clip(0, 1)
     return np.linalg.norm(points - start - along[..., None] * (end - start), axis=-1)
@@ -36,7 +31,7 @@ def _distance_to_segment(points: Points, start: Points, end: Points) -> Points:
 
 def with_filled_joint(volume: Volume, frame: Frame, fluid_hu: float, size: float = 1.0) -> Volume:
     """An arthrogram, or at about 10 HU an effusion. `size` scales the recesses and the head's coat."""
-    points = _points(volume, frame)
+    points = voxel_positions(volume, frame).numpy()
     near = (np.abs(points - [22, 10, 0]) < 58).all(axis=-1) & (np.abs(volume.hu.astype(int)) < 150)
     points = points[near]
     from_head = np.linalg.norm(points - HEAD_MM, axis=-1) - HEAD_RADIUS_MM
@@ -46,22 +41,16 @@ def with_filled_joint(volume: Volume, frame: Frame, fluid_hu: float, size: float
     share = np.zeros(volume.hu.shape, np.float32)
     share[near] = filled
     share = ndimage.gaussian_filter(share, np.array([0.3 * volume.slice_mm, 0.5, 0.5]) / volume.spacing_mm)
-    return _changed(volume, share * (fluid_hu - volume.hu) * (volume.hu < max(150, fluid_hu)))
+    return with_values(volume, volume.hu + share * (fluid_hu - volume.hu) * (volume.hu < max(150, fluid_hu)))
 
 
 def with_anchor(volume: Volume, frame: Frame, place_mm: Points, streak_hu: float) -> Volume:
     """A metal screw of 5 by 14 mm. Its streaks have the amplitude `streak_hu` at 30 mm, and fade beyond."""
-    offsets = (_points(volume, frame) - place_mm) @ frame.axes
+    offsets = (voxel_positions(volume, frame).numpy() - place_mm) @ frame.axes
     across, height = np.hypot(offsets[..., 0], offsets[..., 1]), np.abs(offsets[..., 2])
     angle = np.arctan2(offsets[..., 1], offsets[..., 0])
     streaks = (np.sin(19 * angle) + np.sin(32 * angle + 1)) / 2 * 30 / across.clip(min=10) * (height < 7)
-    return _changed(volume, np.where((across < 2.5) & (height < 7), 3071 - volume.hu, streak_hu * streaks))
-
-
-def _changed(volume: Volume, by_hu: Points) -> Volume:
-    return replace(
-        volume, hu=np.where(volume.hu == NO_DATA, NO_DATA, volume.hu + by_hu).round().astype(np.int16)
-    )
+    return with_values(volume, np.where((across < 2.5) & (height < 7), 3071, volume.hu + streak_hu * streaks))
 
 
 JOINTS: dict[str, Rescan] = {

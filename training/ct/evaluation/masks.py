@@ -46,10 +46,8 @@ def score_bones(reading: Reading, finding: CuffFinding, volume: Volume) -> Itera
         return
     bones = read_bones(case, LABELS / "test")[box_of(labels, volume)]
     for name, label in (("scapula", SCAPULA), ("humerus", HUMERUS)):
-        masks, own = (
-            (labels.values == 1 + STRUCTURES.index(name), bones == label),
-            replace(reading, condition=name),
-        )
+        masks = labels.values == 1 + STRUCTURES.index(name), bones == label
+        own = replace(reading, condition=name)
         ours, theirs = (mask & ~ndimage.binary_erosion(mask) for mask in masks)
         apart_mm = ndimage.distance_transform_edt(~theirs, volume.spacing_mm)[ours]
         yield from (own.score(DICE_3D, dice(*masks)), own.score(SURFACE, (apart_mm <= 1).mean()))

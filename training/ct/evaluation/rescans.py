@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
-from pipelines.ct.sampling import Scan, transform
+from pipelines.ct.sampling import Scan, block_affine, transform
 from pipelines.findings import Frame, Points
 from pipelines.images import NO_DATA, Volume
+from training.fields import with_values
 
 Rescan = Callable[[Volume, Frame], Volume]
 
@@ -21,9 +23,8 @@ def cropped(volume: Volume, frame: Frame, width_mm: float) -> Volume:
     centre = transform(np.linalg.inv(volume.to_patient), frame.to_patient(np.array([5.0, 0, 0])))
     half = np.array([np.inf, width_mm / 2, width_mm / 2]) / volume.spacing_mm
     low, high = (np.clip(centre + sign * half, 0, volume.hu.shape).astype(int) for sign in (-1, 1))
-    shift = np.eye(4)
-    shift[:3, 3] = low
-    return replace(volume, hu=volume.hu[tuple(map(slice, low, high))], to_patient=volume.to_patient @ shift)
+    hu = volume.hu[tuple(map(slice, low, high))]
+    return replace(volume, hu=hu, to_patient=volume.to_patient @ block_affine(low))
 
 
 def regridded(volume: Volume, spacing_mm: Points) -> Volume:
@@ -38,9 +39,7 @@ def regridded(volume: Volume, spacing_mm: Points) -> Volume:
 
 
 def _filtered(volume: Volume, change: Callable[[np.ndarray], np.ndarray]) -> Volume:
-    known = volume.hu != NO_DATA
-    values = change(np.where(known, volume.hu, -1000).astype(np.float32))
-    return replace(volume, hu=np.where(known, values.round(), NO_DATA).astype(np.int16))
+    return with_values(volume, change(np.where(volume.hu == NO_DATA, -1000, volume.hu).astype(np.float32)))
 
 
 def _erased(volume: Volume, normal: Points, through_mm: Points) -> Volume:
@@ -56,9 +55,7 @@ def cut_below(volume: Volume, point_mm: Points, distance_mm: float) -> Volume:
 
 
 def moved(volume: Volume, linear: Points) -> Volume:
-    affine = np.eye(4)
-    affine[:3, :3] = linear
-    return replace(volume, to_patient=affine @ volume.to_patient)
+    return replace(volume, to_patient=block_diag(linear, 1) @ volume.to_patient)
 
 
 def thickened(volume: Volume, frame: Frame, slice_mm: float) -> Volume:

@@ -156,9 +156,8 @@ def dislocated(bones: Bones, shift_mm: float, rng: np.random.Generator, towards:
 
 def tumour(bones: Bones, size_mm: float, rng: np.random.Generator) -> Volume:
     """In the humeral head or the scapular neck, and at least 25 mm across."""
-    bone, centre = [(HUMERUS, bones.head_mm - [10, 0, 10]), (SCAPULA, bones.face_mm - [20, 0, 8])][
-        rng.integers(2)
-    ]
+    sites = [(HUMERUS, bones.head_mm - [10, 0, 10]), (SCAPULA, bones.face_mm - [20, 0, 8])]
+    bone, centre = sites[rng.integers(2)]
     holes = KDTree(centre + rng.uniform(-1, 1, (60, 3)) * (6 + size_mm / 2))
     return bones.without(bones.mask(bone, lambda points: holes.query(points, distance_upper_bound=5)[0] < 5))
 

@@ -1,6 +1,6 @@
 """Runs the whole pipeline on changed copies of the development shoulders, whose right answers are known."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -10,16 +10,16 @@ import numpy as np
 from pipelines.catalogue.ct import BONE_LOSS, CSA_ON_CT, DEGENERATION, FAT_FRACTION, FAT_FRACTION_3D, RATIOS
 from pipelines.catalogue.measurement import Measurement
 from pipelines.ct.bone_angles import ON_BONES
-from pipelines.findings import CuffFinding, Measured, Muscle, Reason, Thresholds
+from pipelines.findings import INJURY_CODES, CuffFinding, Measured, Muscle, Reason, Thresholds
 from pipelines.images import Volume
-from training.ct.cases import LABELS, Shoulder, bones_path
-from training.ct.evaluation import injuries as harm
+from training.ct.cases import LABELS, RIM, bones_path, read_bones, read_landmarks
 from training.ct.evaluation.defects import with_defects
 from training.ct.evaluation.fatty import LabelledVoxels, mix_fat
 from training.ct.evaluation.implanted import implant_disease
 from training.ct.evaluation.joints import HEAD_MM, JOINTS
 from training.ct.evaluation.masks import score_bones, score_whole_muscles
 from training.ct.evaluation.rescans import FOR_FAT, RESCANS, THICKER, Rescan, cropped, cut_below
+from training.ct.evaluation.trauma import INJURIES, Bones, bone_loss, subluxed
 from training.ct.evaluation.warps import JointWarp, with_osteophytes
 from training.report.bench import Bench, Simulation
 from training.report.ct import glenoid_truth, labelled_glenoid
@@ -29,31 +29,22 @@ from training.sets.project import ARMS_DOWN
 
 FIELD_MM = 220
 CLASS = Quantity("Share that is right", 3, "", ideal=1)
+INJURED, SOUND = "injured", "sound"
+_DISPLACEMENTS_MM = (5.0, 15.0)
 _VERSIONS_DEG = (-10.0, -22.0, -33.0)
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One labelled shoulder, with its whole scan. `field` is the part of the scan round that shoulder."""
+
     bench: Bench
     case: Case
     volume: Volume
 
-    @property
-    def shoulder(self) -> Shoulder:
-        return self.case.shoulder
-
     @cached_property
     def field(self) -> Volume:
         return cropped(self.volume, self.case.frame, FIELD_MM)
-
-    @cached_property
-    def voxels(self) -> LabelledVoxels:
-        return LabelledVoxels.of(self.field, self.shoulder)
-
-    @cached_property
-    def wasted(self) -> Volume:
-        """A healthy muscle reads zero whatever is done to it, so changes are tried on wasted ones too."""
-        return implant_disease(self.field, self.shoulder, dict.fromkeys(Muscle, 0.4), self.bench.rng)[0]
 
     def measure(self, volume: Volume, with_masks: bool = False) -> Measured | Reason:
         """A changed copy of the scan holds one shoulder, and may have been mirrored."""
@@ -95,7 +86,7 @@ def disease(bench: Bench) -> Iterator[Score]:
     for trial in trials(bench):
         for _ in range(bench.repeats):
             severities = {muscle: float(np.clip(bench.rng.uniform(-0.08, 1.08), 0, 1)) for muscle in Muscle}
-            volume, ratios = implant_disease(trial.field, trial.shoulder, severities, bench.rng)
+            volume, ratios = implant_disease(trial.field, trial.case.shoulder, severities, bench.rng)
             truth: Truth = {(row, each): getattr(ratios[each], row.key) for row in RATIOS for each in ratios}
             yield from trial.compare(f"{volume.slice_mm:g} mm slices", volume, truth)
 
@@ -103,10 +94,11 @@ def disease(bench: Bench) -> Iterator[Score]:
 def fat(bench: Bench) -> Iterator[Score]:
     """Diffuse and marbled fat mixed into whole muscles, and scanned in several ways."""
     for trial in trials(bench):
+        voxels = LabelledVoxels.of(trial.field, trial.case.shoulder)
         for name, rescan in FOR_FAT.items():
             for marbled in (False, True):
                 shares = {muscle: bench.rng.uniform(0.02, 0.6) for muscle in Muscle}
-                volume, mixed = mix_fat(trial.voxels, shares, marbled, bench.rng)
+                volume, mixed = mix_fat(voxels, shares, marbled, bench.rng)
                 truth: Truth = {
                     (row, each): mixed[each] for row in (FAT_FRACTION, FAT_FRACTION_3D) for each in mixed
                 }
@@ -116,16 +108,19 @@ def fat(bench: Bench) -> Iterator[Score]:
 def slices(bench: Bench) -> Iterator[Score]:
     """Marbled muscles on thicker slices, against the same on thin ones."""
     for trial in trials(bench):
+        voxels = LabelledVoxels.of(trial.field, trial.case.shoulder)
         for _ in range(bench.repeats if trial.volume.slice_mm < 2 else 0):
             shares = {muscle: bench.rng.uniform(0.02, 0.6) for muscle in Muscle}
-            yield from trial.changes(mix_fat(trial.voxels, shares, True, bench.rng)[0], THICKER, *RATIOS)
+            yield from trial.changes(mix_fat(voxels, shares, True, bench.rng)[0], THICKER, *RATIOS)
 
 
 def rescans(bench: Bench) -> Iterator[Score]:
     """Other fields, kernels and slices, and contrast or an anchor in the joint, against the first scan."""
     for trial in trials(bench):
         yield from trial.changes(trial.field, RESCANS | JOINTS, DEGENERATION, FAT_FRACTION, *ON_BONES)
-        yield from trial.changes(trial.wasted, RESCANS | JOINTS, DEGENERATION, FAT_FRACTION)
+        # A healthy muscle reads zero whatever is done to it, so the changes are tried on atrophic ones too.
+        atrophic, _ = implant_disease(trial.field, trial.case.shoulder, dict.fromkeys(Muscle, 0.4), bench.rng)
+        yield from trial.changes(atrophic, RESCANS | JOINTS, DEGENERATION, FAT_FRACTION)
 
 
 def postures(bench: Bench) -> Iterator[Score]:
@@ -153,20 +148,16 @@ def warps(bench: Bench) -> Iterator[Score]:
     change leave out the error that the unwarped shoulder has against its labels."""
     for trial in trials(bench, arms_down=False):
         frame, before = trial.case.frame, _numbers(trial.measure(trial.field))
-        labelled = glenoid_truth(labelled_glenoid(trial.shoulder))
+        labelled = glenoid_truth(labelled_glenoid(trial.case.shoulder))
         for shape, warp in _warps(bench.rng):
-            true, volume = (
-                labelled_glenoid(trial.shoulder, warp.of_landmarks),
-                warp.of_volume(trial.field, frame),
-            )
+            true = labelled_glenoid(trial.case.shoulder, warp.of_landmarks)
+            volume = warp.of_volume(trial.field, frame)
             if shape == "osteophytes":
                 volume = with_osteophytes(volume, frame, true.rim_mm, bench.rng)
-            # Once the face has turned, another point of the acromion is its outer edge.
-            truth = {
-                key: each
-                for key, each in glenoid_truth(true).items()
-                if key[0] is not CSA_ON_CT or shape == "tilted"
-            }
+            truth = glenoid_truth(true)
+            if shape != "tilted":
+                # Once the face has turned, another point of the acromion is its outer edge.
+                truth.pop((CSA_ON_CT, None), None)
             finding, reading = trial.measure(volume), bench.reading(trial.case, shape)
             yield from reading.values(finding, {**truth, (BONE_LOSS, None): 0.0})
             moved = {key: before[key] + each - labelled[key] for key, each in truth.items() if key in before}
@@ -182,14 +173,44 @@ def defects(bench: Bench) -> Iterator[Score]:
                 yield from trial.compare(group, volume, {(row, None): true for row, true in truth.items()})
 
 
+def _changed_bones(trial: Trial) -> Iterator[tuple[str, str, Volume]]:
+    """Changes that must not be taken for an injury, and then injuries: each with its class and its kind."""
+    field, frame, rng = trial.field, trial.case.frame, trial.bench.rng
+    marks = read_landmarks(trial.case.shoulder, LABELS / "test" / "landmarks")
+    labels = replace(trial.volume, hu=read_bones(trial.case.shoulder.case, LABELS / "test").astype(np.int16))
+    rim_mm = frame.from_patient(np.array([marks[f"{name}_mm"] for name in RIM]))
+    head_mm = frame.from_patient(marks["head_centre_mm"])
+    bones = Bones(field, cropped(labels, frame, FIELD_MM).hu, frame, head_mm, rim_mm.mean(axis=0))
+    biconcave = JointWarp(turn_deg=-rng.uniform(10, 30), step_mm=rng.uniform(3, 6))
+    for warp in (biconcave, JointWarp(version_deg=-25)):
+        warped_mm = np.array([*warp.of_landmarks(dict(zip(RIM, rim_mm, strict=True))).values()])
+        yield SOUND, "arthritis", with_osteophytes(warp.of_volume(field, frame), frame, warped_mm, rng)
+    for shift_mm in ([-2, -rng.uniform(6, 11), 0], [-1, 0, rng.uniform(5, 9)]):
+        yield SOUND, "subluxation", subluxed(bones, np.array(shift_mm))
+    for depth_mm in (rng.uniform(3, 6), rng.uniform(6, 10)):
+        yield SOUND, "bone loss", bone_loss(bones, depth_mm, rng)
+    for name, change in JOINTS.items():
+        yield SOUND, name.partition(",")[0], change(field, frame)
+    for name in ("4 mm slices", "sharp kernel", "15 cm field"):
+        yield SOUND, "rescan", RESCANS[name](field, frame)
+    for kind, injure in [*INJURIES.items()] * trial.bench.repeats:
+        yield INJURED, kind, injure(bones, rng.uniform(*_DISPLACEMENTS_MM), rng)
+
+
+def _injury_class(finding: Measured | Reason) -> str:
+    if isinstance(finding, Reason):
+        return INJURED if finding.code in INJURY_CODES else "declined for another reason"
+    return INJURED if getattr(finding, "injuries", ()) else SOUND
+
+
 def injuries(bench: Bench) -> Iterator[Score]:
     """Fractures and dislocations, changes that are no injury, and every real shoulder as it is."""
     for trial in chain(trials(bench, arms_down=False), trials(bench, arms_down=False, held_out=False)):
-        volumes: Iterable = [(harm.SOUND, "real", trial.volume)]
-        if bones_path(trial.shoulder.case, LABELS / "test").exists():
-            volumes = chain(volumes, harm.changed(trial.volume, trial.shoulder, bench.repeats, bench.rng))
-        for true, kind, volume in volumes:
-            yield bench.reading(trial.case, kind).classes(CLASS, true, harm.called(trial.measure(volume)))
+        changed = (
+            _changed_bones(trial) if bones_path(trial.case.shoulder.case, LABELS / "test").exists() else ()
+        )
+        for true, kind, volume in chain([(SOUND, "real", trial.volume)], changed):
+            yield bench.reading(trial.case, kind).classes(CLASS, true, _injury_class(trial.measure(volume)))
 
 
 SIMULATIONS: dict[str, Simulation] = {

@@ -10,9 +10,10 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from pipelines.ct.bone_angles import rim_normal
-from pipelines.ct.sampling import Scan, in_frame, in_patient
+from pipelines.ct.sampling import Scan, in_patient
 from pipelines.findings import Frame, Points
 from pipelines.images import NO_DATA, Volume
+from training.fields import voxel_positions, with_values
 
 Landmarks = Mapping[str, Points]
 _CENTRE_MM = (20.0, 9.0, -3.0)
@@ -51,11 +52,10 @@ class JointWarp:
         return torch.stack([lateral - sideways, anterior, superior], dim=-1)
 
     def of_volume(self, volume: Volume, frame: Frame) -> Volume:
-        scan = Scan.of(volume)
-        points = in_frame(frame, scan.points()[1:-1, 1:-1, 1:-1])
+        points = voxel_positions(volume, frame)
         near = (points[..., 0] > -20) & (points[..., 1].abs() < 80) & (points[..., 2] > -110)
         hu = volume.hu.copy()
-        moved = scan.sample(in_patient(frame, self.source(points[near])))
+        moved = Scan.of(volume).sample(in_patient(frame, self.source(points[near])))
         hu[near.numpy()] = moved.round().nan_to_num(NO_DATA).short().numpy()
         return replace(volume, hu=hu)
 
@@ -69,17 +69,14 @@ class JointWarp:
 def with_osteophytes(volume: Volume, frame: Frame, rim_mm: Points, rng: np.random.Generator) -> Volume:
     """An ellipsoid of bone outside the front, back and lower rim, which stands proud of the face."""
     normal, centre = rim_normal(rim_mm), rim_mm.mean(axis=0)
-    points = in_frame(frame, Scan.of(volume).points()[1:-1, 1:-1, 1:-1]).numpy()
+    points = voxel_positions(volume, frame).numpy()
     near = (np.abs(points[..., 0] - centre[0]) < 25) & (np.abs(points[..., 2]) < 40)
     points, values = points[near], volume.hu[near].astype(float)
     for point in rim_mm[1:]:
         outward = (point - centre) / np.linalg.norm(point - centre)
         radii_mm = rng.uniform([3, 2.5, 4], [5.5, 4.5, 10])
         offsets = points - point - 0.7 * radii_mm[1] * outward - rng.uniform(0, 1.5) * normal
-        reach = np.linalg.norm(
-            offsets @ np.array([normal, outward, np.cross(normal, outward)]).T / radii_mm, axis=1
-        )
+        axes = np.array([normal, outward, np.cross(normal, outward)])
+        reach = np.linalg.norm(offsets @ axes.T / radii_mm, axis=1)
         values += (3 * (1 - reach) + 0.5).clip(0, 1) * (rng.uniform(300, 700) - values).clip(min=0)
-    hu = volume.hu.copy()
-    hu[near] = np.where(hu[near] == NO_DATA, NO_DATA, values.round())
-    return replace(volume, hu=hu)
+    return with_values(volume, values, near)

@@ -42,7 +42,7 @@ def held_out_specimens(data: Path) -> Specimens:
     return collect(labelled, data / "ct" / "test", labels, AtlasBones(data / "atlas"))
 
 
-def _scenes(
+def scenes(
     specimens: Specimens,
     views: list[tuple[float, float]],
     rng: np.random.Generator,
@@ -69,21 +69,18 @@ def projections(
     specimens: Specimens,
     yaws_deg: Points,
     rng: np.random.Generator,
-    resurfaced: float = 0.5,
     alter: Callable[[Scene], Example] | None = None,
     pitches_deg: Points | None = None,
 ) -> Iterator[Projection]:
     """A newly bent shoulder at each yaw, exposed as the training images are.
 
-    The share `resurfaced` has a generated glenoid. The true AP's CSA spreads evenly.
+    Half have a generated glenoid. The true AP's CSA spreads evenly.
     """
     if pitches_deg is None:
         pitches_deg = rng.normal(USUAL_TUBE_DEG, 10, len(yaws_deg))
     for yaw, pitch in zip(yaws_deg.tolist(), pitches_deg.tolist(), strict=True):
         csa_deg = rng.uniform(*_CSA_RANGE_DEG)
-        scene, true_ap = _scenes(
-            specimens, [(yaw, pitch), (0, pitch)], rng, rng.random() < resurfaced, csa_deg
-        )
+        scene, true_ap = scenes(specimens, [(yaw, pitch), (0, pitch)], rng, rng.random() < 0.5, csa_deg)
         place = similarity(rng.normal([-25, 25], 8), 1, rng.normal(0, 5), rng.random() < 0.5)
         to_scene = place @ centred(_SIZE, rng.uniform(200, 280))
         example = alter(scene) if alter else from_scene(scene, rng)
@@ -97,13 +94,3 @@ def projections(
 
 def measures(landmarks: Points) -> Points:
     return np.array([critical_shoulder_angle(landmarks), acromion_index(landmarks)])
-
-
-def shifts(specimens: Specimens, turns_deg: list[tuple[int, int]], count: int) -> Points:
-    """How the exact CSA and AI move as the tube leaves a true AP by (yaw, pitch): [shoulder, turn, 2]."""
-    rng = np.random.default_rng(0)
-    views = [(float(yaw), USUAL_TUBE_DEG + pitch) for yaw, pitch in [(0, 0), *turns_deg]]
-    values = np.array(
-        [[measures(scene.landmarks_mm) for scene in _scenes(specimens, views, rng)] for _ in range(count)]
-    )
-    return values[:, 1:] - values[:, :1]

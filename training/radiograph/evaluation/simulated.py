@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+
 from pipelines.catalogue.radiograph import (
     ACROMIOHUMERAL_DISTANCE,
     CSA,
@@ -17,9 +19,11 @@ from pipelines.catalogue.radiograph import (
 from pipelines.findings import Measured, Reason
 from pipelines.images import Radiograph
 from pipelines.radiograph.crops import similarity
+from pipelines.radiograph.geometry import critical_shoulder_angle
+from pipelines.radiograph.landmarks import USUAL_TUBE_DEG
 from pipelines.radiograph.networks import found_landmarks
 from training.radiograph import implants
-from training.radiograph.evaluation.projections import held_out_specimens, projections, shifts
+from training.radiograph.evaluation.projections import held_out_specimens, projections, scenes
 from training.radiograph.evaluation.variants import VARIANTS, fluoroscopic_close_up
 from training.radiograph.examples import Example, from_scene
 from training.radiograph.scene import Scene
@@ -49,44 +53,41 @@ def angles(bench: Bench) -> Iterator[Score]:
         yaws = rng.uniform(low or -high, high, bench.repeats * (5 if low else 20))
         for each in projections(specimens, yaws, rng):
             reading = bench.reading(_PROJECTED, f"{low}° to {high}°")
-            known = {
-                ACROMIOHUMERAL_DISTANCE: each.gap_mm,
-                OBLIQUITY: abs(each.yaw_deg),
-                TUBE_HEIGHT: each.pitch_deg,
-            }
-            truth: Truth = {
-                **measures(each.true_ap_landmarks_mm),
-                **{(row, None): true for row, true in known.items()},
+            truth = measures(each.true_ap_landmarks_mm) | {
+                (ACROMIOHUMERAL_DISTANCE, None): each.gap_mm,
+                (OBLIQUITY, None): abs(each.yaw_deg),
+                (TUBE_HEIGHT, None): each.pitch_deg,
             }
             yield from reading.values(_measure(bench, each.image), truth)
             found = next(iter(found_landmarks(each.image, bench.models.radiograph)), None)
-            yield from against_points(
-                replace(reading, reader="Before declining"), found, each.landmarks_px, 1
-            )
+            unguarded = replace(reading, reader="Before declining")
+            yield from against_points(unguarded, found, each.landmarks_px, 1)
 
 
 def beams(bench: Bench) -> Iterator[Score]:
     """No model is involved: how the exact CSA moves as the tube leaves a true AP."""
     shift = Quantity("Change of the exact CSA (°)", 1, "", ideal=0)
-    for shoulder in shifts(held_out_specimens(bench.data), _TURNS_DEG, 4 * bench.repeats):
-        for (yaw, pitch), (csa, _) in zip(_TURNS_DEG, shoulder, strict=True):
-            yield Reading(bench.name, _PROJECTED, "Exact", f"{yaw}° lateral, {pitch}° higher").score(
-                shift, csa
-            )
+    specimens, rng = held_out_specimens(bench.data), np.random.default_rng(0)
+    views = [(float(yaw), USUAL_TUBE_DEG + pitch) for yaw, pitch in [(0, 0), *_TURNS_DEG]]
+    for _ in range(4 * bench.repeats):
+        true_ap, *rest = (critical_shoulder_angle(one.landmarks_mm) for one in scenes(specimens, views, rng))
+        for (yaw, pitch), csa in zip(_TURNS_DEG, rest, strict=True):
+            reading = Reading(bench.name, _PROJECTED, "Exact", f"{yaw}° lateral, {pitch}° higher")
+            yield reading.score(shift, csa - true_ap)
 
 
 def guards(bench: Bench) -> Iterator[Score]:
     """Which numbers are still given for real images without landmarks, and for projections with an implant, a
     fracture, a raised arm or a steep beam."""
-    for case in (
-        case for case in bench.cases if case.kind == "radiograph" and case.held_out and not case.landmarks_px
-    ):
-        image = case.read_radiograph()
-        yield from bench.reading(case, f"real: {case.group}").values(_measure(bench, image), _GUARDED)
-        if case.view == "other":
-            yield from bench.reading(case, "close-up").values(
-                _measure(bench, fluoroscopic_close_up(image)), _GUARDED
-            )
+
+    def given(case: Case, condition: str, image: Radiograph) -> Iterator[Score]:
+        return bench.reading(case, condition).values(_measure(bench, image), _GUARDED)
+
+    for case in bench.cases:
+        if case.kind == "radiograph" and case.held_out and not case.landmarks_px:
+            yield from given(case, f"real: {case.group}", image := case.read_radiograph())
+            if case.view == "other":
+                yield from given(case, "close-up", fluoroscopic_close_up(image))
     specimens, rng, count = held_out_specimens(bench.data), bench.rng, 3 * bench.repeats
 
     def implanted(implant: implants.Implant) -> Callable[[Scene], Example]:
@@ -109,7 +110,7 @@ def guards(bench: Bench) -> Iterator[Score]:
     images["steep beam"] = projections(specimens, rng.uniform(-5, 35, count), rng, pitches_deg=steep)
     for name, own in images.items():
         for each in own:
-            yield from bench.reading(_PROJECTED, name).values(_measure(bench, each.image), _GUARDED)
+            yield from given(_PROJECTED, name, each.image)
 
 
 def variants(bench: Bench) -> Iterator[Score]:
