@@ -12,8 +12,8 @@ FAR_MM = 24
 
 
 def depth(mask: Mask, smoothing_mm: float = 0.6) -> Floats:
-    """For a mask with 1 mm cells. Depths are exact as far as `FAR_MM` outside it."""
-    tight = bounding_box(mask)
+    """For a 2D or 3D mask with 1 mm cells. Depths are exact as far as `FAR_MM` outside it."""
+    [tight] = ndimage.find_objects(mask.view(np.uint8))
     box = tuple(slice(max(0, side.start - FAR_MM), side.stop + FAR_MM) for side in tight)
     result = np.full(mask.shape, -FAR_MM, np.float32)
     result[box] = signed_depth(mask[box], smoothing_mm)
