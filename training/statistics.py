@@ -1,6 +1,6 @@
 """How well two series of measurements agree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,18 +33,14 @@ class AgreementStatistics:
     r2: float
 
 
-def bootstrap(statistic: Callable[[NDArray[np.intp]], ArrayLike], groups: Sequence[object]) -> Values:
-    """The 2.5th and 97.5th percentiles of a statistic of row indices. A group's rows are drawn together."""
+def _bootstrap_errors(differences: Values, groups: Sequence[object]) -> Values:
+    """The 2.5th and 97.5th percentiles of `_errors`. A group's differences are drawn together."""
     names, group = np.unique(np.asarray(groups), return_inverse=True)
-    rng, rows = np.random.default_rng(0), np.arange(len(group))
     if len(names) < 2:
-        return np.full((2, *np.shape(statistic(rows))), np.nan)
-    counts = (
-        np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names)) for _ in range(RESAMPLES)
-    )
-    return np.percentile(
-        np.array([statistic(rows.repeat(count[group])) for count in counts]), [2.5, 97.5], axis=0
-    )
+        return np.full((2, 3), np.nan)
+    draws = np.random.default_rng(0).integers(len(names), size=(RESAMPLES, len(names)))
+    samples = (differences.repeat(np.bincount(draw, minlength=len(names))[group]) for draw in draws)
+    return np.percentile([_errors(sample) for sample in samples], [2.5, 97.5], axis=0)
 
 
 def agreement(
@@ -53,7 +49,7 @@ def agreement(
     y, x = np.asarray(first, float), np.asarray(second, float)
     differences = y - x
     mae, rmse, bias = _errors(differences)
-    low, high = bootstrap(lambda rows: _errors(differences[rows]), patients or range(len(x))).tolist()
+    low, high = _bootstrap_errors(differences, patients or range(len(x))).tolist()
     mae_ci, rmse_ci, bias_ci = zip(low, high, strict=True)
     limits = limits_of_agreement(differences)
     return AgreementStatistics(
@@ -62,11 +58,8 @@ def agreement(
 
 
 def _errors(differences: Values) -> tuple[float, float, float]:
-    return (
-        float(np.abs(differences).mean()),
-        float(np.sqrt(np.square(differences).mean())),
-        float(differences.mean()),
-    )
+    """MAE, RMSE and bias."""
+    return np.abs(differences).mean(), np.sqrt(np.square(differences).mean()), differences.mean()
 
 
 def deviation(values: ArrayLike) -> float:

@@ -130,11 +130,9 @@ def score_shoulder(
         if not masks or not (reference := staple(masks)).any():
             continue
         references[muscle] = reference
-        plain = [(replace(raters, reader=name), own[muscle], reference) for name, own in drawn.items()]
-        for reading, first, second in [
-            *plain,
-            *((raters, *pair) for pair in itertools.combinations(masks, 2)),
-        ]:
+        pairs = [(replace(raters, reader=name), own[muscle], reference) for name, own in drawn.items()]
+        pairs += [(raters, *pair) for pair in itertools.combinations(masks, 2)]
+        for reading, first, second in pairs:
             yield from overlap(reading, first, second, muscle)
             yield from reading.numbers(_within(section, first, muscle), _within(section, second, muscle))
         for mask in masks if len(masks) > 1 else []:

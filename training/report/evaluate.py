@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from heapq import nlargest
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,6 @@ from training.ct.evaluation.trials import SIMULATIONS as ON_CT
 from training.radiograph.evaluation.simulated import SIMULATIONS as ON_RADIOGRAPHS
 from training.recipes.card import CURVES
 from training.report import page, tables
-from training.report.bench import Bench
 from training.report.intervals import refit_intervals
 from training.report.scores import (
     CT,
@@ -25,6 +25,7 @@ from training.report.scores import (
     RADIOGRAPHS,
     SHIPPED,
     TRAINED,
+    Bench,
     Overlay,
     Score,
     as_served,
@@ -82,9 +83,8 @@ class Evaluation:
                     if isinstance(each, Score):
                         self.scores.append(each)
                     else:
-                        self.worst[chapter] = sorted(
-                            [*self.worst[chapter], each], key=lambda shown: -shown.badness
-                        )[:_WORST]
+                        shown = [*self.worst[chapter], each]
+                        self.worst[chapter] = nlargest(_WORST, shown, key=lambda one: one.badness)
         if not self.judged:
             raise InputError(
                 "These models learnt from every patient in the set. Hold some out, or cross-validate."
@@ -102,11 +102,8 @@ class Evaluation:
     @property
     def _folders(self) -> list[Path]:
         """Of the trained models."""
-        return [
-            self.folder / name
-            for name in DECIDES
-            if self.folder and any(each.name == name for each in self.trained)
-        ]
+        names = {model.name for model in self.trained}
+        return [self.folder / name for name in DECIDES if self.folder and name in names]
 
     def calibrate(self, seed: int) -> list[str]:
         return [line for model in self._folders for line in refit_intervals(model, self.scores, seed)]
@@ -146,9 +143,8 @@ class Evaluation:
             for title, own in grouped(self.scores, lambda each: each.chapter).items()
         ]
         if curves := sorted(self.folder.glob(f"*/{CURVES}")) if self.folder else []:
-            part = page.Part(
-                "Learning curves", figures=[(path.parent.name, path.read_bytes()) for path in curves]
-            )
+            plots = [(path.parent.name, path.read_bytes()) for path in curves]
+            part = page.Part("Learning curves", figures=plots)
             chapters.append(("Training", "Both losses are taken on augmented samples.", [part]))
         write_private(out, page.render(facts, chapters))
         write_private(table_path(out), "\ufeff" + tables.case_table(self.judged, self.scores))

@@ -38,7 +38,7 @@ def plotted(scores: Sequence[Score]) -> dict[str, str]:
     return {name if name in readers else as_served(name): name for name in _MARKERS}
 
 
-def _panels(scores: Sequence[Score], draw: Callable[[Axes, dict[str, list[Score]]], None]) -> bytes:
+def panels(scores: Sequence[Score], draw: Callable[[Axes, dict[str, list[Score]]], None]) -> bytes:
     """A panel for each quantity, over one legend. `draw` gets its scores by colour."""
     quantities = by_quantity(scores)
     rows, columns = math.ceil(len(quantities) / 4), min(len(quantities), 4)
@@ -63,44 +63,35 @@ def _scatter(axes: Axes, name: str, x: np.ndarray, y: np.ndarray, with_line: boo
         axes.plot(ends, intercept + slope * ends, color=COLOURS[name], linewidth=1)
 
 
-def regressions(scores: Sequence[Score]) -> bytes:
-    def draw(axes: Axes, readers: dict[str, list[Score]]) -> None:
-        for name, own in readers.items():
-            found, true, _ = against_reference(own)
-            _scatter(axes, name, true, found, with_line=True)
-        ends = [min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])]
-        axes.plot(ends, ends, ":", color="grey", linewidth=1)
-        axes.set(xlabel="Reference", ylabel="Measured", xlim=ends, ylim=ends)
-
-    return _panels(scores, draw)
+def regressions(axes: Axes, readers: dict[str, list[Score]]) -> None:
+    for name, own in readers.items():
+        found, true, _ = against_reference(own)
+        _scatter(axes, name, true, found, with_line=True)
+    ends = [min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])]
+    axes.plot(ends, ends, ":", color="grey", linewidth=1)
+    axes.set(xlabel="Reference", ylabel="Measured", xlim=ends, ylim=ends)
 
 
-def bland_altman(scores: Sequence[Score]) -> bytes:
-    def draw(axes: Axes, readers: dict[str, list[Score]]) -> None:
-        for name, own in readers.items():
-            found, true, _ = against_reference(own)
-            _scatter(axes, name, (found + true) / 2, found - true, with_line=False)
-            if len(found) > 1:
-                low, high = limits_of_agreement(found - true)
-                for level, style in ((low, "--"), ((low + high) / 2, "-"), (high, "--")):
-                    axes.axhline(level, color=COLOURS[name], linestyle=style, linewidth=0.9)
-        axes.set(xlabel="Mean of both", ylabel="Measured − reference")
-
-    return _panels(scores, draw)
+def bland_altman(axes: Axes, readers: dict[str, list[Score]]) -> None:
+    for name, own in readers.items():
+        found, true, _ = against_reference(own)
+        _scatter(axes, name, (found + true) / 2, found - true, with_line=False)
+        if len(found) > 1:
+            low, high = limits_of_agreement(found - true)
+            for level, style in ((low, "--"), ((low + high) / 2, "-"), (high, "--")):
+                axes.axhline(level, color=COLOURS[name], linestyle=style, linewidth=0.9)
+    axes.set(xlabel="Mean of both", ylabel="Measured − reference")
 
 
-def errors_by_bmi(scores: Sequence[Score]) -> bytes:
-    def draw(axes: Axes, readers: dict[str, list[Score]]) -> None:
-        for name, own in readers.items():
-            bmi, values = against_bmi(own)
-            _scatter(axes, name, bmi, values, with_line=True)
-        axes.set(xlabel="BMI (kg/m²)", ylabel="Error or overlap")
-
-    return _panels(scores, draw)
+def errors_by_bmi(axes: Axes, readers: dict[str, list[Score]]) -> None:
+    for name, own in readers.items():
+        bmi, values = against_bmi(own)
+        _scatter(axes, name, bmi, values, with_line=True)
+    axes.set(xlabel="BMI (kg/m²)", ylabel="Error or overlap")
 
 
 def overlay(shown: Overlay) -> bytes:
-    """A square round the lines."""
+    """The picture with each reader's lines, cropped to a square round them."""
     points = np.vstack([line for lines in shown.lines.values() for line in lines])
     middle, scale = (points.min(axis=0) + points.max(axis=0)) / 2, np.array([1, shown.pixel_aspect])
     reach = 0.62 * (np.ptp(points, axis=0) * scale).max() / scale

@@ -38,15 +38,10 @@ def needed_scale(scores: Sequence[Score]) -> float:
 
 def refit_intervals(model: Path, scores: Sequence[Score], seed: int) -> list[str]:
     """Returns a line for each interval."""
-    known = (
-        each
-        for each in scores
-        if each.reader == as_served(TRAINED) and each.margin and np.isfinite(each.error)
-    )
-    by_row, limits = (
-        grouped(known, lambda each: each.quantity.measurement),
-        settings_of(model).get(LIMITS, {}),
-    )
+    served = (each for each in scores if each.reader == as_served(TRAINED))
+    known = (each for each in served if each.margin and np.isfinite(each.error))
+    by_row = grouped(known, lambda each: each.quantity.measurement)
+    limits = settings_of(model).get(LIMITS, {})
     scales = {row: needed_scale(by_row[row]) for row in STORED_WITH.get(model.name, ()) if row in by_row}
     for row, scale in scales.items():
         _scale(limits, row, scale)

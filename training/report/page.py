@@ -26,6 +26,11 @@ from training.report.scores import (
 )
 from training.report.tables import ReportTable
 
+_AGREEMENT_PLOTS = {
+    "Regressions. The dotted line is perfect agreement.": figures.regressions,
+    "Bland–Altman plots, with the bias and the 95% limits of agreement.": figures.bland_altman,
+}
+
 
 @dataclass(frozen=True)
 class Part:
@@ -92,24 +97,15 @@ def parts_of(scores: Sequence[Score], worst: Sequence[Overlay]) -> Iterator[Part
             "Intervals are from a bootstrap over patients. Bias is the reader less the reference. The ICC is "
             "two-way, for absolute agreement of single measurements.",
             [tables.agreement_table(*each) for each in tables.by_quantity(measured).items()],
-            [
-                ("Regressions. The dotted line is perfect agreement.", figures.regressions(measured)),
-                (
-                    "Bland–Altman plots, with the bias and the 95% limits of agreement.",
-                    figures.bland_altman(measured),
-                ),
-            ],
+            [(caption, figures.panels(measured, draw)) for caption, draw in _AGREEMENT_PLOTS.items()],
         )
     if with_bmi := [each for each in scores if each.case.bmi and np.isfinite(each.error)]:
-        plots = [("A dot for each case.", figures.errors_by_bmi(with_bmi))]
+        plots = [("A dot for each case.", figures.panels(with_bmi, figures.errors_by_bmi))]
         yield Part("Against BMI", tables=[tables.bmi_table(with_bmi)], figures=plots)
     if worst:
         legend = {reader: figures.COLOURS[reader] for shown in worst for reader in shown.lines}
-        yield Part(
-            "The worst cases",
-            overlays=[(each.caption, figures.overlay(each)) for each in worst],
-            legend=legend,
-        )
+        overlays = [(each.caption, figures.overlay(each)) for each in worst]
+        yield Part("The worst cases", overlays=overlays, legend=legend)
 
 
 def render(facts: Mapping[str, str], chapters: Sequence[tuple[str, str, Sequence[Part]]]) -> str:

@@ -51,9 +51,8 @@ def _distance(reading: Reading, found_px: Points | None, true_px: Points, aspect
     if found_px is None:
         return reading.score(LANDMARK_ERROR, None, reason=NOT_FOUND)
     found, true = found_px * [1, aspect], true_px * [1, aspect]
-    return reading.score(
-        LANDMARK_ERROR, 100 * np.linalg.norm(found - true, axis=1).mean() / glenoid_height(true)
-    )
+    share = np.linalg.norm(found - true, axis=1).mean() / glenoid_height(true)
+    return reading.score(LANDMARK_ERROR, 100 * share)
 
 
 def score_radiograph(
@@ -63,9 +62,8 @@ def score_radiograph(
     raters = Reading(RADIOGRAPHS, case, RATERS, case.group)
     for name, own in findings.items():
         if case.view:
-            yield replace(raters, reader=as_served(name)).classes(
-                VIEW, case.view, getattr(own[0], "view", "ap") or "none"
-            )
+            view = getattr(own[0], "view", "ap") or "none"
+            yield replace(raters, reader=as_served(name)).classes(VIEW, case.view, view)
     if not case.landmarks_px:
         return
     labels, aspect = list(case.landmarks_px.values()), image.pixel_aspect
@@ -86,12 +84,8 @@ def _served(
 ) -> Iterator[Score]:
     """Of the finding at the joint that `found_px` are on."""
     truth = numbers_of(values_from_marks(RadiographMarks(true_px, aspect)))
-    for each in findings:
-        if (
-            isinstance(each, AngleFinding)
-            and found_px is not None
-            and np.allclose(each.landmarks_px, found_px, atol=0.1)
-        ):
+    for each in (each for each in findings if isinstance(each, AngleFinding)):
+        if found_px is not None and np.allclose(each.landmarks_px, found_px, atol=0.1):
             yield from [_distance(reading, found_px, true_px, aspect), *reading.values(each, truth)]
             return
     reason = next((each.reason for each in findings if isinstance(each, Declined)), NOT_FOUND)

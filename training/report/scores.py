@@ -7,12 +7,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pipelines.catalogue.measurement import Measurement
 from pipelines.findings import Declined, Finding, Measured, Muscle, Points, Reason, Side, Value
+from pipelines.models import Models
 from training.sets.cases import Case
 
 SHIPPED, TRAINED, RATERS, REFERENCE = "Shipped", "Trained", "Between raters", "Reference"
@@ -141,6 +143,29 @@ class Overlay:
     picture: np.ndarray
     lines: Mapping[str, Sequence[Points]]
     pixel_aspect: float = 1.0
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What a simulation is given. It changes the development images in `data`, so that the truth is known.
+
+    `name` is the simulation's, and `reader` that of the `models`. `cases` are all those of `data`.
+    """
+
+    name: str
+    reader: str
+    models: Models
+    cases: Sequence[Case]
+    data: Path
+    repeats: int
+    rng: np.random.Generator
+
+    def reading(self, case: Case, condition: str = "") -> Reading:
+        return Reading(self.name, case, self.reader, condition)
+
+
+# Its docstring heads its chapter of the report.
+Simulation = Callable[[Bench], Iterator[Score]]
 
 
 def numbers_of(values: Iterable[Value]) -> Truth:

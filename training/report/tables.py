@@ -131,15 +131,9 @@ def reasons_table(scores: Sequence[Score]) -> ReportTable:
 
 
 def against_bmi(scores: Sequence[Score]) -> np.ndarray:
-    """Two rows: BMI, and the mean over each case that has one."""
-    cases = grouped(
-        (each for each in scores if each.case.bmi and np.isfinite(each.error)), lambda each: each.case
-    )
-    return (
-        np.array([(case.bmi, np.mean([each.shown for each in own])) for case, own in cases.items()])
-        .reshape(-1, 2)
-        .T
-    )
+    """Two rows: each case's BMI, and its mean score. Every score needs a BMI and an error."""
+    cases = grouped(scores, lambda each: each.case)
+    return np.array([(case.bmi, np.mean([each.shown for each in own])) for case, own in cases.items()]).T
 
 
 def bmi_table(scores: Sequence[Score]) -> ReportTable:
@@ -148,15 +142,8 @@ def bmi_table(scores: Sequence[Score]) -> ReportTable:
         for reader, own in by_reader(group).items():
             bmi, values = against_bmi(own)
             slope, _, r2 = regression(bmi, values)
-            rows.append(
-                [
-                    quantity.error_label,
-                    reader,
-                    len(bmi),
-                    _number(slope, quantity.decimals + 1),
-                    _number(r2, 2),
-                ]
-            )
+            line = _number(slope, quantity.decimals + 1), _number(r2, 2)
+            rows.append([quantity.error_label, reader, len(bmi), *line])
     return ReportTable("Regression on BMI", ["", "Reader", "Cases", "Slope", "R²"], rows)
 
 
@@ -181,9 +168,8 @@ def case_table(cases: Sequence[Case], scores: Sequence[Score]) -> str:
     for score in (each for each in scores if each.chapter in LABELLED and each.reader in CANDIDATES):
         row, column = rows[score.case], score.quantity.column.format(muscle=score.muscle)
         if score.quantity.measurement:
-            row[f"{'stated' if score.chapter == STATED else 'reference'}_{column}"] = round(
-                float(score.true), 6
-            )
+            source = "stated" if score.chapter == STATED else "reference"
+            row[f"{source}_{column}"] = round(float(score.true), 6)
         if score.named:
             row[f"{column_key(score.reader.removesuffix(as_served('')))}_{column}"] = score.named[1]
         elif score.number is not None:

@@ -21,9 +21,8 @@ from training.ct.evaluation.masks import score_bones, score_whole_muscles
 from training.ct.evaluation.rescans import FOR_FAT, RESCANS, THICKER, Rescan, cropped, cut_below
 from training.ct.evaluation.trauma import INJURIES, Bones, bone_loss, subluxed
 from training.ct.evaluation.warps import JointWarp, with_osteophytes
-from training.report.bench import Bench, Simulation
 from training.report.ct import glenoid_truth, labelled_glenoid
-from training.report.scores import Quantity, Score, Truth, numbers_of, shoulder_in
+from training.report.scores import Bench, Quantity, Score, Simulation, Truth, numbers_of, shoulder_in
 from training.sets.cases import Case, by_image
 from training.sets.project import ARMS_DOWN
 

@@ -27,9 +27,8 @@ from training.radiograph.evaluation.projections import held_out_specimens, proje
 from training.radiograph.evaluation.variants import VARIANTS, fluoroscopic_close_up
 from training.radiograph.examples import Example, from_scene
 from training.radiograph.scene import Scene
-from training.report.bench import Bench, Simulation
 from training.report.radiograph import against_points, measures
-from training.report.scores import Quantity, Reading, Score, Truth, shoulder_in
+from training.report.scores import Bench, Quantity, Reading, Score, Simulation, Truth, shoulder_in
 from training.sets.cases import Case
 
 # Every projection is of the same few bones, so they count as one patient.
