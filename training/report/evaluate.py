@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipelines.errors import InputError, warn
+from pipelines.errors import InputError
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, ModelId, Thresholds
 from pipelines.models import Models
 from pipelines.networks.store import store_verdict
@@ -32,12 +32,13 @@ from training.report.scores import (
     grouped,
 )
 from training.report.scoring import score_cases
-from training.report.verdict import FEWEST_PATIENTS, judge, worst_first
+from training.report.verdict import FEWEST_PATIENTS, Verdict, judge, worst_first
 from training.sets.cases import Case, write_private
 from training.sets.splits import FOLDS, unseen_by
 
 SIMULATIONS = ON_CT | ON_RADIOGRAPHS
 _WORST = 8
+_NO_LABELS = "The set has no label of what it decides."
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Evaluation:
             yield self.folder, [case for case in cases if case.held_out or not self.data]
         elif self.folder and (self.folder / FOLDS).is_dir():
             left = {case for case in self.cases if not case.held_out}
-            for fold in sorted((self.folder / FOLDS).iterdir()):
+            for fold in sorted((self.folder / FOLDS).glob("[0-9]*")):
                 yield fold, (own := [case for case in unseen_by(fold, self.cases) if case in left])
                 left -= set(own)
         else:
@@ -111,19 +112,22 @@ class Evaluation:
     def verdicts(self) -> dict[str, str]:
         """Each trained model's, and last that of them all. One from enough held-out patients is stored."""
         verdicts = {model: judge(model.name, self.scores) for model in self._folders}
-        lines = {model.name: "The set has no label of what it decides." for model in verdicts}
-        for model, verdict in verdicts.items():
-            if verdict:
-                is_kept = verdict.patients >= FEWEST_PATIENTS and not self.cross_validate
-                is_kept = is_kept and _stored(model, verdict.word, verdict.patients)
-                note = (
-                    "It is stored with the model."
-                    if is_kept
-                    else f"It is not stored, which takes {FEWEST_PATIENTS} held-out patients."
-                )
-                lines[model.name] = f"{verdict} {note}"
+        lines = {
+            model.name: f"{verdict} {self._store(model, verdict)}" if verdict else _NO_LABELS
+            for model, verdict in verdicts.items()
+        }
         words = [verdict.word for verdict in verdicts.values() if verdict]
         return lines | {"Verdict": worst_first(words)} if self.folder else {}
+
+    def _store(self, model: Path, verdict: Verdict) -> str:
+        """Says whether the verdict is stored. A folder that cannot be written to must not cost the report."""
+        if self.cross_validate or verdict.patients < FEWEST_PATIENTS:
+            return f"It is not stored, which takes {FEWEST_PATIENTS} held-out patients."
+        try:
+            store_verdict(model, verdict.word, verdict.patients)
+        except OSError as error:
+            return f"It cannot be stored in {model}: {error.strerror}."
+        return "It is stored with the model."
 
     def write(self, out: Path, verdicts: dict[str, str]) -> None:
         patients = {case.patient for case in self.judged}
@@ -156,16 +160,6 @@ class Evaluation:
         return (
             "The patients that the models did not learn from" if self.folder or self.data else "All of them"
         )
-
-
-def _stored(model: Path, word: str, patients: int) -> bool:
-    """A folder that cannot be written to must not cost the report."""
-    try:
-        store_verdict(model, word, patients)
-    except OSError as error:
-        warn(f"The verdict cannot be stored in {model}: {error.strerror}.")
-        return False
-    return True
 
 
 def table_path(report: Path) -> Path:

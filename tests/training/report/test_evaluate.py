@@ -95,6 +95,7 @@ def test_from_a_set_with_its_own_convention_to_a_report_of_the_gain(phantom, tra
 def test_cross_validation_measures_each_training_case_once(phantom, train, tmp_path):
     save_set(path := tmp_path / "set.json", phantom.radiographs)
     run_recipe(load_recipe("radiograph", steps=1, batch_size=2, folds=2), phantom.radiographs, tmp_path)
+    (tmp_path / "folds" / ".DS_Store").touch()
     train("evaluate", path, "--models", tmp_path, "--cross-validate", "--out", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "3 of the set’s 4" in page
@@ -112,6 +113,10 @@ def test_the_verdict_of_ten_held_out_patients_is_stored_until_the_weights_change
         ran = train("evaluate", path, "--models", model.parent, "--out", tmp_path / "report.html")
         assert ran.out.endswith("Verdict: worse\n")
         assert worse_models(model.parent) == worse
+    (model / "model.partial").mkdir()
+    ran = train("evaluate", path, "--models", model.parent, "--out", tmp_path / "report.html")
+    assert "It cannot be stored" in ran.out and "held-out patients" not in ran.out
+    (model / "model.partial").rmdir()
     update_settings(model, {}, {})
     assert worse_models(model.parent)
     save_model(model, shipped.network, shipped.settings)
