@@ -45,7 +45,9 @@ class SectionCanvas:
         cuff = self.hu[self.cuff]
         cuff = cuff[(cuff > 0) & (cuff < 130)]
         fat = self.hu[(self.hu > -150) & (self.hu < -50)]
-        self.muscle_hu, self.noise_hu = float(np.median(cuff)), 0.8 * float(cuff.std())
+        # The only outlined muscle may be all fat.
+        self.muscle_hu = float(np.median(cuff)) if cuff.size else 50.0
+        self.noise_hu = 0.8 * float(cuff.std()) if cuff.size else 10.0
         self.fat_hu = float(np.median(fat)) if fat.size else -95.0
         self.blur_mm = self.rng.uniform(0.45, 1.0)
         self.paintable = ~self.bone & ~(self.hu > 166)
