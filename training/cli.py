@@ -4,7 +4,6 @@ import typer
 
 from pipelines.errors import InputError, errors_as_one_line
 from training import commands
-from training.rebuild.commands import data
 
 _TRAIN_EXTRA = ("matplotlib", "trimesh")
 
@@ -25,7 +24,7 @@ app.command()(commands.evaluate)
 app.command()(commands.population)
 app.command()(commands.angles)
 app.command()(commands.agreement)
-app.command()(data)
+app.command()(commands.data)
 
 
 @errors_as_one_line()

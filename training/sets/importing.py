@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from training.sets.images import open_image
 from training.sets.lists import LabelRow, read_list, same_patient
 from training.sets.markups import read_frame
 from training.sets.radiographs import check_points, check_upright
-from training.sets.reviews import ReviewRow, read_reviews
+from training.sets.reviews import read_reviews
 from training.sets.sections import label_shoulder, lies_at, read_drawings
 from training.sets.splits import set_aside
 from training.sets.stated import stated_values
@@ -34,11 +35,15 @@ def _agreed(column: str, values: Iterable[Any]) -> Any:
     return given[0] if given else None
 
 
-def _entries(path: Path, images: Path | None) -> Iterator[LabelRow]:
-    return read_reviews(path, images) if path.is_dir() else read_list(path, images)
+def _drawings(entry: LabelRow) -> Sequence[Drawing]:
+    if labels := entry.path("labels"):
+        return read_drawings(labels, entry.muscles)
+    if not entry.frame:
+        raise InputError("A row of the CT names no labels.")
+    return entry.drawings
 
 
-def _by_rater(rows: Sequence[tuple[LabelRow, list[Drawing]]], frame: Frame) -> dict[str, list[Drawing]]:
+def _by_rater(rows: Sequence[tuple[LabelRow, Sequence[Drawing]]], frame: Frame) -> dict[str, list[Drawing]]:
     raters: dict[str, list[Drawing]] = defaultdict(list)
     for entry, drawings in rows:
         near = [each for each in drawings if lies_at([each], frame)]
@@ -67,7 +72,7 @@ class Importer:
         self._one_per_patient, self._report = one_per_patient, report
         self._via = cache(read_via)
         self._splits: dict[str, str] = {}
-        self._untouched: set[str] = set()
+        self._with_nodes_marks: set[str] = set()
         self._owners: dict[str, tuple[Path, str]] = {}
 
     @cached_property
@@ -83,12 +88,13 @@ class Importer:
             self._report(f"{entry.place}: {error}")
 
     def read(self, lists: Sequence[Path], images: Path | None, held_out_share: float) -> list[Case]:
-        """Patients are held out as the `split` column says or, if it is empty throughout, by lot.
+        """Patients are held out as the `split` column says or, if it is empty throughout, at random.
 
-        The lot passes over those with the node's own marks, on which it would be scored against itself.
+        No patient with the node's unchanged marks is drawn, since the node would be scored against itself.
         """
         by_image = defaultdict(list)
-        for entry in [entry for path in lists for entry in _entries(path, images)]:
+        tables = [(read_reviews if path.is_dir() else read_list)(path, images) for path in lists]
+        for entry in list(chain(*tables)):
             with self._checking(entry):
                 by_image[entry.image.resolve(), entry.text("series")].append(entry)
         cases: list[Case] = []
@@ -97,8 +103,8 @@ class Importer:
                 cases += self._read_image(path, series, entries)
         held_out = {patient for patient, split in self._splits.items() if split == "test"}
         if not self._splits:
-            fair = [case for case in cases if case.patient not in self._untouched]
-            held_out = set_aside(fair, held_out_share, "held out") if fair else set()
+            eligible = [case for case in cases if case.patient not in self._with_nodes_marks]
+            held_out = set_aside(eligible, held_out_share, "held out") if eligible else set()
         return [replace(case, held_out=case.patient in held_out) for case in cases]
 
     def _read_image(self, path: Path, series: str, entries: Sequence[LabelRow]) -> list[Case]:
@@ -114,8 +120,8 @@ class Importer:
                 "The patient is not known. Fill in the patient column, or add --one-per-patient."
             )
         patient = patient or opened.fingerprint
-        if any(isinstance(entry, ReviewRow) and not entry.touched for entry in entries):
-            self._untouched.add(patient)
+        if any(entry.unchanged for entry in entries):
+            self._with_nodes_marks.add(patient)
         split = _agreed("split", (entry.word("split") for entry in entries))
         if split and self._splits.setdefault(patient, split) != split:
             raise InputError("The patient is in both the training and the test split.")
@@ -146,15 +152,11 @@ class Importer:
         )
 
     def _landmarks(self, entry: LabelRow, image: Path) -> Points | None:
-        if isinstance(entry, ReviewRow):
-            return entry.landmarks_px
         if not (labels := entry.path("labels")):
-            return None
+            return entry.landmarks_px
         annotations, copy = self._via(labels), entry.text("via_name")
-        name = next(
-            (name for name in ([copy] if copy else [entry.text("image"), image.name]) if name in annotations),
-            None,
-        )
+        names = [copy] if copy else [entry.text("image"), image.name]
+        name = next((name for name in names if name in annotations), None)
         if name is None:
             raise InputError(f"{labels.name} has no entry for {copy or image.name}.")
         points = annotations[name].landmarks_px()
@@ -163,30 +165,28 @@ class Importer:
         return points
 
     def _shoulders(self, case: Case, volume: Volume, entries: Sequence[LabelRow]) -> list[Case]:
-        rows = [(entry, entry.word("side"), self._drawings(entry)) for entry in entries]
+        rows = [(entry, entry.word("side"), _drawings(entry)) for entry in entries]
         frames, reasons = self._frames(volume, entries)
-        by_frame: dict[Frame, list[tuple[LabelRow, list[Drawing]]]] = defaultdict(list)
-        astray = []
+        by_frame: dict[Frame, list[tuple[LabelRow, Sequence[Drawing]]]] = defaultdict(list)
+        unmatched = []
         for entry, side, drawings in rows:
             # A review may have a section and a glenoid, but no outline.
             sided = (frame for frame in frames if side in (None, frame.side))
             own = [frame for frame in sided if not drawings or lies_at(drawings, frame)]
-            astray += [] if own else [entry]
+            unmatched += [] if own else [entry]
             for frame in own:
                 by_frame[frame].append((entry, drawings))
-        if astray:
-            with self._checking(astray[0]):
-                why = (
-                    f"{reasons} The section column can give one."
-                    if reasons
-                    else "Check the side and the image."
-                )
+        if unmatched:
+            why = (
+                f"{reasons} The section column can give one." if reasons else "Check the side and the image."
+            )
+            with self._checking(unmatched[0]):
                 raise InputError(f"The labels lie at no scapula whose section is known. {why}")
         cases = []
         for frame, labelled in by_frame.items():
             with self._checking(labelled[0][0]):
                 shoulders = label_shoulder(case.name, volume, frame, _by_rater(labelled, frame))
-                for entry in (entry for entry, _ in labelled if isinstance(entry, ReviewRow)):
+                for entry in (entry for entry, _ in labelled if entry.frame):
                     shoulders[entry.rater] = replace(shoulders[entry.rater], bones_mm=entry.bones_mm)
                 cases.append(replace(case, name=f"{case.name} {frame.side}", shoulders=shoulders))
         return cases
@@ -194,19 +194,11 @@ class Importer:
     def _frames(self, volume: Volume, entries: Sequence[LabelRow]) -> tuple[list[Frame], str]:
         """For each side the first that a row gives, or else the node's own; and why the node has none."""
         given = [read_frame(path) for entry in entries if (path := entry.path("section"))]
-        given += [entry.frame for entry in entries if isinstance(entry, ReviewRow) and entry.frame]
+        given += [entry.frame for entry in entries if entry.frame]
         findings = self._models.measure_ct(volume, Thresholds()) if len(given) < len(entries) else []
         found = [each.frame for each in findings if isinstance(each, CuffFinding)]
         reasons = dict.fromkeys(each.reason for each in findings if isinstance(each, Declined))
         return list({frame.side: frame for frame in [*found, *reversed(given)]}.values()), " ".join(reasons)
-
-    @staticmethod
-    def _drawings(entry: LabelRow) -> list[Drawing]:
-        if isinstance(entry, ReviewRow):
-            return entry.drawings
-        if not (labels := entry.path("labels")):
-            raise InputError("A row of the CT names no labels.")
-        return read_drawings(labels, entry.muscles)
 
 
 def summary(cases: Sequence[Case]) -> Iterator[str]:

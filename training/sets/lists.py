@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pipelines.errors import InputError
+from pipelines.findings import Frame, Points
 from pipelines.tables import Row, Table, column_key, read_table
 from training.sets import via
+from training.sets.drawings import Drawing
 from training.sets.images import ImageFolder, located
 
 _WORDS: dict[str, Mapping[str, str]] = {
@@ -23,13 +25,21 @@ _BMI = (10, 100)
 
 @dataclass(frozen=True)
 class LabelRow:
-    """One row. `place` says where it stands, for messages. A cell is checked when it is asked for."""
+    """One row. `place` says where it stands, for messages. A cell is checked when it is asked for.
+
+    A review names no file of labels, but holds them itself. If `unchanged`, they are the node's own marks.
+    """
 
     place: str
     row: Row
     folder: Path
     images: ImageFolder
     separator: str = ""
+    unchanged: bool = False
+    landmarks_px: Points | None = None
+    frame: Frame | None = None
+    bones_mm: Mapping[str, Points] = field(default_factory=dict)
+    drawings: Sequence[Drawing] = ()
 
     def text(self, column: str) -> str:
         return self.row[column] or self.row[_OTHER_NAMES.get(column, column)]
@@ -92,9 +102,8 @@ def read_list(path: Path, images: Path | None) -> Iterator[LabelRow]:
     table = None if path.suffix.lower() == ".json" else read_table(path, ["image"], via.COLUMNS)
     if table and via.COLUMNS[1] not in table.columns:
         for row in table.rows:
-            yield LabelRow(
-                f"{path.name}, row {row.number} ({row['image']})", row, path.parent, folder, table.separator
-            )
+            place = f"{path.name}, row {row.number} ({row['image']})"
+            yield LabelRow(place, row, path.parent, folder, table.separator)
     else:
         for name, annotation in via.read_via(path).items():
             cells = {"rater": path.stem, **annotation.attributes, "image": name, "labels": path.name}

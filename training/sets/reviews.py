@@ -1,7 +1,6 @@
 """Readers' verdicts as labels: from a folder of `shoulder-node review`, or from a node's training folder."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +8,10 @@ import numpy as np
 from pipelines.catalogue.ct import BONE_LOSS
 from pipelines.catalogue.entries import Entry
 from pipelines.errors import InputError
-from pipelines.findings import Frame, Points
+from pipelines.findings import Points
 from pipelines.tables import Row, read_json
 from training.ct.cases import RIM
-from training.sets.drawings import Curve, Drawing
+from training.sets.drawings import Curve
 from training.sets.images import ImageFolder
 from training.sets.lists import LabelRow
 from training.sets.outputs import outlines_of, section_of
@@ -20,18 +19,7 @@ from training.sets.outputs import outlines_of, section_of
 FORMAT = 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReviewRow(LabelRow):
-    """It holds its labels itself. Unless they are `touched`, they are the node's own marks."""
-
-    touched: bool
-    landmarks_px: Points | None
-    frame: Frame | None
-    bones_mm: dict[str, Points]
-    drawings: list[Drawing]
-
-
-def read_reviews(folder: Path, images: Path | None) -> Iterator[ReviewRow]:
+def read_reviews(folder: Path, images: Path | None) -> Iterator[LabelRow]:
     paths = sorted((folder / "reviews").glob("*.json"))
     if not paths:
         raise InputError(
@@ -59,8 +47,8 @@ def read_reviews(folder: Path, images: Path | None) -> Iterator[ReviewRow]:
 def _labels(reviews: Sequence[Entry]) -> list[Entry]:
     """Each blind reader's last verdict. Of readers who saw the marks, the last overrules the others."""
     blind = {each["review"]["by"]: each for each in reviews if each["review"].get("blind")}
-    sighted = [each for each in reviews if not each["review"].get("blind")][-1:]
-    latest = {each["review"]["by"]: each for each in sighted} | blind
+    unblinded = [each for each in reviews if not each["review"].get("blind")][-1:]
+    latest = {each["review"]["by"]: each for each in unblinded} | blind
     return [each for each in latest.values() if each["status"] != "declined" or _named_view(each)]
 
 
@@ -77,7 +65,7 @@ def _bones(finding: Entry) -> dict[str, Points]:
     return {name: np.asarray_chkfinite(mark, float) for name, mark in marks.items()}
 
 
-def _entry(finding: Entry, path: Path, images: ImageFolder) -> ReviewRow:
+def _entry(finding: Entry, path: Path, images: ImageFolder) -> LabelRow:
     review, is_ct = finding["review"], finding["kind"] == "ct"
     cells = {
         "image": finding["path"],
@@ -88,12 +76,12 @@ def _entry(finding: Entry, path: Path, images: ImageFolder) -> ReviewRow:
         "series": finding["source"] if is_ct and finding["source"].replace(".", "").isdecimal() else "",
     }
     has_points = not is_ct and finding["status"] != "declined"
-    return ReviewRow(
+    return LabelRow(
         f"{path.name} ({finding['path']})",
         Row(0, cells),
         path.parent,
         images,
-        touched=any(review["changes"].get(key) for key in ("shapes", "section", "view")),
+        unchanged=not any(review["changes"].get(key) for key in ("shapes", "section", "view")),
         landmarks_px=np.array(finding["landmarks_px"], float).reshape(4, 2) if has_points else None,
         frame=section_of(finding) if is_ct else None,
         bones_mm=_bones(finding),
