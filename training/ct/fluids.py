@@ -15,9 +15,9 @@ def add_fluids(canvas: SectionCanvas) -> None:
         return
     if rng.random() < 0.35:
         _lay_axillary_vessels(canvas)
-    if (lot := rng.random()) < 0.2:
+    if (chance := rng.random()) < 0.2:
         _fill_with_contrast(canvas)
-    elif lot < 0.32:
+    elif chance < 0.32:
         _fill_with_effusion(canvas)
 
 
@@ -27,10 +27,8 @@ def _pool(canvas: SectionCanvas, sites: Mask, radius_mm: float) -> Mask:
         return sites
     rng, angle = canvas.rng, canvas.rng.normal(0, 0.7)
     row, column = np.unravel_index(rng.choice(np.flatnonzero(sites)), sites.shape)
-    across, up = (
-        canvas.anterior_mm - canvas.anterior_mm[0, column],
-        canvas.superior_mm - canvas.superior_mm[row],
-    )
+    across = canvas.anterior_mm - canvas.anterior_mm[0, column]
+    up = canvas.superior_mm - canvas.superior_mm[row]
     cos, sin, stretch = math.cos(angle), math.sin(angle), rng.uniform(0.9, 1.5)
     distance = cv2.magnitude((across * cos + up * sin) * stretch, (up * cos - across * sin) / stretch)
     return distance + rng.uniform(0, 0.15) * radius_mm * canvas.noise(8) < radius_mm

@@ -1,10 +1,11 @@
 """Fractures, dislocations and tumours for training, and the changes of bone that are none of these.
 
-Each takes a `Sampler` and returns one, so that a displaced bone is interpolated only once.
+Each is a `Change` to how the shoulder is sampled, so that a displaced bone is interpolated only once.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,16 +15,11 @@ from pipelines.ct.sampling import in_frame, in_patient
 from pipelines.findings import Points
 from training.ct.augmentation import blurred, random_turn
 from training.ct.bodies import Body
-from training.ct.cases import Shoulder, read_landmarks
+from training.ct.cases import RIM, Shoulder
 
 SCAPULA, HUMERUS = 0, 1
 # For a rim point that the scan does not show: superior, inferior, anterior and posterior.
-_USUAL_RIM_MM = {
-    "superior": [19, 12, 15],
-    "inferior": [25, 7, -20],
-    "anterior": [22, 21, -9],
-    "posterior": [21, -4, -6],
-}
+_USUAL_RIM_MM = ([19, 12, 15], [25, 7, -20], [22, 21, -9], [21, -4, -6])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +50,13 @@ class Skeleton:
 
     @staticmethod
     def of(body: Body, shoulder: Shoulder) -> "Skeleton":
-        frame, marks, is_bone = shoulder.frame, read_landmarks(shoulder), body.bones.values.abs() > 0.5
+        frame, marks, is_bone = shoulder.frame, shoulder.bones_mm, body.bones.values.abs() > 0.5
         points = in_frame(frame, body.bones.points()[is_bone]).numpy()
         is_scapula = (body.bones.values[is_bone] > 0).numpy()
         head = frame.from_patient(marks["head_centre_mm"])
         rim = [
-            frame.from_patient(marks[key]) if (key := f"glenoid_{name}_mm") in marks else usual
-            for name, usual in _USUAL_RIM_MM.items()
+            frame.from_patient(marks[key]) if (key := f"{name}_mm") in marks else usual
+            for name, usual in zip(RIM, _USUAL_RIM_MM, strict=True)
         ]
         scapula = points[is_scapula & (points[:, 0] > -115)]
         humerus = points[~is_scapula & (np.linalg.norm(points - head, axis=1) < 90)]
@@ -81,7 +77,7 @@ class Skeleton:
         return centre + spoke / np.hypot(cos**2, sin**2), _unit(spoke)
 
 
-Change = Callable[[Sampler], Sampler]
+Change = Callable[[Sampler, Tensor], Patch]
 # Where a change of bone lies, and the change.
 Site = tuple[Points, Change]
 
@@ -176,7 +172,7 @@ def _displace(
             broken[first] += _surface(before, first, depth) + _surface(piece, first, piece_depth)
         return Patch(left.hu.lerp(piece_hu, cover), shares, broken.clamp(max=1))
 
-    return lambda sampler: lambda at: sample(sampler, at)
+    return sample
 
 
 def _fracture(
@@ -186,7 +182,7 @@ def _fracture(
     return place_mm + shift_mm / 2, _displace(bones, region, place_mm, shift_mm, rng.uniform(0, 12), rng)
 
 
-def _dissolve(bone: int, region: Region, is_injury: bool, rng: np.random.Generator) -> Change:
+def _remove_bone(bone: int, region: Region, is_injury: bool, rng: np.random.Generator) -> Change:
     filling = _soft_tissue(rng)
 
     def sample(sampler: Sampler, at: Tensor) -> Patch:
@@ -197,7 +193,7 @@ def _dissolve(bone: int, region: Region, is_injury: bool, rng: np.random.Generat
             broken[bone] += 5 * blurred(inside * before.bones[bone] * (before.hu > 130))
         return replace(_removed(before, [bone], inside, filling(at)), broken=broken.clamp(max=1))
 
-    return lambda sampler: lambda at: sample(sampler, at)
+    return sample
 
 
 def break_glenoid(skeleton: Skeleton, rng: np.random.Generator) -> Site:
@@ -254,7 +250,7 @@ def destroy_bone(skeleton: Skeleton, rng: np.random.Generator) -> Site:
     bone = int(rng.integers(2))
     points = skeleton.humerus_mm if bone == HUMERUS else skeleton.scapula_mm
     place = rng.choice(points if bone == HUMERUS else points[(points[:, 0] < 10) & (points[:, 0] > -45)])
-    return place, _dissolve(bone, _lump(place, rng.uniform(12, 24), rng), True, rng)
+    return place, _remove_bone(bone, _lump(place, rng.uniform(12, 24), rng), True, rng)
 
 
 def move_humerus(skeleton: Skeleton, rng: np.random.Generator) -> Site:
@@ -274,7 +270,7 @@ def lose_rim(skeleton: Skeleton, rng: np.random.Generator) -> Site:
     rim, outward = skeleton.on_rim(rng.normal(-0.3, 0.4) if rng.random() < 0.8 else rng.normal(3.3, 0.4))
     place = rim - rng.uniform(3, 12) * outward
     normal = outward + np.array([rng.uniform(-0.1, 0.5), 0, 0])
-    return place, _dissolve(SCAPULA, _beyond(place, normal, rng, rng.uniform(17, 28)), False, rng)
+    return place, _remove_bone(SCAPULA, _beyond(place, normal, rng, rng.uniform(17, 28)), False, rng)
 
 
 def roughen_joint(skeleton: Skeleton, rng: np.random.Generator) -> Site:
@@ -300,7 +296,7 @@ def roughen_joint(skeleton: Skeleton, rng: np.random.Generator) -> Site:
             hu, bones[bone] = hu.lerp(hu.clamp(min=density), inside), bones[bone].maximum(inside)
         return replace(patch, hu=hu, bones=bones)
 
-    return skeleton.rim_mm.mean(axis=0) + np.array([8, 0, 0]), lambda sampler: lambda at: sample(sampler, at)
+    return skeleton.rim_mm.mean(axis=0) + np.array([8, 0, 0]), sample
 
 
 # How often each is drawn.
@@ -323,9 +319,9 @@ def draw_injury(skeleton: Skeleton, rng: np.random.Generator) -> tuple[Points, S
     changes = list(CHANGES)
     first = changes[rng.choice(len(changes), p=list(CHANGES.values()))]
     place, change = first(skeleton, rng)
-    sampler = change(skeleton.sample)
+    sampler = partial(change, skeleton.sample)
     second = _AT_JOINT[rng.integers(len(_AT_JOINT))]
     # A second change needs the humerus where it was.
     if rng.random() < 0.3 and first is not move_humerus:
-        sampler = second(skeleton, rng)[1](sampler)
+        sampler = partial(second(skeleton, rng)[1], sampler)
     return place, sampler

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipelines.findings import Mask, Muscle, Points
-from training.ct.painting import SectionCanvas
+from training.ct.painting import SectionCanvas, outline_mask
 
 
 def lower_arm(canvas: SectionCanvas) -> None:
@@ -21,7 +21,7 @@ def lower_arm(canvas: SectionCanvas) -> None:
             change(canvas)
 
 
-def _free(canvas: SectionCanvas, margin_mm: float) -> Mask:
+def _beyond_fat_plane(canvas: SectionCanvas, margin_mm: float) -> Mask:
     """What lies beyond a fat plane of uneven width round the cuff."""
     return canvas.distance_mm(canvas.cuff) > np.maximum(0.1, margin_mm * (1 + 0.6 * canvas.noise(15)))
 
@@ -32,13 +32,13 @@ def _ellipse(
     angle = np.linspace(0, 2 * np.pi, 28, endpoint=False)
     points = np.c_[np.cos(angle) * (1 + taper * np.sin(angle)), np.sin(angle)] * radii
     turn = np.array([[np.cos(tilt), np.sin(tilt)], [-np.sin(tilt), np.cos(tilt)]])
-    return canvas.polygon(centre + points @ turn)
+    return outline_mask(centre + points @ turn, canvas.pixel_mm)
 
 
 def _embed_in_fat(canvas: SectionCanvas, muscle: Mask, fat_mm: float) -> None:
     canvas.paint((canvas.distance_mm(muscle) < fat_mm) & ~canvas.cuff, canvas.fat_hu)
     plane_mm = canvas.rng.uniform(0.3, 2.0)
-    canvas.paint(muscle & _free(canvas, plane_mm), canvas.muscle_hu + canvas.rng.normal(-3, 6))
+    canvas.paint(muscle & _beyond_fat_plane(canvas, plane_mm), canvas.muscle_hu + canvas.rng.normal(-3, 6))
 
 
 def _clear_roof(canvas: SectionCanvas) -> None:
@@ -105,9 +105,8 @@ def _lay_clavicle(canvas: SectionCanvas) -> None:
     radii, tilt = (rng.uniform(18, 50), rng.uniform(4, 7.5)), rng.normal(-0.12, 0.15)
     forward = radii[0] - rng.uniform(0, 18)
     height = fossa[:, 1].max() + radii[1] + rng.uniform(0, 6) + tilt * forward
-    bone = _ellipse(canvas, np.array([fossa[:, 0].mean() + forward, height]), radii, tilt) & _free(
-        canvas, 1.2
-    )
+    centre = np.array([fossa[:, 0].mean() + forward, height])
+    bone = _ellipse(canvas, centre, radii, tilt) & _beyond_fat_plane(canvas, 1.2)
     marrow = canvas.distance_mm(~bone) > rng.uniform(2, 6)
     canvas.paint(bone, np.where(marrow, rng.uniform(50, 300), rng.uniform(500, 1100)).astype(np.float32))
     canvas.bone |= bone

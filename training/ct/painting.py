@@ -72,9 +72,6 @@ class SectionCanvas:
         """How far each pixel lies from the mask."""
         return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5) * self.pixel_mm
 
-    def polygon(self, points_as_mm: Points) -> Mask:
-        return rasterise(points_as_mm, self.hu.shape, self.pixel_mm)
-
     def around(self, mask: Mask) -> tuple["SectionCanvas", Box]:
         """A view of the part that painting on the mask can change, which is quicker to work on."""
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))

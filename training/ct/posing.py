@@ -12,7 +12,7 @@ from torch.nn import functional
 from pipelines.ct.sampling import in_frame, in_patient
 from pipelines.findings import Frame, Points
 from training.ct.bodies import Body
-from training.ct.cases import Shoulder, read_landmarks
+from training.ct.cases import Shoulder
 
 SHORTEST_DONOR_MM = 42
 MUSCLE_HU, FAT_HU = 48.0, -100.0
@@ -43,7 +43,7 @@ def with_lowered_arms(bodies: Sequence[Body], copies: int, rng: np.random.Genera
 
 
 def _humerus(body: Body, shoulder: Shoulder) -> Humerus | None:
-    marks = read_landmarks(shoulder)
+    marks = shoulder.bones_mm
     if not {"head_centre_mm", "shaft_direction", "shaft_point_mm", "tuberosity_direction"} <= marks.keys():
         return None
     lateral, superior = marks["tuberosity_direction"], -marks["shaft_direction"]
@@ -59,7 +59,7 @@ def _humerus(body: Body, shoulder: Shoulder) -> Humerus | None:
 
 
 def _lower(body: Body, shoulder: Shoulder, donor: Humerus, rng: np.random.Generator) -> None:
-    marks = read_landmarks(shoulder)
+    marks = shoulder.bones_mm
     if "head_centre_mm" not in marks:
         return
     frame, hu, bones = shoulder.frame, body.scan.values, body.bones.values
@@ -81,7 +81,7 @@ def _lower(body: Body, shoulder: Shoulder, donor: Humerus, rng: np.random.Genera
     turn = Rotation.from_euler("zyx", angles, degrees=True).as_matrix()
     risen = head + np.array([0, -0.5, 1]) * (rng.uniform(0, 8) if rng.random() < 0.3 else 0)
     arm = (points - points.new_tensor(risen)) @ points.new_tensor(turn)
-    values = _dress(arm, values, muscle, fat, free * (points[:, 0] > 0), rng)
+    values = _add_arm_tissue(arm, values, muscle, fat, free * (points[:, 0] > 0), rng)
     humerus, density = _sample_donor(donor, arm * donor.radius_mm / float(marks["head_radius_mm"]))
     if rng.random() < 0.12:
         values = _inject_contrast(points, risen, float(marks["head_radius_mm"]), values, free, rng)
@@ -121,7 +121,7 @@ def _clear_raised_arm(
     return hu.lerp(torch.tensor(-1000.0), free * (1 - _inside(beyond, muscle_mm + rng.uniform(3, 15))))
 
 
-def _dress(
+def _add_arm_tissue(
     arm: Tensor, hu: Tensor, muscle: Tensor, fat: Tensor, free: Tensor, rng: np.random.Generator
 ) -> Tensor:
     """Muscle and fat round the lowered humerus, where there was only fat or air."""

@@ -140,11 +140,11 @@ def project_scapula(
 
     front = acromion[acromion[:, 1] > acromion[:, 1].max() - 9].mean(axis=0)
     turn = Rotation.from_rotvec(rng.normal([-6, 0, -10], [6, 5, 8]), degrees=True).as_matrix()
-    collar = clavicle.points_mm @ (turn * rng.uniform(0.95, 1.25, (3, 1))).astype(np.float32)
-    collar += front + rng.normal([-8, -2, 3], [2.5, 2, 2.5])
+    placed = clavicle.points_mm @ (turn * rng.uniform(0.95, 1.25, (3, 1))).astype(np.float32)
+    placed += front + rng.normal([-8, -2, 3], [2.5, 2, 2.5])
     outwards = np.linalg.norm(clavicle.points_mm, axis=1).clip(5, 50) / 50
-    collar_density = (0.15 + _cortex(clavicle, 0.4 + 1.3 * outwards)) * rng.uniform(0.3, 0.7)
-    points, density = np.concatenate([points, collar]), np.concatenate([density, collar_density])
+    clavicle_density = (0.15 + _cortex(clavicle, 0.4 + 1.3 * outwards)) * rng.uniform(0.3, 0.7)
+    points, density = np.concatenate([points, placed]), np.concatenate([density, clavicle_density])
 
     radius = rng.uniform(20.5, 25.5) * float(np.sqrt(np.linalg.norm(poles[1] - poles[0]) / 37.5))
     head = poles.mean(axis=0) + np.array([radius + rng.uniform(-4.5, 2), rng.normal(0, 2), 0])
@@ -171,9 +171,8 @@ def project_humerus(bone: BoneCloud, rng: np.random.Generator, prosthesis: bool,
     density = bone.hu.clip(0, 500) * rng.uniform(0.0005, 0.0013) + rng.uniform(0, 0.08)
     density += _cortex(bone, thickness) * np.interp(z, [-45, -10], [0.9, rng.uniform(0.3, 0.9)])
     over_physis = z - rng.uniform(2, 8) + rng.uniform(0.3, 0.6) * np.hypot(x - 6, y) - 0.25 * x
-    over_physis += np.sin(bone.points_mm @ rng.normal(0, 0.22, (3, 3)).astype(np.float32)) @ rng.uniform(
-        0, 1.2, 3
-    )
+    waves = np.sin(bone.points_mm @ rng.normal(0, 0.22, (3, 3)).astype(np.float32))
+    over_physis += waves @ rng.uniform(0, 1.2, 3)
     if child:
         gap = rng.uniform(0.8, 1.8)
         margins = np.abs(over_physis + 0.3) < gap + 1

@@ -145,24 +145,23 @@ def render(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) 
         bone += fractured(arm, inverse(scene.place_humerus) @ to_scene, rng, True) if scene.fracture else arm
     for grain_mm, strength in [(1.0, 0.06), (2.5, 0.07), (9.0, 0.13)]:
         if grain_mm > scale_of(to_scene):
-            bone *= 1 + smooth_noise(rng, bone.shape, grain_mm / scale_of(to_scene)) * rng.uniform(
-                0, strength
-            )
+            grain = smooth_noise(rng, bone.shape, grain_mm / scale_of(to_scene))
+            bone *= 1 + grain * rng.uniform(0, strength)
     if scene.view == "ap" and rng.random() < 0.2:
-        bone += _deposit(to_scene, size, rng)
+        bone += _calcific_deposit(to_scene, size, rng)
     if scene.view == "ap" and rng.random() < 0.4:
         bone += _false_coracoid(scene, to_scene, size, rng)
     to_chest = CHEST_FILM.from_mm @ inverse(scene.place_chest) @ to_scene
     chest = cut(scene.chest * np.float32(STEP_MM) - np.float32(CHEST_OFFSET_MM), to_chest, size, finest=1)
     ribs = np.maximum(chest, -25) * rng.uniform(0.1, 1.1)
-    flesh = _flesh(scene, to_scene, size, rng) * rng.uniform(0.12, 0.42)
+    flesh = _soft_tissue(scene, to_scene, size, rng) * rng.uniform(0.12, 0.42)
     water = flesh + bone + np.maximum(chest * rng.uniform(0.2, 0.7) + ribs, -0.85 * flesh)
     # Scatter flattens the thick parts.
     signal = -np.log(np.exp(water * np.float32(-0.015)) + np.float32(10 ** rng.uniform(-2.5, -0.4)))
     return cv2.normalize(signal, None, 0, 1, cv2.NORM_MINMAX)
 
 
-def _deposit(to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
+def _calcific_deposit(to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
     """Calcium in the cuff, which lies beside the tuberosity or under the acromion and is neither."""
     where = similarity(degrees=rng.uniform(15, 95)) @ similarity((0, -rng.uniform(28, 32)))
     blob = np.zeros((24, 24), np.float32)
@@ -183,7 +182,7 @@ def _false_coracoid(scene: Scene, to_scene: Points, size: int, rng: np.random.Ge
     return cut(finger.astype(np.float32), similarity((60, 20), 2) @ inverse(place) @ to_scene, size, finest=1)
 
 
-def _flesh(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
+def _soft_tissue(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
     """Millimetres of soft tissue, as rounded rods: arm, deltoid, trapezius, trunk, neck and skull."""
     x, y = pixel_positions(to_scene, size)
     girth, wall = rng.uniform(0, 1) ** 1.5, scene.place_chest[0, 2]

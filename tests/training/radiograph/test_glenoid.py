@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from training.radiograph.glenoid import Dish, resurface
+from training.radiograph.glenoid import random_dish, resurface
 from training.radiograph.projection import dome, roof
 
 POLES = np.array([[0, -2, -18.0], [0, 2, 18.0]])
@@ -9,7 +9,7 @@ POLES = np.array([[0, -2, -18.0], [0, 2, 18.0]])
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_poles_lie_on_the_rim_of_any_dish(seed):
-    depth, reach, height = Dish.random(POLES[1], np.random.default_rng(seed)).coordinates(POLES)
+    depth, reach, height = random_dish(POLES[1], np.random.default_rng(seed))(POLES)
     assert np.array([depth, reach, height]) == pytest.approx(np.array([[0, 0], [1, 1], [-1, 1]]))
 
 
