@@ -29,7 +29,7 @@ CURVE = "curve.csv"
 
 @dataclass(frozen=True)
 class Schedule:
-    """`later_steps` are those of the networks that wait their turn, and count only towards the time left.
+    """`later_steps` are those of the folds still to be trained, and count only towards the time left.
     `start` is the folder of a model to fine-tune."""
 
     steps: int

@@ -98,7 +98,7 @@ def paired_t_test(differences: ArrayLike, patients: Sequence[object]) -> tuple[f
     _, patient = np.unique(np.asarray(patients), return_inverse=True)
     means = np.bincount(patient, np.asarray(differences)) / np.bincount(patient)
     if not deviation(means) > 1e-12:
-        # The same change in several patients, such as declining them all, is no chance.
+        # The same change in several patients, such as declining them all, counts as significant.
         return float(means.mean()), (np.nan, np.nan), 0.0 if len(means) > 1 and means.any() else np.nan
     test = stats.ttest_1samp(means, 0)
     low, high = test.confidence_interval()

@@ -12,13 +12,13 @@ from pipelines.findings import Mask, Muscle, Points
 from training.anatomy.atlas import Atlas
 from training.anatomy.fields import depth, positions, solid
 from training.anatomy.subjects import Subject
-from training.anatomy.warp import Warp, drape
+from training.anatomy.warp import Warp, register
 from training.ct.cases import HUMERUS, SCAPULA
 from training.demo.mean_shoulder import GRID, SECTION
 from training.fields import Floats
 
 _SURFACE_POINTS = 4000
-# Few scans reach further down the arm; below this the shaft is drawn out.
+# Few scans reach further down the arm; below this the shaft is extruded.
 _SHAFT_MM = 68
 
 
@@ -39,24 +39,22 @@ class Correspondence:
     @staticmethod
     def find(atlas: Atlas, subjects: Sequence[Subject]) -> "Correspondence":
         template = atlas.surface("scapula", _SURFACE_POINTS)
-        draped = [drape(template, subject.scapula_surface(_SURFACE_POINTS)) for subject in subjects]
-        # Where a scan cuts the acromion, the draped one is the atlas's own.
-        mean = np.average(
-            draped, axis=0, weights=[subject.landmarks["acromion_complete"] for subject in subjects]
-        )
+        registered = [register(template, subject.scapula_surface(_SURFACE_POINTS)) for subject in subjects]
+        # Where a scan cuts the acromion, the registered one is the atlas's own.
+        complete = [subject.landmarks["acromion_complete"] for subject in subjects]
+        mean = np.average(registered, axis=0, weights=complete)
         return Correspondence(
             atlas.warped(Warp.through(template.points_mm, mean, stiffness=1.0)),
             subjects,
-            [Warp.through(mean, points) for points in draped],
-            [Warp.through(points, mean) for points in draped],
+            [Warp.through(mean, points) for points in registered],
+            [Warp.through(points, mean) for points in registered],
         )
 
     def landmark(self, key: str) -> Points:
-        pairs = [
-            pair for pair in zip(self.subjects, self.from_subjects, strict=True) if key in pair[0].landmarks
-        ]
-        points = [warp(subject.point(key)[None])[0] for subject, warp in pairs]
-        return np.average(points, axis=0, weights=[subject.weight for subject, _ in pairs])
+        pairs = zip(self.subjects, self.from_subjects, strict=True)
+        labelled = [(subject, warp) for subject, warp in pairs if key in subject.landmarks]
+        points = [warp(subject.point(key)[None])[0] for subject, warp in labelled]
+        return np.average(points, axis=0, weights=[subject.weight for subject, _ in labelled])
 
 
 def mean_scapula(found: Correspondence) -> BoneVolume:
@@ -96,12 +94,9 @@ def mean_outline(found: Correspondence, muscle: Muscle) -> Floats:
     points, depths = positions(plane), []
     for subject, warp in zip(found.subjects, found.to_subjects, strict=True):
         if muscle in subject.shoulder.outlines_mm:
-            own = depth(
-                polygon2mask(GRID.shape[1:], subject.shoulder.outlines_mm[muscle] - GRID.first_mm[1:])
-            )
-            depths.append(
-                ndimage.map_coordinates(own, (warp(points) - GRID.first_mm).T[1:], order=1, mode="nearest")
-            )
+            outline = subject.shoulder.outlines_mm[muscle] - GRID.first_mm[1:]
+            own, indices = depth(polygon2mask(GRID.shape[1:], outline)), (warp(points) - GRID.first_mm).T[1:]
+            depths.append(ndimage.map_coordinates(own, indices, order=1, mode="nearest"))
     return np.mean(depths, axis=0).reshape(GRID.shape[1:])
 
 

@@ -55,10 +55,10 @@ def soft_tissues(
     tissues = np.zeros(GRID.shape, np.uint8)
     tissues[flesh > -_FAT_MM - _SKIN_MM] = Tissue.SKIN
     tissues[flesh > -_FAT_MM] = Tissue.FAT
-    tissues[(_parted(neighbours) > 0) & (cuff_mm < -1.1)] = Tissue.OTHER_MUSCLE
+    tissues[(_label_deepest(neighbours) > 0) & (cuff_mm < -1.1)] = Tissue.OTHER_MUSCLE
     # Cartilage, capsule and tendon.
     tissues[humerus_mm > -4] = Tissue.OTHER_MUSCLE
-    owners = _parted(list(cuff.values()))
+    owners = _label_deepest(list(cuff.values()))
     for number, muscle in enumerate(cuff, 1):
         tissues[owners == number] = Tissue[muscle.name]
     tissues[(chest > _CHEST_WALL_MM) & (from_midline > 28)] = Tissue.LUNG
@@ -75,7 +75,7 @@ def _cuff_muscle(atlas: Atlas, muscle: Muscle, outline_mm: Floats, scapula_mm: F
     return own + (scapula_mm + 3).clip(0, 2.5)
 
 
-def _parted(depths: list[Floats]) -> NDArray[np.uint8]:
+def _label_deepest(depths: list[Floats]) -> NDArray[np.uint8]:
     """Numbers the deepest shape at each voxel from 1, and leaves a plane of 0 between two shapes."""
     owners, deepest = np.zeros(GRID.shape, np.uint8), np.zeros(GRID.shape, np.float32)
     for number, own in enumerate(depths, 1):

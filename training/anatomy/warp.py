@@ -23,24 +23,24 @@ class Surface(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """A sum of Gaussian pushes, which fades far from the centres."""
+    """Displacements by Gaussian radial basis functions, which fade far from their centres."""
 
     centres_mm: Points
-    pushes_mm: Points
+    weights_mm: Points
 
     @staticmethod
     def through(source_mm: Points, target_mm: Points, stiffness: float = 0.03) -> "Warp":
-        centres = _spread(source_mm)
+        centres = _control_points(source_mm)
         return Warp(centres, _solve(_basis(source_mm, centres), target_mm - source_mm, stiffness))
 
     def __call__(self, points_mm: Points) -> Points:
         chunks = np.array_split(points_mm, 1 + len(points_mm) // _CHUNK)
-        return np.concatenate([part + _basis(part, self.centres_mm) @ self.pushes_mm for part in chunks])
+        return np.concatenate([part + _basis(part, self.centres_mm) @ self.weights_mm for part in chunks])
 
 
-def drape(template: Surface, target: Surface) -> Points:
+def register(template: Surface, target: Surface) -> Points:
     """Where the template's points lie on a target that is roughly aligned with it and may be incomplete."""
-    basis = _basis(template.points_mm, _spread(template.points_mm))
+    basis = _basis(template.points_mm, _control_points(template.points_mm))
     targets = KDTree(np.c_[target.points_mm, _NORMAL_MM * target.normals])
     moved = template.points_mm
     for stiffness in np.geomspace(300, 0.1, 24):
@@ -53,7 +53,7 @@ def drape(template: Surface, target: Surface) -> Points:
     return moved
 
 
-def _spread(points_mm: Points) -> Points:
+def _control_points(points_mm: Points) -> Points:
     return points_mm[np.unique(points_mm // _WIDTHS_MM[-1], axis=0, return_index=True)[1]]
 
 

@@ -15,7 +15,15 @@ from pipelines.ct.groove import BIAS_DEG, groove_rise_deg
 from pipelines.ct.sampling import Grid, Scan, in_patient
 from pipelines.findings import Frame, Points
 from pipelines.networks.store import LIMITS, Settings
-from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste, wear_glenoid
+from training.ct.augmentation import (
+    add_fat,
+    bend,
+    cut_field,
+    random_shape,
+    random_turn,
+    rescan,
+    wear_glenoid,
+)
 from training.ct.cases import LABELS, Shoulder, read_shoulders
 from training.ct.tasks import VolumeTask, unet_settings
 from training.loop import Batch
@@ -68,13 +76,13 @@ class AlignerTask(VolumeTask):
         turn = grid.new_tensor(random_turn(rng, 5 * roughness))
         shift = grid.new_tensor(rng.normal(0, 3 * roughness, 3))
         true = grid @ turn + shift
-        source = bend(true @ grid.new_tensor(_frame_preserving(random_build(rng)).T), 0.9)
+        source = bend(true @ grid.new_tensor(_frame_preserving(random_shape(rng)).T), 0.9)
         if rng.random() < 0.35:
             source = wear_glenoid(source, rng)
         points = in_patient(frame, source)
         hu = scan.sample(points)
         if rng.random() < 0.3:
-            hu = waste(hu, true[..., 1].abs() < 30, rng)
+            hu = add_fat(hu, true[..., 1].abs() < 30, rng)
         hu = rescan(cut_field(hu, true, rng, 25), rng)
         return {"hu": hu, "anchors": (grid.new_tensor(ANCHORS_MM) - shift) @ turn.T}
 

@@ -16,7 +16,7 @@ def random_turn(rng: np.random.Generator, degrees: float) -> Points:
     return Rotation.from_rotvec(rng.normal(0, degrees, 3), degrees=True).as_matrix()
 
 
-def random_build(rng: np.random.Generator) -> Points:
+def random_shape(rng: np.random.Generator) -> Points:
     """Another patient's size and proportions, as a linear map."""
     return np.diag(np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.05, 3))) + rng.normal(0, 0.025, (3, 3))
 
@@ -48,7 +48,7 @@ def wear_glenoid(points_las_mm: Tensor, rng: np.random.Generator) -> Tensor:
     return torch.stack([lateral + shift, anterior, superior], dim=-1)
 
 
-def waste(hu: Tensor, region: Tensor, rng: np.random.Generator) -> Tensor:
+def add_fat(hu: Tensor, region: Tensor, rng: np.random.Generator) -> Tensor:
     """Turn part of the muscle within a region to fat."""
     fat = (2 * smooth_field(1, 9, hu.shape)[0] + rng.uniform(-1, 2.5)).clamp(0, 1)
     return hu.lerp(torch.tensor(rng.uniform(-110, -60)), fat * region * (hu > -60) * (hu < 120))

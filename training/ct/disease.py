@@ -51,7 +51,7 @@ def _shrink(canvas: SectionCanvas, outline: Mask, fat_hu: float) -> None:
 
 
 def _streak(canvas: SectionCanvas, outline: Mask, fat_hu: float) -> None:
-    """Lobules or winding septa of fat, drawn out in one direction, and often sparing the muscle's surface."""
+    """Lobules or winding septa of fat, stretched in one direction, and often sparing the muscle's surface."""
     rng = canvas.rng
     rows, columns = outline.shape
     stretch = np.diag([rng.choice([1, 2, 4.5]), 1])

@@ -22,7 +22,7 @@ def add_fluids(canvas: SectionCanvas) -> None:
 
 
 def _pool(canvas: SectionCanvas, sites: Mask, radius_mm: float) -> Mask:
-    """A rounded pool about one of the sites, often drawn out."""
+    """A rounded pool about one of the sites, often elongated."""
     if not sites.any():
         return sites
     rng, angle = canvas.rng, canvas.rng.normal(0, 0.7)

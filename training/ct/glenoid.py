@@ -16,7 +16,7 @@ from pipelines.ct.sampling import Grid, corners
 from pipelines.findings import Points
 from pipelines.networks.store import LIMITS
 from training.ct.arthritis import Joint, blur, grow_osteophytes, wear
-from training.ct.augmentation import bend, random_build, random_turn, rescan
+from training.ct.augmentation import bend, random_shape, random_turn, rescan
 from training.ct.faces import trace_face
 from training.ct.tasks import VolumeTask, unet_settings
 from training.loop import Batch
@@ -64,7 +64,7 @@ class GlenoidTask(VolumeTask):
         around_mm = rim_mm.mean(axis=0) + corners(np.full(3, -70), np.full(3, 70))
         body = self.body(volume, [case.shoulder], around_mm)
         face = trace_face(body.scan, body.bones, case.frame, case.frame.from_patient(rim_mm))
-        # A reader's rim says how the face is to lie. The project's rims are less exact than the trace.
+        # A site's rim corrects the traced face. The project's rims are less exact than the trace.
         plane = np.zeros(3) if self.data else face.plane_through(rim_mm)
         copies = THIN_WEIGHT if volume.slice_mm < THIN_MM else 1
         return [(Joint.of(body.scan, body.bones, face), plane)] * copies
@@ -74,7 +74,7 @@ class GlenoidTask(VolumeTask):
 
     def sample(self, labelled: tuple[Joint, Points], rng: np.random.Generator) -> Batch:
         (joint, plane), grid = labelled, GRID.points()
-        source = grid @ grid.new_tensor((random_turn(rng, 6) @ random_build(rng)).T)
+        source = grid @ grid.new_tensor((random_turn(rng, 6) @ random_shape(rng)).T)
         source = _reshape(bend(source + grid.new_tensor(rng.normal(0, 2, 3)), rng.uniform(0.2, 1)), rng)
         joint, worn = joint.at(source), rng.random() < 0.55
         if worn:

@@ -12,7 +12,7 @@ from pipelines.ct.channels import windows
 from pipelines.ct.locator import COORDINATE_MM, SIDES
 from pipelines.ct.sampling import Grid, in_frame
 from pipelines.findings import Frame, Points
-from training.ct.augmentation import bend, cut_field, random_build, random_turn, rescan, waste
+from training.ct.augmentation import add_fat, bend, cut_field, random_shape, random_turn, rescan
 from training.ct.bodies import Body, read_empty_bodies
 from training.ct.cases import Shoulder
 from training.ct.losses import segmentation_loss
@@ -43,7 +43,7 @@ class LocatorTask(VolumeTask):
 
     def sample(self, source: tuple[Body, Shoulder | None], rng: np.random.Generator) -> Batch:
         (body, shown), mirrored = source, rng.random() < 0.5
-        linear = random_turn(rng, 12) @ random_build(rng) * [-1 if mirrored else 1, 1, 1]
+        linear = random_turn(rng, 12) @ random_shape(rng) * [-1 if mirrored else 1, 1, 1]
         if shown and rng.random() < 0.8:
             frame = shown.frame
             centre = frame.to_patient(BLADE_CENTRE_MM) + rng.normal(0, 25, 3)
@@ -56,7 +56,7 @@ class LocatorTask(VolumeTask):
         points = bend(offsets @ offsets.new_tensor(linear.T), 3.0) + offsets.new_tensor(centre)
         hu = body.scan.sample(points)
         if rng.random() < 0.25:
-            hu = waste(hu, torch.tensor(1.0), rng)
+            hu = add_fat(hu, torch.tensor(1.0), rng)
         hu = rescan(cut_field(hu, offsets, rng, 35), rng)
 
         scapula = functional.max_pool3d((body.bones.sample(points) * (hu > -900))[None], 4, 2, 1)[0] > 0.2

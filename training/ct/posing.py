@@ -143,7 +143,7 @@ def _inject_contrast(
 
 
 def _sample_donor(donor: Humerus, arm: Tensor) -> tuple[Tensor, Tensor]:
-    """The donor's share and density. Past the end of its scan, the last of its shaft is drawn out."""
+    """The donor's share and density. Past the end of its scan, the last of its shaft is extruded."""
     arm = torch.cat([arm[:, :2], arm[:, 2:].clamp(min=-donor.shaft_mm)], dim=1)
     points = in_patient(donor.frame, arm)
     share = (-donor.body.bones.sample(points)).clamp(min=0) * (arm[:, :2].norm(dim=1) < 45)

@@ -14,18 +14,18 @@ from pipelines.ct.sampling import Grid
 from pipelines.findings import Muscle, Points
 from pipelines.networks.store import Model
 from training.ct.augmentation import (
+    add_fat,
     add_streaks,
     bend,
     change_sharpness,
     cut_field,
     degenerate,
     inject_contrast,
-    random_build,
+    random_shape,
     random_turn,
     rescan,
     sample_grid,
     vary_bone,
-    waste,
     wear_glenoid,
 )
 from training.ct.injuries import Patch, Skeleton, draw_injury
@@ -77,7 +77,7 @@ class SegmenterTask(VolumeTask):
     def sample(self, labelled: Source, rng: np.random.Generator) -> Batch:
         skeleton, labels, teacher = labelled
         place_mm, sampler = draw_injury(skeleton, rng)
-        # Some patches show the place unharmed, so that the place alone says nothing.
+        # Some patches show the place unharmed, so that the place alone does not predict an injury.
         if (chance := rng.random()) < 0.3:
             sampler = skeleton.sample
         if chance < 0.18:
@@ -85,7 +85,7 @@ class SegmenterTask(VolumeTask):
         grid = _patch(rng.normal(place_mm, 10))
         # A broken scapula may have only the locator's rough frame.
         roughness = 2.2 if rng.random() < 0.2 else 1.0
-        linear = random_turn(rng, 3.5 * roughness) @ random_build(rng)
+        linear = random_turn(rng, 3.5 * roughness) @ random_shape(rng)
         shift = rng.normal(0, 1.5 * roughness, 3)
         source = bend(grid @ grid.new_tensor(linear.T) + grid.new_tensor(shift), rng.uniform(0.5, 3.5))
         # Without these finer changes, the network learns the few shoulders by heart and calls others broken.
@@ -145,7 +145,7 @@ def _vary_tissues(
     if rng.random() < 0.5:
         hu, deltoid = drape_deltoid(hu, source, (nearest > 0) | (share.abs() > 0.1), rng)
     if (chance := rng.random()) < 0.15:
-        hu = waste(hu, (nearest > 0) & torch.tensor(rng.random(HEADS[0]) < 0.6)[nearest.long()], rng)
+        hu = add_fat(hu, (nearest > 0) & torch.tensor(rng.random(HEADS[0]) < 0.6)[nearest.long()], rng)
     elif chance < 0.45:
         for index in 1 + np.flatnonzero(rng.random(len(Muscle)) < 0.55):
             hu = degenerate(hu, (nearest == int(index)) & (share.abs() < 0.5), rng)

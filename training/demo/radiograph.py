@@ -12,7 +12,7 @@ _ZOOM = 3
 PIXEL_MM = 1 / _ZOOM
 # The collimated field, as the phantom's lateral and superior indices.
 _LATERAL, _SUPERIOR = slice(50, 255), slice(35, 255)
-# Calcium stops a radiograph's soft beam better than its CT number says.
+# At a radiograph's lower voltage, calcium attenuates more than its CT number says.
 _BONE_GAIN = 2.2
 _SCATTER_MM = 4.0
 # A detector's software evens out the body's thickness.
@@ -33,9 +33,9 @@ def project_phantom(shoulder: MeanShoulder, soft_hu: Floats, rng: np.random.Gene
             bone_mm[fine] += share * bone_hu(depths, _enlarged(mean_hu[box]), 0.5) / 1000
             marrow_mm[fine] += share
     trabeculae = 0.03 * np.sqrt(marrow_mm) * blurred_noise(soft_mm.shape, (0.9, 1.8), rng)
-    shadow = _BODY_GAIN * soft_mm**_BODY_POWER + _BONE_GAIN * (bone_mm + trabeculae)
-    shadow += 4 + 0.6 * blurred_noise(soft_mm.shape, 0.6, rng)
-    return np.tanh(shadow / np.quantile(shadow, 0.98)).clip(0, 1).T[::-1, ::-1] ** 1.3
+    attenuation = _BODY_GAIN * soft_mm**_BODY_POWER + _BONE_GAIN * (bone_mm + trabeculae)
+    attenuation += 4 + 0.6 * blurred_noise(soft_mm.shape, 0.6, rng)
+    return np.tanh(attenuation / np.quantile(attenuation, 0.98)).clip(0, 1).T[::-1, ::-1] ** 1.3
 
 
 def landmarks_px(shoulder: MeanShoulder) -> Points:

@@ -57,14 +57,14 @@ def with_fracture(real: Example, rng: np.random.Generator) -> Example:
     return replace(real, draw=draw, landmarks=landmarks, gap=UNKNOWN, signs={**real.signs, "fracture": True})
 
 
-def veiled(synthetic: Example, real: Example, rng: np.random.Generator) -> Example:
-    """With the ribs, lung and grain of a real chest laid faintly over it, so that they say nothing."""
+def with_chest_overlay(synthetic: Example, real: Example, rng: np.random.Generator) -> Example:
+    """With the ribs, lung and grain of a real chest laid faintly over it, so that they predict no label."""
     to_chest = similarity(rng.uniform([-6, 1], [-4.6, 4]), rng.uniform(0.7, 1), rng.normal(0, 25))
     strength = rng.uniform(0.1, 0.5)
 
     def draw(to_joint: Points, size: int) -> Picture:
-        picture, veil = synthetic.draw(to_joint, size), real.draw(to_chest @ to_joint, size)
-        detail = (veil - cv2.blur(veil, (25, 25))).clip(-0.1, 0.1)
+        picture, chest = synthetic.draw(to_joint, size), real.draw(to_chest @ to_joint, size)
+        detail = (chest - cv2.blur(chest, (25, 25))).clip(-0.1, 0.1)
         return picture + detail * float(strength * 0.35 * picture.std() / (detail.std() + 0.003))
 
     return replace(synthetic, draw=draw)

@@ -142,7 +142,7 @@ IMPLANTS: dict[Implant, tuple[float, bool, str | None]] = {
 
 
 def with_implant(example: Example, rng: np.random.Generator, implant: Implant | None = None) -> Example:
-    """By default an implant drawn by lot. The example's arm must have a known direction."""
+    """By default a random implant. The example's arm must have a known direction."""
     implant = implant or list(IMPLANTS)[rng.choice(len(IMPLANTS), p=[row[0] for row in IMPLANTS.values()])]
     _, on_arm, sign = IMPLANTS[implant]
     to_joint = similarity(scale=1 / HEAD_RADIUS_MM, degrees=-example.abduction_deg * on_arm)

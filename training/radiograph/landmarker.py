@@ -26,7 +26,7 @@ from pipelines.radiograph.landmarks import (
 from pipelines.radiograph.network import MapNetwork
 from pipelines.radiograph.networks import LANDMARKS
 from training.loop import Batch
-from training.radiograph.composites import veiled, with_fracture
+from training.radiograph.composites import with_chest_overlay, with_fracture
 from training.radiograph.examples import Example, ExampleSource, placed
 from training.radiograph.exposure import box, collimate, mark, process
 from training.radiograph.implants import with_implant
@@ -97,7 +97,7 @@ def draw(source: ExampleSource, shares: Mapping[str, float], rng: np.random.Gene
     example = source.draw(shares, rng)
     is_real, arm_is_known = example.extent is not None, example.located and np.isfinite(example.abduction_deg)
     if not is_real and rng.random() < 0.35:
-        example = veiled(example, source.draw({"real ap": 1}, rng), rng)
+        example = with_chest_overlay(example, source.draw({"real ap": 1}, rng), rng)
     if is_real and arm_is_known and rng.random() < 0.1:
         example = with_fracture(example, rng)
     if arm_is_known and rng.random() < 0.2:

@@ -91,6 +91,6 @@ def roof(points_mm: Floats, along_beam_mm: Floats) -> Points:
     heights = np.full(ROOF_POINTS, np.nan)
     for column, row in enumerate(floor[:-1]):
         if len(row := row[row > -np.inf]):
-            company = np.exp(-((row - row[:, None]) ** 2)).sum(axis=1)
-            heights[column] = np.average(row, weights=company**4)
+            agreement = np.exp(-((row - row[:, None]) ** 2)).sum(axis=1)
+            heights[column] = np.average(row, weights=agreement**4)
     return np.stack([points_mm[:, 0].max() - 1 - 2 * np.arange(ROOF_POINTS), heights], axis=1)

@@ -14,7 +14,7 @@ MANIFEST = Path(__file__).with_name("manifest.csv")
 
 @dataclass(frozen=True)
 class DataFile:
-    """One file of the data folder. README.md explains the columns. Numbers are parted by spaces."""
+    """One file of the data folder. README.md explains the columns. Numbers are separated by spaces."""
 
     file: str
     collection: str

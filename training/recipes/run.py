@@ -1,4 +1,4 @@
-"""A recipe and a set in; a folder that the node can serve out."""
+"""Trains a recipe on a set, and writes a folder of models that the node can serve."""
 
 import hashlib
 import json

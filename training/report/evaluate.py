@@ -32,7 +32,7 @@ from training.report.scores import (
     grouped,
 )
 from training.report.scoring import score_cases
-from training.report.verdict import FEWEST_PATIENTS, Verdict, judge, worst_first
+from training.report.verdict import FEWEST_PATIENTS, Verdict, judge, overall_verdict
 from training.sets.cases import Case, write_private
 from training.sets.splits import FOLDS, unseen_by
 
@@ -117,7 +117,7 @@ class Evaluation:
             for model, verdict in verdicts.items()
         }
         words = [verdict.word for verdict in verdicts.values() if verdict]
-        return lines | {"Verdict": worst_first(words)} if self.folder else {}
+        return lines | {"Verdict": overall_verdict(words)} if self.folder else {}
 
     def _store(self, model: Path, verdict: Verdict) -> str:
         """Says whether the verdict is stored. A folder that cannot be written to must not cost the report."""

@@ -63,7 +63,7 @@ def _scale(limits: dict[str, Any], row: Measurement, scale: float) -> None:
         limits["gap_error_per_spread"] *= scale
     elif row in (CSA, ACROMION_INDEX):
         per_spread, per_degree, from_deg = limits[key := "csa_error" if row is CSA else "index_error"]
-        # Marks on the same image say nothing of what its obliquity costs.
+        # Labels on the same image cannot show the error from an oblique beam, so that term never shrinks.
         limits[key] = [scale * per_spread, max(scale, 1) * per_degree, from_deg]
     else:
         scales = limits.setdefault("interval_scales", {})

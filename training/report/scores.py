@@ -21,7 +21,7 @@ SHIPPED, TRAINED, RATERS, REFERENCE = "Shipped", "Trained", "Between raters", "R
 CT, RADIOGRAPHS, STATED = LABELLED = ("CT", "Radiographs", "Stated values")
 NOT_FOUND = Reason("not_found", "The labelled shoulder was not found.")
 _WHICH = Reason("which_shoulder", "The image shows two shoulders, and the list gives no side.")
-# What each model decides, as a quantity's `read_on`.
+# The quantities that each model is judged on, by their `read_on`.
 DECIDES = {
     "ct_locator": "frame",
     "ct_aligner": "frame",

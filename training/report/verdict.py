@@ -18,8 +18,8 @@ from training.report.scores import (
 from training.statistics import paired_t_test
 
 FEWEST_PATIENTS = 10
-_CHANCE = 0.05
-# A change must be this share of the shipped model's error, however sure it is.
+_ALPHA = 0.05
+# However significant, a change must be at least this share of the shipped model's error.
 _LEAST_CHANGE = 0.05
 
 
@@ -32,15 +32,15 @@ class Verdict:
 
     @property
     def word(self) -> str:
-        return worst_first(list(self.changes.values()))
+        return overall_verdict(list(self.changes.values()))
 
     def __str__(self) -> str:
         changes = "".join(f" {word.capitalize()}: {name}." for name, word in self.changes.items())
         return f"{self.word}. Patients: {self.patients}.{changes}"
 
 
-def worst_first(words: Sequence[str]) -> str:
-    """One loss outweighs any gain."""
+def overall_verdict(words: Sequence[str]) -> str:
+    """Worse if anything is worse, and else better if anything is better."""
     return next((word for word in (WORSE, BETTER) if word in words), NO_DIFFERENT)
 
 
@@ -55,21 +55,21 @@ def judge(model: str, scores: Sequence[Score]) -> Verdict | None:
     ]
     patients = {each.case.patient for each in own if each.reader == as_served(TRAINED)}
     errors = grouped(own, lambda each: each.quantity)
-    chance = _CHANCE / (len(errors) + 1)  # Bonferroni's correction
+    alpha = _ALPHA / (len(errors) + 1)  # Bonferroni's correction
     changes = {
-        quantity.error_label: _change(group, lambda each: each.error, 10 ** (1 - quantity.decimals), chance)
+        quantity.error_label: _change(group, lambda each: each.error, 10 ** (1 - quantity.decimals), alpha)
         for quantity, group in errors.items()
     }
-    changes["Share withheld"] = _change(own, lambda each: float(each.number is None), 0.01, chance)
+    changes["Share withheld"] = _change(own, lambda each: float(each.number is None), 0.01, alpha)
     differing = {name: word for name, word in changes.items() if word != NO_DIFFERENT}
     return Verdict(len(patients), differing) if patients else None
 
 
-def _change(scores: Sequence[Score], error: Callable[[Score], float], least: float, chance: float) -> str:
+def _change(scores: Sequence[Score], error: Callable[[Score], float], least: float, alpha: float) -> str:
     """A change below `least` would not show in a patient's report."""
     trained, shipped, patients = paired(scores, as_served(TRAINED), as_served(SHIPPED), error)
     if patients:
         mean, _, p = paired_t_test(trained - shipped, patients)
-        if p < chance and abs(mean) >= max(least, _LEAST_CHANGE * shipped.mean()):
+        if p < alpha and abs(mean) >= max(least, _LEAST_CHANGE * shipped.mean()):
             return WORSE if mean > 0 else BETTER
     return NO_DIFFERENT

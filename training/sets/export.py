@@ -88,7 +88,7 @@ class _Export:
         self.rows.append(row | {"labels": PROJECT, "via_name": name, "view": finding["view"]})
 
     def _proposed(self, finding: Entry, image: Radiograph) -> Points | None:
-        """A declined AP view gets the networks' best guess, which is still quicker to mend than to draw."""
+        """A declined AP view gets the networks' best guess, which is quicker to correct than to draw."""
         if "landmarks_px" in finding:
             return np.array(finding["landmarks_px"])
         found = found_landmarks(image, self.models) if finding["view"] == "ap" else []

@@ -1,4 +1,4 @@
-"""Lists of labels in; cases, and the fault of each bad one, out."""
+"""Turns lists of labels into checked cases, and reports the fault of each bad one."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence

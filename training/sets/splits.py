@@ -1,4 +1,4 @@
-"""Splits that never part one patient's cases."""
+"""Splits by patient: one patient's cases always stay together."""
 
 import hashlib
 import math

@@ -1,6 +1,6 @@
 import numpy as np
 
-from training.anatomy.warp import Surface, Warp, drape
+from training.anatomy.warp import Surface, Warp, register
 
 
 def ellipsoid(radii, seed):
@@ -20,7 +20,7 @@ def test_a_warp_follows_its_points_and_fades_far_from_them():
 def test_a_template_lands_on_a_cut_target_and_keeps_the_missing_part():
     template, whole = ellipsoid([30, 20, 10], 0), ellipsoid([30, 24, 12], 1)
     seen = whole.points_mm[:, 0] < 10
-    moved = drape(template, Surface(whole.points_mm[seen], whole.normals[seen]))
+    moved = register(template, Surface(whole.points_mm[seen], whole.normals[seen]))
     radii = np.linalg.norm(moved / [30, 24, 12], axis=1)
     assert np.abs(radii[moved[:, 0] < 5] - 1).mean() < 0.02
     assert moved[:, 0].max() > 26
