@@ -187,12 +187,8 @@ class ExampleSource:
         group = list(shares)[rng.choice(len(shares), p=chances / chances.sum())]
         if group.startswith("real "):
             return pick(self._real[group.removeprefix("real ")], rng)
-        library = self._library
-        views: dict[str, View] = {"y": "y", "axillary": "axillary", "chest": "other"}
-        humeri = {"prosthesis": library.prostheses, "child": library.children}.get(group)
         if group == "steep":
-            scene = arrange(replace(library, ap=library.steep), "ap", rng, abducted=rng.random() < 0.5)
+            steep = replace(self._library, ap=self._library.steep)
+            scene = arrange(steep, "abducted" if rng.random() < 0.5 else "ap", rng)
             return replace(from_scene(scene, rng), view=None, weights=(0.2,) * 4, gap_weight=0)
-        states = (group == state for state in ("dislocated", "abducted", "fracture"))
-        scene = arrange(library, views.get(group, "ap"), rng, humeri, *states)
-        return from_scene(scene, rng)
+        return from_scene(arrange(self._library, group, rng), rng)

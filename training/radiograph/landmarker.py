@@ -67,7 +67,7 @@ _HEATMAP_SIGMA_CELLS = 0.7
 _PIXELS = np.dstack(np.meshgrid(*[np.arange(SIZE, dtype=np.float32)] * 2))
 
 
-class LandmarksTask(OnLandmarks):
+class TunedLandmarksTask(OnLandmarks):
     """Only the layers that draw the heatmaps learn. A hospital's clean AP views would make the others forget
     prostheses, dislocations and oblique views."""
 

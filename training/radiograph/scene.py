@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 # The glenoid faces about this far forwards of the side of the body.
 _PROTRACTION_DEG = 38
+_VIEWS: dict[str, View] = {"y": "y", "axillary": "axillary", "chest": "other"}
 
 
 def pick(items: Sequence[T], rng: np.random.Generator) -> T:
@@ -79,16 +80,11 @@ class Scene:
         return np.outer([radius + width, radius], [np.sin(direction), -np.cos(direction)])
 
 
-def arrange(
-    library: Library,
-    view: View,
-    rng: np.random.Generator,
-    humeri: Sequence[HumerusDrr] | None = None,
-    dislocated: bool = False,
-    abducted: bool = False,
-    fracture: bool = False,
-) -> Scene:
-    """The view "other" is a chest without its shoulders."""
+def arrange(library: Library, group: str, rng: np.random.Generator) -> Scene:
+    """A random scene of a group: y, axillary, a chest without its shoulders, or an AP view. That is plain
+    (ap), or shows a prosthesis, a child or a fracture, or is dislocated or abducted."""
+    view = _VIEWS.get(group, "ap")
+    dislocated, abducted, fracture = group == "dislocated", group == "abducted", group == "fracture"
     scapula = pick({"y": library.y, "axillary": library.axillary}.get(view, library.ap), rng)
     # The scapula turns upwards with a raised arm.
     rise = rng.uniform(0, 30) * abducted
@@ -117,7 +113,8 @@ def arrange(
     chest = pick(list(library.chests), rng)[np.argmin(np.abs(np.array(CHEST_YAWS_DEG) - yaw))]
     gap = {"y": rng.uniform(0, 35), "axillary": rng.uniform(60, 160)}.get(view, rng.uniform(20, 78))
     place_chest = similarity((-gap, rng.normal(-25, 14)), rng.uniform(0.9, 1.15), rng.normal(0, 5))
-    humerus = pick(humeri or library.humeri, rng)
+    humeri = {"prosthesis": library.prostheses, "child": library.children}
+    humerus = pick(humeri.get(group, library.humeri), rng)
     return Scene(
         view,
         scapula,

@@ -36,8 +36,8 @@ def is_data_folder(path: Path) -> bool:
     return (path / "ct" / "train").is_dir()
 
 
-def read_manifest(path: Path = MANIFEST) -> list[DataFile]:
-    with path.open(newline="", encoding="utf-8") as file:
+def read_manifest() -> list[DataFile]:
+    with MANIFEST.open(newline="", encoding="utf-8") as file:
         return [DataFile(**row) for row in csv.DictReader(file)]
 
 

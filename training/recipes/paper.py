@@ -146,7 +146,7 @@ class HeatmapsTask(_EncoderTask, OnLandmarks):
         return {"weighted_mse": 100 * (weights * (network(batch["image"]) - batch["target"]).square()).mean()}
 
 
-class ViewsTask(_EncoderTask, OnViews):
+class PaperViewsTask(_EncoderTask, OnViews):
     def read(self, case: Case) -> Sequence[Any]:
         square, _ = stretched(self.as_served(case)[0], self.recipe.size)
         return [(square.astype(np.float16), PAPER_VIEWS.index(case.view))]

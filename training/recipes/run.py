@@ -24,10 +24,10 @@ from training.ct.outliner import OutlinerTask
 from training.ct.segmenter import SegmenterTask
 from training.loop import Schedule, fit
 from training.radiograph.finder import FinderTask, NamedViewsTask
-from training.radiograph.landmarker import LandmarkerTask, LandmarksTask
+from training.radiograph.landmarker import LandmarkerTask, TunedLandmarksTask
 from training.radiograph.rim import RimTask
 from training.recipes import card
-from training.recipes.paper import HeatmapsTask, MuscleUNetsTask, ViewsTask
+from training.recipes.paper import HeatmapsTask, MuscleUNetsTask, PaperViewsTask
 from training.recipes.settings import Recipe
 from training.recipes.task import Task
 from training.report.intervals import ENOUGH_PATIENTS, STORED_WITH, refit_intervals
@@ -43,11 +43,11 @@ _TASKS: dict[str, type[Task]] = {
     "aligner": AlignerTask,
     "outliner": OutlinerTask,
     "glenoid": GlenoidTask,
-    "landmarks": LandmarksTask,
+    "landmarks": TunedLandmarksTask,
     "named_views": NamedViewsTask,
     "muscle_unets": MuscleUNetsTask,
     "heatmaps": HeatmapsTask,
-    "views": ViewsTask,
+    "views": PaperViewsTask,
     "segmenter": SegmenterTask,
     "finder": FinderTask,
     "landmarker": LandmarkerTask,
