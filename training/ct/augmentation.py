@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional
 
+from pipelines.ct.sampling import Grid
 from pipelines.findings import Points
 
 
@@ -15,7 +16,7 @@ def random_turn(rng: np.random.Generator, degrees: float) -> Points:
     return Rotation.from_rotvec(rng.normal(0, degrees, 3), degrees=True).as_matrix()
 
 
-def random_build(rng: np.random.Generator) -> Points:
+def random_shape(rng: np.random.Generator) -> Points:
     """Another patient's size and proportions, as a linear map."""
     return np.diag(np.exp(rng.normal(0, 0.07) + rng.normal(0, 0.05, 3))) + rng.normal(0, 0.025, (3, 3))
 
@@ -23,6 +24,13 @@ def random_build(rng: np.random.Generator) -> Points:
 def smooth_field(channels: int, cells: int, shape: torch.Size) -> Tensor:
     coarse = torch.randn(1, channels, cells, cells, cells)
     return functional.interpolate(coarse, size=shape, mode="trilinear", align_corners=True)[0]
+
+
+def sample_grid(fields: Tensor, grid: Grid, points_mm: Tensor, padding: str) -> Tensor:
+    """Each of some fields on a grid, interpolated at a 3D array of points."""
+    first, last = points_mm.new_tensor(grid.corners()[[0, -1]])
+    unit = (2 * (points_mm - first) / (last - first) - 1).flip(-1)
+    return functional.grid_sample(fields[None], unit[None], padding_mode=padding, align_corners=True)[0]
 
 
 def bend(points: Tensor, amplitude_mm: float, cells: int = 4) -> Tensor:
@@ -40,7 +48,7 @@ def wear_glenoid(points_las_mm: Tensor, rng: np.random.Generator) -> Tensor:
     return torch.stack([lateral + shift, anterior, superior], dim=-1)
 
 
-def waste(hu: Tensor, region: Tensor, rng: np.random.Generator) -> Tensor:
+def add_fat(hu: Tensor, region: Tensor, rng: np.random.Generator) -> Tensor:
     """Turn part of the muscle within a region to fat."""
     fat = (2 * smooth_field(1, 9, hu.shape)[0] + rng.uniform(-1, 2.5)).clamp(0, 1)
     return hu.lerp(torch.tensor(rng.uniform(-110, -60)), fat * region * (hu > -60) * (hu < 120))

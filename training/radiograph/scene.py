@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 # The glenoid faces about this far forwards of the side of the body.
 _PROTRACTION_DEG = 38
+_VIEWS: dict[str, View] = {"y": "y", "axillary": "axillary", "chest": "other"}
 
 
 def pick(items: Sequence[T], rng: np.random.Generator) -> T:
@@ -79,16 +80,11 @@ class Scene:
         return np.outer([radius + width, radius], [np.sin(direction), -np.cos(direction)])
 
 
-def arrange(
-    library: Library,
-    view: View,
-    rng: np.random.Generator,
-    humeri: Sequence[HumerusDrr] | None = None,
-    dislocated: bool = False,
-    abducted: bool = False,
-    fracture: bool = False,
-) -> Scene:
-    """The view "other" is a chest without its shoulders."""
+def arrange(library: Library, group: str, rng: np.random.Generator) -> Scene:
+    """A random scene of a group: y, axillary, a chest without its shoulders, or an AP view. That is plain
+    (ap), or shows a prosthesis, a child or a fracture, or is dislocated or abducted."""
+    view = _VIEWS.get(group, "ap")
+    dislocated, abducted, fracture = group == "dislocated", group == "abducted", group == "fracture"
     scapula = pick({"y": library.y, "axillary": library.axillary}.get(view, library.ap), rng)
     # The scapula turns upwards with a raised arm.
     rise = rng.uniform(0, 30) * abducted
@@ -117,7 +113,8 @@ def arrange(
     chest = pick(list(library.chests), rng)[np.argmin(np.abs(np.array(CHEST_YAWS_DEG) - yaw))]
     gap = {"y": rng.uniform(0, 35), "axillary": rng.uniform(60, 160)}.get(view, rng.uniform(20, 78))
     place_chest = similarity((-gap, rng.normal(-25, 14)), rng.uniform(0.9, 1.15), rng.normal(0, 5))
-    humerus = pick(humeri or library.humeri, rng)
+    humeri = {"prosthesis": library.prostheses, "child": library.children}
+    humerus = pick(humeri.get(group, library.humeri), rng)
     return Scene(
         view,
         scapula,
@@ -145,24 +142,23 @@ def render(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) 
         bone += fractured(arm, inverse(scene.place_humerus) @ to_scene, rng, True) if scene.fracture else arm
     for grain_mm, strength in [(1.0, 0.06), (2.5, 0.07), (9.0, 0.13)]:
         if grain_mm > scale_of(to_scene):
-            bone *= 1 + smooth_noise(rng, bone.shape, grain_mm / scale_of(to_scene)) * rng.uniform(
-                0, strength
-            )
+            grain = smooth_noise(rng, bone.shape, grain_mm / scale_of(to_scene))
+            bone *= 1 + grain * rng.uniform(0, strength)
     if scene.view == "ap" and rng.random() < 0.2:
-        bone += _deposit(to_scene, size, rng)
+        bone += _calcific_deposit(to_scene, size, rng)
     if scene.view == "ap" and rng.random() < 0.4:
         bone += _false_coracoid(scene, to_scene, size, rng)
     to_chest = CHEST_FILM.from_mm @ inverse(scene.place_chest) @ to_scene
     chest = cut(scene.chest * np.float32(STEP_MM) - np.float32(CHEST_OFFSET_MM), to_chest, size, finest=1)
     ribs = np.maximum(chest, -25) * rng.uniform(0.1, 1.1)
-    flesh = _flesh(scene, to_scene, size, rng) * rng.uniform(0.12, 0.42)
+    flesh = _soft_tissue(scene, to_scene, size, rng) * rng.uniform(0.12, 0.42)
     water = flesh + bone + np.maximum(chest * rng.uniform(0.2, 0.7) + ribs, -0.85 * flesh)
     # Scatter flattens the thick parts.
     signal = -np.log(np.exp(water * np.float32(-0.015)) + np.float32(10 ** rng.uniform(-2.5, -0.4)))
     return cv2.normalize(signal, None, 0, 1, cv2.NORM_MINMAX)
 
 
-def _deposit(to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
+def _calcific_deposit(to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
     """Calcium in the cuff, which lies beside the tuberosity or under the acromion and is neither."""
     where = similarity(degrees=rng.uniform(15, 95)) @ similarity((0, -rng.uniform(28, 32)))
     blob = np.zeros((24, 24), np.float32)
@@ -183,7 +179,7 @@ def _false_coracoid(scene: Scene, to_scene: Points, size: int, rng: np.random.Ge
     return cut(finger.astype(np.float32), similarity((60, 20), 2) @ inverse(place) @ to_scene, size, finest=1)
 
 
-def _flesh(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
+def _soft_tissue(scene: Scene, to_scene: Points, size: int, rng: np.random.Generator) -> Picture:
     """Millimetres of soft tissue, as rounded rods: arm, deltoid, trapezius, trunk, neck and skull."""
     x, y = pixel_positions(to_scene, size)
     girth, wall = rng.uniform(0, 1) ** 1.5, scene.place_chest[0, 2]

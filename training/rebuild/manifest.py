@@ -14,7 +14,7 @@ MANIFEST = Path(__file__).with_name("manifest.csv")
 
 @dataclass(frozen=True)
 class DataFile:
-    """One file of the data folder. README.md explains the columns. Numbers are parted by spaces."""
+    """One file of the data folder. README.md explains the columns. Numbers are separated by spaces."""
 
     file: str
     collection: str
@@ -36,8 +36,8 @@ def is_data_folder(path: Path) -> bool:
     return (path / "ct" / "train").is_dir()
 
 
-def read_manifest(path: Path = MANIFEST) -> list[DataFile]:
-    with path.open(newline="", encoding="utf-8") as file:
+def read_manifest() -> list[DataFile]:
+    with MANIFEST.open(newline="", encoding="utf-8") as file:
         return [DataFile(**row) for row in csv.DictReader(file)]
 
 

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from heapq import nlargest
 from pathlib import Path
 
 import numpy as np
 
-from pipelines.errors import InputError, warn
+from pipelines.errors import InputError
 from pipelines.findings import SOFTWARE_NAME, SOFTWARE_VERSION, ModelId, Thresholds
 from pipelines.models import Models
 from pipelines.networks.store import store_verdict
@@ -17,7 +18,6 @@ from training.ct.evaluation.trials import SIMULATIONS as ON_CT
 from training.radiograph.evaluation.simulated import SIMULATIONS as ON_RADIOGRAPHS
 from training.recipes.card import CURVES
 from training.report import page, tables
-from training.report.bench import Bench
 from training.report.intervals import refit_intervals
 from training.report.scores import (
     CT,
@@ -25,18 +25,20 @@ from training.report.scores import (
     RADIOGRAPHS,
     SHIPPED,
     TRAINED,
+    Bench,
     Overlay,
     Score,
     as_served,
     grouped,
 )
 from training.report.scoring import score_cases
-from training.report.verdict import FEWEST_PATIENTS, judge, worst_first
+from training.report.verdict import FEWEST_PATIENTS, Verdict, judge, overall_verdict
 from training.sets.cases import Case, write_private
 from training.sets.splits import FOLDS, unseen_by
 
 SIMULATIONS = ON_CT | ON_RADIOGRAPHS
 _WORST = 8
+_NO_LABELS = "The set has no label of what it decides."
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Evaluation:
             yield self.folder, [case for case in cases if case.held_out or not self.data]
         elif self.folder and (self.folder / FOLDS).is_dir():
             left = {case for case in self.cases if not case.held_out}
-            for fold in sorted((self.folder / FOLDS).iterdir()):
+            for fold in sorted((self.folder / FOLDS).glob("[0-9]*")):
                 yield fold, (own := [case for case in unseen_by(fold, self.cases) if case in left])
                 left -= set(own)
         else:
@@ -82,9 +84,8 @@ class Evaluation:
                     if isinstance(each, Score):
                         self.scores.append(each)
                     else:
-                        self.worst[chapter] = sorted(
-                            [*self.worst[chapter], each], key=lambda shown: -shown.badness
-                        )[:_WORST]
+                        shown = [*self.worst[chapter], each]
+                        self.worst[chapter] = nlargest(_WORST, shown, key=lambda one: one.badness)
         if not self.judged:
             raise InputError(
                 "These models learnt from every patient in the set. Hold some out, or cross-validate."
@@ -102,11 +103,8 @@ class Evaluation:
     @property
     def _folders(self) -> list[Path]:
         """Of the trained models."""
-        return [
-            self.folder / name
-            for name in DECIDES
-            if self.folder and any(each.name == name for each in self.trained)
-        ]
+        names = {model.name for model in self.trained}
+        return [self.folder / name for name in DECIDES if self.folder and name in names]
 
     def calibrate(self, seed: int) -> list[str]:
         return [line for model in self._folders for line in refit_intervals(model, self.scores, seed)]
@@ -114,19 +112,22 @@ class Evaluation:
     def verdicts(self) -> dict[str, str]:
         """Each trained model's, and last that of them all. One from enough held-out patients is stored."""
         verdicts = {model: judge(model.name, self.scores) for model in self._folders}
-        lines = {model.name: "The set has no label of what it decides." for model in verdicts}
-        for model, verdict in verdicts.items():
-            if verdict:
-                is_kept = verdict.patients >= FEWEST_PATIENTS and not self.cross_validate
-                is_kept = is_kept and _stored(model, verdict.word, verdict.patients)
-                note = (
-                    "It is stored with the model."
-                    if is_kept
-                    else f"It is not stored, which takes {FEWEST_PATIENTS} held-out patients."
-                )
-                lines[model.name] = f"{verdict} {note}"
+        lines = {
+            model.name: f"{verdict} {self._store(model, verdict)}" if verdict else _NO_LABELS
+            for model, verdict in verdicts.items()
+        }
         words = [verdict.word for verdict in verdicts.values() if verdict]
-        return lines | {"Verdict": worst_first(words)} if self.folder else {}
+        return lines | {"Verdict": overall_verdict(words)} if self.folder else {}
+
+    def _store(self, model: Path, verdict: Verdict) -> str:
+        """Says whether the verdict is stored. A folder that cannot be written to must not cost the report."""
+        if self.cross_validate or verdict.patients < FEWEST_PATIENTS:
+            return f"It is not stored, which takes {FEWEST_PATIENTS} held-out patients."
+        try:
+            store_verdict(model, verdict.word, verdict.patients)
+        except OSError as error:
+            return f"It cannot be stored in {model}: {error.strerror}."
+        return "It is stored with the model."
 
     def write(self, out: Path, verdicts: dict[str, str]) -> None:
         patients = {case.patient for case in self.judged}
@@ -146,9 +147,8 @@ class Evaluation:
             for title, own in grouped(self.scores, lambda each: each.chapter).items()
         ]
         if curves := sorted(self.folder.glob(f"*/{CURVES}")) if self.folder else []:
-            part = page.Part(
-                "Learning curves", figures=[(path.parent.name, path.read_bytes()) for path in curves]
-            )
+            plots = [(path.parent.name, path.read_bytes()) for path in curves]
+            part = page.Part("Learning curves", figures=plots)
             chapters.append(("Training", "Both losses are taken on augmented samples.", [part]))
         write_private(out, page.render(facts, chapters))
         write_private(table_path(out), "\ufeff" + tables.case_table(self.judged, self.scores))
@@ -160,16 +160,6 @@ class Evaluation:
         return (
             "The patients that the models did not learn from" if self.folder or self.data else "All of them"
         )
-
-
-def _stored(model: Path, word: str, patients: int) -> bool:
-    """A folder that cannot be written to must not cost the report."""
-    try:
-        store_verdict(model, word, patients)
-    except OSError as error:
-        warn(f"The verdict cannot be stored in {model}: {error.strerror}.")
-        return False
-    return True
 
 
 def table_path(report: Path) -> Path:

@@ -7,19 +7,21 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from pipelines.catalogue.measurement import Measurement
 from pipelines.findings import Declined, Finding, Measured, Muscle, Points, Reason, Side, Value
+from pipelines.models import Models
 from training.sets.cases import Case
 
 SHIPPED, TRAINED, RATERS, REFERENCE = "Shipped", "Trained", "Between raters", "Reference"
 CT, RADIOGRAPHS, STATED = LABELLED = ("CT", "Radiographs", "Stated values")
 NOT_FOUND = Reason("not_found", "The labelled shoulder was not found.")
 _WHICH = Reason("which_shoulder", "The image shows two shoulders, and the list gives no side.")
-# What each model decides, as a quantity's `read_on`.
+# The quantities that each model is judged on, by their `read_on`.
 DECIDES = {
     "ct_locator": "frame",
     "ct_aligner": "frame",
@@ -31,7 +33,7 @@ DECIDES = {
     "radiograph_rim": "radiograph",
 }
 
-Truth = Mapping[tuple[Measurement, Muscle | None], float]
+Truth = dict[tuple[Measurement, Muscle | None], float]
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -143,7 +145,30 @@ class Overlay:
     pixel_aspect: float = 1.0
 
 
-def numbers_of(values: Iterable[Value]) -> dict[tuple[Measurement, Muscle | None], float]:
+@dataclass(frozen=True)
+class Bench:
+    """What a simulation is given. It changes the development images in `data`, so that the truth is known.
+
+    `name` is the simulation's, and `reader` that of the `models`. `cases` are all those of `data`.
+    """
+
+    name: str
+    reader: str
+    models: Models
+    cases: Sequence[Case]
+    data: Path
+    repeats: int
+    rng: np.random.Generator
+
+    def reading(self, case: Case, condition: str = "") -> Reading:
+        return Reading(self.name, case, self.reader, condition)
+
+
+# Its docstring heads its chapter of the report.
+Simulation = Callable[[Bench], Iterator[Score]]
+
+
+def numbers_of(values: Iterable[Value]) -> Truth:
     known = (each for each in values if each.number is not None and np.isfinite(each.number))
     return {(each.measurement, each.muscle): each.number or 0.0 for each in known}
 
