@@ -10,8 +10,7 @@ from pipelines.catalogue.views import injury
 from pipelines.files import read_picture
 from pipelines.findings import Declined
 from pipelines.images import Radiograph
-from pipelines.radiograph.geometry import glenoid_height
-from training.radiograph.evaluation.projections import measures
+from pipelines.radiograph.geometry import acromion_index, critical_shoulder_angle, glenoid_height
 from training.radiograph.evaluation.variants import VARIANTS
 from training.radiograph.examples import LABELS, read_rows, row_gap, row_landmarks
 
@@ -68,13 +67,13 @@ def test_injuries_are_named_on_the_injured_real_shoulders_only(measure, real):
 
 
 def test_true_aps_are_measured_on_the_anatomy(measure, real):
-    errors, differences = [], []
+    errors, differences, formulas = [], [], (critical_shoulder_angle, acromion_index)
     for image, row in real(kind="ap", true_ap="yes"):
         (finding,) = measure(image)
         assert (finding.side, finding.side_assumed) == (row["side"], True)
         labels = row_landmarks(row)
         errors += list(np.linalg.norm(finding.landmarks_px - labels, axis=1) / glenoid_height(labels))
-        differences.append(np.abs(measures(finding.landmarks_px) - measures(labels)))
+        differences.append([abs(each(finding.landmarks_px) - each(labels)) for each in formulas])
     assert len(errors) == 16
     assert np.median(errors) < 0.05
     assert (np.mean(differences, axis=0) <= [2.0, 0.03]).all()

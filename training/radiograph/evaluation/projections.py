@@ -9,7 +9,7 @@ import numpy as np
 from pipelines.findings import Points
 from pipelines.images import Radiograph
 from pipelines.radiograph.crops import apply, centred, inverse, scale_of, similarity
-from pipelines.radiograph.geometry import acromion_index, critical_shoulder_angle
+from pipelines.radiograph.geometry import critical_shoulder_angle
 from pipelines.radiograph.landmarks import USUAL_TUBE_DEG
 from training.ct.cases import LABELS, read_shoulders
 from training.radiograph.drr import bend_scapula, project_humerus, project_scapula
@@ -90,7 +90,3 @@ def projections(
         landmarks = apply(inverse(to_scene), scene.landmarks_mm)
         gap_mm = float(np.diff(np.linalg.norm(scene.gap_mm[::-1], axis=1))[0])
         yield Projection(image, landmarks, yaw, pitch, true_ap.landmarks_mm, gap_mm)
-
-
-def measures(landmarks: Points) -> Points:
-    return np.array([critical_shoulder_angle(landmarks), acromion_index(landmarks)])
