@@ -54,7 +54,7 @@ def load(path: Path) -> Finding:
 def _packed(value: Any, archive: ZipFile) -> Any:
     if isinstance(value, np.ndarray):
         name = str(len(archive.filelist))
-        archive.writestr(ZipInfo(name), zstd_encode(np.ascontiguousarray(value).data, level=1))
+        archive.writestr(ZipInfo(name), zstd_encode(value.tobytes(), level=1))
         return {"array": name, "dtype": value.dtype.str, "shape": value.shape}
     if isinstance(value, Measurement):
         return {"measurement": value.column(value.group.muscles[0])}
